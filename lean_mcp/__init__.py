@@ -1,0 +1,1 @@
+"""An MCP server that turns a coding agent into a Lean 4 prover."""

@@ -1,0 +1,1 @@
+"""One typed async operation per tool. MCP and the command line both call these."""

@@ -1,0 +1,1 @@
+"""Warm Lean workers: the pool, documents and reuse."""

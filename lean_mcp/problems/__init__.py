@@ -1,0 +1,1 @@
+"""Locked problems and their receipts."""

@@ -1,0 +1,1 @@
+"""The toolchain, Lake, child processes and the sandbox."""

@@ -1,0 +1,1 @@
+"""Library search, local and remote."""

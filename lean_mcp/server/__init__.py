@@ -1,0 +1,1 @@
+"""MCP tools and the text of their replies."""

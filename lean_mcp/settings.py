@@ -1,0 +1,34 @@
+"""Every setting, in one model."""
+
+from pathlib import Path
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    project: Path | None = Field(None, description="A folder in the Lake project")
+    cache_dir: Path = Field(
+        platformdirs.user_cache_path("lean-mcp"), description="Lean, built workers and indexes"
+    )
+    data_dir: Path = Field(
+        platformdirs.user_data_path("lean-mcp"), description="Problems and the scratch project"
+    )
+
+    # Engine
+    timeout: float = Field(300, gt=0, description="Seconds that Lean may work on one call")
+    tactic_timeout: float = Field(10, gt=0, description="Seconds for each tactic in lean_try")
+    reply_within: float = Field(50, gt=0, description="Seconds before a call answers RUNNING")
+    worker_memory_mb: int = Field(8192, gt=0, description="Private memory of one Lean process")
+    pool_memory_mb: int = Field(8192, gt=0, description="Private memory of all idle workers")
+    max_workers: int = Field(8, gt=0, description="Lean workers alive at once")
+    max_file_mb: int = Field(16, gt=0, description="Largest Lean text that is accepted")
+    reuse: bool = Field(True, description="Keep results after an edited proof where that is safe")
+
+    # Project
+
+    # Judge
+
+    # Search

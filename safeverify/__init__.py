@@ -1,0 +1,1 @@
+"""What counts as a proof: the rules, the verdicts and the judge."""
