@@ -28,6 +28,7 @@ class Settings(BaseModel):
     reuse: bool = Field(True, description="Keep results after an edited proof where that is safe")
 
     # Project
+    build_timeout: float = Field(1800, gt=0, description="Seconds that Lake may take on imports")
 
     # Judge
 

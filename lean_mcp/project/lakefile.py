@@ -1,0 +1,116 @@
+"""The root package's configuration, in Lake's TOML form: which target owns which file.
+
+Files with one owner get the same answer from Lake, so it is asked once for all of them. The
+configuration also holds the `-D` arguments, which `lake setup-file` leaves out.
+"""
+
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lean_mcp.project.header import name_parts
+
+Options = dict[str, bool | int | str]
+Name = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A library, or an executable (whose only module is its root)."""
+
+    source_dir: str  # With a final slash.
+    roots: tuple[Name, ...]
+    globs: tuple[Name, ...]
+    arguments: tuple[str, ...]
+
+    def owns(self, module: Name) -> bool:
+        return self._globbed(module) or any(
+            module[: len(root)] == root and self._globbed(root) for root in self.roots
+        )
+
+    def _globbed(self, module: Name) -> bool:
+        for glob in self.globs:
+            if glob[-1:] in (("*",), ("+",)):
+                stem = glob[:-1]
+                if module[: len(stem)] == stem and (glob[-1] == "*" or module != stem):
+                    return True
+            elif glob == module:
+                return True
+        return False
+
+
+class Lakefile:
+    def __init__(self, root: Path, toml: str) -> None:
+        """`toml` is text that Lake has accepted or written."""
+        package = tomllib.loads(toml)
+        sources = root / package.get("srcDir", ".")
+        self.build_dir: Path = (root / package.get("buildDir", ".lake/build")).resolve()
+        self.arguments = _arguments(package)
+        self._options = _options(package.get("leanOptions", {}))
+        self._editor_only = _options(package.get("moreServerOptions", {}))
+        self._targets = []
+        for kind in ("lean_lib", "lean_exe"):
+            for table in package.get(kind, []):
+                if kind == "lean_lib":
+                    roots = _names(table.get("roots", table["name"]))
+                    globs = _names(table["globs"]) if "globs" in table else roots
+                else:
+                    roots, globs = (), _names(table.get("root", table["name"]))
+                folder = (sources / table.get("srcDir", ".")).resolve()
+                self._targets.append(Target(f"{folder}/", roots, globs, _arguments(table)))
+
+    def owners(self, path: Path) -> list[tuple[int, Name]]:
+        """Each target that claims this file, by number, with the module that it would be."""
+        file = str(path)
+        found = []
+        for number, target in enumerate(self._targets):
+            if file.startswith(target.source_dir) and file.endswith(".lean"):
+                module = tuple(file[len(target.source_dir) : -len(".lean")].split("/"))
+                if target.owns(module):
+                    found.append((number, module))
+        return found
+
+    def build_options(self, reported: Options, owner: int | None) -> Options:
+        """What `lake build` would set, given what `lake setup-file` reported."""
+        if owner is None:
+            # For a file in no target, Lake adds the options that are meant for editors.
+            kept = {k: v for k, v in reported.items() if k not in self._editor_only}
+            return {**_defines(self.arguments), **self._options, **kept}
+        return {**_defines(self.arguments + self._targets[owner].arguments), **reported}
+
+
+def _names(value: str | list[str]) -> tuple[Name, ...]:
+    return tuple(map(name_parts, [value] if isinstance(value, str) else value))
+
+
+def _arguments(table: dict[str, Any]) -> tuple[str, ...]:
+    return (*table.get("weakLeanArgs", ()), *table.get("moreLeanArgs", ()))
+
+
+def _options(value: dict[str, Any] | list[dict[str, Any]]) -> Options:
+    def flatten(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for key, item in table.items():
+            if isinstance(item, dict):
+                yield from flatten(item, f"{prefix}{key}.")
+            else:
+                yield prefix + key, item
+
+    if isinstance(value, list):
+        return {option["name"]: option["value"] for option in value}
+    return dict(flatten(value, ""))
+
+
+def _defines(arguments: tuple[str, ...]) -> Options:
+    """The options that `-Dname=value` or `-D name=value` sets."""
+    options: Options = {}
+    rest = iter(arguments)
+    for argument in rest:
+        if argument.startswith("-D"):
+            name, _, text = (argument[2:] or next(rest, "")).partition("=")
+            if text in ("true", "false"):
+                options[name] = text == "true"
+            else:
+                options[name] = int(text) if text.isdecimal() else text
+    return options

@@ -1,0 +1,104 @@
+"""Where a project's files are, and which of them a tool may read or write."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.header import module_files
+from lean_mcp.project.lakefile import Lakefile
+from lean_mcp.project.manifest import Package
+from lean_mcp.project.toolchain import Toolchain
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Every path in here is absolute and free of symbolic links."""
+
+    root: Path
+    toolchain: Toolchain
+    packages: list[Package] = field(default_factory=list)
+    package_sources: tuple[Path, ...] = ()
+    package_libs: tuple[Path, ...] = ()
+    lakefile: Lakefile | None = None
+
+    @cached_property
+    def source_dirs(self) -> list[Path]:
+        own_first = sorted(self.package_sources, key=lambda folder: not self.is_own(folder))
+        return [*(own_first or [self.root]), *(d.resolve() for d in self.toolchain.source_dirs)]
+
+    @cached_property
+    def lean_path(self) -> tuple[Path, ...]:
+        return (*self.package_libs, self.toolchain.lib_dir)
+
+    @cached_property
+    def own_lib_dirs(self) -> tuple[Path, ...]:
+        """Built from files that an agent can edit, which includes packages inside the project."""
+        fixed = self._fixed_dirs
+        return tuple(d for d in self.package_libs if not any(map(d.is_relative_to, fixed)))
+
+    @cached_property
+    def _fixed_dirs(self) -> list[Path]:
+        """Dependencies and the toolchain. One that contains the project is not counted."""
+        folders = [p.folder for p in self.packages if not p.editable] + [self.toolchain.prefix]
+        return [folder for folder in folders if not self.root.is_relative_to(folder)]
+
+    def is_own(self, path: Path) -> bool:
+        return path.is_relative_to(self.root) and not any(
+            map(path.is_relative_to, self._fixed_dirs)
+        )
+
+    def resolve(self, path: str, *, write: bool = False) -> Path:
+        if not path or "\0" in path or len(path) > 4096:
+            raise LeanMcpError("Give the path of a file, relative to the project.")
+        try:
+            found = self._locate(path)
+        except (OSError, UnicodeError) as error:
+            raise LeanMcpError(f"Cannot use the path {path[:200]!r}: {error}") from error
+        if not found.is_relative_to(self.root) and not any(
+            map(found.is_relative_to, self._readable_dirs)
+        ):
+            raise LeanMcpError(
+                f"{path} is outside the project ({self.root}), its dependencies and Lean's sources."
+            )
+        if write:
+            if not self.is_own(found) or {".lake", ".git"} & {*found.relative_to(self.root).parts}:
+                raise LeanMcpError(
+                    f"{path} is read-only: it is not one of the project's own files."
+                )
+            # The manifest and lean-toolchain choose programs that run outside the sandbox.
+            if found.suffix != ".lean":
+                raise LeanMcpError(f"{path} is not a .lean file, and only those can be written.")
+        return found
+
+    @cached_property
+    def _readable_dirs(self) -> list[Path]:
+        return [*(p.folder for p in self.packages), *self.source_dirs]
+
+    def _locate(self, path: str) -> Path:
+        """The project's file of that name if it exists, else a library's, else a new file."""
+        places = (base / path for base in (self.root, *self.source_dirs))
+        return Path(os.path.realpath(next(filter(Path.exists, places), self.root / path)))
+
+    def display(self, path: Path) -> str:
+        path = self.root / path
+        if self.is_own(path):
+            return str(path.relative_to(self.root))
+        # The deepest folder gives the name that matches the module's.
+        for base in sorted([*self.source_dirs, self.root], key=lambda d: -len(d.parts)):
+            if path.is_relative_to(base):
+                short = str(path.relative_to(base))
+                if self._locate(short) == path:
+                    return short
+        return str(path)
+
+    def source_of(self, module: str) -> Path | None:
+        return next(module_files(self.source_dirs, module, ".lean"), None)
+
+    def olean_of(self, module: str) -> Path | None:
+        return next(module_files(self.lean_path, module, ".olean"), None)
+
+    def in_toolchain(self, module: str) -> bool:
+        built = any(module_files([self.toolchain.lib_dir], module, ".olean"))
+        return built and not any(module_files(self.package_sources, module, ".lean"))

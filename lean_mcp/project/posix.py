@@ -1,0 +1,128 @@
+"""Process groups and pipes: every POSIX-only call outside the sandbox is here.
+
+Each program that we start leads a process group. A guardian shell holds the list of those groups
+and kills them when its pipe from us closes, which happens however this process ends.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import anyio
+import psutil
+
+_GUARDIAN = """
+trap '' HUP INT TERM
+while read -r line; do live=$line; done
+for group in $live; do kill -s KILL -- "-$group"; done
+"""
+
+
+class Guardian:
+    def __init__(self) -> None:
+        self._groups: set[int] = set()
+        self._shell: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def add(self, group: int) -> None:
+        with self._lock:
+            self._groups.add(group)
+            self._tell()
+
+    def remove(self, group: int) -> None:
+        with self._lock:
+            self._groups.discard(group)
+            self._tell()
+
+    def _tell(self) -> None:
+        if self._shell is None or self._shell.poll() is not None:
+            self._shell = start_group(
+                ["/bin/sh", "-c", _GUARDIAN], Path("/"), {}, stdin=subprocess.PIPE
+            )
+        assert self._shell.stdin is not None
+        with contextlib.suppress(BrokenPipeError):  # The next change starts a new shell.
+            self._shell.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
+
+
+def start_group(
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    *,
+    stdin: int | IO[bytes] = subprocess.DEVNULL,
+    stdout: int = subprocess.DEVNULL,
+    stderr: int = subprocess.DEVNULL,
+    keep: Sequence[int] = (),
+) -> subprocess.Popen[bytes]:
+    """Start a program with no terminal, as the leader of a new group whose id is its pid."""
+    return subprocess.Popen(
+        command,
+        bufsize=0,
+        cwd=cwd,
+        env=env,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        pass_fds=keep,
+        start_new_session=True,
+    )
+
+
+def kill_group(group: int) -> None:
+    # macOS answers EPERM for a group of zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def members(groups: Collection[int]) -> list[tuple[int, int]]:
+    """(group, pid) for every process in one of these groups."""
+    found = []
+    for pid in psutil.pids():
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            if (group := os.getpgid(pid)) in groups:
+                found.append((group, pid))
+    return found
+
+
+def private_memory(pid: int) -> int:
+    """Resident bytes that no file backs, so mapped .olean files are left out. 0 once it is gone."""
+    try:
+        process = psutil.Process(pid)
+        info = process.memory_info()
+        if psutil.LINUX:
+            return int(info.rss - info.shared)
+        return int(process.memory_full_info().uss)
+    except psutil.Error:
+        return 0
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+
+
+def inherited_path(fd: int) -> str:
+    """The path by which a child opens a descriptor that it inherited."""
+    return f"/dev/fd/{fd}"
+
+
+async def read(fd: int) -> bytes:
+    """The next bytes from a pipe; empty at its end. Cancellation loses nothing."""
+    await anyio.wait_readable(fd)
+    return os.read(fd, 1 << 16)
+
+
+async def write(fd: int, data: bytes) -> None:
+    """Write all of `data` to a non-blocking pipe."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(fd, rest) :]
+        except BlockingIOError:
+            await anyio.wait_writable(fd)

@@ -1,0 +1,172 @@
+"""Two ways to use a program: talk to it line by line (`Child`), or run it to its end (`run`)."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import anyio
+
+from lean_mcp.project import posix
+from lean_mcp.project.supervisor import Job, Launch
+
+_TAIL_BYTES = 4096
+_LOG_BYTES = 16 << 20
+_MAX_LINE_BYTES = 256 << 20
+
+
+class ChildDied(Exception):
+    """`reason` finishes a sentence that starts with the program's name."""
+
+    def __init__(self, reason: str, output: str) -> None:
+        super().__init__(f"{reason}\n{output}".rstrip())
+        self.reason = reason
+        self.output = output
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    """A pipe whose ends are closed with the given stacks."""
+    read_end, write_end = os.pipe()
+    reader.callback(os.close, read_end)
+    writer.callback(os.close, write_end)
+    return read_end, write_end
+
+
+def _keep_tail(fd: int, tail: bytearray, owner: ExitStack) -> None:
+    with owner:
+        while chunk := os.read(fd, 1 << 16):
+            tail += chunk
+            del tail[:-_TAIL_BYTES]
+
+
+class Child:
+    """A program that is given two more arguments: the paths of its request and reply pipes.
+
+    Its stdout and stderr are apart from those pipes, so printing cannot disturb a reply. One task
+    at a time may send, and one may receive. A cancelled `receive` loses nothing; a cancelled
+    `send` kills the program, which may hold half a line.
+    """
+
+    def __init__(self, launch: Launch) -> None:
+        with ExitStack() as theirs, ExitStack() as ours, ExitStack() as drain:
+            their_requests, self._requests = _pipe(theirs, ours)
+            self._replies, their_replies = _pipe(ours, theirs)
+            output, their_output = _pipe(drain, theirs)
+            keep = (their_requests, their_replies)
+            launch = replace(launch, command=[*launch.command, *map(posix.inherited_path, keep)])
+            self._job = Job(launch, stdout=their_output, stderr=their_output, keep=keep)
+            self._close_pipes = weakref.finalize(self, ours.pop_all().close)
+            self._tail = bytearray()
+            self._drain = threading.Thread(
+                target=_keep_tail, args=(output, self._tail, drain.pop_all()), daemon=True
+            )
+        self._drain.start()
+        os.set_blocking(self._requests, False)
+        self._buffer = bytearray()
+        self.pid = self._job.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._job.alive
+
+    def memory(self) -> int:
+        """Private bytes."""
+        return posix.private_memory(self.pid) if self.alive else 0
+
+    async def send(self, line: bytes) -> None:
+        """Send one line. The newline is added if it is missing."""
+        if not self._close_pipes.alive:
+            raise await self._died()
+        try:
+            await posix.write(self._requests, line if line.endswith(b"\n") else line + b"\n")
+        except (BrokenPipeError, anyio.ClosedResourceError):
+            raise await self._died() from None
+        except anyio.get_cancelled_exc_class():
+            self.kill()
+            raise
+
+    async def receive(self, max_bytes: int = _MAX_LINE_BYTES) -> bytes:
+        """The next line, without its newline."""
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched, max_bytes + 1)) < 0:
+            searched = len(self._buffer)
+            if searched > max_bytes:
+                self.kill()
+                self._buffer.clear()
+                raise await self._died(f"sent a reply of more than {max_bytes} bytes")
+            try:
+                chunk = await posix.read(self._replies) if self._close_pipes.alive else b""
+            except anyio.ClosedResourceError:
+                chunk = b""
+            if not chunk:
+                raise await self._died()
+            self._buffer += chunk
+        line = bytes(self._buffer[:end])
+        del self._buffer[: end + 1]
+        return line
+
+    def kill(self) -> None:
+        self._job.kill()
+
+    async def aclose(self) -> None:
+        await self._job.aclose()
+        if self._close_pipes.alive:
+            anyio.notify_closing(self._requests)
+            anyio.notify_closing(self._replies)
+            self._close_pipes()
+
+    async def _died(self, reason: str | None = None) -> ChildDied:
+        # Its pipes close a moment before it exits, and its own exit code says more than our kill.
+        with anyio.move_on_after(0.5):
+            await self._job.wait()
+        await self._job.aclose()
+        await anyio.to_thread.run_sync(self._drain.join, 0.5)
+        return ChildDied(reason or self._job.fate(), self._tail.decode(errors="replace").strip())
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    fate: str
+    stdout: str
+    stderr: str
+
+    @property
+    def log(self) -> str:
+        """The end of what it printed, for an error message."""
+        return (self.stdout + self.stderr).strip()[-_TAIL_BYTES:]
+
+
+async def run(
+    launch: Launch, *, stdin: bytes = b"", on_line: Callable[[str], None] | None = None
+) -> Finished:
+    """Run to the end, passing each line of output to `on_line`. Cancelling kills the program."""
+
+    async def collect(fd: int, into: bytearray, limit: int) -> None:
+        partial = b""
+        while chunk := await posix.read(fd):
+            into += chunk[: limit - len(into)]
+            if on_line is not None:
+                *lines, partial = (partial[:_TAIL_BYTES] + chunk).split(b"\n")
+                for line in lines:
+                    on_line(line.decode(errors="replace"))
+
+    out, err = bytearray(), bytearray()
+    with ExitStack() as ours:
+        with ExitStack() as theirs, tempfile.TemporaryFile() as given:
+            given.write(stdin)
+            given.seek(0)
+            stdout, their_stdout = _pipe(ours, theirs)
+            stderr, their_stderr = _pipe(ours, theirs)
+            job = Job(launch, stdin=given, stdout=their_stdout, stderr=their_stderr)
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(collect, stdout, out, _MAX_LINE_BYTES)
+                group.start_soon(collect, stderr, err, _LOG_BYTES)
+            code = await job.wait()
+        finally:
+            await job.aclose()
+    return Finished(code, job.fate(), out.decode(errors="replace"), err.decode(errors="replace"))

@@ -1,0 +1,157 @@
+"""A Lake project with its toolchain: the one door to Lean for the layers above."""
+
+import hashlib
+import os
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import records
+from lean_mcp.project.header import Header
+from lean_mcp.project.lake import Lake, Setup
+from lean_mcp.project.layout import Layout
+from lean_mcp.project.locks import locked
+from lean_mcp.project.manifest import LAKEFILES, MANIFEST, OVERRIDES
+from lean_mcp.project.process import Child
+from lean_mcp.project.root import create_scratch, find_root, scratch_root
+from lean_mcp.project.setups import Setups
+from lean_mcp.project.snapshot import Snapshot
+from lean_mcp.project.supervisor import Launch
+from lean_mcp.project.toolchain import Progress, Toolchain, find_toolchain, read_pin
+from lean_mcp.settings import Settings
+
+
+class Project:
+    _layout: Layout
+    _setups: Setups
+    _configuration: Snapshot
+
+    def __init__(
+        self, settings: Settings, root: Path, pin: str | None, toolchain: Toolchain
+    ) -> None:
+        """Use `open`."""
+        self.settings = settings
+        self.root = root
+        self.toolchain = toolchain
+        self.scratch = root == scratch_root(settings)
+        self.sandbox_name: str | None = None
+        self._pin = pin
+        self._lake = Lake(root, toolchain, settings)
+
+    @classmethod
+    async def open(cls, settings: Settings, progress: Progress) -> "Project":
+        """Find the project and its Lean, installing or creating whichever is missing."""
+        root = find_root(settings)
+        try:
+            if root == scratch_root(settings):
+                create_scratch(root)
+            records.sweep(settings.cache_dir)
+            pin = read_pin(root)
+            toolchain = await find_toolchain(pin, settings.cache_dir, progress)
+            project = cls(settings, root, pin, toolchain)
+            async with project._turn_at_lake(progress):
+                await project._load(progress)
+        except OSError as error:
+            raise LeanMcpError(f"Cannot set up the project in {root}: {error}") from error
+        return project
+
+    @property
+    def source_dirs(self) -> list[Path]:
+        """Module roots: the project's own, its dependencies', then the toolchain's."""
+        return self._layout.source_dirs
+
+    @property
+    def lean_path(self) -> tuple[Path, ...]:
+        return self._layout.lean_path
+
+    @property
+    def own_lib_dirs(self) -> tuple[Path, ...]:
+        """The part of `lean_path` that is built from files that an agent can edit."""
+        return self._layout.own_lib_dirs
+
+    def resolve(self, path: str, *, write: bool = False) -> Path:
+        """The real file behind a path from a tool call, if the call may use it."""
+        return self._layout.resolve(path, write=write)
+
+    def display(self, path: Path) -> str:
+        """A short name that `resolve` accepts back."""
+        return self._layout.display(path)
+
+    def source_of(self, module: str) -> Path | None:
+        return self._layout.source_of(module)
+
+    def has_module(self, module: str) -> bool:
+        return bool(self._layout.source_of(module) or self._layout.olean_of(module))
+
+    def revisions(self) -> dict[str, str]:
+        """Each dependency's commit, or `path:FOLDER` for one that is used in place."""
+        entries = (package.entry for package in self._layout.packages)
+        return {entry.name: entry.rev or f"path:{entry.dir}" for entry in entries}
+
+    async def setup(self, header: Header, path: Path | None, progress: Progress) -> Setup:
+        """How to elaborate a file (or snippet) with this header, its imports built and current.
+
+        Raises `ImportsFailed` when an import is unknown or does not build.
+        """
+        if self._configuration.current() and (
+            setup := self._setups.cached(self._setups.question(header, path))
+        ):
+            return setup
+        async with self._turn_at_lake(progress):
+            if not self._configuration.current():
+                await self._load(progress)
+            question = self._setups.question(header, path)
+            return self._setups.cached(question) or await self._setups.ask(question, progress)
+
+    async def spawn(
+        self, executable: Path, *args: str, lean_path: Iterable[Path] | None = None
+    ) -> Child:
+        """Start a Lean program in the project's folder, with the sandbox and the memory limit."""
+        search = os.pathsep.join(map(str, self.lean_path if lean_path is None else lean_path))
+        env = {**self.toolchain.env(), "LEAN_PATH": search}
+        settings = self.settings
+        return Child(
+            Launch(
+                [executable, *args],
+                self.root,
+                env,
+                settings.cache_dir,
+                self.root,
+                settings.worker_memory_mb,
+            )
+        )
+
+    @asynccontextmanager
+    async def _turn_at_lake(self, progress: Progress) -> AsyncIterator[None]:
+        """Two Lakes that build one module at once can spoil each other's files."""
+        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:20]
+        lock = self.settings.cache_dir / "locks" / name
+        limit = self.settings.build_timeout
+        with anyio.move_on_after(limit) as scope:
+            async with locked(lock, lambda: progress("Waiting for another Lake build")):
+                yield
+        if scope.cancelled_caught:
+            raise LeanMcpError(
+                f"Lake was stopped after {limit:g} s (the build_timeout setting). Finished modules "
+                "are kept: call again to go on, or run `lake build` in a shell."
+            )
+
+    async def _load(self, progress: Progress) -> None:
+        while True:
+            if (pin := read_pin(self.root)) != self._pin:
+                raise LeanMcpError(
+                    f"lean-toolchain now names {pin or 'nothing'}, but this server runs Lean "
+                    f"{self.toolchain.version}. Restart lean-mcp."
+                )
+            files = [self.root / n for n in (*LAKEFILES, MANIFEST, OVERRIDES, "lean-toolchain")]
+            before = Snapshot(files)
+            layout = await self._lake.load(progress)
+            if before.current():
+                break
+        in_place = [package.folder for package in layout.packages if package.checkout is None]
+        self._configuration = Snapshot(files + [d / name for d in in_place for name in LAKEFILES])
+        self._layout = layout
+        self._setups = Setups(self._lake, layout)

@@ -1,0 +1,41 @@
+"""Decides which folder is the project."""
+
+import os
+from pathlib import Path
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.manifest import MANIFEST, lakefile_in
+from lean_mcp.settings import Settings
+
+SCRATCH_LAKEFILE = 'name = "scratch"\n\n[[lean_lib]]\nname = "Scratch"\n'
+EMPTY_MANIFEST = '{"version": "1.1.0", "packagesDir": ".lake/packages", "packages": []}\n'
+
+
+def scratch_root(settings: Settings) -> Path:
+    return (settings.data_dir / "scratch").resolve()
+
+
+def find_root(settings: Settings) -> Path:
+    """The nearest Lake package at or above the `project` setting or the working directory.
+
+    Failing that: the nearest folder with a `lean-toolchain`, the `project` folder itself, or the
+    scratch project.
+    """
+    start = (settings.project or Path.cwd()).resolve()
+    if not start.is_dir():
+        raise LeanMcpError(f"The project folder {start} does not exist.")
+    folders = (start, *start.parents)
+    packages = (folder for folder in folders if lakefile_in(folder))
+    pinned = (folder for folder in folders if (folder / "lean-toolchain").is_file())
+    fallback = start if settings.project else scratch_root(settings)
+    return next(packages, None) or next(pinned, fallback)
+
+
+def create_scratch(root: Path) -> None:
+    """Add whichever of its files are missing. Changes that the user made to them are kept."""
+    root.mkdir(parents=True, exist_ok=True)
+    if lakefile_in(root) is None:
+        for name, text in ((MANIFEST, EMPTY_MANIFEST), ("lakefile.toml", SCRATCH_LAKEFILE)):
+            draft = root / f".{name}.{os.getpid()}"
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(root / name)

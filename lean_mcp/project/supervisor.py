@@ -1,0 +1,154 @@
+"""Starts programs and sees to their end.
+
+A `Job` is a program with everything that it starts. It is killed as a whole: on request, when its
+leader exits, when one member passes the memory limit, or when this process ends. One thread
+checks all jobs ten times a second, so talking to a job costs nothing extra.
+"""
+
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import anyio
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import posix
+from lean_mcp.project.records import RunFolder
+from lean_mcp.project.sandbox import Access, Sandbox
+
+_CHECK_EVERY = 0.1
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What to run, where, and within which limits."""
+
+    command: Sequence[str | Path]
+    cwd: Path
+    env: Mapping[str, str]
+    cache_dir: Path
+    project: Path | None = None  # Whose `lean-mcp stop` ends it.
+    memory_mb: int | None = None
+    sandbox: Sandbox | None = None
+    access: Access = Access()  # noqa: RUF009 (immutable)
+
+
+class Job:
+    def __init__(
+        self,
+        launch: Launch,
+        *,
+        stdout: int,
+        stderr: int,
+        stdin: int | IO[bytes] = subprocess.DEVNULL,
+        keep: Sequence[int] = (),
+    ) -> None:
+        self.memory_mb = launch.memory_mb
+        self.out_of_memory = False
+        self._killed = False
+        self._folder = RunFolder(launch.cache_dir)
+        scratch = str(self._folder.scratch)
+        env = {"HOME": scratch, **launch.env, "TMPDIR": scratch}
+        command = [str(part) for part in launch.command]
+
+        def start(command: Sequence[str]) -> subprocess.Popen[bytes]:
+            return posix.start_group(
+                command, launch.cwd, env, stdin=stdin, stdout=stdout, stderr=stderr, keep=keep
+            )
+
+        try:
+            if launch.sandbox is None:
+                self._process = start(command)
+            else:
+                access = launch.access.plus(read=[Path(command[0])], write=[self._folder.scratch])
+                self._process = launch.sandbox.start(command, access, start)
+        except OSError as error:
+            self._folder.remove()
+            raise LeanMcpError(f"Could not start {command[0]}: {error}") from error
+        self.pid = self._process.pid
+        _supervisor.adopt(self)
+        if launch.project is not None:
+            self._folder.record(self.pid, launch.project)
+
+    @property
+    def alive(self) -> bool:
+        return not self._killed and self._process.poll() is None
+
+    def kill(self) -> None:
+        if not self._killed:
+            self._killed = True
+            posix.kill_group(self.pid)
+
+    async def wait(self) -> int:
+        """The leader's exit code."""
+        pause = 0.0005
+        while (code := self._process.poll()) is None:
+            await anyio.sleep(pause)
+            pause = min(pause * 2, 0.02)
+        return code
+
+    async def aclose(self) -> None:
+        self.kill()
+        with anyio.move_on_after(5, shield=True):
+            await self.wait()
+        self.release_if_ended()
+
+    def fate(self) -> str:
+        """How it ended, as the rest of a sentence that starts with the program's name."""
+        if self.out_of_memory:
+            return f"used more than {self.memory_mb} MB of memory (the worker_memory_mb setting)"
+        code = self._process.poll()
+        return "stopped answering" if code is None else posix.describe_exit(code)
+
+    def release_if_ended(self) -> None:
+        if self._process.poll() is not None and _supervisor.disown(self):
+            self._folder.remove()
+
+
+class _Supervisor:
+    def __init__(self) -> None:
+        self._jobs: dict[int, Job] = {}
+        self._guardian = posix.Guardian()
+        self._lock = threading.Lock()
+        self._watching = False
+
+    def adopt(self, job: Job) -> None:
+        with self._lock:
+            self._guardian.add(job.pid)
+            self._jobs[job.pid] = job
+            if not self._watching:
+                self._watching = True
+                threading.Thread(target=self._watch, name="supervisor", daemon=True).start()
+
+    def disown(self, job: Job) -> bool:
+        """Kill what is left of a job and forget it. False if that was done already."""
+        with self._lock:
+            if self._jobs.get(job.pid) is not job:
+                return False
+            job.kill()
+            del self._jobs[job.pid]
+            self._guardian.remove(job.pid)
+            return True
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_CHECK_EVERY)
+            with self._lock:
+                jobs = dict(self._jobs)
+                if not jobs:
+                    self._watching = False
+                    return
+            for group, pid in posix.members(jobs):
+                job = jobs[group]
+                if job.memory_mb and posix.private_memory(pid) > job.memory_mb << 20:
+                    job.out_of_memory = True
+                    job.kill()
+            for job in jobs.values():
+                job.release_if_ended()
+
+
+_supervisor = _Supervisor()
