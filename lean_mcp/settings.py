@@ -33,3 +33,9 @@ class Settings(BaseModel):
     # Judge
 
     # Search
+    loogle_url: str = Field("https://loogle.lean-lang.org", description="Empty turns Loogle off")
+    leanexplore_url: str = Field(
+        "https://www.leanexplore.com/api/v2", description="Empty turns LeanExplore off"
+    )
+    leansearch_url: str = Field("https://leansearch.net", description="Empty turns LeanSearch off")
+    remote_timeout: float = Field(15, gt=0, description="Seconds to wait for a search service")

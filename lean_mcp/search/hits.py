@@ -1,0 +1,27 @@
+"""What every kind of search returns."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A declaration, a line of source, or a line together with the declaration around it."""
+
+    name: str | None = None
+    signature: str | None = None  # binders and type, without the name
+    module: str | None = None
+    deprecated: bool = False
+    replacement: str | None = None
+    path: str | None = None
+    line: int | None = None
+    text: str | None = None  # the matching line, or a remote service's description
+    missing: bool = False  # a remote service knows the name and this project does not
+
+
+@dataclass(frozen=True)
+class Results:
+    """Hits, best first. `notes` say what was not searched, or how to ask better."""
+
+    hits: tuple[Hit, ...]
+    more: bool = False
+    notes: tuple[str, ...] = ()

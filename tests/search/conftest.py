@@ -1,0 +1,58 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+
+class FakeService:
+    """A loopback stand-in for a hosted service. It gives `answer` and records each request."""
+
+    def __init__(self):
+        self.requests = []
+        self.released = threading.Event()
+        self.answer({})
+        service = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                url = urlsplit(self.path)
+                sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                arguments = json.loads(sent) if sent else parse_qs(url.query)
+                service.requests.append((self.command, url.path, arguments))
+                if service.stall:
+                    service.released.wait()
+                    return
+                self.send_response(service.status)
+                for name, value in service.headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(service.body)
+
+            do_POST = do_GET
+
+            def log_message(self, *arguments):
+                pass
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+
+    def answer(self, body, status=200, headers=None, stall=False):
+        self.body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.status, self.headers, self.stall = status, headers or {}, stall
+
+    def settings(self):
+        return {f"{kind}_url": self.url for kind in ("loogle", "leanexplore", "leansearch")}
+
+
+@pytest.fixture(scope="module")
+def service():
+    fake = FakeService()
+    threading.Thread(target=fake.server.serve_forever, args=(0.01,), daemon=True).start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("no_proxy", "127.0.0.1")
+        yield fake
+    fake.released.set()
+    fake.server.shutdown()
+    fake.server.server_close()
