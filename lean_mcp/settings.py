@@ -1,9 +1,10 @@
 """Every setting, in one model."""
 
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class Settings(BaseModel):
@@ -29,6 +30,20 @@ class Settings(BaseModel):
 
     # Project
     build_timeout: float = Field(1800, gt=0, description="Seconds that Lake may take on imports")
+    sandbox: Literal["auto", "landlock", "bubblewrap", "seatbelt", "off"] = Field(
+        "auto", description="How Lean is confined; one that is named has to work"
+    )
+    sandbox_read: tuple[Path, ...] = Field((), description="More paths that Lean may read and run")
+
+    @field_validator("project", "cache_dir", "data_dir")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
+
+    @field_validator("sandbox_read")
+    @classmethod
+    def _all_absolute(cls, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+        return tuple(path.expanduser().resolve() for path in paths)
 
     # Judge
 

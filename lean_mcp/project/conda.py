@@ -1,48 +1,38 @@
-"""Installs conda-forge's Lean: `python conda.py VERSION PREFIX`.
+"""Installs a program from conda-forge into a folder of its own, once."""
 
-It is a program of its own so that stopping it really stops the installer's threads, and so that
-the server never holds the solver's memory. Whatever an earlier attempt left is replaced.
-"""
-
-import asyncio
-import shutil
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from rattler import Gateway, VirtualPackage, exceptions, install, solve
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.locks import locked
+from lean_mcp.project.process import run
+from lean_mcp.project.supervisor import Launch
+
+# Packages hold their own path, so a prefix cannot be filled aside and renamed. A marker ends it.
+_MARKER = ".complete"
 
 
-async def _install(version: str, prefix: Path) -> None:
-    downloads = prefix.with_name(prefix.name + ".downloads")
-    for leftover in (prefix, downloads):
-        shutil.rmtree(leftover, ignore_errors=True)
-    packages = await solve(
-        ["conda-forge"],
-        [f"lean4 =={version}"],
-        gateway=Gateway(cache_dir=downloads / "index"),
-        virtual_packages=VirtualPackage.detect(),
-    )
-    megabytes = sum(package.size or 0 for package in packages) // 10**6
-    print(f"Downloading {len(packages)} packages ({megabytes} MB)", flush=True)
-    work = asyncio.ensure_future(
-        install(packages, prefix, cache_dir=downloads / "packages", show_progress=False)
-    )
-    seconds = 0
-    while not (await asyncio.wait([work], timeout=5))[0]:
-        seconds += 5
-        done = len(list(prefix.glob("conda-meta/*.json")))
-        print(f"Installed {done} of {len(packages)} packages ({seconds} s)", flush=True)
-    work.result()
-    shutil.rmtree(downloads, ignore_errors=True)
+def installed(prefix: Path) -> bool:
+    return (prefix / _MARKER).exists()
 
 
-if __name__ == "__main__":
-    try:
-        asyncio.run(_install(sys.argv[1], Path(sys.argv[2])))
-    except (
-        OSError,
-        exceptions.GatewayError,
-        exceptions.InstallerError,
-        exceptions.SolverError,
-    ) as error:
-        sys.exit(str(error))
+async def install(
+    spec: str, prefix: Path, cache_dir: Path, progress: Callable[[str], None]
+) -> None:
+    """Make `prefix` hold `spec`, such as `lean4==4.33.0`. Safe to run twice at once or to stop."""
+    if installed(prefix):
+        return
+    lock = prefix.with_name(prefix.name + ".lock")
+    async with locked(lock, lambda: progress(f"Waiting for another lean-mcp to install {spec}")):
+        if installed(prefix):
+            return
+        progress(f"Installing {spec} from conda-forge into {prefix}")
+        installer = Path(__file__).with_name("conda_installer.py")
+        command = [sys.executable, "-P", str(installer), spec, str(prefix)]
+        result = await run(Launch(command, Path.cwd(), os.environ, cache_dir), on_line=progress)
+        if result.code != 0:
+            why = result.stderr[-1000:].strip() or f"The installer {result.fate}."
+            raise LeanMcpError(f"Could not install {spec} from conda-forge.\n{why}")
+        (prefix / _MARKER).touch()

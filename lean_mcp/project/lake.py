@@ -1,8 +1,10 @@
-"""Asks Lake about a workspace, and has it build imports. Nothing is cached here."""
+"""Asks Lake about a workspace, and has it build imports. Nothing is cached here.
+
+Lake runs in the sandbox whenever it loads the project, since a lakefile.lean is code too.
+"""
 
 import json
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +13,25 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.header import Import
+from lean_mcp.project import dependencies
+from lean_mcp.project.header import Import, module_name, name_parts
 from lean_mcp.project.lakefile import Lakefile, Options
 from lean_mcp.project.lakelog import ImportFailure, ImportsFailed, failures, report_progress
+from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
-from lean_mcp.project.manifest import lakefile_in, read_packages
+from lean_mcp.project.manifest import (
+    MANIFEST,
+    Entry,
+    Package,
+    lakefile_in,
+    package_of,
+    read_packages,
+    write_manifest,
+)
 from lean_mcp.project.process import Finished, run
+from lean_mcp.project.records import RunFolder
 from lean_mcp.project.root import SCRATCH_LAKEFILE
-from lean_mcp.project.supervisor import Launch
-from lean_mcp.project.toolchain import Progress, Toolchain
-from lean_mcp.settings import Settings
+from lean_mcp.project.toolchain import Progress
 
 __all__ = ["Answer", "ImportFailure", "ImportsFailed", "Lake", "Setup"]
 
@@ -48,44 +59,44 @@ class Answer(BaseModel):
 
 
 class Lake:
-    def __init__(self, root: Path, toolchain: Toolchain, settings: Settings) -> None:
-        self._root = root
-        self._toolchain = toolchain
-        self._settings = settings
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._root = launcher.root
+        self._lake = (launcher.toolchain.lake, "--no-ansi", "--keep-toolchain")
         self._untouched_scratch = False
 
     async def load(self, progress: Progress) -> Layout:
-        root, toolchain = self._root, self._toolchain
+        root, toolchain = self._root, self._launcher.toolchain
         file = lakefile_in(root)
         self._untouched_scratch = bool(file and file.read_bytes() == SCRATCH_LAKEFILE.encode())
         if file is None:
             return Layout(root, toolchain)
+        if not (root / MANIFEST).exists():
+            await self._create_manifest(progress)
         if self._untouched_scratch:
-            libs = (root / ".lake" / "build" / "lib" / "lean",)
-            return Layout(root, toolchain, [], (root,), libs, Lakefile(root, SCRATCH_LAKEFILE))
-        printed = self._loaded(await self._run(["env"], progress)).stdout
-        env = dict(line.partition("=")[::2] for line in printed.splitlines())
+            lib = root / ".lake" / "build" / "lib" / "lean"
+            return Layout(root, toolchain, [], (root,), (lib,), Lakefile(root, SCRATCH_LAKEFILE))
         packages = read_packages(root)
-        if file.suffix == ".toml":
-            toml = file.read_text(encoding="utf-8")
-        else:
-            with tempfile.TemporaryDirectory() as folder:
-                out = Path(folder) / "lakefile.toml"
-                self._loaded(await self._run(["translate-config", "toml", str(out)], progress))
-                toml = out.read_text(encoding="utf-8")
+        for package in packages:
+            await dependencies.fetch(self._launcher, package, progress)
+        printed = await self._configure(root, ["env"], packages)
+        env = dict(line.partition("=")[::2] for line in printed.splitlines())
 
         def folders(variable: str) -> tuple[Path, ...]:
+            """Only those in a package: the lakefile must not widen what tools can read."""
             known = [root, *(package.folder for package in packages)]
             named = [(root / d).resolve() for d in env.get(variable, "").split(os.pathsep) if d]
             return tuple(
                 folder
                 for folder in dict.fromkeys(named)
                 if any(map(folder.is_relative_to, known))
-                and not folder.is_relative_to(toolchain.prefix)
+                and not folder.is_relative_to(toolchain.lib_dir)
+                and folder not in toolchain.source_dirs
             )
 
+        lakefile = await self._read_lakefile(file, packages)
         sources, libs = folders("LEAN_SRC_PATH"), folders("LEAN_PATH")
-        return Layout(root, toolchain, packages, sources, libs, Lakefile(root, toml))
+        return Layout(root, toolchain, packages, sources, libs, lakefile)
 
     async def setup_file(
         self, layout: Layout, path: Path | None, imports: Sequence[Import], progress: Progress
@@ -93,36 +104,127 @@ class Lake:
         """Build these imports of the file at `path`, which need not exist."""
         if layout.lakefile is None or (self._untouched_scratch and not imports):
             return Answer()
-        # Asked about a `module`, Lake would leave out what its imports import privately.
-        header = {
-            "isModule": False,
-            "imports": [
-                {"module": i.module, "importAll": i.all, "isExported": True, "isMeta": False}
-                for i in imports
-            ],
-        }
         args = ["setup-file", str(path or self._root / "_stdin"), "-"]
-        result = await self._run(args, progress, json.dumps(header).encode() + b"\n")
+        result = await self._build(layout, args, progress, _header(imports))
+        if result.code != 0 and await self._build_dependencies(layout, imports, result, progress):
+            result = await self._build(layout, args, progress, _header(imports))
         if result.code != 0:
-            unexplained = ImportFailure(None, 1, 1, f"Lake {result.fate}\n{result.log}".strip())
-            raise ImportsFailed(failures(result.stderr, layout.display) or [unexplained])
+            raise ImportsFailed(_errors(result, layout))
         try:
             return Answer.model_validate_json(result.stdout.strip().rpartition("\n")[2])
         except ValidationError as error:
             raise LeanMcpError(f"Cannot read the answer of `lake setup-file`: {error}") from error
 
-    def _loaded(self, result: Finished) -> Finished:
-        if result.code != 0:
-            raise LeanMcpError(f"Lake cannot load the project in {self._root}:\n{result.log}")
-        return result
-
-    async def _run(self, args: list[str], progress: Progress, stdin: bytes = b"") -> Finished:
-        launch = Launch(
-            [self._toolchain.lake, "--no-ansi", "--keep-toolchain", *args],
-            self._root,
-            self._toolchain.env(),
-            self._settings.cache_dir,
-            self._root,
-            self._settings.worker_memory_mb,
-        )
+    async def _build(
+        self, layout: Layout, args: list[str], progress: Progress, stdin: bytes = b""
+    ) -> Finished:
+        write = self._launcher.build_dirs(layout)
+        launch = self._launcher.confined([*self._lake, *args], layout.packages, write=write)
         return await run(launch, stdin=stdin, on_line=report_progress(progress))
+
+    async def _build_dependencies(
+        self, layout: Layout, imports: Sequence[Import], failed: Finished, progress: Progress
+    ) -> bool:
+        """If the build may have failed for want of writing to dependencies, build those apart."""
+        fixed = [package for package in layout.packages if not package.editable]
+        if not (fixed and self._launcher.sandbox):
+            return False
+        errors = _errors(failed, layout)
+        if any(error.path and layout.is_own(self._root / error.path) for error in errors):
+            return False
+        sources = {i.module: layout.source_of(i.module) for i in imports}
+        own = [module for module, file in sources.items() if file and layout.is_own(file)]
+        if own:
+            query = ["query", *(f"+{module}:transImports" for module in own)]
+            for line in (await self._build(layout, query, progress)).stdout.split("\n"):
+                sources[module_name(name_parts(line))] = layout.source_of(line)
+        needed = [Import(m) for m, file in sources.items() if file and not layout.is_own(file)]
+        if not needed:
+            return False
+        progress("Building dependencies")
+        with dependencies.workspace_of(fixed, self._launcher.settings.cache_dir) as workspace:
+            launch = self._launcher.confined(
+                [*self._lake, "setup-file", "_stdin", "-"],
+                fixed,
+                write=[workspace, *(package.folder for package in fixed)],
+                cwd=workspace,
+            )
+            result = await run(launch, stdin=_header(needed), on_line=report_progress(progress))
+        if result.code != 0:
+            advice = "A dependency did not build. If it needs the network, run `lake build` once."
+            raise ImportsFailed([*_errors(result, layout), ImportFailure(None, 1, 1, advice)])
+        return True
+
+    async def _configure(
+        self, folder: Path, args: list[str], packages: list[Package], *write: Path
+    ) -> str:
+        """The output of a command that loads the package in `folder` and builds nothing."""
+        writable = [self._launcher.config_dir(folder), *write]
+        launch = self._launcher.confined([*self._lake, *args], packages, write=writable, cwd=folder)
+        result = await run(launch)
+        if result.code != 0:
+            why = result.log or f"It {result.fate}."
+            raise LeanMcpError(f"Lake cannot load the project in {folder}:\n{why}")
+        return result.stdout
+
+    async def _read_lakefile(self, file: Path, packages: list[Package]) -> Lakefile:
+        if file.suffix == ".toml":
+            return Lakefile.read(file.parent, file)
+        folder = RunFolder(self._launcher.settings.cache_dir)
+        try:
+            out = folder.scratch / "lakefile.toml"
+            args = ["translate-config", "toml", str(out)]
+            await self._configure(file.parent, args, packages, folder.scratch)
+            if out.is_symlink() or not out.is_file():
+                raise LeanMcpError(f"Lake did not describe {file}.")
+            return Lakefile.read(file.parent, out)
+        finally:
+            folder.remove()
+
+    async def _create_manifest(self, progress: Progress) -> None:
+        """The manifest decides what is trusted, so code in the sandbox never gets to write it."""
+        root = self._root
+        found: dict[str, Package] = {}
+        remote, has_code = False, False
+        pending = [root]
+        for folder in pending:
+            file = lakefile_in(folder)
+            writable = [d / ".lake" / name for d in pending for name in ("build", "config")]
+            # Build folders are writable, so a package in one could be swapped for another.
+            if file is None or any(map(folder.is_relative_to, writable)):
+                raise LeanMcpError(f"The project requires {folder}, which is not a Lake package.")
+            has_code |= folder.is_relative_to(root) and (folder != root or file.suffix == ".lean")
+            lakefile = await self._read_lakefile(file, list(found.values()))
+            for name, path in lakefile.requires.items():
+                remote |= path is None
+                if path is not None and name not in found:
+                    place = os.path.relpath(path, root)
+                    entry = Entry(name=name, type="path", dir=place, inherited=folder != root)
+                    found[name] = package_of(entry, root)
+                    pending.append(path)
+        if not remote:
+            write_manifest(root, [package.entry for package in found.values()])
+        elif has_code and self._launcher.sandbox:
+            raise LeanMcpError(f"{root} has no {MANIFEST}. Run `lake update` there once.")
+        else:
+            progress("Fetching dependencies")
+            # Named, so that a lakefile.lean that appears meanwhile is not loaded instead.
+            named = [] if has_code else ["--file", "lakefile.toml"]
+            launch = self._launcher.unconfined([*self._lake, *named, "update"])
+            result = await run(launch, on_line=progress)
+            if result.code != 0:
+                raise LeanMcpError(f"`lake update` failed in {root}:\n{result.log}")
+
+
+def _header(imports: Sequence[Import]) -> bytes:
+    # Asked about a `module`, Lake would leave out what its imports import privately.
+    listed = [
+        {"module": i.module, "importAll": i.all, "isExported": True, "isMeta": False}
+        for i in imports
+    ]
+    return json.dumps({"isModule": False, "imports": listed}, ensure_ascii=False).encode() + b"\n"
+
+
+def _errors(result: Finished, layout: Layout) -> list[ImportFailure]:
+    unexplained = ImportFailure(None, 1, 1, f"Lake {result.fate}\n{result.log}".strip())
+    return failures(result.stderr, layout.display_logged) or [unexplained]

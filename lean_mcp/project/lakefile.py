@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
 
 Options = dict[str, bool | int | str]
@@ -43,13 +44,17 @@ class Target:
 
 class Lakefile:
     def __init__(self, root: Path, toml: str) -> None:
-        """`toml` is text that Lake has accepted or written."""
         package = tomllib.loads(toml)
         sources = root / package.get("srcDir", ".")
         self.build_dir: Path = (root / package.get("buildDir", ".lake/build")).resolve()
         self.arguments = _arguments(package)
         self._options = _options(package.get("leanOptions", {}))
         self._editor_only = _options(package.get("moreServerOptions", {}))
+        # Each dependency with its folder, or None if it has to be fetched.
+        self.requires: dict[str, Path | None] = {
+            table["name"]: (root / table["path"]).resolve() if "path" in table else None
+            for table in package.get("require", [])
+        }
         self._targets = []
         for kind in ("lean_lib", "lean_exe"):
             for table in package.get(kind, []):
@@ -60,6 +65,15 @@ class Lakefile:
                     roots, globs = (), _names(table.get("root", table["name"]))
                 folder = (sources / table.get("srcDir", ".")).resolve()
                 self._targets.append(Target(f"{folder}/", roots, globs, _arguments(table)))
+
+    @classmethod
+    def read(cls, root: Path, file: Path) -> "Lakefile":
+        try:
+            return cls(root, file.read_text(encoding="utf-8"))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise LeanMcpError(f"The lakefile in {root} is not valid: {error}") from error
+        except KeyError as error:
+            raise LeanMcpError(f"A table of the lakefile in {root} lacks {error}.") from error
 
     def owners(self, path: Path) -> list[tuple[int, Name]]:
         """Each target that claims this file, by number, with the module that it would be."""

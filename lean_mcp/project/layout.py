@@ -79,7 +79,8 @@ class Layout:
     def _locate(self, path: str) -> Path:
         """The project's file of that name if it exists, else a library's, else a new file."""
         places = (base / path for base in (self.root, *self.source_dirs))
-        return Path(os.path.realpath(next(filter(Path.exists, places), self.root / path)))
+        found = next((place for place in places if place.exists()), self.root / path)
+        return Path(os.path.realpath(found))
 
     def display(self, path: Path) -> str:
         path = self.root / path
@@ -92,6 +93,12 @@ class Layout:
                 if self._locate(short) == path:
                     return short
         return str(path)
+
+    def display_logged(self, path: Path) -> str:
+        """Like `display`, for a path in Lake's log, which is relative to its own package."""
+        places = (base / path for base in (self.root, *(p.folder for p in self.packages)))
+        found = next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110
+        return self.display(found.resolve()) if found else str(path)
 
     def source_of(self, module: str) -> Path | None:
         return next(module_files(self.source_dirs, module, ".lean"), None)

@@ -1,5 +1,7 @@
 """The packages of a workspace, read from Lake's manifest without running any of their code."""
 
+import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
 
 MANIFEST = "lake-manifest.json"
+_STORE = ".lake/packages"
 OVERRIDES = ".lake/package-overrides.json"
 LAKEFILES = ("lakefile.lean", "lakefile.toml")  # In Lake's order of preference.
 
@@ -24,6 +27,7 @@ class Entry(BaseModel):
     subDir: str | None = None
     configFile: str = "lakefile"
     scope: str = ""
+    inherited: bool = False
 
 
 class _Manifest(BaseModel):
@@ -46,16 +50,26 @@ def lakefile_in(folder: Path) -> Path | None:
 def read_packages(root: Path) -> list[Package]:
     """The dependencies, direct or not."""
     manifest, overrides = _read(root / MANIFEST), _read(root / OVERRIDES)
-    store = (root / (manifest.packagesDir or ".lake/packages")).resolve()
-    packages = []
-    for entry in {e.name: e for e in (*manifest.packages, *overrides.packages)}.values():
-        checkout = store / ".".join(name_parts(entry.name)) if entry.type == "git" else None
-        folder = (checkout / (entry.subDir or "") if checkout else root / entry.dir).resolve()
-        editable = (
-            checkout is None and folder.is_relative_to(root) and not folder.is_relative_to(store)
-        )
-        packages.append(Package(entry, folder, checkout, editable))
-    return packages
+    entries = {entry.name: entry for entry in (*manifest.packages, *overrides.packages)}
+    return [package_of(entry, root, manifest.packagesDir or _STORE) for entry in entries.values()]
+
+
+def package_of(entry: Entry, root: Path, packages_dir: str = _STORE) -> Package:
+    store = (root / packages_dir).resolve()
+    checkout = store / ".".join(name_parts(entry.name)) if entry.type == "git" else None
+    folder = (checkout / (entry.subDir or "") if checkout else root / entry.dir).resolve()
+    editable = checkout is None and folder.is_relative_to(root) and not folder.is_relative_to(store)
+    return Package(entry, folder, checkout, editable)
+
+
+def write_manifest(root: Path, entries: list[Entry]) -> None:
+    """Write a manifest of path dependencies, in one step."""
+    fields = {"name", "type", "dir", "inherited", "configFile", "scope"}
+    packages = [entry.model_dump(include=fields) for entry in entries]
+    manifest = {"version": "1.1.0", "packagesDir": _STORE, "packages": packages}
+    draft = root / f".{MANIFEST}.{os.getpid()}"
+    draft.write_text(json.dumps(manifest, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    draft.replace(root / MANIFEST)
 
 
 def _read(file: Path) -> _Manifest:

@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -58,6 +58,7 @@ def start_group(
     stdout: int = subprocess.DEVNULL,
     stderr: int = subprocess.DEVNULL,
     keep: Sequence[int] = (),
+    before_exec: Callable[[], None] | None = None,
 ) -> subprocess.Popen[bytes]:
     """Start a program with no terminal, as the leader of a new group whose id is its pid."""
     return subprocess.Popen(
@@ -69,6 +70,7 @@ def start_group(
         stdout=stdout,
         stderr=stderr,
         pass_fds=keep,
+        preexec_fn=before_exec,
         start_new_session=True,
     )
 

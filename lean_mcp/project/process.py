@@ -57,7 +57,7 @@ class Child:
             output, their_output = _pipe(drain, theirs)
             keep = (their_requests, their_replies)
             launch = replace(launch, command=[*launch.command, *map(posix.inherited_path, keep)])
-            self._job = Job(launch, stdout=their_output, stderr=their_output, keep=keep)
+            self._job = Job(launch, stdout=their_output, stderr=their_output, pipes=keep)
             self._close_pipes = weakref.finalize(self, ours.pop_all().close)
             self._tail = bytearray()
             self._drain = threading.Thread(
@@ -73,8 +73,8 @@ class Child:
         return self._job.alive
 
     def memory(self) -> int:
-        """Private bytes."""
-        return posix.private_memory(self.pid) if self.alive else 0
+        """Private bytes, with those of the programs that it started."""
+        return posix.private_memory(self.pid) + self._job.descendants_memory if self.alive else 0
 
     async def send(self, line: bytes) -> None:
         """Send one line. The newline is added if it is missing."""

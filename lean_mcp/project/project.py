@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import anyio
@@ -12,16 +12,25 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import records
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Lake, Setup
+from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.locks import locked
 from lean_mcp.project.manifest import LAKEFILES, MANIFEST, OVERRIDES
 from lean_mcp.project.process import Child
 from lean_mcp.project.root import create_scratch, find_root, scratch_root
+from lean_mcp.project.sandbox import choose_sandbox
 from lean_mcp.project.setups import Setups
 from lean_mcp.project.snapshot import Snapshot
-from lean_mcp.project.supervisor import Launch
 from lean_mcp.project.toolchain import Progress, Toolchain, find_toolchain, read_pin
 from lean_mcp.settings import Settings
+
+
+@contextmanager
+def _file_errors(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LeanMcpError(f"Cannot set up the project in {root}: {error}") from error
 
 
 class Project:
@@ -37,31 +46,36 @@ class Project:
         self.root = root
         self.toolchain = toolchain
         self.scratch = root == scratch_root(settings)
-        self.sandbox_name: str | None = None
+        sandbox = choose_sandbox(settings.sandbox)
+        self.sandbox_name: str | None = sandbox.name if sandbox else None
         self._pin = pin
-        self._lake = Lake(root, toolchain, settings)
+        self._launcher = Launcher(root, toolchain, settings, sandbox)
+        self._lake = Lake(self._launcher)
 
     @classmethod
     async def open(cls, settings: Settings, progress: Progress) -> "Project":
         """Find the project and its Lean, installing or creating whichever is missing."""
         root = find_root(settings)
-        try:
+        with _file_errors(root):
             if root == scratch_root(settings):
                 create_scratch(root)
             records.sweep(settings.cache_dir)
             pin = read_pin(root)
             toolchain = await find_toolchain(pin, settings.cache_dir, progress)
-            project = cls(settings, root, pin, toolchain)
-            async with project._turn_at_lake(progress):
-                await project._load(progress)
-        except OSError as error:
-            raise LeanMcpError(f"Cannot set up the project in {root}: {error}") from error
+        project = cls(settings, root, pin, toolchain)
+        async with project._turn_at_lake(progress):
+            await project._load(progress)
         return project
 
     @property
     def source_dirs(self) -> list[Path]:
         """Module roots: the project's own, its dependencies', then the toolchain's."""
         return self._layout.source_dirs
+
+    @property
+    def own_source_dirs(self) -> list[Path]:
+        """The module roots that hold files an agent can edit."""
+        return list(filter(self._layout.is_own, self.source_dirs))
 
     @property
     def lean_path(self) -> tuple[Path, ...]:
@@ -110,19 +124,14 @@ class Project:
         self, executable: Path, *args: str, lean_path: Iterable[Path] | None = None
     ) -> Child:
         """Start a Lean program in the project's folder, with the sandbox and the memory limit."""
-        search = os.pathsep.join(map(str, self.lean_path if lean_path is None else lean_path))
-        env = {**self.toolchain.env(), "LEAN_PATH": search}
-        settings = self.settings
-        return Child(
-            Launch(
-                [executable, *args],
-                self.root,
-                env,
-                settings.cache_dir,
-                self.root,
-                settings.worker_memory_mb,
-            )
+        search = self.lean_path if lean_path is None else tuple(lean_path)
+        launch = self._launcher.confined(
+            [executable, *args],
+            self._layout.packages,
+            read=[folder for folder in search if folder not in self.lean_path],
+            env={"LEAN_PATH": os.pathsep.join(map(str, search))},
         )
+        return Child(launch)
 
     @asynccontextmanager
     async def _turn_at_lake(self, progress: Progress) -> AsyncIterator[None]:
@@ -130,7 +139,7 @@ class Project:
         name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:20]
         lock = self.settings.cache_dir / "locks" / name
         limit = self.settings.build_timeout
-        with anyio.move_on_after(limit) as scope:
+        with _file_errors(self.root), anyio.move_on_after(limit) as scope:
             async with locked(lock, lambda: progress("Waiting for another Lake build")):
                 yield
         if scope.cancelled_caught:

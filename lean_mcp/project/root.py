@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.manifest import MANIFEST, lakefile_in
+from lean_mcp.project.manifest import lakefile_in
 from lean_mcp.settings import Settings
 
 SCRATCH_LAKEFILE = 'name = "scratch"\n\n[[lean_lib]]\nname = "Scratch"\n'
-EMPTY_MANIFEST = '{"version": "1.1.0", "packagesDir": ".lake/packages", "packages": []}\n'
 
 
 def scratch_root(settings: Settings) -> Path:
@@ -32,10 +31,9 @@ def find_root(settings: Settings) -> Path:
 
 
 def create_scratch(root: Path) -> None:
-    """Add whichever of its files are missing. Changes that the user made to them are kept."""
+    """Give it a lakefile if it has none. Changes that the user made are kept."""
     root.mkdir(parents=True, exist_ok=True)
     if lakefile_in(root) is None:
-        for name, text in ((MANIFEST, EMPTY_MANIFEST), ("lakefile.toml", SCRATCH_LAKEFILE)):
-            draft = root / f".{name}.{os.getpid()}"
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(root / name)
+        draft = root / f".lakefile.{os.getpid()}"
+        draft.write_text(SCRATCH_LAKEFILE, encoding="utf-8")
+        draft.replace(root / "lakefile.toml")

@@ -8,7 +8,7 @@ checks all jobs ten times a second, so talking to a job costs nothing extra.
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -45,19 +45,31 @@ class Job:
         stdout: int,
         stderr: int,
         stdin: int | IO[bytes] = subprocess.DEVNULL,
-        keep: Sequence[int] = (),
+        pipes: Sequence[int] = (),
     ) -> None:
         self.memory_mb = launch.memory_mb
         self.out_of_memory = False
+        self.descendants_memory = 0  # At the last check.
         self._killed = False
         self._folder = RunFolder(launch.cache_dir)
         scratch = str(self._folder.scratch)
         env = {"HOME": scratch, **launch.env, "TMPDIR": scratch}
         command = [str(part) for part in launch.command]
 
-        def start(command: Sequence[str]) -> subprocess.Popen[bytes]:
+        def start(
+            command: Sequence[str],
+            keep: Sequence[int] = (),
+            before_exec: Callable[[], None] | None = None,
+        ) -> subprocess.Popen[bytes]:
             return posix.start_group(
-                command, launch.cwd, env, stdin=stdin, stdout=stdout, stderr=stderr, keep=keep
+                command,
+                launch.cwd,
+                env,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                keep=[*pipes, *keep],
+                before_exec=before_exec,
             )
 
         try:
@@ -66,7 +78,7 @@ class Job:
             else:
                 access = launch.access.plus(read=[Path(command[0])], write=[self._folder.scratch])
                 self._process = launch.sandbox.start(command, access, start)
-        except OSError as error:
+        except (OSError, subprocess.SubprocessError) as error:
             self._folder.remove()
             raise LeanMcpError(f"Could not start {command[0]}: {error}") from error
         self.pid = self._process.pid
@@ -103,6 +115,13 @@ class Job:
             return f"used more than {self.memory_mb} MB of memory (the worker_memory_mb setting)"
         code = self._process.poll()
         return "stopped answering" if code is None else posix.describe_exit(code)
+
+    def check_memory(self, members: list[int]) -> None:
+        used = {pid: posix.private_memory(pid) for pid in members}
+        if self.memory_mb and max(used.values(), default=0) > self.memory_mb << 20:
+            self.out_of_memory = True
+            self.kill()
+        self.descendants_memory = sum(used.values()) - used.get(self.pid, 0)
 
     def release_if_ended(self) -> None:
         if self._process.poll() is not None and _supervisor.disown(self):
@@ -142,12 +161,9 @@ class _Supervisor:
                 if not jobs:
                     self._watching = False
                     return
-            for group, pid in posix.members(jobs):
-                job = jobs[group]
-                if job.memory_mb and posix.private_memory(pid) > job.memory_mb << 20:
-                    job.out_of_memory = True
-                    job.kill()
+            members = posix.members(jobs)
             for job in jobs.values():
+                job.check_memory([pid for group, pid in members if group == job.pid])
                 job.release_if_ended()
 
 

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.locks import locked
+from lean_mcp.project import conda
 from lean_mcp.project.process import Finished, run
 from lean_mcp.project.supervisor import Launch
 
@@ -89,7 +88,7 @@ async def find_toolchain(pin: str | None, cache_dir: Path, progress: Progress) -
     wanted = pinned_version(pin) if pin else None
     elan_home = Path(os.environ.get("ELAN_HOME") or Path.home() / ".elan")
     elan = shutil.which("elan") or shutil.which("elan", path=elan_home / "bin")
-    conda = cache_dir / "toolchains" / f"lean-{DEFAULT_VERSION}"
+    ours = cache_dir / "toolchains" / f"lean-{DEFAULT_VERSION}"
 
     def fits(found: Toolchain) -> bool:
         if wanted is None:
@@ -111,7 +110,7 @@ async def find_toolchain(pin: str | None, cache_dir: Path, progress: Progress) -
         notes.append(f"{lean} is Lean {found.version}." if found else f"{lean} does not run.")
 
     conda_fits = pin is None or wanted == DEFAULT_VERSION
-    if elan and not (pin and conda_fits and _installed(conda)):
+    if elan and not (pin and conda_fits and conda.installed(ours)):
         # With no pin, the user's default toolchain is asked for, from a folder that names none.
         args = ["run", "--install", pin, "lean", "--print-prefix"] if pin else ["which", "lean"]
         if pin:
@@ -126,7 +125,7 @@ async def find_toolchain(pin: str | None, cache_dir: Path, progress: Progress) -
         else:
             notes.append(f"elan could not provide it: {answer.log}")
     if conda_fits:
-        return await _from_conda(conda, cache_dir, progress)
+        return await _from_conda(ours, cache_dir, progress)
     advice = "" if elan else "Install elan (https://lean-lang.org/install), or put it on PATH."
     problem = f"This project's lean-toolchain names {pin}, which is not installed."
     raise LeanMcpError(" ".join([problem, *notes, advice]).strip())
@@ -167,26 +166,8 @@ async def _probe(lean: Path, cache_dir: Path) -> Toolchain | None:
     return None
 
 
-def _installed(prefix: Path) -> bool:
-    return (prefix / ".complete").exists()
-
-
 async def _from_conda(prefix: Path, cache_dir: Path, progress: Progress) -> Toolchain:
-    # Packages hold their own path, so this cannot be built aside and renamed: a marker ends it.
-    if not _installed(prefix):
-        lock = prefix.with_name(prefix.name + ".lock")
-        async with locked(lock, lambda: progress("Waiting for another lean-mcp to install Lean")):
-            if not _installed(prefix):
-                progress(f"Installing Lean {DEFAULT_VERSION} from conda-forge into {prefix}")
-                installer = Path(__file__).with_name("conda.py")
-                command = [sys.executable, "-P", installer, DEFAULT_VERSION, prefix]
-                result = await _run_tool(list(command), cache_dir, progress)
-                if result.code != 0:
-                    raise LeanMcpError(
-                        f"Could not install Lean {DEFAULT_VERSION} from conda-forge. Check the "
-                        f"network and try again, or install elan.\n{result.stderr[-1000:]}"
-                    )
-                (prefix / ".complete").touch()
+    await conda.install(f"lean4=={DEFAULT_VERSION}", prefix, cache_dir, progress)
     found = await _probe(prefix / "bin" / "lean", cache_dir)
     if found is None or found.version != DEFAULT_VERSION:
         raise LeanMcpError(f"The Lean in {prefix} is damaged. Delete that folder and try again.")

@@ -1,0 +1,69 @@
+"""The `lean-mcp` command. With no subcommand it serves MCP on stdio.
+
+A subcommand is a module here with `add_arguments(parser)` and `async run(settings, args) -> int`.
+Only the one that is used is imported.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+import anyio
+
+from lean_mcp.cli.options import add_setting_flags, load_settings
+from lean_mcp.errors import LeanMcpError
+
+COMMANDS = {
+    "serve": "serve MCP on stdio (the default)",
+    "stop": "end this project's Lean processes",
+}
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+
+def _parser(prog: str, description: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=prog, description=description, allow_abbrev=False)
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Settings are accepted both before and after the subcommand."""
+    top = _parser("lean-mcp", "An MCP server that turns a coding agent into a Lean 4 prover.")
+    top.usage = "%(prog)s [COMMAND] [ARGUMENTS] [SETTINGS]"
+    top.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        parser = commands.add_parser(
+            name, prog=f"lean-mcp {name}", help=summary, description=summary, allow_abbrev=False
+        )
+        if name in argv:
+            importlib.import_module(f"lean_mcp.cli.{name}").add_arguments(parser)
+            add_setting_flags(parser)
+    add_setting_flags(top)
+    args = top.parse_args(argv)
+    return args if args.command or args.version else _parse(["serve", *argv])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Lean's text is Unicode, whatever the locale says.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    args = _parse(sys.argv[1:] if argv is None else argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print(f"lean-mcp {version('lean-mcp-prover')}")
+        return 0
+    try:
+        settings = load_settings(args, os.environ)
+        command = importlib.import_module(f"lean_mcp.cli.{args.command}")
+        code: int = anyio.run(command.run, settings, args)
+    except LeanMcpError as error:
+        print(f"lean-mcp: {error}", file=sys.stderr)
+        return COULD_NOT_RUN
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return code

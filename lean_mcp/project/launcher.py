@@ -1,0 +1,107 @@
+"""The sandbox policy: what Lean and Lake may read and write when they run for a project."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lean_mcp.project.layout import Layout
+from lean_mcp.project.manifest import Package, lakefile_in
+from lean_mcp.project.sandbox import Access, Sandbox
+from lean_mcp.project.supervisor import Launch
+from lean_mcp.project.toolchain import Toolchain
+from lean_mcp.settings import Settings
+
+# Not the whole prefix, which may be a folder such as ~/.local.
+_TOOLCHAIN_PARTS = ("bin", "include", "lib", "lib64", "libexec", "src", "*-conda-*")
+
+
+@dataclass(frozen=True)
+class Launcher:
+    root: Path
+    toolchain: Toolchain
+    settings: Settings
+    sandbox: Sandbox | None
+
+    def confined(
+        self,
+        command: Sequence[str | Path],
+        packages: Iterable[Package],
+        *,
+        read: Iterable[Path] = (),
+        write: Sequence[Path] = (),
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> Launch:
+        """It reads the project, these packages and the toolchain, and writes only `write`."""
+        folders = [self.root, *(p.checkout or p.folder for p in packages if lakefile_in(p.folder))]
+        readable = [part for folder in folders for part in _without_home(folder)]
+        access = Access(builds=bool(write)).plus(
+            read=[*self._tools, *readable, *read, *self.settings.sandbox_read], write=write
+        )
+        return Launch(
+            command,
+            cwd or self.root,
+            {**self.toolchain.env(), **(env or {})},
+            self.settings.cache_dir,
+            self.root,
+            self.settings.worker_memory_mb,
+            self.sandbox,
+            access,
+        )
+
+    def unconfined(self, command: Sequence[str | Path]) -> Launch:
+        """With the user's network and credentials: only for what runs nothing an agent wrote."""
+        env = {**os.environ, "PATH": self.toolchain.env()["PATH"], "GIT_TERMINAL_PROMPT": "0"}
+        return Launch(command, self.root, env, self.settings.cache_dir, self.root)
+
+    def config_dir(self, package: Path) -> Path:
+        """Where Lake keeps compiled lakefiles."""
+        return _created(package / ".lake" / "config")
+
+    def build_dirs(self, layout: Layout) -> list[Path]:
+        """Where Lake may write when it builds the project's own files."""
+        packages = [self.root, *(p.folder for p in layout.packages if p.editable)]
+        folders = [package / ".lake" / "build" for package in packages]
+        if layout.lakefile and self._only_for_building(layout.lakefile.build_dir, layout):
+            folders.append(layout.lakefile.build_dir)
+        return [self.config_dir(self.root), *map(_created, folders)]
+
+    def _only_for_building(self, folder: Path, layout: Layout) -> bool:
+        """An agent can edit `buildDir` in a lakefile.lean, so it cannot name just any folder."""
+        if folder == self.root or not layout.is_own(folder):
+            return False
+        ours = [self.settings.data_dir, self.settings.cache_dir]
+        kept = [*ours, self.root / ".git", self.root / ".lake" / "packages"]
+        kept += [p.folder for p in layout.packages]
+        for other in kept:
+            overlaps = other.is_relative_to(folder) or folder.is_relative_to(other)
+            if overlaps and not self.root.is_relative_to(other):
+                return False
+        if folder.parent == self.root / ".lake":
+            return not folder.suffix  # Lake's own files are there too.
+        return not folder.exists() or (folder / "ir").is_dir() or not any(folder.glob("*"))
+
+    @cached_property
+    def _tools(self) -> list[Path]:
+        return [path for part in _TOOLCHAIN_PARTS for path in self.toolchain.prefix.glob(part)]
+
+
+def _created(folder: Path) -> Path:
+    # A rule needs its folder to exist. In a read-only project Lake reports what it cannot write.
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _without_home(folder: Path) -> list[Path]:
+    """The folder; or, if the home folder is in it, only the parts that are clearly Lean's."""
+    if not Path.home().resolve().is_relative_to(folder):
+        return [folder]
+    files = [*folder.glob("*.lean"), *folder.glob("lake*"), *folder.glob("lean-toolchain")]
+    libraries = [file.with_suffix("") for file in files if file.suffix == ".lean"]
+    home = Path.home().resolve()
+    parts = (*files, *libraries, folder / ".lake")
+    return [part for part in parts if not (part.is_symlink() or home.is_relative_to(part))]

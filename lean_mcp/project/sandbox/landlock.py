@@ -1,0 +1,101 @@
+"""Linux's Landlock with our seccomp filter. It needs no helper program and no privilege."""
+
+import ctypes
+import os
+import stat
+import struct
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from lean_mcp.project.sandbox import seccomp
+from lean_mcp.project.sandbox.access import Access, Start
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_MAKE_DEVICES, _TRUNCATE = 1 << 6 | 1 << 11, 1 << 14
+_EVERYTHING = (1 << 15) - 1
+_READ = _EXECUTE | _READ_FILE | _READ_DIR
+_WRITE = _EVERYTHING & ~_MAKE_DEVICES
+_FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_OLDEST_ABI = 3  # Linux 6.2. Before that, any file could be truncated.
+_SCOPES_ABI, _SCOPE_SOCKETS_AND_SIGNALS = 6, 3
+_PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
+_CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _call(function: str, *args: int | bytes | ctypes.Array[ctypes.c_char] | None) -> int:
+    wide = [ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args]
+    result: int = getattr(_libc(), function)(*wide)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"Landlock: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+@cache
+def _abi() -> int:
+    try:
+        return _call("syscall", _CREATE_RULESET, None, 0, 1)
+    except OSError:
+        return 0
+
+
+def _allow(ruleset: int, path: Path, rights: int) -> None:
+    try:
+        fd = os.open(path, os.O_PATH)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return
+    try:
+        if not stat.S_ISDIR(os.fstat(fd).st_mode):
+            rights &= _FOR_FILES
+        _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, fd), 0)
+    finally:
+        os.close(fd)
+
+
+def _capabilities() -> tuple[bytes, bytes]:
+    """Arguments for `capset`. Root keeps only its right to files of other users in the project."""
+    header = struct.pack("Ii", _CAPABILITY_VERSION, 0)
+    held = ctypes.create_string_buffer(24)
+    _call("capget", header, held)
+    kept = struct.unpack_from("I", held)[0] & _CAP_DAC_OVERRIDE
+    return header, struct.pack("6I", kept, kept, 0, 0, 0, 0)
+
+
+class Landlock:
+    name = "landlock"
+
+    def works(self) -> bool:
+        return seccomp.supported() and _abi() >= _OLDEST_ABI
+
+    def start(
+        self, command: Sequence[str], access: Access, start: Start
+    ) -> subprocess.Popen[bytes]:
+        code = seccomp.program(builds=access.builds)
+        buffer = ctypes.create_string_buffer(code)
+        program = struct.pack("HP", len(code) // seccomp.INSTRUCTION.size, ctypes.addressof(buffer))
+        capabilities = _capabilities()
+        scopes = _SCOPE_SOCKETS_AND_SIGNALS if _abi() >= _SCOPES_ABI else 0
+        handled = struct.pack("3Q", _EVERYTHING, 0, scopes)
+        ruleset = _call("syscall", _CREATE_RULESET, handled, len(handled), 0)
+
+        # This runs between fork and exec, so it takes no lock. If it fails, nothing is started.
+        def confine() -> None:
+            _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+            _call("capset", *capabilities)
+            _call("syscall", _RESTRICT_SELF, ruleset, 0)
+            _call("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, program, 0, 0)
+
+        try:
+            for paths, rights in ((access.read, _READ), (access.write, _WRITE)):
+                for path in paths:
+                    _allow(ruleset, path, rights)
+            return start(command, before_exec=confine)
+        finally:
+            os.close(ruleset)
