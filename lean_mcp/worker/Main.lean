@@ -1,0 +1,78 @@
+import Worker.Goals
+import Worker.Lookup
+import Worker.Outline
+import Worker.Profile
+/-! The worker: imports one header, once, then serves one request at a time.
+
+Requests and replies are JSON lines on the two files named by the arguments, where printing cannot
+reach them. Every line sent back carries the request's `id`; the last has `reply` or `failure`.
+`status` and `cancel` are handled at once, while a request runs. -/
+open Lean Elab Worker
+
+def operations : List (String × (Request → IO Json)) := [
+  ("check", check),
+  ("cut", cut),
+  ("declarations", declarations),
+  ("goals", goals),
+  ("lookup", lookup),
+  ("profile", profile),
+  ("references", references),
+  ("try", tryTactics)]
+
+def parseHeader (text : String) : IO Json := do
+  let (header, next, log) ← Parser.parseHeader (Parser.mkInputContext text "<input>")
+  let notes ← notesOf log
+  let imports := if notes.isEmpty then HeaderSyntax.imports header else #[]
+  return json% { module: $(HeaderSyntax.isModule header), imports: $imports, notes: $notes,
+                 written: $((startOf header.raw).isSome), "end": $(next.pos.byteIdx) }
+
+def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (job : Job)
+    (emit : Json → IO Unit) : IO Json := do
+  let field (key : String) := (json.getObjValAs? String key).toOption.getD ""
+  match field "op", ← imported.get with
+  | "header", _ => parseHeader (field "text")
+  | "import", none =>
+    imported.set (← importHeader (← IO.ofExcept (json.getObjValAs? ModuleSetup "setup")))
+    return .mkObj []
+  | op, some (env, options) =>
+    let some operation := operations.lookup op | throw (.userError s!"unknown operation {op}")
+    for id in (json.getObjValAs? (Array String) "forget").toOption.getD #[] do
+      documents.modify (·.erase id)
+    let env := env.setMainModule (field "module").toName
+    operation { json, text := field "text", env, options, emit, job }
+  | op, none => throw (.userError s!"{op} before import")
+
+def main (arguments : List String) : IO Unit := do
+  let [requestPath, replyPath] := arguments | throw (.userError "usage: worker REQUESTS REPLIES")
+  let requests ← IO.FS.Handle.mk requestPath .read
+  let replies ← IO.FS.Handle.mk replyPath .append
+  initSearchPath (← IO.getEnv "LEAN_SYSROOT" >>= fun root => root.elim findSysroot (pure ⟨·⟩))
+  registerTry
+  registerProfile
+  let send (request message : Json) : IO Unit := do
+    replies.putStr ((message.setObjVal! "id" (request.getObjValD "id")).compress ++ "\n")
+    replies.flush
+  let imported ← IO.mkRef none
+  let queue ← Std.Channel.Sync.new (α := Json × Option Job)
+  discard <| IO.asTask (prio := .dedicated) do
+    while let (json, some job) ← queue.recv do
+      let result ← (serve imported json job (send json)).toBaseIO
+      -- The reply says that the process is idle again.
+      let tasks := (← job.started.get).flatMap (·.tasks)
+      IO.wait (← Language.SnapshotTree.waitAll ⟨default, tasks⟩)
+      send json <| match result with
+        | .ok reply => json% { reply: $reply }
+        | .error error => json% { failure: $(toString error) }
+      job.started.set #[]
+  let mut job ← Job.new
+  repeat
+    let .ok json := Json.parse (← requests.getLine) | break
+    match json.getObjValD "op" with
+    | "status" => send json (json% { running: $(← job.running) })
+    | "cancel" =>
+      send json (json% { running: $(← job.running) })
+      job.cancel
+    | _ =>
+      job ← Job.new
+      queue.send (json, job)
+  exitNow

@@ -1,0 +1,190 @@
+import Worker.Shape
+/-! Parsing and running one command, and what is remembered of it once all its tasks are done. -/
+open Lean Elab Language
+
+namespace Worker
+
+structure Parsed where
+  stx : Syntax
+  /-- Where parsing began and where the first token is. They differ after a syntax error. -/
+  start : Nat
+  first : Nat
+  line : Nat
+  next : Parser.ModuleParserState
+  notes : Array Note
+  shape : Shape
+
+def parse (input : Parser.InputContext) (state : Command.State) (at_ : Parser.ModuleParserState) :
+    BaseIO Parsed := do
+  let (stx, next, log) := Parser.parseCommand input (parserContext state) at_ {}
+  let first := (startOf stx).getD at_.pos.byteIdx
+  return { stx, start := at_.pos.byteIdx, first, line := (input.fileMap.toPosition ⟨first⟩).line,
+           next, notes := ← notesOf log, shape := shapeOf stx state.scopes.head! }
+
+/-- A `sorry` and the goal that it stands for. -/
+structure Hole where
+  line : Nat
+  column : Nat
+  goal : String
+  deriving ToJson, BEq
+
+structure Outcome where
+  notes : Array Note := #[]
+  holes : Array Hole := #[]
+  hasSorry : Bool := false
+  /-- The constants that it added, and the file's constants that these mention. -/
+  names : Array Name := #[]
+  uses : Array Name := #[]
+  /-- Those of `uses` that occur outside proofs of theorems, where the kernel may unfold them. -/
+  dataUses : Array Name := #[]
+  /-- A `sorry` outside a proof. It records its position, which later messages can show. -/
+  dataSorry : Bool := false
+  /-- For a theorem that was proved in a task of its own and reached the kernel: its statement. -/
+  statement? : Option ConstantVal := none
+  deriving Inhabited
+
+/-- The heavy remains of a run. They hold on to the whole text that was current then. -/
+structure Live where
+  stx : Syntax
+  map : FileMap
+  first : Nat
+  before : Environment
+  snapshot : SnapshotTask DynamicSnapshot
+  trees : Task (PersistentArray InfoTree)
+
+structure Run where
+  live : Live
+  after : Command.State
+  /-- `none` if the job was cancelled before the command had finished. -/
+  outcome : Task (Option Outcome)
+
+def showGoals (context : ContextInfo) (mctx : MetavarContext) (goals : List MVarId) :
+    IO (Array String) :=
+  { context with mctx }.runMetaM {} <| goals.toArray.mapM (toString <$> Meta.ppGoal ·)
+
+def showExpectedType (context : ContextInfo) (info : TermInfo) : IO String :=
+  context.runMetaM info.lctx do
+    let type ← info.expectedType?.getDM (Meta.inferType info.expr)
+    toString <$> Meta.ppGoal (← Meta.mkFreshExprMVar type).mvarId!
+
+def infosOf (trees : PersistentArray InfoTree) (keep : Info → Bool) : Array (ContextInfo × Info) :=
+  trees.foldl (init := #[]) <| InfoTree.foldInfo fun context info found =>
+    if keep info then found.push (context, info) else found
+
+def isSorry (stx : Syntax) : Bool :=
+  [``Parser.Tactic.tacticSorry, ``Parser.Tactic.tacticAdmit, ``Parser.Term.sorry].contains stx.getKind
+
+def holesOf (live : Live) : IO (Array Hole) := do
+  let mut holes : Array Hole := #[]
+  for (context, info) in infosOf live.trees.get (isSorry ·.stx) do
+    let some start := startOf info.stx | continue
+    let ⟨line, column⟩ := live.map.toPosition ⟨start⟩
+    let goals ← match info with
+      | .ofTacticInfo info => showGoals context info.mctxBefore (info.goalsBefore.take 1)
+      | .ofTermInfo info =>
+        -- The tactic expands to the term, at the same place.
+        if holes.any (fun hole => hole.line == line && hole.column == column + 1) then pure #[]
+        else pure #[← showExpectedType context info]
+      | _ => pure #[]
+    for goal in goals do
+      let hole : Hole := { line, column := column + 1, goal }
+      unless holes.contains hole do holes := holes.push hole
+  return holes
+
+/-- An `example` leaves no constant behind, but its info tree has an environment that holds one. -/
+partial def transientConstants (before : Environment) : InfoTree → Array ConstantInfo
+  | .context (.commandCtx context) tree =>
+    newConstants before context.env ++ transientConstants before tree
+  | .context _ tree => transientConstants before tree
+  | .node (.ofCommandInfo _) children | .node (.ofMacroExpansionInfo _) children =>
+    children.toArray.flatMap (transientConstants before)
+  | _ => #[]
+
+def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : SnapshotTree) :
+    IO Outcome := do
+  let notes ← tree.getAll.flatMapM (notesOf ·.diagnostics.msgLog)
+  let added := newConstants live.before state.env
+  let names := added.map (·.name)
+  let transient := if shape.role == .theorem then #[] else
+    live.trees.get.toArray.flatMap (transientConstants live.before)
+      |>.filter (!names.contains ·.name)
+  let mut data := #[]
+  let mut proofs := #[]
+  for info in added ++ transient do
+    let value := (valueOf info).elim #[] (·.getUsedConstants)
+    if info matches .thmInfo _ || !names.contains info.name then proofs := proofs ++ value
+    else data := data ++ value
+    -- Auxiliary lemmas of a proof state facts from inside that proof.
+    if info matches .thmInfo _ && (privateToUserName info.name).isInternalDetail then
+      proofs := proofs ++ info.type.getUsedConstants
+    else data := data ++ info.type.getUsedConstants
+  let own (used : Array Name) := used.filter (state.env.getModuleIdxFor? · |>.isNone)
+  let dataSorry := data.contains ``sorryAx
+  let hasSorry := dataSorry || proofs.contains ``sorryAx || notes.any (·.sorry)
+  let main := added.find? (privateToUserName ·.name == shape.name)
+  return {
+    notes, hasSorry, dataSorry, names, uses := own (data ++ proofs), dataUses := own data
+    holes := ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
+    statement? := (main.filter fun _ => !state.infoState.lazyAssignment.isEmpty).map (·.toConstantVal) }
+
+/-- What Python is told of a command. `shift` is how many lines it has moved since it ran. -/
+def report (line : Nat) (name : Name) (parseNotes : Array Note) (outcome : Outcome)
+    (shift : Int := 0) : Json :=
+  let move (n : Nat) := (n + shift).toNat
+  let notes := outcome.notes.map fun n => { n with line := move n.line, endLine := move n.endLine }
+  json% {
+    line: $line, name: $(if name.isAnonymous then "" else name.toString),
+    notes: $(parseNotes ++ notes), «sorry»: $(outcome.hasSorry),
+    holes: $(outcome.holes.map fun hole => { hole with line := move hole.line }) }
+
+/-- Starts a command and returns when the next one can start. If `old?` ran on the same state,
+the tactics that come before the first difference do not run again. -/
+def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
+    (before : Command.State) (old? : Option Live := none) (earlier : Array Syntax := #[]) :
+    IO Run := do
+  r.job.check
+  let { stx, line, shape, .. } := parsed
+  let announce := shape.role != .terminal
+  if announce then r.emit (json% { started: $(report line shape.name #[] {}) })
+  let cancel ← IO.CancelToken.new
+  let elaborating ← IO.Promise.new (α := DynamicSnapshot)
+  let remaining ← IO.Promise.new (α := SnapshotTree)
+  let snapshot : SnapshotTask DynamicSnapshot :=
+    { stx? := stx, cancelTk? := cancel, task := elaborating.resultD default }
+  let tasks := #[snapshot.map (sync := true) toSnapshotTree,
+    { stx? := stx, cancelTk? := none, task := remaining.resultD default }]
+  r.job.add { map := input.fileMap, line, tasks }
+  let old? := old?.bind fun old =>
+    if address old.before == address before.env then some ⟨old.stx, old.snapshot⟩ else none
+  let state ← elaborateCommand input parsed.start stx earlier before { old?, new := elaborating } cancel
+  let diagnostics ← Snapshot.Diagnostics.ofMessageLog state.messages
+  remaining.resolve ⟨{ diagnostics }, state.snapshotTasks⟩
+  let live : Live :=
+    { stx, map := input.fileMap, first := parsed.first, before := before.env, snapshot,
+      trees := state.infoState.substituteLazy.map (sync := true) (·.trees) }
+  let tree : SnapshotTree := ⟨default, tasks⟩
+  let done := (← tree.waitAll).bind (sync := true) fun _ => state.env.checked
+  let outcome ← BaseIO.mapTask (t := done) fun _ => EIO.toBaseIO (ε := IO.Error) do
+    r.job.check
+    let outcome ← outcomeOf live shape state tree
+    if announce then r.emit (json% { finished: $(report line shape.name parsed.notes outcome) })
+    return outcome
+  let after := { state with messages := {}, traceState := {}, snapshotTasks := #[], infoState := {} }
+  return { live, after, outcome := outcome.map (sync := true) (·.toOption) }
+
+/-- The header of a text, whose imports this process has loaded. -/
+structure Opening where
+  header : Syntax
+  next : Parser.ModuleParserState
+  notes : Array Note
+  state : Command.State
+
+def Request.open (r : Request) (input : Parser.InputContext) : IO Opening := do
+  let (header, next, log) ← Parser.parseHeader input
+  unless HeaderSyntax.imports header == r.env.header.imports
+      && HeaderSyntax.isModule header == r.env.header.isModule do
+    throw (.userError "the text has other imports than this process")
+  return { header, next, state := Command.mkState r.env {} r.options,
+           notes := ← notesOf (headerMessages r.env r.options input header log) }
+
+end Worker

@@ -1,0 +1,119 @@
+import Lean
+/-! Every call into a part of Lean's API that has changed between releases. Positions are bytes. -/
+open Lean Elab Language
+
+namespace Worker
+
+def slice (text : String) (start stop : Nat) : String := String.Pos.Raw.extract text ⟨start⟩ ⟨stop⟩
+
+def wordsOf (text : String) : List String := text.splitToList (!isIdRest ·)
+
+/-- Equal addresses mean the very same object. -/
+@[noinline] def address (value : @& α) : USize := unsafe ptrAddrUnsafe value
+
+def startOf (stx : Syntax) : Option Nat := stx.getPos?.map (·.byteIdx)
+def stopOf (stx : Syntax) : Option Nat := stx.getTailPos?.map (·.byteIdx)
+
+/-- Line ends are already normalised. -/
+def mkInput (map : FileMap) (fileName : String) : Parser.InputContext :=
+  .mk map.source fileName (fileMap := map)
+
+/-- Replaces a range of bytes without scanning the rest of the text for line starts. -/
+def splice (input : Parser.InputContext) (start stop : Nat) (text : String) : Parser.InputContext :=
+  let old := input.fileMap
+  let source := slice old.source 0 start ++ text ++ slice old.source stop old.source.utf8ByteSize
+  let lines := old.positions.pop
+  let added := (FileMap.ofString text).positions.pop.extract 1
+  let positions := lines.filter (·.byteIdx ≤ start) ++ added.map (⟨·.byteIdx + start⟩)
+    ++ (lines.filter (·.byteIdx > stop)).map (⟨·.byteIdx + start + text.utf8ByteSize - stop⟩)
+  mkInput { source, positions := positions.push ⟨source.utf8ByteSize⟩ } input.fileName
+
+/-- Imports as the language server does, so that `module` files see docstrings and source ranges,
+but returns the options of a command-line run, which decide the messages. -/
+def importHeader (setup : ModuleSetup) : IO (Environment × Options) := do
+  unsafe enableInitializersExecution
+  setup.dynlibs.forM loadDynlib
+  let options := Elab.async.setIfNotSet setup.options.toOptions true
+  let env ← importModules (setup.imports?.getD #[]) options (plugins := setup.plugins)
+    (leakEnv := true) (loadExts := true) (level := if setup.isModule then .server else .private)
+  return (env, ← Language.Lean.reparseOptions options)
+
+/-- What Lean says about a header whose imports have loaded. -/
+def headerMessages (env : Environment) (options : Options) (input : Parser.InputContext)
+    (header : HeaderSyntax) (log : MessageLog) : MessageLog :=
+  checkDeprecatedImports env header.imports options input header.startPos log header header
+    |> checkModuleNamePortability env.mainModule input header.startPos
+
+def parserContext (state : Command.State) : Parser.ParserModuleContext :=
+  let scope := state.scopes.head!
+  { env := state.env, options := scope.opts, currNamespace := scope.currNamespace,
+    openDecls := scope.openDecls }
+
+/-- Parses a sequence of tactics from `start` to the end of the input. -/
+def parseTactics (input : Parser.InputContext) (state : Command.State) (start : Nat) :
+    Except String Syntax :=
+  let parser := Parser.andthenFn Parser.whitespace Parser.Tactic.tacticSeq.fn
+  let result := parser.run input (parserContext state) (Parser.getTokenTable state.env)
+    { cache := Parser.initCacheForInput input.inputString, pos := ⟨start⟩ }
+  match result.allErrors[0]? with
+  | some (_, _, error) => .error (toString error)
+  | none =>
+    if input.atEnd result.pos then .ok result.stxStack.back
+    else .error s!"unexpected `{slice input.inputString result.pos.byteIdx input.endPos.byteIdx}`"
+
+/-- Elaborates one command as Lean's own frontend does. Proofs go on in the state's tasks. -/
+def elaborateCommand (input : Parser.InputContext) (start : Nat) (stx : Syntax)
+    (earlier : Array Syntax) (state : Command.State) (snap : SnapshotBundle DynamicSnapshot)
+    (cancel : IO.CancelToken) : BaseIO Command.State := do
+  let ref ← IO.mkRef state
+  let context : Command.Context :=
+    { fileName := input.fileName, fileMap := input.fileMap, cmdPos := ⟨start⟩, snap? := snap,
+      cancelTk? := cancel }
+  let isolateStderr := Core.stderrAsMessages.get state.scopes.head!.opts
+  let (output, _) ← IO.FS.withIsolatedStreams (isolateStderr := isolateStderr) <| EIO.toBaseIO <|
+    Command.withLoggingExceptions (Command.elabCommandTopLevel stx earlier) context ref
+  snap.new.resolve default
+  let state ← ref.get
+  if output.isEmpty then return state
+  let printed : Message :=
+    { fileName := input.fileName, severity := .information,
+      pos := input.fileMap.toPosition ⟨start⟩, data := output }
+  return { state with messages := state.messages.add printed }
+
+def hasModuleLinters : BaseIO Bool := return !(← Command.moduleLintersRef.get).isEmpty
+
+open PersistentHashMap in
+/-- The constants that the kernel holds in `after` and not in `before`. The two maps share all
+untouched nodes, so this costs only as much as was added. Waits for the kernel. -/
+partial def newConstants (before after : Environment) : Array ConstantInfo :=
+  let old := before.toKernelEnv.constants.map₂
+  let rec visit (was? : Option (Node Name ConstantInfo)) (node : Node Name ConstantInfo) found :=
+    if was?.any (address · == address node) then found else
+    let keep (found : Array ConstantInfo) info :=
+      if old.contains (ConstantInfo.name info) then found else found.push info
+    match node with
+    | .collision _ infos _ => infos.foldl keep found
+    | .entries slots => slots.zipIdx.foldl (init := found) fun found (slot, i) =>
+      match slot, was?.bind (fun | .entries olds => olds[i]? | _ => none) with
+      | .entry _ info, _ => keep found info
+      | .ref child, some (.ref was) => visit was child found
+      | .ref child, _ => visit none child found
+      | .null, _ => found
+  visit old.root after.toKernelEnv.constants.map₂.root #[]
+
+def valueOf (info : ConstantInfo) : Option Expr := info.value? (allowOpaque := true)
+
+/-- Makes a tactic available to every document without importing anything into it. -/
+def registerTactic (kind : Name) (run : Tactic.Tactic) : IO Unit :=
+  Tactic.tacticElabAttribute.addBuiltin kind kind run
+
+def admit (goal : MVarId) : MetaM Unit := admitGoal goal (synthetic := false)
+
+/-- The text that a "Try this" node of an info tree offers. -/
+def suggestionOf : Info → Option String
+  | .ofCustomInfo info => (info.value.get? Meta.Tactic.TryThis.TryThisInfo).map (·.edit.newText)
+  | _ => none
+
+def exitNow : IO Unit := IO.Process.forceExit 0
+
+end Worker

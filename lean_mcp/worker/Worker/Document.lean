@@ -1,0 +1,169 @@
+import Worker.Command
+/-! A text with the result of each command, and the state after it.
+
+A kept state may be out of date in known ways, its `Drift`. A command runs on such a state only
+if it could not observe the difference. Otherwise the state is rebuilt first. -/
+open Lean Elab
+
+namespace Worker
+
+structure Drift where
+  /-- The state holds old proofs or old positions. -/
+  proofs : Bool := false
+  /-- Theorems that the state lacks, or has though the text no longer does. -/
+  names : List Name := []
+
+def Drift.add (a b : Drift) : Drift :=
+  { proofs := a.proofs || b.proofs, names := b.names.foldl (·.insert ·) a.names }
+
+def lastWord : Name → String
+  | .str _ word => word
+  | _ => ""
+
+def Traits.tolerate (traits : Traits) (drift : Drift) : Bool :=
+  !(traits.reads && (drift.proofs || !drift.names.isEmpty))
+    && drift.names.all fun name => !traits.searches && !traits.words.contains (lastWord name)
+
+structure Stage where
+  state : Command.State
+  drift : Drift := {}
+  /-- The traits of the macros and elaborators that the text has defined so far. -/
+  ambient : Traits := {}
+
+def Stage.suits (stage : Stage) (traits : Traits) (drift := stage.drift) : Bool :=
+  traits.tolerate drift && stage.ambient.tolerate drift
+
+structure Entry where
+  start : Nat
+  first : Nat
+  line : Nat
+  next : Parser.ModuleParserState
+  parseNotes : Array Note
+  shape : Shape
+  /-- Its line when it ran. -/
+  ranAt : Nat
+  outcome : Task (Option Outcome)
+  live? : Option Live
+  after : Stage
+  /-- Later states may hold an old proof of this theorem. -/
+  patched : Bool := false
+
+def Entry.stop (entry : Entry) : Nat := entry.next.pos.byteIdx
+def Entry.result (entry : Entry) : Outcome := entry.outcome.get.getD {}
+def Entry.notes (entry : Entry) : Array Note := entry.parseNotes ++ entry.result.notes
+def Entry.failed (entry : Entry) : Bool := entry.notes.any (·.isError)
+
+def Entry.quiet (entry : Entry) : Bool :=
+  entry.parseNotes.isEmpty && entry.result.notes.isEmpty && !entry.result.hasSorry
+
+def Entry.report (entry : Entry) : Json :=
+  Worker.report entry.line entry.shape.name entry.parseNotes entry.result (entry.line - entry.ranAt)
+
+structure Document where
+  input : Parser.InputContext
+  opening : Opening
+  /-- The commands from the start of the text. The last ones may not have been asked for yet. -/
+  entries : Array Entry := #[]
+
+namespace Document
+
+def text (doc : Document) : String := doc.input.fileMap.source
+def complete (doc : Document) : Bool := doc.entries.back?.any (·.shape.role == .terminal)
+
+/-- The entry before number `i`, which may be one past the last. -/
+def previous? (doc : Document) (i : Nat) : Option Entry := if i == 0 then none else doc.entries[i - 1]?
+def stage (doc : Document) (i : Nat) : Stage := (doc.previous? i).elim { state := doc.opening.state } (·.after)
+def parserAt (doc : Document) (i : Nat) := (doc.previous? i).elim doc.opening.next (·.next)
+def parse (doc : Document) (i : Nat) : BaseIO Parsed := Worker.parse doc.input (doc.stage i).state (doc.parserAt i)
+
+def take (doc : Document) (n : Nat) : Document := { doc with entries := doc.entries.extract 0 n }
+
+/-- Runs the command that comes after the first `i`. -/
+def run (doc : Document) (r : Request) (i : Nat) (parsed : Parsed) (old? : Option Live := none) :
+    IO Entry := do
+  let { state, drift, ambient } := doc.stage i
+  let { start, first, line, next, shape, .. } := parsed
+  let earlier ← if shape.role == .terminal && (← hasModuleLinters) then
+    (Array.range i).mapM fun k => (·.stx) <$> doc.parse k else pure #[]
+  let run ← r.run doc.input parsed state old? earlier
+  let ambient := if shape.spreads then ambient.add shape.traits else ambient
+  return { start, first, line, next, shape, parseNotes := parsed.notes, ranAt := line,
+           outcome := run.outcome, live? := run.live, after := { state := run.after, drift, ambient } }
+
+def rerun (doc : Document) (r : Request) (i : Nat) : IO Document := do
+  let some old := doc.entries[i]? | return doc
+  let entry ← doc.run r i (← doc.parse i)
+  return { doc with entries := doc.entries.set! i { entry with patched := old.patched } }
+
+/-- Makes the state before entry `i` fit for a command with these traits, by running again
+everything since the last state that is. -/
+def prepare (doc : Document) (r : Request) (i : Nat) (traits : Traits) : IO Document := do
+  let target := doc.stage i
+  if target.suits traits then return doc
+  let mut traits := traits
+  let mut k := i
+  while k > 0 && !target.suits traits (doc.stage k).drift do
+    k := k - 1
+    if let some entry := doc.entries[k]? then traits := traits.add entry.shape.traits
+  (List.range' k (i - k)).foldlM (·.rerun r) doc
+
+/-- The number of leading commands that have finished. Waits for all of them to end. -/
+def finished (doc : Document) : BaseIO Nat := do
+  let mut count := doc.entries.size
+  for entry in doc.entries, i in [0:doc.entries.size] do
+    if (← IO.wait entry.outcome).isNone then count := min count i
+  return count
+
+def byteAt (doc : Document) (line : Nat) (column := 1) : Nat :=
+  let map := doc.input.fileMap
+  let start := (map.lineStart line).byteIdx
+  let stop := (map.lineStart (line + 1)).byteIdx
+  let chars := (slice doc.text start stop).toList.takeWhile (· != '\n')
+  start + ((chars.take (column - 1)).map (·.utf8Size)).sum
+
+def lineEnd (doc : Document) (line : Nat) : Nat := doc.byteAt line doc.text.utf8ByteSize.succ
+
+/-- The command at a byte, counting the space and comments after it. -/
+def indexAt (doc : Document) (byte : Nat) : Nat :=
+  (doc.entries.findIdx? (byte < ·.stop)).getD <|
+    doc.entries.size - (if doc.complete then 2 else 1)
+
+/-- The command that added each of the text's constants. Its own state has the current proof. -/
+def owners (doc : Document) (count := doc.entries.size) : Std.HashMap Name Entry :=
+  doc.entries.foldl (stop := count) (init := {}) fun owners entry =>
+    entry.result.names.foldl (·.insertIfNew · entry) owners
+
+end Document
+
+/-- The axioms that `roots` rest on, each with a constant that uses it directly. A constant whose
+command failed counts as `sorryAx`. Only the first `count` commands are consulted. -/
+def Document.axioms (doc : Document) (count : Nat) (roots : Array Name) : CoreM (NameMap Name) := do
+  let env ← getEnv
+  let owners := doc.owners count
+  let mut found : NameMap Name := {}
+  let mut seen : NameSet := {}
+  let mut todo := roots.map (·, Name.anonymous)
+  while let some (name, user) := todo.back? do
+    todo := todo.pop
+    if seen.contains name then continue
+    seen := seen.insert name
+    if (env.getModuleIdxFor? name).isSome then
+      for used in ← collectAxioms name do
+        found := found.insert used (if used == name then user else name)
+      continue
+    let owner? := owners[name]?
+    match (owner?.elim env (·.after.state.env)).toKernelEnv.find? name with
+    | none => found := found.insert ``sorryAx name
+    | some info =>
+      if info matches .axiomInfo _ then
+        found := if owner?.any (·.failed) then found.insert ``sorryAx name else found.insert name user
+      let constructors := if let .inductInfo type := info then type.ctors.toArray else #[]
+      let used := info.type.getUsedConstants ++ (valueOf info).elim #[] (·.getUsedConstants)
+      todo := todo ++ (used ++ constructors).map (·, name)
+  return found
+
+def showAxioms (axioms : NameMap Name) : Json :=
+  .mkObj <| axioms.toList.map fun (name, user) =>
+    ((privateToUserName name).toString, if user.isAnonymous then .null else toJson (privateToUserName user))
+
+end Worker

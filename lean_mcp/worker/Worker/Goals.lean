@@ -1,0 +1,45 @@
+import Worker.Session
+/-! The goals at a position, read from info trees. -/
+open Lean Elab
+
+namespace Worker
+
+def goals (r : Request) : IO Json := do
+  let line ← r.get Nat "line"
+  let doc ← r.document
+  let lineStart := doc.byteAt line
+  let source := slice doc.text lineStart (doc.lineEnd line)
+  let indent := (source.toList.takeWhile (·.isWhitespace)).length
+  let column? := r.get? Nat "column"
+  let byte := doc.byteAt line (column?.getD (indent + 1))
+  let (_, entry, live) ← r.revive doc (doc.indexAt byte)
+  -- The command may have moved since it ran.
+  let thenAt (byte : Nat) : String.Pos.Raw := ⟨byte + live.first - entry.first⟩
+  let trees := live.trees.get.toList
+  let stateAt (byte : Nat) : IO (Option (Array String)) := do
+    let found := trees.flatMap (·.goalsAt? live.map (thenAt byte))
+    if found.isEmpty then return none
+    let shown ← found.mapM fun { ctxInfo, tacticInfo := info, useAfter, .. } => do
+      -- A tactic that failed or gave up seems to leave no goals. They are still open.
+      let start := live.map.toPosition (info.stx.getPos?.getD 0)
+      let stop := live.map.toPosition (info.stx.getTailPos?.getD 0)
+      let within (line column : Nat) :=
+        !Position.lt ⟨line, column - 1⟩ start && !Position.lt stop ⟨line, column - 1⟩
+      let { notes, holes, .. } := entry.result
+      if !useAfter then showGoals ctxInfo info.mctxBefore info.goalsBefore
+      else if notes.any fun note => note.isError && within note.line note.column then
+        showGoals ctxInfo info.mctxBefore info.goalsBefore
+      else
+        let admitted := holes.filter (fun hole => within hole.line hole.column) |>.map (·.goal)
+        return admitted ++ (← showGoals ctxInfo info.mctxAfter info.goalsAfter)
+    return shown.toArray.flatten
+  let before ← stateAt byte
+  let after ← if column?.isSome then pure none else stateAt (doc.lineEnd line)
+  let wanted := column?.isSome || (before.isNone && after.isNone)
+  let term? : Option InfoWithCtx := if wanted then trees.findSome? (·.termGoalAt? (thenAt byte)) else none
+  let expected ← match term? with
+    | some { ctx, info := .ofTermInfo info, .. } => some <$> showExpectedType ctx info
+    | _ => pure none
+  return json% { before: $before, after: $after, expected: $expected, command: $(entry.report) }
+
+end Worker

@@ -1,0 +1,37 @@
+import Worker.Fresh
+import Worker.Outline
+import Worker.Try
+/-! Timing each command and tactic of a text, run one at a time so that the times add up. -/
+open Lean Elab Tactic
+
+namespace Worker
+
+/-- The first byte, last byte and nanoseconds of each tactic that ran. -/
+initialize timings : IO.Ref (Array (Array Nat)) ← IO.mkRef #[]
+
+def evalTimed : Tactic := fun stx => do
+  let started ← IO.monoNanosNow
+  try evalTactic stx[0]
+  finally
+    let took := (← IO.monoNanosNow) - started
+    timings.modify (·.push #[(startOf stx).getD 0, (stopOf stx).getD 0, took])
+
+def registerProfile : IO Unit := registerTactic `leanMcp.timed evalTimed
+
+partial def withTimers (stx : Syntax) : Syntax :=
+  if stx.isQuot then stx else
+  let stx := stx.setArgs (stx.getArgs.map withTimers)
+  (stepsIndex? stx).elim stx fun i => stx.setArg i <| stx[i].setArgs <|
+    stx[i].getArgs.mapIdx fun k step => if k % 2 == 0 then mkNode `leanMcp.timed #[step] else step
+
+def profile (r : Request) : IO Json := do
+  timings.set #[]
+  let map := r.input.fileMap
+  let starts ← IO.mkRef (#[] : Array Json)
+  discard <| { r with options := Elab.async.set r.options false }.elaborateWith fun parsed _ => do
+    let now ← IO.monoNanosNow
+    starts.modify (·.push (json% { command: $(describe map parsed.first parsed.shape), "at": $now }))
+    return if parsed.shape.declares then withTimers parsed.stx else parsed.stx
+  return json% { starts: $(← starts.get), tactics: $(← timings.swap #[]) }
+
+end Worker

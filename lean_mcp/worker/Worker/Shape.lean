@@ -1,0 +1,160 @@
+import Worker.Basic
+/-! What the syntax of a command says about it: what it declares and what it could observe. -/
+open Lean Elab Parser
+
+namespace Worker
+
+/-- What a command could observe of the theorems before it, beyond their statements. -/
+structure Traits where
+  /-- It may read proofs or positions, or is of a kind that we do not know. -/
+  reads : Bool := false
+  /-- It may depend on which theorems exist without naming them. -/
+  searches : Bool := false
+  /-- Every component of every identifier. -/
+  words : Std.HashSet String := {}
+  deriving Inhabited
+
+def Traits.add (a b : Traits) : Traits :=
+  { reads := a.reads || b.reads, searches := a.searches || b.searches,
+    words := b.words.fold (·.insert ·) a.words }
+
+inductive Role | «theorem» | «example» | declaration | query | terminal | other
+  deriving BEq, Inhabited
+
+/-- Offsets are from the command's first token. -/
+structure Shape where
+  role : Role
+  name : Name
+  traits : Traits
+  /-- It defines syntax or code that later commands can run, so they share its traits. -/
+  spreads : Bool
+  /-- It reads another file, so its result is never kept. -/
+  volatile : Bool
+  /-- Where the declaration starts after its docstring, where its body starts, and its end. -/
+  head : Nat
+  body : Nat
+  size : Nat
+  hasAttributes : Bool
+  /-- A theorem whose proof nothing reads and whose proof declares nothing. -/
+  opaqueProof : Bool
+  deriving Inhabited
+
+def Shape.declares (shape : Shape) : Bool := shape.role matches .theorem | .example | .declaration
+
+def safeKinds : List Name :=
+  [``Command.declaration, `lemma, `Batteries.Tactic.Lemma.lemma, ``Command.mutual, ``Command.in,
+   ``Command.namespace, ``Command.section, ``Command.end, ``Command.open, ``Command.export,
+   ``Command.variable, ``Command.universe, ``Command.include, ``Command.omit, ``Command.set_option,
+   ``Command.moduleDoc, ``Command.attribute, ``Command.check, ``Command.deriving,
+   ``Command.grindPattern, `Lean.Parser.commandSeal__, `Lean.Parser.commandUnseal__,
+   `Batteries.Tactic.Alias.alias, `Batteries.Tactic.Alias.aliasLR, ``Command.syntax,
+   ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi]
+
+def macroKinds : List Name :=
+  [``Command.notation, ``Command.mixfix, ``Command.macro, ``Command.macro_rules]
+
+def codeKinds : List Name :=
+  [``Command.elab, ``Command.elab_rules, ``Lean.runCmd, ``Lean.runElab, ``Lean.runMeta]
+
+/-- Attributes that look only at a statement, by their first token. -/
+def safeAttributes : List String :=
+  ["simp", "grind", "grind!", "ext", "instance", "inline", "always_inline", "macro_inline",
+   "noinline", "specialize", "reducible", "irreducible", "semireducible", "instance_reducible",
+   "implicit_reducible", "expose", "no_expose", "deprecated", "congr", "refl", "symm", "trans",
+   "csimp", "norm_cast", "push_cast", "coe", "elab_as_elim", "induction_eliminator",
+   "cases_eliminator", "match_pattern", "inherit_doc", "wf_preprocess", "simp_proc", "gcongr",
+   "mono", "bound", "fun_prop", "continuity", "measurability", "aesop", "nolint", "push", "spec",
+   "suggest_for", "nontriviality", "bitvec_to_nat", "int_toBitVec", "lia", "bv_normalize"]
+
+/-- Attributes that read the proof that they stand on, and no other. -/
+def translatingAttributes : List String := ["to_additive", "to_dual"]
+
+def codeAttributes : List String := ["macro", "tactic", "term_elab", "command_elab"]
+
+partial def firstToken : Syntax → Option String
+  | .atom _ text => text
+  | .ident _ _ name _ => name.toString
+  | .node _ _ args => args.findSome? firstToken
+  | .missing => none
+
+partial def collect (stx : Syntax) (keep : Syntax → Bool) (found : Array Syntax := #[]) :=
+  stx.getArgs.foldl (fun found arg => collect arg keep found)
+    (if keep stx then found.push stx else found)
+
+/-- Adds a name. Auxiliary names and some options show how a theorem was proved. -/
+def Traits.addName (traits : Traits) : Name → Traits
+  | .str parent word =>
+    let auxiliary := word.startsWith "match_" || word.startsWith "proof_"
+      || (word.startsWith "_" && !parent.isAnonymous)
+    let option := parent == `backward || parent == `deprecated || word == "sorrySource"
+      || word == "diagnostics"
+    let traits := traits.addName parent
+    { reads := traits.reads || auxiliary || option || word == "kernel"
+      searches := traits.searches || word == "suggestions" || word == "locals"
+      words := traits.words.insert word }
+  | .num parent _ => traits.addName parent
+  | .anonymous => traits
+
+partial def traitsOf (stx : Syntax) (traits : Traits := {}) : Traits :=
+  match stx with
+  | .ident _ _ name _ => traits.addName name
+  | .atom _ text =>
+    if text == "run_tac" || text == "by_elab" then { traits with reads := true }
+    else if (text.contains '?' && text.front.isAlpha) || text == "hint" || text == "observe"
+      || text == "∎" then { traits with searches := true }
+    else traits
+  | _ => stx.getArgs.foldl (fun traits arg => traitsOf arg traits) traits
+
+def isBody (stx : Syntax) : Bool :=
+  [``Command.declValSimple, ``Command.declValEqns, ``Command.whereStructInst].contains stx.getKind
+
+/-- The commands that `a in b` is made of, in order. -/
+partial def parts (stx : Syntax) : List Syntax :=
+  if stx.isOfKind ``Command.in then parts stx[0] ++ parts stx[2] else [stx]
+
+def declaredName (declaration : Syntax) (scope : Command.Scope) : Name :=
+  match declaration.getArgs.findSome? fun arg =>
+    (arg :: arg.getArgs.toList).find? (·.isOfKind ``Command.declId) with
+  | none => .anonymous
+  | some id =>
+    let name := id[0].getId
+    if name.getRoot == `_root_ then name.replacePrefix `_root_ .anonymous
+    else scope.currNamespace ++ name
+
+def shapeOf (stx : Syntax) (scope : Command.Scope) : Shape :=
+  let first := (startOf stx).getD 0
+  let stop := (stopOf stx).getD first
+  let all := parts stx
+  let main := all.getLast!
+  let declares := main[0].isOfKind ``Command.declModifiers
+  let role : Role :=
+    if isTerminalCommand stx then .terminal
+    else if !declares then (if (firstToken main).any (·.front == '#') then .query else .other)
+    else match firstToken main[1] with
+      | some "theorem" | some "lemma" => .theorem
+      | some "example" => .example
+      | _ => .declaration
+  let body := (main[1].getArgs.find? isBody).filter fun _ => declares
+  let attributes := (collect stx (·.isOfKind ``Term.attrInstance)).filterMap (firstToken ·[1])
+  let known (name : String) := safeAttributes.contains name
+    || (declares && translatingAttributes.contains name)
+  let isMacro := all.any (macroKinds.contains ·.getKind)
+  let isCode := all.any (codeKinds.contains ·.getKind) || attributes.any codeAttributes.contains
+  let legacy := Id.run do
+    for (option, _) in scope.opts do
+      if (Traits.addName {} option).reads then return true
+    return false
+  let traits := traitsOf stx
+  let reads := traits.reads || legacy || !attributes.all known
+    || all.any fun part => !safeKinds.contains part.getKind && !macroKinds.contains part.getKind
+  { role, name := if declares then declaredName main[1] scope else .anonymous
+    traits := { traits with reads }, spreads := isMacro || isCode
+    volatile := (stx.find? (·.isOfKind ``Lean.includeStr)).isSome
+    head := ((startOf main[1]).filter fun _ => declares).getD first - first
+    body := (body.bind startOf).getD stop - first, size := stop - first
+    hasAttributes := !attributes.isEmpty
+    opaqueProof := role == .theorem && !reads && attributes.all safeAttributes.contains
+      && body.any fun body => body[1].getId != `rfl
+        && (body.find? (·.isOfKind ``Term.letRecDecl)).isNone }
+
+end Worker
