@@ -1,6 +1,50 @@
+"""Real servers behind real MCP clients. `lean` is one warm server that all tests share."""
+
+import os
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
 import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.agent import Agent, make_project
+
+REPOSITORY = Path(__file__).parent.parent
 
 
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def serve(tmp_path_factory):
+    """`async with serve(root, timeout=5) as agent`: a server of its own, with these settings."""
+
+    @asynccontextmanager
+    async def start(root, *, mode="legacy", env=(), **settings):
+        settings = {
+            "data_dir": tmp_path_factory.mktemp("data"),
+            # The first call may have to install Lean and build the worker.
+            "reply_within": 550,
+            **settings,
+        }
+        variables = {f"LEAN_MCP_{name.upper()}": str(value) for name, value in settings.items()}
+        server = StdioServerParameters(
+            command=sys.executable,
+            args=["-m", "lean_mcp"],
+            cwd=root,
+            env={**os.environ, "PYTHONPATH": str(REPOSITORY), **variables, **dict(env)},
+        )
+        async with Client(server, mode=mode) as client:
+            yield Agent(client, root)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+async def lean(serve, tmp_path_factory):
+    """An agent in a Lake project with the library `Lib`. Use file names of your own."""
+    async with serve(make_project(tmp_path_factory.mktemp("shared") / "mon projét")) as agent:
+        yield agent

@@ -94,6 +94,10 @@ class Project:
         """A short name that `resolve` accepts back."""
         return self._layout.display(path)
 
+    def owns(self, path: Path) -> bool:
+        """Whether this is one of the project's own files, and not a library's."""
+        return self._layout.is_own(path)
+
     def source_of(self, module: str) -> Path | None:
         return self._layout.source_of(module)
 

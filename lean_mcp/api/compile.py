@@ -1,0 +1,93 @@
+"""Checking a whole text: `lean_compile`, and the report that edits and snippets share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from lean_mcp.api.profile import Profile, measure
+from lean_mcp.api.states import States
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.report import Command, Diagnostic, Hole, Stopped
+from lean_mcp.engine.source import Source
+from lean_mcp.project.lake import ImportsFailed
+
+Status = Literal["PASS", "SORRY", "FAIL", "TIMEOUT", "RUNNING"]
+
+
+@dataclass(frozen=True)
+class Report:
+    """PASS only if the whole text was checked, and has no error and no `sorry`."""
+
+    status: Status
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    holes: list[Hole] = field(default_factory=list)
+    stopped: str = ""
+    """Why Lean did not finish."""
+    state: str | None = None
+    """For a snippet: the handle to go on from."""
+    unproved_context: list[str] = field(default_factory=list)
+    """For a snippet: what has an error or a `sorry` in the text before it."""
+    profile: Profile | None = None
+
+
+def partial(status: Status, stopped: str, commands: Iterable[Command], hidden: int = 0) -> Report:
+    """The report on some commands, with lines counted from the end of the hidden ones."""
+    commands = sorted(commands, key=lambda command: command.line)
+    diagnostics = [
+        replace(note, line=note.line - hidden, end_line=note.end_line - hidden) if hidden else note
+        for command in commands
+        for note in command.diagnostics
+        if note.line > hidden
+    ]
+    holes = [
+        replace(hole, line=hole.line - hidden)
+        for command in commands
+        for hole in command.holes
+        if hole.line > hidden
+    ]
+    context = [
+        command.name or f"line {command.line}"
+        for command in commands
+        if command.line <= hidden and (command.failed or command.holes)
+    ]
+    return Report(status, diagnostics, holes, stopped, unproved_context=context)
+
+
+def unfinished(cause: ImportsFailed | Stopped, hidden: int = 0) -> Report:
+    if isinstance(cause, Stopped):
+        status: Status = "TIMEOUT" if cause.kind == "timeout" else "FAIL"
+        return partial(status, cause.description, cause.finished, hidden)
+    errors = [Diagnostic("error", e.line, e.column, e.message, path=e.path) for e in cause.errors]
+    return Report("FAIL", errors)
+
+
+async def check(ws: Workspace, source: Source, timeout: float | None = None) -> Report:
+    hidden = source.hidden_lines
+    try:
+        reply = await (await ws.engine()).call("check", source, timeout=timeout)
+    except (ImportsFailed, Stopped) as cause:
+        return unfinished(cause, hidden)
+    header = Command(1, "", [Diagnostic.read(note) for note in reply["header"]], [])
+    report = partial("FAIL", "", [header, *map(Command.read, reply["commands"])], hidden)
+    if reply["exit"] is not None:
+        line = max(reply["exit"] - hidden, 1)
+        report.diagnostics.append(Diagnostic("error", line, 1, "Lean checks nothing after this"))
+    states = await ws.service(States)
+    holes = [
+        replace(hole, state=states.goal(source, hole.line + hidden, hole.column))
+        if hole.goal
+        else hole
+        for hole in report.holes
+    ]
+    failed = any(note.severity == "error" for note in report.diagnostics)
+    return replace(report, status="FAIL" if failed else "SORRY" if holes else "PASS", holes=holes)
+
+
+async def compile_file(
+    ws: Workspace, path: str, *, timeout: float | None = None, profile: bool = False
+) -> Report:
+    source = await ws.source(path)
+    report = await check(ws, source, timeout)
+    if profile and not report.stopped:
+        return replace(report, profile=await measure(ws, source, timeout))
+    return report

@@ -1,0 +1,166 @@
+"""`lean_edit`: one change to a file, then its check. An edit that is refused changes nothing."""
+
+from lean_mcp.api.compile import Report, compile_file, unfinished
+from lean_mcp.api.outline import Declaration, declarations
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.source import Source, normalise
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.header import name_parts
+from lean_mcp.project.lake import ImportsFailed
+
+_SHOWN = 3
+
+
+async def replace_text(
+    ws: Workspace,
+    path: str,
+    old: str,
+    new: str,
+    line: int | None = None,
+    *,
+    timeout: float | None = None,
+) -> Report:
+    """Replaces the one occurrence of `old` (on `line`). An empty `old` fills a new file."""
+    file = (await ws.project()).resolve(path, write=True)
+    old, new = ws.accept(old, "`old`"), ws.accept(new, "`new`")
+    raw = ws.read(file) if old or file.exists() else ""
+    if not old and raw.strip():
+        raise LeanMcpError(f"Nothing changed: {path} exists. Give the `old` text to replace.")
+    start = _find(normalise(raw), old, line) if old else 0
+    ws.write(file, _splice(raw, start, start + len(old), new))
+    return await compile_file(ws, path, timeout=timeout)
+
+
+async def replace_proof(
+    ws: Workspace, path: str, declaration: str, proof: str, *, timeout: float | None = None
+) -> Report:
+    """Replaces all that follows the declaration's `:=`."""
+    file = (await ws.project()).resolve(path, write=True)
+    proof = ws.accept(proof, "`proof`").rstrip()
+    if proof.lstrip().startswith(":="):
+        proof = proof.lstrip().removeprefix(":=")
+    if not proof:
+        raise LeanMcpError("Nothing changed: `proof` is empty.")
+    while True:
+        raw = ws.read(file)
+        source = Source(normalise(raw), file, document=str(file))
+        try:
+            found = await _declaration(ws, source, declaration, timeout)
+        except (ImportsFailed, Stopped) as cause:
+            report = unfinished(cause)
+            why = f"nothing changed, since the file cannot be read yet. {report.stopped}".strip()
+            return Report(report.status, report.diagnostics, stopped=why)
+        if ws.read(file) == raw:  # Someone may have written while Lean was reading.
+            break
+    start, stop = _body(source.text, found)
+    gap = "" if source.text[start - 1].isspace() else " "
+    new = f"{gap}:={proof}" if proof.startswith("\n") else f"{gap}:= {proof.lstrip()}"
+    ws.write(file, _splice(raw, start, stop, new))
+    return await compile_file(ws, path, timeout=timeout)
+
+
+def _splice(raw: str, start: int, stop: int, new: str) -> str:
+    """Offsets count a CRLF as one character. Untouched lines keep their own ends."""
+    if "\r\n" not in raw:
+        return raw[:start] + new + raw[stop:]
+    text, lines = normalise(raw), raw.split("\n")
+
+    def in_raw(offset: int) -> int:
+        whole = lines[: text.count("\n", 0, offset)]
+        return offset + sum(line.endswith("\r") for line in whole)
+
+    if 2 * raw.count("\r\n") >= raw.count("\n"):
+        new = new.replace("\n", "\r\n")
+    return raw[: in_raw(start)] + new + raw[in_raw(stop) :]
+
+
+def _find(text: str, old: str, line: int | None) -> int:
+    places: list[tuple[int, int]] = []
+    at, number, counted = text.find(old), 1, 0
+    while at >= 0:
+        number, counted = number + text.count("\n", counted, at), at
+        places.append((at, number))
+        at = text.find(old, at + 1)
+    if not places:
+        raise LeanMcpError(f"Nothing changed: `old` is not in the file.{_nearest(text, old)}")
+    span = old.rstrip("\n").count("\n")
+    chosen = places if line is None else [p for p in places if p[1] == line]
+    if line is not None and not chosen:
+        chosen = [p for p in places if p[1] < line <= p[1] + span]
+    if len(chosen) == 1:
+        return chosen[0][0]
+    if line is None:
+        problem = f"occurs {len(places)} times. Add `line`, or more text"
+    elif chosen:
+        problem = f"occurs {len(chosen)} times on line {line}. Give more text"
+    else:
+        problem = f"is not on line {line}. It is on"
+    lines = text.split("\n")
+    numbers = sorted({number for _, number in chosen or places}, key=lambda n: abs(n - (line or 0)))
+    shown = "".join(f"\n{n}: {lines[n - 1][:200]}" for n in sorted(numbers[: 4 * _SHOWN]))
+    raise LeanMcpError(f"Nothing changed: `old` {problem}:{shown}")
+
+
+def _nearest(text: str, old: str) -> str:
+    from rapidfuzz import fuzz, process
+
+    lines, wanted = text.split("\n"), old.strip("\n").split("\n")[:20]
+    size = len(wanted)
+    windows = ["\n".join(lines[i : i + size])[:2000] for i in range(len(lines))]
+    scorer = fuzz.WRatio if size == 1 else fuzz.ratio
+    best = process.extract("\n".join(wanted)[:2000], windows, scorer=scorer, score_cutoff=50)
+    shown: list[int] = []
+    for _, _, i in best:
+        if len(shown) < _SHOWN and all(abs(i - other) >= size for other in shown):
+            shown.append(i)
+    rows = [
+        f"\n{n + 1}: {row[:200]}" for i in shown for n, row in enumerate(lines[i : i + size], i)
+    ]
+    return " Nearest:" + "".join(rows) if rows else ""
+
+
+async def _declaration(
+    ws: Workspace, source: Source, name: str, timeout: float | None
+) -> Declaration:
+    wanted = name_parts(name)
+    candidates = await declarations(ws, source, name, timeout)
+    found = [d for d in candidates if name_parts(d.name) == wanted] or [
+        d for d in candidates if name_parts(d.name)[-len(wanted) :] == wanted
+    ]
+    if len(found) == 1 and wanted:
+        return found[0]
+    if not found:
+        from rapidfuzz import process
+
+        named = [d for d in await declarations(ws, source, None, timeout) if d.name]
+        closest = process.extract(name, [d.name for d in named], limit=_SHOWN)
+        problem, found = "is not declared in the file", [named[i] for _, _, i in closest]
+    else:
+        problem = "is ambiguous"
+    listed = "".join(f"\n{d.line}: {d.name}" for d in found[: 4 * _SHOWN])
+    raise LeanMcpError(f"Nothing changed: {name} {problem}.{' Nearest:' if listed else ''}{listed}")
+
+
+def _body(text: str, found: Declaration) -> tuple[int, int]:
+    """The characters to replace."""
+    data = text.encode()
+    head, start, stop = (len(data[:at].decode()) for at in (found.head, found.body, found.end))
+    if found.limit is None:
+        if start == stop:
+            raise LeanMcpError(f"Nothing changed: {found.name} has no proof. Use `old` and `new`.")
+        return start, stop
+    # The parser gave up inside the declaration, so its rest is whatever is indented under it.
+    head_line = text[text.rfind("\n", 0, head) + 1 : head + 1]
+    margin = len(head_line) - len(head_line.lstrip())
+    same_line, *below = data[found.end : found.limit].decode().split("\n")
+    rest = same_line
+    for row in below:
+        if row.strip() and len(row) - len(row.lstrip()) <= margin:
+            break
+        rest += "\n" + row
+    if start == stop and rest.strip():
+        raise LeanMcpError(
+            f"Nothing changed: the statement of {found.name} does not parse. Use `old` and `new`."
+        )
+    return start, stop + len(rest.rstrip())

@@ -1,0 +1,144 @@
+"""`lean_lookup`: what a name or a position refers to, and the outline of a file."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from lean_mcp.api.compile import Report, check
+from lean_mcp.api.goals import require_line
+from lean_mcp.api.outline import declarations
+from lean_mcp.api.references import Reference, find_references
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.source import Source, normalise
+from lean_mcp.errors import LeanMcpError
+
+Show = Literal["source", "references", "axioms"]
+
+
+@dataclass(frozen=True)
+class Described:
+    signature: str
+    doc: str | None = None
+    name: str | None = None
+    """None for a local variable, a compound term or a piece of syntax."""
+    module: str | None = None
+    path: str | None = None
+    line: int | None = None
+    replacement: str | None = None
+    """What to use instead of a deprecated name."""
+    parts: list[str] = field(default_factory=list)
+    """The signatures of its fields or constructors."""
+    source: str | None = None
+    references: list[Reference] | None = None
+    axioms: dict[str, str | None] | None = None
+    """Each axiom, with a constant that uses it."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    line: int
+    text: str
+    problem: Literal["error", "sorry"] | None
+
+
+@dataclass(frozen=True)
+class Outline:
+    headings: list[Heading]
+    report: Report | None
+    """None for a library file, which is not checked."""
+
+
+async def describe(
+    ws: Workspace,
+    name: str | None = None,
+    *,
+    path: str | None = None,
+    line: int | None = None,
+    column: int | None = None,
+    show: Show | None = None,
+    timeout: float | None = None,
+) -> list[Described]:
+    """What `name` means (in `path`, at `line`), or what stands at the position.
+
+    Without `path`, the name is sought in the file used last and then in the libraries.
+    """
+    request: dict[str, Any] = {"show": show}
+    if name is not None:
+        request["name"] = ws.accept(name, "`name`").strip().removeprefix("@")
+    if path is not None:
+        source = await ws.source(path)
+        if line is not None:
+            require_line(source, line)
+            text = source.text.split("\n")[line - 1]
+            request |= {"line": line, "column": column or len(text) - len(text.lstrip()) + 1}
+        found = await _ask(ws, source, request, timeout)
+    elif name is None or line is not None:
+        raise LeanMcpError("Give `name`, or `path`, or `path` with `line` and `column`.")
+    else:
+        source, found = await _anywhere(ws, request, timeout)
+    return [await _complete(ws, source, item, show, timeout) for item in found]
+
+
+async def _ask(
+    ws: Workspace, source: Source, request: dict[str, Any], timeout: float | None
+) -> list[dict[str, Any]]:
+    reply = await (await ws.engine()).call("lookup", source, request, timeout)
+    found: list[dict[str, Any]] = reply["found"]
+    return found
+
+
+async def _anywhere(
+    ws: Workspace, request: dict[str, Any], timeout: float | None
+) -> tuple[Source, list[dict[str, Any]]]:
+    library = Source(await ws.library_imports(), document="libraries")
+    return library, await _ask(ws, library, request, timeout)
+
+
+async def _complete(
+    ws: Workspace, source: Source, item: dict[str, Any], show: Show | None, timeout: float | None
+) -> Described:
+    project = await ws.project()
+    if "name" not in item:
+        return Described(item["signature"], item["doc"])
+    module, lines = item["module"], item["lines"]
+    file: Path | None = project.source_of(module) if module else source.path
+    described = Described(
+        item["signature"],
+        item["doc"],
+        item["name"],
+        module,
+        project.display(file) if file else None,
+        lines[1] if lines else None,
+        item["replacement"],
+        item["parts"],
+        axioms=item["axioms"],
+    )
+    if show == "source" and file and lines:
+        text = normalise(ws.read(file)) if module else source.text
+        return replace(described, source="\n".join(text.split("\n")[lines[0] - 1 : lines[2]]))
+    if show == "references":
+        references = await find_references(ws, item["name"], source, timeout)
+        return replace(described, references=references)
+    return described
+
+
+async def outline(ws: Workspace, path: str, *, timeout: float | None = None) -> Outline:
+    source = await ws.source(path)
+    assert source.path is not None
+    own = (await ws.project()).owns(source.path)
+    report = await check(ws, source, timeout) if own else None
+    problems: dict[int, Literal["error", "sorry"]] = {}
+    if report is not None:
+        problems |= {hole.line: "sorry" for hole in report.holes}
+        problems |= {n.line: "error" for n in report.diagnostics if n.severity == "error"}
+    data = source.text.encode()
+    headings = []
+    for found in await declarations(ws, source, None, timeout):
+        last = found.line + data.count(b"\n", found.head, found.end)
+        inside = {problems.get(line) for line in range(found.line, last + 1)}
+        worst: Literal["error", "sorry"] | None = (
+            "error" if "error" in inside else "sorry" if "sorry" in inside else None
+        )
+        text = " ".join(data[found.head : found.body].decode().split())
+        headings.append(Heading(found.line, text, worst))
+    return Outline(headings, report)

@@ -1,0 +1,138 @@
+"""`lean_try`: several tactics on one goal, each with its own outcome and time limit."""
+
+import textwrap
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from lean_mcp.api.goals import require_line
+from lean_mcp.api.states import Goal, States
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.report import Command, Stopped
+from lean_mcp.engine.source import Source
+from lean_mcp.errors import LeanMcpError
+
+# Cheap ones first. Those that the imports lack do not parse, and are passed over.
+AUTOMATION = (
+    *("rfl", "trivial", "omega", "norm_num", "simp_all", "ring1", "linarith", "positivity"),
+    *("grind", "tauto", "nlinarith", "field_simp; ring1", "gcongr", "aesop", "exact?"),
+)
+MAX_TACTICS = 64
+_STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    tactic: str
+    outcome: Literal["solved", "progress", "failed", "timeout"]
+    message: str = ""
+    goals: list[str] = field(default_factory=list)
+    state: str | None = None
+    paste: str = ""
+    """For a solved goal: the text for the place, with the steps that led here."""
+    suggestion: str = ""
+    """What Lean offered in a "Try this"."""
+    parsed: bool = True
+
+
+@dataclass(frozen=True)
+class Trial:
+    attempts: list[Attempt]
+    automatic: bool
+
+
+class Unreached(Exception):
+    """An earlier error keeps Lean from getting to the place."""
+
+    def __init__(self, command: Command, hidden_lines: int) -> None:
+        self.command = command
+        self.hidden_lines = hidden_lines
+
+
+async def try_tactics(
+    ws: Workspace,
+    tactics: list[str] | None = None,
+    *,
+    path: str | None = None,
+    line: int | None = None,
+    column: int | None = None,
+    state: str | None = None,
+    timeout: float | None = None,
+) -> Trial:
+    """With no tactics, runs automation until something solves the goal.
+
+    `timeout` is for each tactic. Raises `ImportsFailed`, `Stopped` or `Unreached` if Lean does
+    not get to the goal.
+    """
+    if state is not None and path is None:
+        source, goal = await (await ws.service(States)).find_goal(state)
+    elif state is None and path is not None and line is not None:
+        source = await ws.source(path)
+        require_line(source, line)
+        goal = Goal(source, line, column)
+    else:
+        raise LeanMcpError("Give `path` and `line`, or `state`.")
+    if tactics and len(tactics) > MAX_TACTICS:
+        raise LeanMcpError(f"Give at most {MAX_TACTICS} tactics.")
+    seconds = timeout or ws.settings.tactic_timeout
+    attempts = []
+    for text in tactics or AUTOMATION:
+        attempt = await _attempt(ws, source, goal, _tidy(ws.accept(text, "A tactic")), seconds)
+        if attempt.outcome == "solved" and attempt.suggestion:
+            # A suggestion can fail when pasted, so it is offered only once it has worked.
+            again = await _attempt(ws, source, goal, attempt.suggestion, seconds)
+            if again.outcome == "solved":
+                attempt = replace(attempt, paste=again.paste)
+        if tactics or attempt.parsed:
+            attempts.append(attempt)
+        if not tactics and attempt.outcome == "solved":
+            break
+    return Trial(attempts, automatic=not tactics)
+
+
+def _tidy(tactic: str) -> str:
+    tactic = textwrap.dedent(tactic).strip("\n").rstrip()
+    if tactic.startswith("by\n"):
+        return textwrap.dedent(tactic.removeprefix("by\n"))
+    return tactic.removeprefix("by ") if "\n" not in tactic else tactic
+
+
+async def _attempt(
+    ws: Workspace, source: Source, goal: Goal, tactic: str, seconds: float
+) -> Attempt:
+    steps = (*goal.steps, tactic)
+    request = {"line": goal.line, "column": goal.column, "steps": steps}
+    try:
+        reply = await (await ws.engine()).call("try", source, request, tactic_timeout=seconds)
+    except Stopped as stop:
+        if not stop.in_tactic:
+            raise
+        if stop.kind == "timeout":
+            return Attempt(tactic, "timeout", f"stopped after {seconds:g} s")
+        return Attempt(tactic, "failed", stop.description)
+    if "missing" in reply:
+        raise LeanMcpError(f"There is no `sorry`, tactic or proof at line {goal.line}.")
+    if "unreached" in reply:
+        raise Unreached(Command.read(reply["unreached"]), source.hidden_lines)
+    if "syntax" in reply or not tactic:
+        return Attempt(tactic, "failed", reply.get("syntax", "no tactic"), parsed=False)
+    suggestion = reply["suggestion"] or ""
+    if reply["error"] is not None:
+        return Attempt(tactic, "failed", reply["error"])
+    if reply["objection"] is not None:
+        return Attempt(tactic, "failed", f"the declaration then fails: {reply['objection']}")
+    if reply["goals"]:
+        if reply["goals"] == reply["before"]:
+            return Attempt(tactic, "failed", "changes nothing")
+        state = (await ws.service(States)).goal(source, reply["line"], reply["column"], steps)
+        return Attempt(tactic, "progress", "", reply["goals"], state, suggestion=suggestion)
+    axioms = reply["axioms"]
+    if "sorryAx" in axioms:
+        lemma = axioms["sorryAx"] or "a lemma"
+        message = f"closes the goal, but rests on {lemma}, which is not proved"
+        return Attempt(tactic, "progress", message, suggestion=suggestion)
+    unusual = ", ".join(sorted(axioms.keys() - _STANDARD_AXIOMS))
+    paste = "\n".join(steps)
+    if reply["term"]:
+        paste = "by\n" + textwrap.indent(paste, "  ") if "\n" in paste else f"by {paste}"
+    note = f"rests on the axiom {unusual}" if unusual else ""
+    return Attempt(tactic, "solved", note, paste=paste, suggestion=suggestion)

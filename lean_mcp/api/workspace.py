@@ -1,0 +1,168 @@
+"""Everything that the operations share: the project, its engine, its files and warm services."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+
+from lean_mcp.engine.activity import activity
+from lean_mcp.engine.engine import Engine, Stopped, build_worker
+from lean_mcp.engine.source import Source, normalise
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.header import module_files
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.project import Project
+from lean_mcp.settings import Settings
+
+
+class Service(Protocol):
+    async def aclose(self) -> None: ...
+
+
+S = TypeVar("S", bound=Service)
+
+
+class Workspace:
+    def __init__(self, settings: Settings, tasks: TaskGroup) -> None:
+        """Use `open`."""
+        self.settings = settings
+        self.tasks = tasks
+        """For work that outlives a call. It is cancelled when the workspace closes."""
+        self.status = ""
+        """The latest step of set-up or of a build."""
+        self.recent: Path | None = None
+        """The file that a call used last."""
+        self._project: Project | None = None
+        self._engine: Engine | None = None
+        self._opening = anyio.Lock()
+        self._building = anyio.Lock()
+        self._services: dict[object, Any] = {}
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: Settings) -> AsyncIterator["Workspace"]:
+        """Nothing is set up until it is needed, and no process outlives the block."""
+        failure = None
+        async with anyio.create_task_group() as tasks:
+            workspace = cls(settings, tasks)
+            try:
+                yield workspace
+            except Exception as error:  # noqa: BLE001 - raised below, outside an exception group
+                failure = error
+            finally:
+                tasks.cancel_scope.cancel()
+                with anyio.CancelScope(shield=True):
+                    for service in [*workspace._services.values(), workspace._engine]:
+                        if service is not None:
+                            await service.aclose()
+        if failure is not None:
+            raise failure
+
+    def progress(self, step: str) -> None:
+        self.status = activity().status = step
+        print(f"lean-mcp: {step}", file=sys.stderr, flush=True)
+
+    async def project(self) -> Project:
+        if self._project is None:
+            async with self._opening:
+                self._project = self._project or await Project.open(self.settings, self.progress)
+        return self._project
+
+    async def engine(self) -> Engine:
+        if self._engine is None:
+            project = await self.project()
+            async with self._building:
+                if self._engine is None:
+                    worker = await build_worker(project, self.progress)
+                    self._engine = Engine(project, worker, self.tasks, self.progress)
+        return self._engine
+
+    async def service(self, make: Callable[["Workspace"], S]) -> S:
+        """This workspace's one instance of a class."""
+        if make not in self._services:
+            self._services[make] = make(self)
+        service: S = self._services[make]
+        return service
+
+    async def library_imports(self) -> str:
+        """`import Mathlib` where that is built. Elsewhere, nothing."""
+        built = any(module_files((await self.project()).lean_path, "Mathlib", ".olean"))
+        return "import Mathlib\n" if built else ""
+
+    async def warm(self) -> None:
+        """Does ahead of time what the first call would wait for. That call reports any failure."""
+        with suppress(LeanMcpError, ImportsFailed, Stopped):
+            await (await self.engine()).warm(await self.library_imports())
+
+    async def source(self, path: str) -> Source:
+        """The file that a call names, as it is on disk now."""
+        file = (await self.project()).resolve(path)
+        source = Source(normalise(self.read(file)), file, document=str(file))
+        self.recent = file
+        return source
+
+    def accept(self, text: str, what: str = "The code") -> str:
+        """A text from a caller, as Lean reads it."""
+        try:
+            self._limit(len(text.encode()), what)
+        except UnicodeEncodeError as error:
+            raise LeanMcpError(f"{what} is not valid Unicode: {error.reason}.") from None
+        return normalise(text)
+
+    def read(self, path: Path) -> str:
+        """The text of a file, with its own line ends."""
+        try:
+            if not path.is_file():
+                raise LeanMcpError(f"There is no file {self._name(path)}.")
+            self._limit(path.stat().st_size, self._name(path))
+            data = path.read_bytes()
+            text = data.decode()
+        except OSError as error:
+            raise LeanMcpError(f"Cannot read {self._name(path)}: {error.strerror}.") from None
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise LeanMcpError(
+                f"{self._name(path)} is not UTF-8 (line {line}). Lean reads only UTF-8: save it so."
+            ) from None
+        self._depend(path, data)
+        return text
+
+    def write(self, path: Path, text: str) -> None:
+        """Replaces a file in one step, keeping its permissions."""
+        self.accept(text, self._name(path))
+        data = text.encode()
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists() and not os.access(path, os.W_OK):
+                raise LeanMcpError(f"{self._name(path)} is read-only.")
+            with tempfile.TemporaryDirectory(prefix=".lean-mcp-", dir=path.parent) as folder:
+                draft = Path(folder) / "draft"
+                draft.write_bytes(data)
+                with suppress(FileNotFoundError):
+                    shutil.copymode(path, draft)
+                draft.replace(path)
+        except OSError as error:
+            raise LeanMcpError(f"Cannot write {self._name(path)}: {error.strerror}.") from None
+        self._depend(path, data)
+
+    def _depend(self, path: Path, data: bytes) -> None:
+        async def unchanged() -> bool:
+            with suppress(OSError):
+                return path.read_bytes() == data
+            return False
+
+        activity().inputs[path] = unchanged
+
+    def _limit(self, size: int, what: str) -> None:
+        if size > (limit := self.settings.max_file_mb) << 20:
+            raise LeanMcpError(f"{what} is larger than {limit} MB (the max_file_mb setting).")
+
+    def _name(self, path: Path) -> str:
+        return self._project.display(path) if self._project else str(path)

@@ -1,0 +1,83 @@
+"""Lean's results as Python values. Lines and columns start at 1, and columns count characters."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: Literal["error", "warning", "info"]
+    line: int
+    column: int
+    text: str
+    declaration: str = ""
+    path: str | None = None
+    """Set for an error in an imported file."""
+    end_line: int = 0
+    end_column: int = 0
+    sorry: bool = False
+    """This is Lean's warning that a declaration uses `sorry`."""
+
+    @classmethod
+    def read(cls, note: dict[str, Any], declaration: str = "") -> "Diagnostic":
+        return cls(
+            note["severity"],
+            note["line"],
+            note["column"],
+            note["text"],
+            declaration,
+            end_line=note["endLine"],
+            end_column=note["endColumn"],
+            sorry=note["sorry"],
+        )
+
+
+@dataclass(frozen=True)
+class Hole:
+    """A `sorry`. One that is written nowhere in the text has no goal and no state."""
+
+    line: int
+    column: int
+    goal: str = ""
+    declaration: str = ""
+    state: str | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    line: int
+    name: str
+    diagnostics: list[Diagnostic]
+    holes: list[Hole]
+
+    @property
+    def failed(self) -> bool:
+        return any(note.severity == "error" for note in self.diagnostics)
+
+    @classmethod
+    def read(cls, data: dict[str, Any]) -> "Command":
+        name = data["name"]
+        command = cls(
+            data["line"],
+            name,
+            [Diagnostic.read(note, name) for note in data["notes"]],
+            [Hole(hole["line"], hole["column"], hole["goal"], name) for hole in data["holes"]],
+        )
+        # An error leaves a `sorry` in the term too, but that one is already reported.
+        if data["sorry"] and not command.holes and not command.failed:
+            command.holes.append(Hole(command.line, 1, declaration=name))
+        return command
+
+
+@dataclass(eq=False)
+class Stopped(Exception):
+    """Lean did not finish. The description says why, and what was running."""
+
+    kind: Literal["timeout", "crash"]
+    description: str
+    finished: list[Command] = field(default_factory=list)
+    in_tactic: bool = False
+    """It was running a tactic that was being tried, rather than the text before it."""
+
+    def __str__(self) -> str:
+        return self.description

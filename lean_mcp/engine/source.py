@@ -1,0 +1,31 @@
+"""A text for Lean to elaborate, and the difference between two versions of one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    """With `\\n` line ends, as Lean reads it."""
+    path: Path | None = None
+    """Decides the options and the module name."""
+    document: str | None = None
+    """The name under which a worker keeps the results. None keeps nothing."""
+    base: str | None = None
+    """Another document that starts with the same text."""
+    hidden_lines: int = 0
+    """The lines of context before a snippet. Replies count lines from the end of these."""
+
+
+def normalise(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def difference(old: str, new: str) -> tuple[int, int, int]:
+    """`(start, old_stop, new_stop)`: the texts differ only between `start` and their stops."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    start = Prefix.similarity(old, new)
+    same_end = min(Postfix.similarity(old, new), len(old) - start, len(new) - start)
+    return start, len(old) - same_end, len(new) - same_end

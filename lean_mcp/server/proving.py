@@ -1,0 +1,134 @@
+"""The tools that work on a goal: `lean_goals` and `lean_try`."""
+
+from typing import Any
+
+from lean_mcp.api.compile import partial
+from lean_mcp.api.goals import Goals, goals_at
+from lean_mcp.api.tactics import Attempt, Trial, Unreached, try_tactics
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.server.reports import diagnostic_text, report_text
+from lean_mcp.server.text import MAX_BYTES, clip, hanging, indented, share
+from lean_mcp.server.tool import Arguments, Position, Seconds, Tool
+
+
+class GoalsAt(Arguments):
+    path: str
+    line: Position
+    column: Position | None = None
+    timeout: Seconds | None = None
+
+
+def _goal_list(goals: list[str]) -> str:
+    return "\n\n".join(map(indented, goals))
+
+
+def goals_text(found: Goals) -> str:
+    before, after = found.before, found.after
+    parts = []
+    if before is not None and after is not None and before != after:
+        for label, goals in (("before", before), ("after", after)):
+            parts.append(f"{label}:\n{_goal_list(goals)}" if goals else f"{label}: no goals")
+    elif before or after:
+        parts.append(_goal_list(before or after or []))
+    elif found.expected and before is None:
+        parts.append(f"expected type:\n{indented(found.expected)}")
+    if parts:
+        head = f"GOALS {len(before or after or [found.expected])}"
+    elif found.failed:
+        head = "FAIL the declaration has an error, and Lean has no goal to show here"
+    else:
+        head = "NO_GOALS" + (" not inside a proof" if before is None and after is None else "")
+    parts += map(diagnostic_text, found.diagnostics)
+    return "\n".join([head, *share(parts, MAX_BYTES - 100)])
+
+
+async def _goals(ws: Workspace, args: GoalsAt) -> str:
+    return goals_text(await goals_at(ws, args.path, args.line, args.column, timeout=args.timeout))
+
+
+class Try(Arguments):
+    tactics: list[str] | None = None
+    path: str | None = None
+    line: Position | None = None
+    column: Position | None = None
+    state: str | None = None
+    timeout: Seconds | None = None
+
+
+def _attempt_text(number: int, attempt: Attempt, same_goals: int | None) -> str:
+    first, *more = attempt.tactic.split("\n")
+    tactic = first[:60] + (" …" if more or first[60:] else "")
+    head = f"{number} {attempt.outcome} {tactic}" + (f" [{attempt.state}]" if attempt.state else "")
+    # Failures often end with the goal, which the agent has, or with pages of diagnostics.
+    lines = [hanging(f"{head}: ", clip(attempt.message, 700)) if attempt.message else head]
+    if attempt.paste and attempt.paste != attempt.tactic:
+        gap = (
+            "\n" + indented(indented(attempt.paste))
+            if "\n" in attempt.paste
+            else " " + attempt.paste
+        )
+        lines.append(f"  paste:{gap}")
+    if attempt.suggestion and attempt.suggestion not in attempt.paste:
+        lines.append(hanging("  try this: ", attempt.suggestion))
+    if attempt.goals:
+        lines.append(f"  same goals as {same_goals}" if same_goals else _goal_list(attempt.goals))
+    return "\n".join(lines)
+
+
+def trial_text(trial: Trial) -> str:
+    attempts = trial.attempts
+    outcomes = [attempt.outcome for attempt in attempts]
+    if "solved" in outcomes:
+        head = f"SOLVED {outcomes.count('solved')} of {len(attempts)}"
+    elif "progress" in outcomes:
+        head = f"PROGRESS {outcomes.count('progress')} of {len(attempts)}"
+    else:
+        head = f"{'TIMEOUT' if set(outcomes) == {'timeout'} else 'FAIL'} 0 of {len(attempts)}"
+    foot = []
+    if trial.automatic:
+        wanted = "solved" if "solved" in outcomes else "progress"
+        if wanted == "progress":
+            for outcome in ("failed", "timeout"):
+                if tactics := [a.tactic for a in attempts if a.outcome == outcome]:
+                    foot.append(f"{outcome}: {', '.join(tactics)}")
+        attempts = [attempt for attempt in attempts if attempt.outcome == wanted]
+    texts = []
+    seen: dict[tuple[str, ...], int] = {}
+    for number, attempt in enumerate(attempts, 1):
+        texts.append(_attempt_text(number, attempt, seen.get(tuple(attempt.goals))))
+        seen.setdefault(tuple(attempt.goals), number)
+    return "\n".join([head, *share(texts, MAX_BYTES - 400), *foot])
+
+
+async def _try(ws: Workspace, args: Try) -> str:
+    try:
+        trial = await try_tactics(
+            ws,
+            args.tactics,
+            path=args.path,
+            line=args.line,
+            column=args.column,
+            state=args.state,
+            timeout=args.timeout,
+        )
+    except Unreached as stop:
+        why = "Lean does not get to that place, so nothing was tried"
+        return report_text(partial("FAIL", why, [stop.command], stop.hidden_lines))
+    return trial_text(trial)
+
+
+TOOLS: list[Tool[Any]] = [
+    Tool(
+        "lean_goals",
+        "Goals before and after a line, or the goals or expected type at a column.",
+        GoalsAt,
+        _goals,
+    ),
+    Tool(
+        "lean_try",
+        "Try each of several tactics, without editing, on a state or at path and line (its first "
+        "sorry, else before its first tactic). No tactics: run automation. timeout is per tactic.",
+        Try,
+        _try,
+    ),
+]

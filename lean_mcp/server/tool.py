@@ -1,0 +1,71 @@
+"""What a tool is made of: a flat argument model, annotations, and a function that gives text."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar
+
+from mcp import types
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+
+Position = Annotated[int, Field(ge=1, le=1 << 31)]
+Seconds = Annotated[float, Field(gt=0, le=86400)]
+
+# Checked when a call arrives, but not worth the tokens on every turn.
+_UNSAID = {"title", "default", "minimum", "maximum", "exclusiveMinimum", "minLength", "maxLength"}
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    run: Callable[[Workspace, A], Awaitable[str]]
+    read_only: bool = True
+    open_world: bool = False
+
+    def listing(self) -> types.Tool:
+        schema = self.arguments.model_json_schema()
+        flat: dict[str, Any] = {
+            "type": "object",
+            "properties": {name: _flatten(field) for name, field in schema["properties"].items()},
+        }
+        if "required" in schema:
+            flat["required"] = schema["required"]
+        # Codex asks for approval unless a tool that writes is declared not to be destructive.
+        hints = types.ToolAnnotations(
+            read_only_hint=self.read_only,
+            destructive_hint=None if self.read_only else False,
+            open_world_hint=self.open_world,
+        )
+        return types.Tool(
+            name=self.name, description=self.description, input_schema=flat, annotations=hints
+        )
+
+    def parse(self, given: dict[str, Any]) -> A:
+        try:
+            return self.arguments.model_validate({k: v for k, v in given.items() if v is not None})
+        except ValidationError as error:
+            problems = "; ".join(
+                f"unknown argument `{problem['loc'][0]}`"
+                if problem["type"] == "extra_forbidden"
+                else f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}"
+                for problem in error.errors()[:5]
+            )
+            known = ", ".join(self.arguments.model_fields)
+            raise LeanMcpError(f"{problems}. {self.name} takes: {known}.") from None
+
+
+def _flatten(field: dict[str, Any]) -> dict[str, Any]:
+    """An optional argument is one that is not required. Some clients cannot read `anyOf`."""
+    kind = next((option for option in field.get("anyOf", []) if option.get("type") != "null"), {})
+    return {k: v for k, v in {**kind, **field}.items() if k != "anyOf" and k not in _UNSAID}
