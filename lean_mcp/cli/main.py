@@ -53,9 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     args = _parse(sys.argv[1:] if argv is None else argv)
     if args.version:
-        from importlib.metadata import version
+        from importlib.metadata import distributions
 
-        print(f"lean-mcp {version('lean-mcp-prover')}")
+        installed = (found.version for found in distributions(name="lean-mcp-prover"))
+        print("lean-mcp", next(installed, "(not installed)"))
         return 0
     try:
         settings = load_settings(args, os.environ)

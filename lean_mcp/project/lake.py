@@ -26,6 +26,7 @@ from lean_mcp.project.manifest import (
     lakefile_in,
     package_of,
     read_packages,
+    with_lake_dirs,
     write_manifest,
 )
 from lean_mcp.project.process import Finished, run
@@ -84,7 +85,7 @@ class Lake:
 
         def folders(variable: str) -> tuple[Path, ...]:
             """Only those in a package: the lakefile must not widen what tools can read."""
-            known = [root, *(package.folder for package in packages)]
+            known = with_lake_dirs([root, *(package.folder for package in packages)])
             named = [(root / d).resolve() for d in env.get(variable, "").split(os.pathsep) if d]
             return tuple(
                 folder
@@ -109,7 +110,12 @@ class Lake:
         if result.code != 0 and await self._build_dependencies(layout, imports, result, progress):
             result = await self._build(layout, args, progress, _header(imports))
         if result.code != 0:
-            raise ImportsFailed(_errors(result, layout))
+            errors = _errors(result, layout)
+            folder = layout.lakefile.build_dir
+            if self._launcher.sandbox and folder not in self._launcher.build_dirs(layout):
+                advice = f"The sandbox does not let Lake write {folder}; put buildDir in .lake."
+                errors.append(ImportFailure(None, 1, 1, advice))
+            raise ImportsFailed(errors)
         try:
             return Answer.model_validate_json(result.stdout.strip().rpartition("\n")[2])
         except ValidationError as error:
@@ -146,7 +152,7 @@ class Lake:
             launch = self._launcher.confined(
                 [*self._lake, "setup-file", "_stdin", "-"],
                 fixed,
-                write=[workspace, *(package.folder for package in fixed)],
+                write=[workspace, *with_lake_dirs([package.folder for package in fixed])],
                 cwd=workspace,
             )
             result = await run(launch, stdin=_header(needed), on_line=report_progress(progress))
@@ -210,7 +216,7 @@ class Lake:
             progress("Fetching dependencies")
             # Named, so that a lakefile.lean that appears meanwhile is not loaded instead.
             named = [] if has_code else ["--file", "lakefile.toml"]
-            launch = self._launcher.unconfined([*self._lake, *named, "update"])
+            launch = self._launcher.unconfined([*self._lake, *named, "--reconfigure", "update"])
             result = await run(launch, on_line=progress)
             if result.code != 0:
                 raise LeanMcpError(f"`lake update` failed in {root}:\n{result.log}")

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lean_mcp.project.layout import Layout
-from lean_mcp.project.manifest import Package, lakefile_in
+from lean_mcp.project.manifest import Package, lakefile_in, with_lake_dirs
 from lean_mcp.project.sandbox import Access, Sandbox
 from lean_mcp.project.supervisor import Launch
 from lean_mcp.project.toolchain import Toolchain
@@ -16,6 +16,7 @@ from lean_mcp.settings import Settings
 
 # Not the whole prefix, which may be a folder such as ~/.local.
 _TOOLCHAIN_PARTS = ("bin", "include", "lib", "lib64", "libexec", "src", "*-conda-*")
+_BUILD_NAMES = ("build", "_build", "out", "target")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Launcher:
     ) -> Launch:
         """It reads the project, these packages and the toolchain, and writes only `write`."""
         folders = [self.root, *(p.checkout or p.folder for p in packages if lakefile_in(p.folder))]
-        readable = [part for folder in folders for part in _without_home(folder)]
+        readable = [part for d in with_lake_dirs(folders) for part in _without_home(d)]
         access = Access(builds=bool(write)).plus(
             read=[*self._tools, *readable, *read, *self.settings.sandbox_read], write=write
         )
@@ -65,24 +66,19 @@ class Launcher:
         """Where Lake may write when it builds the project's own files."""
         packages = [self.root, *(p.folder for p in layout.packages if p.editable)]
         folders = [package / ".lake" / "build" for package in packages]
-        if layout.lakefile and self._only_for_building(layout.lakefile.build_dir, layout):
+        if layout.lakefile and self._only_for_building(layout.lakefile.build_dir):
             folders.append(layout.lakefile.build_dir)
         return [self.config_dir(self.root), *map(_created, folders)]
 
-    def _only_for_building(self, folder: Path, layout: Layout) -> bool:
+    def _only_for_building(self, folder: Path) -> bool:
         """An agent can edit `buildDir` in a lakefile.lean, so it cannot name just any folder."""
-        if folder == self.root or not layout.is_own(folder):
+        if folder.resolve() != folder:
             return False
-        ours = [self.settings.data_dir, self.settings.cache_dir]
-        kept = [*ours, self.root / ".git", self.root / ".lake" / "packages"]
-        kept += [p.folder for p in layout.packages]
-        for other in kept:
-            overlaps = other.is_relative_to(folder) or folder.is_relative_to(other)
-            if overlaps and not self.root.is_relative_to(other):
-                return False
         if folder.parent == self.root / ".lake":
-            return not folder.suffix  # Lake's own files are there too.
-        return not folder.exists() or (folder / "ir").is_dir() or not any(folder.glob("*"))
+            return not folder.suffix and folder.name != "packages"  # Lake's own files.
+        if folder.parent != self.root or folder.name not in _BUILD_NAMES:
+            return False
+        return not any(folder.glob("*")) or (folder / "ir").is_dir()
 
     @cached_property
     def _tools(self) -> list[Path]:
@@ -93,7 +89,7 @@ def _created(folder: Path) -> Path:
     # A rule needs its folder to exist. In a read-only project Lake reports what it cannot write.
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return folder.resolve()
 
 
 def _without_home(folder: Path) -> list[Path]:

@@ -47,6 +47,15 @@ def lakefile_in(folder: Path) -> Path | None:
     return next((folder / name for name in LAKEFILES if (folder / name).is_file()), None)
 
 
+def with_lake_dirs(packages: list[Path]) -> list[Path]:
+    """These folders, and the places that their `.lake` or `.lake/build` links to."""
+    folders = []
+    for package in packages:
+        linked = (package / name for name in (".lake", ".lake/build"))
+        folders += [package.resolve(), *(link.resolve() for link in linked if link.is_symlink())]
+    return folders
+
+
 def read_packages(root: Path) -> list[Package]:
     """The dependencies, direct or not."""
     manifest, overrides = _read(root / MANIFEST), _read(root / OVERRIDES)

@@ -1,4 +1,4 @@
-"""bubblewrap with our seccomp filter, for a Linux whose Landlock is missing or too old."""
+"""bubblewrap with our seccomp filter, for a Linux without Landlock."""
 
 import shutil
 import subprocess

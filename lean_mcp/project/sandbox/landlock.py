@@ -15,11 +15,8 @@ from lean_mcp.project.sandbox.access import Access, Start
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _MAKE_DEVICES, _TRUNCATE = 1 << 6 | 1 << 11, 1 << 14
-_EVERYTHING = (1 << 15) - 1
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
-_WRITE = _EVERYTHING & ~_MAKE_DEVICES
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
-_OLDEST_ABI = 3  # Linux 6.2. Before that, any file could be truncated.
 _SCOPES_ABI, _SCOPE_SOCKETS_AND_SIGNALS = 6, 3
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
@@ -72,7 +69,7 @@ class Landlock:
     name = "landlock"
 
     def works(self) -> bool:
-        return seccomp.supported() and _abi() >= _OLDEST_ABI
+        return seccomp.supported() and _abi() > 0
 
     def start(
         self, command: Sequence[str], access: Access, start: Start
@@ -82,7 +79,9 @@ class Landlock:
         program = struct.pack("HP", len(code) // seccomp.INSTRUCTION.size, ctypes.addressof(buffer))
         capabilities = _capabilities()
         scopes = _SCOPE_SOCKETS_AND_SIGNALS if _abi() >= _SCOPES_ABI else 0
-        handled = struct.pack("3Q", _EVERYTHING, 0, scopes)
+        # Versions 2 and 3 each added one right: moving between folders, then truncating.
+        everything = (1 << 12 + min(_abi(), 3)) - 1
+        handled = struct.pack("3Q", everything, 0, scopes)
         ruleset = _call("syscall", _CREATE_RULESET, handled, len(handled), 0)
 
         # This runs between fork and exec, so it takes no lock. If it fails, nothing is started.
@@ -93,7 +92,10 @@ class Landlock:
             _call("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, program, 0, 0)
 
         try:
-            for paths, rights in ((access.read, _READ), (access.write, _WRITE)):
+            for paths, rights in (
+                (access.read, _READ),
+                (access.write, everything & ~_MAKE_DEVICES),
+            ):
                 for path in paths:
                     _allow(ruleset, path, rights)
             return start(command, before_exec=confine)

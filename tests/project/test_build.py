@@ -1,0 +1,44 @@
+import subprocess
+
+import anyio
+import pytest
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.build import build_executable
+
+pytestmark = pytest.mark.anyio
+
+PACKAGE = {
+    "lakefile.toml": 'name="p"\n[[lean_lib]]\nname="Lib"\n[[lean_exe]]\nname="hi"\nroot="Main"',
+    "Lib.lean": "def n := 1",
+    "Main.lean": "import Lib\ndef main := IO.print n",
+}
+
+
+async def test_a_program_is_built_once_for_each_source(bench, real_toolchain):
+    said = []
+
+    async def build(progress=said.append):
+        cache = bench.folder / "cache"
+        return await build_executable(real_toolchain, bench.root, "hi", cache, progress)
+
+    bench.write(PACKAGE)
+    with anyio.CancelScope() as scope:
+        await build(lambda line: "Built" in line and scope.cancel())
+    assert scope.cancelled_caught
+    async with anyio.create_task_group() as group:
+        group.start_soon(build)
+        group.start_soon(build)
+    first = await build()
+    assert sum(line.startswith("Building hi") for line in said) == 1
+
+    said.clear()
+    bench.write({"Main.lean": "import Lib\ndef main := IO.print (n + 1)"})
+    second = await build()
+    assert [subprocess.check_output([program]) for program in (first, second)] == [b"1", b"2"]
+    assert not any("Built Lib" in line for line in said)
+    assert {file.name for file in bench.root.iterdir()} == set(PACKAGE)
+
+    bench.write({"Main.lean": "def main := nope"})
+    with pytest.raises(LeanMcpError, match=r"Main\.lean:1"):
+        await build()
