@@ -34,8 +34,8 @@ async def measure(ws: Workspace, source: Source, timeout: float | None) -> Profi
         reply = await engine.request("profile", source.text, path=source.path, timeout=timeout)
     except ImportsFailed:
         return None
-    except Stopped as stop:
-        return Profile([], [], stop.description)
+    except Stopped as cause:
+        return Profile([], [], cause.description)
     data = source.text.encode()
 
     def timing(start: int, stop: int, nanoseconds: int, name: str = "") -> Timing:

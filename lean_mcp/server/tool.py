@@ -67,5 +67,5 @@ class Tool(Generic[A]):
 
 def _flatten(field: dict[str, Any]) -> dict[str, Any]:
     """An optional argument is one that is not required. Some clients cannot read `anyOf`."""
-    kind = next((option for option in field.get("anyOf", []) if option.get("type") != "null"), {})
+    kind: dict[str, Any] = next((o for o in field.get("anyOf", []) if o.get("type") != "null"), {})
     return {k: v for k, v in {**kind, **field}.items() if k != "anyOf" and k not in _UNSAID}

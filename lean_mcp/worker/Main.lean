@@ -2,6 +2,7 @@ import Worker.Goals
 import Worker.Lookup
 import Worker.Outline
 import Worker.Profile
+import Worker.Realizations
 /-! The worker: imports one header, once, then serves one request at a time.
 
 Requests and replies are JSON lines on the two files named by the arguments, where printing cannot
@@ -26,6 +27,14 @@ def parseHeader (text : String) : IO Json := do
   return json% { module: $(HeaderSyntax.isModule header), imports: $imports, notes: $notes,
                  written: $((startOf header.raw).isSome), "end": $(next.pos.byteIdx) }
 
+initialize modules : IO.Ref (List (Name × Environment)) ← IO.mkRef []
+
+/-- Remembers the latest few, since each gathers a cache of derived lemmas. -/
+def importsAs (imports : Environment) (name : Name) : BaseIO Environment := do
+  let env ← ((← modules.get).lookup name).getDM (asModule imports name)
+  modules.modify fun known => (name, env) :: (known.filter (·.1 != name)).take 15
+  return env
+
 def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (job : Job)
     (emit : Json → IO Unit) : IO Json := do
   let field (key : String) := (json.getObjValAs? String key).toOption.getD ""
@@ -38,7 +47,7 @@ def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (j
     let some operation := operations.lookup op | throw (.userError s!"unknown operation {op}")
     for id in (json.getObjValAs? (Array String) "forget").toOption.getD #[] do
       documents.modify (·.erase id)
-    let env := env.setMainModule (field "module").toName
+    let env ← importsAs env (field "module").toName
     operation { json, text := field "text", env, options, emit, job }
   | op, none => throw (.userError s!"{op} before import")
 
