@@ -18,6 +18,7 @@ from lean_mcp.errors import LeanMcpError
 
 COMMANDS = {
     "serve": "serve MCP on stdio (the default)",
+    "check": "check a Lean file; exit 0 only for PASS",
     "stop": "end this project's Lean processes",
 }
 COULD_NOT_RUN = 2

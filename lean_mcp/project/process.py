@@ -16,6 +16,7 @@ from lean_mcp.project.supervisor import Job, Launch
 _TAIL_BYTES = 4096
 _LOG_BYTES = 16 << 20
 _MAX_LINE_BYTES = 256 << 20
+_OVERFLOW_WORDS = (b"Stack overflow detected", b"deep recursion was detected")
 
 
 class ChildDied(Exception):
@@ -35,11 +36,22 @@ def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
     return read_end, write_end
 
 
-def _keep_tail(fd: int, tail: bytearray, owner: ExitStack) -> None:
-    with owner:
-        while chunk := os.read(fd, 1 << 16):
-            tail += chunk
-            del tail[:-_TAIL_BYTES]
+class _Output(threading.Thread):
+    """Reads what a program prints, so that it never blocks, and keeps the end."""
+
+    def __init__(self, fd: int, owner: ExitStack) -> None:
+        super().__init__(daemon=True)
+        self._fd, self._owner = fd, owner
+        self.tail = b""
+        self.overflowed = False
+
+    def run(self) -> None:
+        with self._owner:
+            while chunk := os.read(self._fd, 1 << 16):
+                text = self.tail + chunk
+                # A long list of frames may follow, so the words are looked for as they pass.
+                self.overflowed |= any(words in text for words in _OVERFLOW_WORDS)
+                self.tail = text[-_TAIL_BYTES:]
 
 
 class Child:
@@ -59,11 +71,8 @@ class Child:
             launch = replace(launch, command=[*launch.command, *map(posix.inherited_path, keep)])
             self._job = Job(launch, stdout=their_output, stderr=their_output, pipes=keep)
             self._close_pipes = weakref.finalize(self, ours.pop_all().close)
-            self._tail = bytearray()
-            self._drain = threading.Thread(
-                target=_keep_tail, args=(output, self._tail, drain.pop_all()), daemon=True
-            )
-        self._drain.start()
+            self._output = _Output(output, drain.pop_all())
+        self._output.start()
         os.set_blocking(self._requests, False)
         self._buffer = bytearray()
         self.pid = self._job.pid
@@ -120,11 +129,16 @@ class Child:
 
     async def _died(self, reason: str | None = None) -> ChildDied:
         # Its pipes close a moment before it exits, and its own exit code says more than our kill.
+        signalled = False
         with anyio.move_on_after(0.5):
-            await self._job.wait()
+            signalled = await self._job.wait() < 0
         await self._job.aclose()
-        await anyio.to_thread.run_sync(self._drain.join, 0.5)
-        return ChildDied(reason or self._job.fate(), self._tail.decode(errors="replace").strip())
+        await anyio.to_thread.run_sync(self._output.join, 0.5)
+        # Lean aborts with the same signal for other causes, and only its last words tell which.
+        if reason is None and signalled and self._output.overflowed and not self._job.out_of_memory:
+            return ChildDied("overflowed its stack", "")
+        output = self._output.tail.decode(errors="replace").strip()
+        return ChildDied(reason or self._job.fate(), output)
 
 
 @dataclass(frozen=True)

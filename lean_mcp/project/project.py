@@ -49,6 +49,7 @@ class Project:
         sandbox = choose_sandbox(settings.sandbox)
         self.sandbox_name: str | None = sandbox.name if sandbox else None
         self._pin = pin
+        self._turn = anyio.Lock()
         self._launcher = Launcher(root, toolchain, settings, sandbox)
         self._lake = Lake(self._launcher)
 
@@ -144,7 +145,7 @@ class Project:
         lock = self.settings.cache_dir / "locks" / name
         limit = self.settings.build_timeout
         with _file_errors(self.root), anyio.move_on_after(limit) as scope:
-            async with locked(lock, lambda: progress("Waiting for another Lake build")):
+            async with self._turn, locked(lock, lambda: progress("Waiting for another lean-mcp")):
                 yield
         if scope.cancelled_caught:
             raise LeanMcpError(

@@ -24,7 +24,8 @@ def find_root(settings: Settings) -> Path:
     if not start.is_dir():
         raise LeanMcpError(f"The project folder {start} does not exist.")
     folders = (start, *start.parents)
-    packages = (folder for folder in folders if lakefile_in(folder))
+    # A checked-out dependency belongs to the project around it.
+    packages = iter(sorted(filter(lakefile_in, folders), key=lambda f: ".lake" in f.parts))
     pinned = (folder for folder in folders if (folder / "lean-toolchain").is_file())
     fallback = start if settings.project else scratch_root(settings)
     return next(packages, None) or next(pinned, fallback)

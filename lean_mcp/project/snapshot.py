@@ -1,21 +1,16 @@
-"""Tells whether any of a set of files has changed, at the price of one `stat` each."""
+"""Tells whether any of a set of files has changed since a moment."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
+from lean_mcp.project import inotify
 
-class Signature(NamedTuple):
-    # The change time moves even when a tool puts the modification time back.
-    changed: int
-    modified: int
-    size: int
-    inode: int
+_WORTH_WATCHING = 64  # Fewer files are checked in a tenth of a millisecond anyway.
 
 
 def signature(path: str) -> tuple[int, int, int, int] | None:
-    """The fields of a `Signature`, as a plain tuple because that is faster. None if missing."""
+    """None if it is missing. The change time, first, moves even if the other time is put back."""
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path would double the cost)
     except OSError:
@@ -26,10 +21,14 @@ def signature(path: str) -> tuple[int, int, int, int] | None:
 class Snapshot:
     def __init__(self, paths: Iterable[Path | str]) -> None:
         self._paths = [str(path) for path in paths]
+        # The watch starts first, so that no change falls between the two.
+        self._watch = inotify.watch(self._paths) if len(self._paths) >= _WORTH_WATCHING else None
         self._signatures = list(map(signature, self._paths))
 
     def current(self) -> bool:
+        if self._watch is not None and self._watch.quiet():
+            return True
         return list(map(signature, self._paths)) == self._signatures
 
     def changed_between(self, start_ns: int, end_ns: int) -> bool:
-        return any(s and start_ns <= Signature(*s).changed <= end_ns for s in self._signatures)
+        return any(found and start_ns <= found[0] <= end_ns for found in self._signatures)

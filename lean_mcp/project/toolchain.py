@@ -52,6 +52,7 @@ class Toolchain:
             **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
             "PATH": os.pathsep.join(filter(None, path)),
             "LEAN_SYSROOT": str(self.prefix),
+            "LEAN_BACKTRACE": "0",
             # Lake's shared cache would put .olean files outside the search path.
             "LAKE_CACHE_DIR": "",
             "LAKE_NO_CACHE": "true",

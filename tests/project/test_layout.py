@@ -69,6 +69,8 @@ async def test_the_root_is_the_nearest_package_or_else_the_named_folder(bench, m
     bench.write({"lakefile.toml": "", "Lib/Deep/A.lean": ""})
     monkeypatch.chdir(bench.root / "Lib/Deep")
     assert find_root(bench.settings(project=None)) == bench.root
+    bench.write({".lake/packages/dep/lakefile.toml": ""})
+    assert find_root(bench.settings(project=bench.root / ".lake/packages/dep")) == bench.root
     with pytest.raises(LeanMcpError, match="does not exist"):
         find_root(bench.settings(project=bench.root / "typo"))
 

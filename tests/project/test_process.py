@@ -87,6 +87,13 @@ def main (_ : List String) : IO Unit := do
         await child.receive()
 
 
+async def test_a_stack_overflow_is_named(bench):
+    await bench.open()
+    child = await bench.start("partial def f (n : Nat) : Nat := f (n + 1) + 1\n#eval f 0")
+    with pytest.raises(ChildDied, match="overflowed its stack"):
+        await child.receive()
+
+
 async def test_a_death_is_noticed_while_a_grandchild_holds_the_pipes(bench, gone):
     await bench.open()
     child = await bench.start(PARENT.replace("SETSID", "false"))
