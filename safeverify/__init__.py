@@ -1,1 +1,1 @@
-"""What counts as a proof: the rules, the verdicts and the judge."""
+"""What counts as a proof: the rules (Python) and the kernel-level judge (Lean, in `judge/`)."""

@@ -1,1 +1,1 @@
-"""Locked problems and their receipts."""
+"""Locked problems, their receipts, and the judge processes that check submissions."""

@@ -1,0 +1,169 @@
+"""Turning a statement into a locked problem, and the warm state that judging keeps."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import anyio
+from cachetools import LRUCache
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import ACTIVITY, Activity
+from lean_mcp.engine.report import Stopped
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.judges import Judges
+from lean_mcp.problems.libraries import versions
+from lean_mcp.problems.store import Locked, Store, store_path
+from lean_mcp.project.lake import ImportFailure, ImportsFailed
+from lean_mcp.project.process import ChildDied
+from safeverify import facts, legality
+from safeverify.export import Export
+from safeverify.problem import InvalidProblem, Problem
+
+_NO_DECLARATIONS = "0 "
+_KEPT_BYTES = 64 << 20
+
+
+class Judging:
+    """A workspace's store and judges, each opened when first needed."""
+
+    def __init__(self, ws: Workspace) -> None:
+        self._ws = ws
+        self._store: Store | None = None
+        self._judges: Judges | None = None
+        self.statements: LRUCache[object, Locked] = LRUCache(
+            _KEPT_BYTES, lambda locked: min(len(locked.problem.export.data) + 20_000, _KEPT_BYTES)
+        )
+
+    async def store(self) -> Store:
+        root = (await self._ws.project()).root
+        self._store = self._store or Store(store_path(self._ws.settings.data_dir, root))
+        return self._store
+
+    async def judges(self) -> Judges:
+        project = await self._ws.project()
+        self._judges = self._judges or Judges(project, self._ws.progress)
+        return self._judges
+
+    async def aclose(self) -> None:
+        if self._judges:
+            await self._judges.aclose()
+        if self._store:
+            self._store.close()
+
+
+async def export(
+    ws: Workspace, text: str, context: str | None, against: Problem | None, timeout: float | None
+) -> Export:
+    """Elaborates a submission `against` a problem, or with None a problem.
+
+    The two never share a process. Raises `ImportsFailed`, `Stopped` or pydantic's `ValidationError`.
+    """
+    project = await ws.project()
+    given = against.items if against else ()
+    payload = {
+        "problem": against is None,
+        "ownFolders": [str(folder) for folder in project.own_lib_dirs],
+        "watched": legality.WATCHED,
+        "wanted": () if against else ws.settings.allowed_axioms,
+        "known": [item.fingerprint for item in given if item.stated],
+    }
+    reply = await (await ws.engine()).request(
+        "export",
+        text,
+        path=project.root / context if context else None,
+        payload={"export": payload},
+        timeout=timeout,
+        role="submission" if against else "statement",
+    )
+    return Export.model_validate(reply)
+
+
+def describe(failure: ImportFailure) -> str:
+    place = f"{failure.path}:" if failure.path else ""
+    return f"{place}{failure.line}:{failure.column} error: {failure.message}"
+
+
+async def lock(
+    ws: Workspace,
+    statement: str,
+    targets: Sequence[str] = (),
+    context: str | None = None,
+    timeout: float | None = None,
+) -> Locked:
+    """Raises `InvalidProblem`, or `Stopped` if Lean did not finish."""
+    project = await ws.project()
+    try:
+        exported = await export(ws, statement, context, None, timeout)
+    except ImportsFailed as failed:
+        raise InvalidProblem(*map(describe, failed.errors)) from None
+    problem = Problem.lock(statement, exported, targets)
+    return Locked(problem, versions(project, facts.modules_for(exported)), context)
+
+
+async def lock_for_call(
+    ws: Workspace, statement: str, targets: Sequence[str], context: str | None, timeout: float | None
+) -> Locked:
+    """`lock`, for a statement that may come again with many submissions."""
+    kept = (await ws.service(Judging)).statements
+    key = (statement, tuple(targets), context)
+    if (locked := kept.get(key)) and not await changed_libraries(ws, locked):
+        return locked
+    locked = await lock(ws, statement, targets, context, timeout)
+    trusted = {".".join(module) for module in locked.problem.export.trusted}
+    # What the project's own modules say can change between calls.
+    if trusted.issuperset(locked.problem.export.imports):
+        kept[key] = locked
+    return locked
+
+
+async def find(ws: Workspace, name: str) -> Locked:
+    store = await (await ws.service(Judging)).store()
+    if locked := store.get(ws.accept(name, "The name")):
+        return locked
+    names = store.recent_names(20)
+    known = f" Locked here: {', '.join(names)}." if names else ""
+    raise LeanMcpError(
+        f"There is no problem {name[:200]!r}. Open it with lean_problem and a statement.{known}"
+    )
+
+
+async def changed_libraries(ws: Workspace, locked: Locked) -> str:
+    """Says which trusted libraries are no longer those that the problem was locked with."""
+    now = versions(await ws.project(), facts.modules_for(locked.problem.export))
+    changed = sorted({name for name, _ in now.items() ^ locked.versions.items()})
+    if not changed:
+        return ""
+    return (
+        f"{', '.join(changed)} changed after the problem was locked. Restore that version, or "
+        "lock the statement under a new name."
+    )
+
+
+async def with_library(ws: Workspace, statement: str) -> str:
+    """The statement, importing Mathlib if the project has it and the statement has no header."""
+    imports = await ws.library_imports()
+    with suppress(ImportsFailed):
+        engine = await ws.engine()
+        if imports and await engine.header(statement) == await engine.header(""):
+            return f"{imports}\n{statement}"
+    return statement
+
+
+def warm_up(ws: Workspace, problem: Problem) -> None:
+    """Starts a worker and a judge for this problem's submissions. They report any failure."""
+
+    async def worker() -> None:
+        ACTIVITY.set(Activity())
+        with suppress(LeanMcpError, ImportsFailed, Stopped):
+            await (await ws.engine()).warm(problem.source, "submission")
+
+    async def judge() -> None:
+        ACTIVITY.set(Activity())
+        judges = await (await ws.service(Judging)).judges()
+        with suppress(LeanMcpError, ChildDied):
+            async with judges.lease(facts.modules_for(problem.export), warming=True) as leased:
+                with anyio.move_on_after(ws.settings.timeout):
+                    await leased.ask(facts.request(problem, _NO_DECLARATIONS))
+
+    ws.tasks.start_soon(worker)
+    ws.tasks.start_soon(judge)

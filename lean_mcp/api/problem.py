@@ -1,0 +1,127 @@
+"""`lean_problem`: locks a statement under a name and gives it a working file, or resumes one."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from lean_mcp.api import locking
+from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.submit import Submission, examine
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.report import Stopped
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.store import Locked, Store
+from safeverify.problem import InvalidProblem, Problem
+from safeverify.verdict import Rule, Status
+
+_FOLDER = "Problems"
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Opened:
+    status: Literal["OPEN", "SOLVED", "INVALID", "TIMEOUT"]
+    reasons: tuple[str, ...] = ()
+    """Why it is not open."""
+    working_file: str = ""
+    prove: tuple[str, ...] = ()
+    holes: tuple[str, ...] = ()
+    verdict: Status | None = None
+    """The best so far."""
+    report: Report | None = None
+    """On the working file of an open problem."""
+
+
+async def open_problem(
+    ws: Workspace,
+    name: str,
+    *,
+    statement: str | None = None,
+    path: str | None = None,
+    targets: Sequence[str] = (),
+    timeout: float | None = None,
+) -> Opened:
+    if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise LeanMcpError(f"A problem's name is 1 to {_LONGEST_NAME} printable characters.")
+    if statement is not None and path is not None:
+        raise LeanMcpError("Give `statement` or `path`, not both.")
+    project = await ws.project()
+    store = await (await ws.service(locking.Judging)).store()
+    if path is not None:
+        file = project.resolve(path, write=True)
+        path, statement = project.display(file), ws.accept(ws.read(file))
+    elif statement is not None:
+        statement = await locking.with_library(ws, ws.accept(statement, "The statement"))
+    try:
+        if statement is not None and store.get(name) is None:
+            await _add(ws, store, name, await locking.lock(ws, statement, targets, path, timeout))
+        locked = await locking.find(ws, name)
+        if not await _is_same(ws, locked, statement, path, targets, timeout):
+            raise InvalidProblem(
+                f"{name} is locked with another statement or other targets. Resume it with `name` "
+                "alone, or choose a new name."
+            )
+        if changed := await locking.changed_libraries(ws, locked):
+            raise InvalidProblem(changed)
+    except InvalidProblem as invalid:
+        return Opened("INVALID", invalid.args)
+    except Stopped as stopped:
+        return Opened("TIMEOUT" if stopped.kind == "timeout" else "INVALID", (str(stopped),))
+    return await _resume(ws, locked, store.best(name), timeout)
+
+
+async def _add(ws: Workspace, store: Store, name: str, locked: Locked) -> None:
+    """Of two calls that race for a name, one wins and the other is compared with it."""
+    root = (await ws.project()).root
+    stem = re.sub(r"\W+", "_", name)[:50]
+    names = (f"{_FOLDER}/{stem}{f'_{n}' if n > 1 else ''}.lean" for n in itertools.count(1))
+    free = (n for n in names if not (root / n).exists() and not store.has_working_file(n))
+    store.add(replace(locked, name=name, working_file=locked.context or next(free)))
+
+
+async def _is_same(
+    ws: Workspace,
+    locked: Locked,
+    statement: str | None,
+    path: str | None,
+    targets: Sequence[str],
+    timeout: float | None,
+) -> bool:
+    problem = locked.problem
+    if targets and Problem.lock(problem.source, problem.export, targets).chosen != problem.chosen:
+        return False
+    if statement is None or statement.rstrip() == problem.source.rstrip():
+        return True
+    if path != locked.working_file:
+        return False
+    # The working file, with some proofs in it by now.
+    verdict = await examine(ws, Submission(locked, statement), timeout=timeout)
+    return not any(
+        violation.rule in (Rule.MISSING, Rule.STATEMENT, Rule.DEFINITION)
+        for violation in verdict.violations
+    )
+
+
+async def _resume(
+    ws: Workspace, locked: Locked, best: tuple[Status, str] | None, timeout: float | None
+) -> Opened:
+    problem, path = locked.problem, locked.working_file or ""
+    verdict, source = best or (None, problem.source)
+    project = await ws.project()
+    file = project.resolve(str(project.root / path), write=True)
+    if not file.exists():
+        ws.write(file, source if source.endswith("\n") else f"{source}\n")
+    opened = Opened(
+        "SOLVED",
+        working_file=path,
+        prove=tuple(problem.items[i].name for i in problem.asked if i not in problem.holes),
+        holes=tuple(problem.items[i].name for i in problem.holes),
+        verdict=verdict,
+    )
+    if verdict and verdict.solved:
+        return opened
+    report = await compile_file(ws, path, timeout=timeout)
+    locking.warm_up(ws, problem)
+    return replace(opened, status="OPEN", report=report)

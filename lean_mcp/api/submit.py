@@ -1,0 +1,145 @@
+"""`lean_submit` and `lean_legality`: one examination, so the two cannot disagree about a rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import anyio
+from pydantic import ValidationError
+
+from lean_mcp.api import locking
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import activity
+from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.worker import WorkerFailure
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.receipt import Receipt
+from lean_mcp.problems.store import Locked
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.process import ChildDied
+from lean_mcp.settings import Settings
+from safeverify import answers, facts, legality, rules
+from safeverify.export import Export
+from safeverify.problem import InvalidProblem, Problem
+from safeverify.verdict import Policy, Rule, Verdict, Violation
+
+
+@dataclass(frozen=True)
+class Submission:
+    locked: Locked
+    code: str
+
+
+def policy_for(settings: Settings, problem: str | None) -> Policy:
+    """An answer under `PROBLEM/HOLE` takes the place of one under `HOLE`."""
+    prefix = f"{problem}/"
+    own = {k.removeprefix(prefix): v for k, v in settings.answers.items() if k.startswith(prefix)}
+    supplied = settings.answers | (own if problem else {})
+    return Policy(settings.policy == "strict", frozenset(settings.allowed_axioms), supplied)
+
+
+async def prepare(
+    ws: Workspace,
+    *,
+    problem: str | None = None,
+    statement: str | None = None,
+    code: str | None = None,
+    targets: Sequence[str] = (),
+    context: str | None = None,
+    timeout: float | None = None,
+) -> Submission:
+    """The code for a locked `problem`, or for a `statement` that is locked for this call only."""
+    if problem is not None and statement is None:
+        locked = await locking.find(ws, problem)
+        if code is None and locked.working_file:
+            code = (await ws.source(locked.working_file)).text
+        return Submission(locked, ws.accept(code or ""))
+    if statement is None or problem is not None:
+        raise LeanMcpError("Give either `problem` (a name from lean_problem) or `statement`.")
+    if code is None:
+        raise LeanMcpError("With `statement`, give the whole solved file as `code`.")
+    statement, code = ws.accept(statement, "The statement"), ws.accept(code)
+    # Where neither text imports anything, the caller means core Lean.
+    if await locking.with_library(ws, code) == code:
+        statement = await locking.with_library(ws, statement)
+    try:
+        locked = await locking.lock_for_call(ws, statement, targets, context, timeout)
+    except InvalidProblem as invalid:
+        raise LeanMcpError("\n".join(["The statement is not a valid problem:", *invalid.args])) from None
+    except Stopped as stopped:
+        raise LeanMcpError(f"Lean did not finish the statement: {stopped}") from None
+    return Submission(locked, code)
+
+
+async def submit(ws: Workspace, submission: Submission, *, timeout: float | None = None) -> Receipt:
+    """Judges, and stores the receipt."""
+    locked, code = submission.locked, submission.code
+    verdict = await examine(ws, submission, timeout=timeout)
+    policy = policy_for(ws.settings, locked.name)
+    receipt = Receipt.of(verdict, locked.problem, code, await ws.project(), policy)
+    (await (await ws.service(locking.Judging)).store()).record(locked, receipt, code)
+    return receipt
+
+
+async def examine(
+    ws: Workspace, submission: Submission, *, sketch: bool = False, timeout: float | None = None
+) -> Verdict:
+    """The verdict, unrecorded. The code is legal if there is no violation."""
+    locked = submission.locked
+    if changed := await locking.changed_libraries(ws, locked):
+        return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
+    try:
+        exported = await locking.export(ws, submission.code, locked.context, locked.problem, timeout)
+    except ImportsFailed as failed:
+        return Verdict.rejected(
+            *(
+                Violation(Rule.IMPORT, None, locking.describe(error))
+                if error.path
+                else Violation(Rule.IMPORT, error.line, error.message)
+                for error in failed.errors
+            )
+        )
+    except Stopped as stopped:
+        return Verdict.rejected(_unfinished(stopped))
+    except (ValidationError, WorkerFailure) as error:
+        return Verdict.rejected(Violation(Rule.DATA, None, f"the worker failed: {str(error)[:300]}"))
+    return await judge(ws, locked, exported, sketch=sketch, timeout=timeout)
+
+
+async def judge(
+    ws: Workspace,
+    locked: Locked,
+    exported: Export,
+    *,
+    sketch: bool = False,
+    timeout: float | None = None,
+) -> Verdict:
+    """The verdict on what a worker exported. It is sound whatever `exported` holds."""
+    problem, policy = locked.problem, policy_for(ws.settings, locked.name)
+    seconds = timeout or ws.settings.timeout
+    judges = await (await ws.service(locking.Judging)).judges()
+    try:
+        answered = [
+            Problem(text, await locking.export(ws, text, locked.context, None, timeout))
+            for text in answers.expected_texts(problem, exported, policy)
+        ]
+        async with judges.lease(facts.modules_for(problem.export, exported)) as leased:
+            activity().status = "The judge is re-checking the proof"
+            with anyio.fail_after(seconds):
+                found = await facts.gather(leased, problem, exported, answered)
+    except Stopped as stopped:
+        fault = _unfinished(stopped)
+    except ImportsFailed:
+        fault = Violation(Rule.IMPORT, None, "the problem's imports no longer build")
+    except TimeoutError:
+        fault = Violation(Rule.TIMEOUT, None, f"after {seconds:g} s in the kernel's re-check")
+    except ChildDied as death:
+        fault = Violation(Rule.CRASH, None, f"the judge {death.reason}", (death.output[-300:],))
+    except facts.BadData as error:
+        fault = Violation(Rule.DATA, None, str(error))
+    else:
+        return rules.decide(problem, exported, found, answered, policy, sketch=sketch)
+    return Verdict.rejected(fault, *legality.violations(problem, exported, policy))
+
+
+def _unfinished(stopped: Stopped) -> Violation:
+    return Violation(Rule(stopped.kind), None, stopped.description)

@@ -1,0 +1,140 @@
+"""One project's locked problems and receipts, in a SQLite file outside the project.
+
+`PRAGMA user_version` holds the format. A release that changes the tables, or the export format in
+them, appends a step to `_MIGRATIONS`; a file from a later release is refused and left as it is.
+"""
+
+import hashlib
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.receipt import Receipt
+from safeverify.export import Export
+from safeverify.problem import Problem
+from safeverify.verdict import Status
+
+_MIGRATIONS = [
+    (
+        """CREATE TABLE problems (
+            name TEXT PRIMARY KEY, statement TEXT NOT NULL, targets TEXT NOT NULL,
+            working_file TEXT NOT NULL, context TEXT, versions TEXT NOT NULL, export BLOB NOT NULL,
+            locked_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
+        """CREATE TABLE receipts (
+            id INTEGER PRIMARY KEY, problem TEXT, verdict TEXT NOT NULL, receipt TEXT NOT NULL,
+            statement TEXT, source TEXT, judged_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
+        "CREATE INDEX receipts_by_problem ON receipts (problem, verdict)",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Locked:
+    problem: Problem
+    versions: dict[str, str]
+    """Of the trusted libraries, when it was locked."""
+    context: str | None = None
+    """The file whose module name and options apply. Like `working_file`, relative to the project."""
+    name: str | None = None
+    """None for a statement that came with the call, and is not kept."""
+    working_file: str | None = None
+
+
+def store_path(data_dir: Path, root: Path) -> Path:
+    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    return data_dir / "problems" / f"{root.name[:40]}-{digest}.sqlite"
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._guard():
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._db = sqlite3.connect(path, timeout=30, isolation_level=None)
+            try:
+                self._migrate()
+            except (sqlite3.Error, LeanMcpError):
+                self._db.close()
+                raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, locked: Locked) -> bool:
+        """False, and no change, if the name is taken."""
+        problem = locked.problem
+        row = (
+            locked.name,
+            problem.source,
+            orjson.dumps(problem.chosen).decode(),
+            locked.working_file,
+            locked.context,
+            orjson.dumps(locked.versions).decode(),
+            zlib.compress(problem.export.model_dump_json().encode(), 1),
+        )
+        columns = "name, statement, targets, working_file, context, versions, export"
+        with self._guard():
+            insert = f"INSERT OR IGNORE INTO problems ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            return self._db.execute(insert, row).rowcount == 1
+
+    def get(self, name: str) -> Locked | None:
+        columns = "statement, targets, working_file, context, versions, export"
+        with self._guard():
+            row = self._db.execute(f"SELECT {columns} FROM problems WHERE name = ?", (name,)).fetchone()
+            if row is None:
+                return None
+            statement, targets, working_file, context, versions, blob = row
+            export = Export.model_validate_json(zlib.decompress(blob))
+            problem = Problem(statement, export, tuple(orjson.loads(targets)))
+            return Locked(problem, orjson.loads(versions), context, name, working_file)
+
+    def recent_names(self, limit: int) -> list[str]:
+        with self._guard():
+            rows = self._db.execute("SELECT name FROM problems ORDER BY rowid DESC LIMIT ?", (limit,))
+            return [name for (name,) in rows]
+
+    def has_working_file(self, path: str) -> bool:
+        with self._guard():
+            query = "SELECT 1 FROM problems WHERE working_file = ?"
+            return self._db.execute(query, (path,)).fetchone() is not None
+
+    def record(self, locked: Locked, receipt: Receipt, source: str) -> None:
+        """The texts are kept unless the submission was rejected."""
+        status = receipt.verdict.status
+        texts = (None, None) if status is Status.REJECTED else (locked.problem.source, source)
+        row = (locked.name, status.value, orjson.dumps(receipt.as_json()).decode(), *texts)
+        columns = "problem, verdict, receipt, statement, source"
+        with self._guard():
+            self._db.execute(f"INSERT INTO receipts ({columns}) VALUES (?, ?, ?, ?, ?)", row)
+
+    def best(self, name: str) -> tuple[Status, str] | None:
+        """The latest solution and its source; failing that, the latest that needs review."""
+        query = """SELECT verdict, source FROM receipts WHERE problem = ? AND verdict != 'REJECTED'
+            ORDER BY verdict = 'NEEDS_REVIEW', id DESC LIMIT 1"""
+        with self._guard():
+            row = self._db.execute(query, (name,)).fetchone()
+            return (Status(row[0]), row[1]) if row else None
+
+    def _migrate(self) -> None:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            if version > len(_MIGRATIONS):
+                raise LeanMcpError(f"{self.path} is from a later lean-mcp. Upgrade to open it.")
+            for number, steps in enumerate(_MIGRATIONS[version:], version + 1):
+                for step in (*steps, f"PRAGMA user_version = {number}"):
+                    self._db.execute(step)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, zlib.error, ValueError) as error:
+            raise LeanMcpError(f"Cannot use the problem store {self.path}: {error}") from error

@@ -1,0 +1,99 @@
+import Lean
+/-! Writes declarations in the format that `safeverify/judge/Judge/Decode.lean` reads. -/
+open Lean
+
+namespace Worker.Export
+
+/-- Marks a subterm of a problem that a submission may replace with its own. -/
+def blank (e : Expr) : Expr := .mdata (KVMap.empty.insert `leanMcp.blank true) e
+
+structure Encoder where
+  text : String := ""
+  names : Std.HashMap Name Nat := {(.anonymous, 0)}
+  levels : Std.HashMap Level Nat := {(.zero, 0)}
+  /-- By address. The declarations outlive the encoder, so no address is used twice. -/
+  terms : Std.HashMap USize Nat := {}
+
+structure Style where
+  blanks : Bool
+  /-- For a constant whose universes are written in another order: their old positions. -/
+  universeOrder : Std.HashMap Name (List Nat)
+
+abbrev EncodeM := ReaderT Style (StateM Encoder)
+
+def write (numbers : List Nat) : EncodeM Unit := modify fun s =>
+  { s with text := numbers.foldl (fun text n => (text ++ toString n).push ' ') s.text }
+
+def counted (numbers : List Nat) : List Nat := numbers.length :: numbers
+
+def characters (s : String) : List Nat := counted (s.toList.map Char.toNat)
+
+def name (n : Name) : EncodeM Nat := do
+  if let some index := (← get).names[n]? then return index
+  match n with
+  | .str parent s => write (1 :: (← name parent) :: characters s)
+  | .num parent i => write [2, ← name parent, i]
+  | .anonymous => pure ()
+  modifyGet fun s => (s.names.size, { s with names := s.names.insert n s.names.size })
+
+def level (l : Level) : EncodeM Nat := do
+  if let some index := (← get).levels[l]? then return index
+  match l with
+  | .succ a => write [3, ← level a]
+  | .max a b => write [4, ← level a, ← level b]
+  | .imax a b => write [5, ← level a, ← level b]
+  | .param n => write [6, ← name n]
+  -- No kernel accepts a metavariable. This parameter is as unbound.
+  | _ => write [6, 0]
+  modifyGet fun s => (s.levels.size, { s with levels := s.levels.insert l s.levels.size })
+
+def reordered {α} (constant : Name) (universes : List α) : EncodeM (List α) :=
+  return (← read).universeOrder[constant]?.elim universes (·.filterMap (universes[·]?))
+
+def term (e : Expr) : EncodeM Nat := do
+  let address := unsafe ptrAddrUnsafe e
+  if let some index := (← get).terms[address]? then return index
+  match e with
+  | .app f x => write [7, ← term f, ← term x]
+  | .bvar i => write [8, i]
+  | .sort u => write [9, ← level u]
+  | .const c us => write (10 :: (← name c) :: counted (← (← reordered c us).mapM level))
+  | .lam _ type body _ => write [11, ← term type, ← term body]
+  | .forallE _ type body _ => write [12, ← term type, ← term body]
+  | .letE _ type value body _ => write [13, ← term type, ← term value, ← term body]
+  | .lit (.natVal n) => write [14, n]
+  | .lit (.strVal s) => write (15 :: characters s)
+  | .proj type i x => write [16, ← name type, i, ← term x]
+  | .mdata data x =>
+    unless (← read).blanks && data.contains `leanMcp.blank do return ← term x
+    write [17, ← term x]
+  | .fvar _ | .mvar _ => write [10, 0, 0]
+  modifyGet fun s => (s.terms.size, { s with terms := s.terms.insert address s.terms.size })
+
+def signature (c : ConstantVal) : EncodeM (List Nat) := do
+  let levels ← (← reordered c.name c.levelParams).mapM name
+  return (← name c.name) :: counted levels ++ [← term c.type]
+
+def declaration : Declaration → EncodeM Unit
+  | .axiomDecl c => do write (18 :: (← signature c.toConstantVal) ++ [c.isUnsafe.toNat])
+  | .thmDecl c => do write (19 :: (← signature c.toConstantVal) ++ [← term c.value])
+  | .opaqueDecl c => do
+    write (20 :: (← signature c.toConstantVal) ++ [← term c.value, c.isUnsafe.toNat])
+  | .defnDecl c => do
+    let hints := match c.hints with | .opaque => 0 | .abbrev => 1 | .regular h => h.toNat + 2
+    let safety := match c.safety with | .safe => 0 | .partial => 1 | .unsafe => 2
+    write (21 :: (← signature c.toConstantVal) ++ [← term c.value, hints, safety])
+  | .inductDecl levels parameters block isUnsafe => do
+    let types ← block.flatMapM fun type => do
+      let constructors ← type.ctors.flatMapM fun c => return [← name c.name, ← term c.type]
+      return [← name type.name, ← term type.type, type.ctors.length] ++ constructors
+    write (22 :: counted (← levels.mapM name) ++ [parameters, block.length] ++ types
+      ++ [isUnsafe.toNat])
+  | _ => pure ()
+
+@[noinline] def encode (declarations : Array Declaration) (style : Style) : BaseIO String := do
+  let text := (((declarations.forM declaration *> write [0]).run style).run {}).2.text
+  Runtime.hold declarations
+  return text
+
+end Worker.Export

@@ -1,0 +1,41 @@
+import Lean
+/-!
+Splits a file's imports into trusted modules, which the judge imports itself, and the project's own.
+An agent can edit those, so their constants go to the judge as data, like the file's.
+-/
+open Lean
+
+namespace Worker.Export
+
+structure Imports where
+  trusted : Array Name := #[]
+  own : Std.HashMap Name ConstantInfo := {}
+  seen : NameSet := {}
+
+/-- A process has one header, and is replaced when anything that it imports changes. -/
+initialize importsCache : IO.Ref (Option Imports) ← IO.mkRef none
+
+/-- A `module` sees no proofs in its imports, so then the private part is read from the file. -/
+def wholeModule (env : Environment) (module : Name) (file : System.FilePath) : IO ModuleData := do
+  if let (false, some index) := (env.header.isModule, env.getModuleIdx? module) then
+    return env.header.moduleData[index.toNat]!
+  let parts ← readModuleDataParts (#[.exported, .server, .private].map (OLeanLevel.adjustFileName file))
+  let some (data, _) := parts.back? | throw (.userError s!"cannot read {file}")
+  return data
+
+partial def splitImports (env : Environment) (ownFolders : Array String) : IO Imports := do
+  if let some known ← importsCache.get then return known
+  let rec visit (found : Imports) (i : Import) : IO Imports := do
+    if found.seen.contains i.module then return found
+    let found := { found with seen := found.seen.insert i.module }
+    let file ← findOLean i.module
+    unless ownFolders.any (System.FilePath.components · |>.isPrefixOf file.components) do
+      return { found with trusted := found.trusted.push i.module }
+    let data ← wholeModule env i.module file
+    let found ← data.imports.foldlM visit found
+    return { found with own := data.constants.foldl (fun own c => own.insertIfNew c.name c) found.own }
+  let found ← env.header.imports.foldlM visit {}
+  importsCache.set found
+  return found
+
+end Worker.Export

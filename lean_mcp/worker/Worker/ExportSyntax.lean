@@ -1,0 +1,61 @@
+import Worker.Compat
+/-! What the parsed commands of a problem or submission show: constructs, and code that may run. -/
+open Lean
+
+namespace Worker.Export
+
+partial def nodesOf (stx : Syntax) (found : Array Syntax := #[]) : Array Syntax :=
+  stx.getArgs.foldl (fun found child => nodesOf child found) (found.push stx)
+
+def tokenOf : Syntax → Option String
+  | .atom _ text => text
+  | .ident _ _ name _ => if name.isAnonymous then none else name.toString
+  | _ => none
+
+/-- Its tokens, up to the body if it is a declaration. -/
+def tokensOf (stx : Syntax) : Array String :=
+  let bodies := [``Parser.Command.declValSimple, ``Parser.Command.declValEqns,
+    ``Parser.Command.whereStructInst]
+  (nodesOf stx).takeWhile (!bodies.contains ·.getKind) |>.filterMap tokenOf
+
+open Parser.Command in
+/-- Commands that only hand their parts to the libraries' elaborators. -/
+partial def isPlainCommand (stx : Syntax) : Bool :=
+  if stx.isOfKind ``«in» then isPlainCommand stx[0] && isPlainCommand stx[2]
+  else if stx.isOfKind ``«mutual» then stx[1].getArgs.all isPlainCommand
+  else [``declaration, ``«open», ``«namespace», ``«section», ``«end», ``«variable», ``«universe»,
+    ``«set_option», ``«attribute», ``«export», ``«include», ``«omit», ``«notation», ``mixfix,
+    ``moduleDoc, ``«deriving», ``check, ``print, ``printAxioms, ``grindPattern, ``eoi, ``exit,
+    ``Parser.Command.addDocString, ``Parser.Command.recommended_spelling, `lemma, `Batteries.Tactic.Lemma.lemma,
+    `Batteries.Tactic.Alias.alias].contains stx.getKind
+
+def plainAttributes : List String :=
+  ["simp", "grind", "ext", "reducible", "irreducible", "implicit_reducible", "instance_reducible",
+   "inline", "always_inline", "specialize", "instance", "expose", "norm_cast", "push_cast", "coe",
+   "match_pattern", "elab_as_elim", "induction_eliminator", "cases_eliminator", "refl", "symm",
+   "trans", "congr", "deprecated", "inherit_doc", "simps", "to_additive", "gcongr", "fun_prop",
+   "continuity", "measurability", "mk_iff", "bound", "mono"]
+
+def evaluatingTokens : List String :=
+  ["by_elab", "unsafe", "native", "native_decide", "bv_decide", "bv_decide?", "bv_check", "eval%",
+   "plausible", "reduceBool", "reduceNat", "ofReduceBool", "ofReduceNat"]
+
+/-- A command or attribute that is not known to be plain counts as running code. -/
+def mayRunOwnCode (command : Syntax) : Bool :=
+  !isPlainCommand command || (nodesOf command).any fun
+    | .atom _ text => evaluatingTokens.contains text || text.startsWith "run_"
+    | .ident _ _ (.str _ last) _ => evaluatingTokens.contains last
+    | stx => stx.isOfKind ``Parser.Term.attrInstance &&
+        !(tokensOf stx[1])[0]?.any plainAttributes.contains
+
+/-- A library tactic can be told to run such a definition by name, with no attribute. -/
+def isProgram (info : ConstantInfo) : Bool :=
+  (info.type :: (valueOf info).toList).any fun e => e.getUsedConstants.any fun used =>
+    [`IO, `EIO, `BaseIO, `Lean.Elab, `Lean.Meta, `Lean.Core].any (·.isPrefixOf used)
+
+/-- The bytes of the term after `:=`. -/
+def bodyRange (command : Syntax) : Option (Nat × Nat) := do
+  let body := (← command.find? (·.isOfKind ``Parser.Command.declValSimple))[1]
+  return (← startOf body, ← stopOf body)
+
+end Worker.Export

@@ -1,0 +1,98 @@
+"""What a worker says about an elaborated file (`Worker/Export.lean` writes it).
+
+For a problem it is trusted. For a submission it is a claim: it supplies lines and wording and can
+add violations, but only the judge's facts about `data` can make a target count as proved.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Item(Record):
+    """One declaration in `Export.data`, at the same index. An inductive block is one item."""
+
+    name: str
+    private: bool = False
+    kind: Literal["axiom", "theorem", "def", "opaque", "inductive"]
+    origin: Literal["written", "generated", "auxiliary", "imported"]
+    proof: bool
+    command: int | None = None
+    line: int | None = None
+    fingerprint: str = ""
+    shown: str = ""
+    modifiers: tuple[str, ...] = ()
+    literal: tuple[tuple[str, str], ...] | None = None
+
+    # Only in a problem:
+    uses: tuple[int, ...] = ()
+    statement_uses: tuple[int, ...] = ()
+    has_sorry: bool = False
+    sorry_in_type: bool = False
+    sorry_in_data: bool = False
+    hole: bool = False
+    body: tuple[int, int] | None = None
+
+    @property
+    def stated(self) -> bool:
+        """The file's author declared it, with or without naming it."""
+        return self.origin in ("written", "generated")
+
+
+class Construct(Record):
+    """A syntax node of a watched kind. A declaration's tokens stop at its body."""
+
+    kind: str
+    line: int
+    tokens: tuple[str, ...]
+
+
+class Command(Record):
+    line: int
+    constructs: tuple[Construct, ...] = ()
+    failed: bool = False
+    has_sorry: bool = False
+    sorry_lines: tuple[int, ...] = ()
+    skips_kernel: bool = False
+
+
+class Message(Record):
+    severity: str
+    line: int
+    column: int
+    text: str
+
+
+class Export(Record):
+    data: str
+    items: tuple[Item, ...]
+    commands: tuple[Command, ...] = ()
+    messages: tuple[Message, ...] = ()
+    imports: tuple[str, ...] = ()
+    prelude: bool = False
+    trusted: tuple[tuple[str, ...], ...] = ()
+    """The toolchain's and dependencies' modules that it needs, as name components."""
+    identifiers: tuple[str, ...] = ()
+    """In a problem: the names that its statements and definitions use, as written."""
+
+    @cached_property
+    def errors(self) -> list[Message]:
+        return [message for message in self.messages if message.severity == "error"]
+
+    def command_of(self, item: Item) -> Command | None:
+        known = item.command is not None and 0 <= item.command < len(self.commands)
+        return self.commands[item.command] if known and item.command is not None else None
+
+    def line_of(self, item: Item) -> int | None:
+        command = self.command_of(item)
+        return item.line or (command.line if command else None)
+
+    def nameless_sorries(self) -> list[Command]:
+        """Commands such as `example` that hold a `sorry` and leave no declaration."""
+        declaring = {item.command for item in self.items if item.stated}
+        return [c for i, c in enumerate(self.commands) if c.has_sorry and i not in declaring]

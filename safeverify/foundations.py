@@ -1,0 +1,147 @@
+"""The rules on what a submission rests on: the kernel's checks, axioms and `sorry`."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from safeverify.export import Export
+from safeverify.facts import Facts
+from safeverify.problem import Problem
+from safeverify.verdict import SORRY, STANDARD_AXIOMS, Policy, Rule, Violation
+
+Axiom = int | str
+"""A submitted item, or the name of a trusted import's axiom."""
+
+_NATIVE = {"Lean.ofReduceBool", "Lean.ofReduceNat", "Lean.trustCompiler"}
+
+
+@dataclass(frozen=True)
+class Foundations:
+    """Declarations are indices into the submission's items."""
+
+    problem: Problem
+    submission: Export
+    facts: Facts
+    policy: Policy
+
+    @cached_property
+    def allowed(self) -> set[Axiom]:
+        matches = (self.facts.findings[i].counterpart for i in self.problem.axioms(self.policy.axioms))
+        given = {match.item for match in matches if match and match.difference is None}
+        imported = STANDARD_AXIOMS | self.policy.axioms | set(self.facts.inherited_axioms)
+        return {*given, *(imported - {SORRY})}
+
+    def axioms(self, j: int) -> list[Axiom]:
+        return [*self.facts.items[j].submitted_axioms, *self.facts.items[j].imported_axioms]
+
+    def forbidden(self, j: int) -> list[Axiom]:
+        return [axiom for axiom in self.axioms(j) if axiom not in self.allowed]
+
+    def sound(self, j: int) -> bool:
+        return self.facts.items[j].status == "checked" and not self.forbidden(j)
+
+    def name(self, axiom: Axiom) -> str:
+        return axiom if isinstance(axiom, str) else self.submission.items[axiom].name
+
+    def kernel_violations(self) -> Iterator[Violation]:
+        for item, checked in zip(self.submission.items, self.facts.items, strict=True):
+            line = self.submission.line_of(item)
+            where = " (in an imported file of the project)" if item.origin == "imported" else ""
+            if checked.status == "native":
+                yield Violation(Rule.NATIVE, line, f"{item.name}{where} trusts compiled code")
+            elif checked.status == "refused":
+                message = f"the kernel refuses {item.name}{where}: {checked.reason}"
+                yield Violation(Rule.KERNEL, line, message)
+
+    def axiom_violations(
+        self, owed: list[int], unfinished: set[int], sketched: set[int]
+    ) -> Iterator[Violation]:
+        """`owed` must be sound. `unfinished` may hold a `sorry` if unused, `sketched` even if used.
+
+        Each fault is reported once, where it enters, with a chain from an owed item if any uses it.
+        """
+        items = self.submission.items
+        excused = self._with_siblings(unfinished | sketched) - set(owed)
+        barrier = self._with_siblings(sketched) - set(owed)
+        others = [j for j, item in enumerate(items) if item.origin != "imported" and j not in owed]
+        reported: set[tuple[int | None, Axiom]] = set()
+        for j in [*owed, *sorted(others, key=lambda j: not items[j].stated)]:
+            for axiom in self.forbidden(j):
+                if axiom == SORRY and j in excused:
+                    continue
+                chain, tail = self._chain(j, axiom, barrier if axiom == SORRY else set())
+                if not chain:
+                    if barrier:
+                        continue
+                    chain = [j]
+                inside = [k for k in chain if items[k].origin != "imported"]
+                entry = [j, *(k for k in inside if axiom != SORRY or k not in excused)][-1]
+                if (items[entry].command, axiom) not in reported:
+                    reported.add((items[entry].command, axiom))
+                    yield from self._explain(axiom, entry, chain, tail)
+        yield from self._unchecked(excused, {c for c, axiom in reported if axiom == SORRY})
+
+    def _unchecked(self, excused: set[int], reported: set[int | None]) -> Iterator[Violation]:
+        """Faults in what the kernel never sees: examples, and unsafe or partial code."""
+        submission = self.submission
+        for j, item in enumerate(submission.items):
+            unchecked = self.facts.items[j].status != "checked"
+            if item.kind == "axiom" and unchecked and j not in self.allowed:
+                yield Violation(Rule.AXIOM, submission.line_of(item), f"{item.name} is a new axiom")
+        skipped = reported | {submission.items[j].command for j in excused}
+        given = len(self.problem.export.nameless_sorries()) if self.problem.chosen else 0
+        tolerated = submission.nameless_sorries()[:given]
+        for index, command in enumerate(submission.commands):
+            if command.has_sorry and index not in skipped and command not in tolerated:
+                for line in command.sorry_lines or (() if command.failed else [command.line]):
+                    yield Violation(Rule.SORRY, line, "no sorry may remain, even unused")
+
+    def _with_siblings(self, chosen: set[int]) -> set[int]:
+        """These items and the auxiliaries that their commands made."""
+        items = self.submission.items
+        commands = {items[j].command for j in chosen} - {None}
+        return chosen | {j for j, x in enumerate(items) if not x.stated and x.command in commands}
+
+    def _chain(self, start: int, axiom: Axiom, barrier: set[int]) -> tuple[list[int], list[str]]:
+        """A shortest way to the axiom: through submitted items, then through imported names."""
+        chains = deque([[start]])
+        seen = barrier | {start}
+        while chains:
+            chain = chains.popleft()
+            checked = self.facts.items[chain[-1]]
+            if chain[-1] == axiom:
+                return chain, []
+            for path in checked.paths:
+                if path[-1] == axiom:
+                    return chain, list(path)
+            for used in checked.uses:
+                if used not in seen and axiom in self.axioms(used):
+                    seen.add(used)
+                    chains.append([*chain, used])
+        return [], []
+
+    def _explain(
+        self, axiom: Axiom, entry: int, chain: list[int], tail: list[str]
+    ) -> Iterator[Violation]:
+        names = [self.name(k) for k in chain] + tail
+        details = (" → ".join(names),) if len(names) > 1 + (axiom == SORRY) else ()
+        item = self.submission.items[entry]
+        command = self.submission.command_of(item)
+        lines: tuple[int | None, ...] = (self.submission.line_of(item),)
+        name = self.name(axiom)
+        if axiom == SORRY:
+            rule, message = Rule.SORRY, f"{names[0]} rests on sorry"
+            lines = command.sorry_lines if command and command.sorry_lines else lines
+        elif name in _NATIVE or "_native" in name.split("."):
+            rule, message = Rule.NATIVE, f"{names[0]} trusts compiled code. Try `decide +kernel`."
+        elif axiom == entry:
+            rule, message = Rule.AXIOM, f"{name} is a new axiom"
+        else:
+            rule, message = Rule.AXIOM, f"{names[0]} rests on the axiom {name}"
+        # Lean itself puts a sorry or an axiom where a command fails, and that error is reported.
+        failed = command and command.failed and not command.sorry_lines and self.submission.errors
+        if failed and axiom in (SORRY, entry):
+            return
+        for line in lines:
+            yield Violation(rule, line, message, details)

@@ -1,0 +1,98 @@
+import Judge.Axioms
+import Judge.Table
+import Lean.Data.Json
+
+/-!
+Has the kernel check every declaration of a submission, in order, on top of the trusted imports.
+
+Unsafe and partial declarations stay out of the environment, so nothing checked can use them.
+Axioms go in: each report lists those that the declaration rests on, and the rules decide.
+-/
+open Lean
+
+namespace Judge
+
+def describe : Kernel.Exception → String
+  | .unknownConstant _ name => s!"it uses {name}, which is unknown, unsafe or partial"
+  | .alreadyDeclared _ name => s!"{name} is already declared"
+  | .other message => message
+  | .deterministicTimeout | .excessiveMemory | .deepRecursion | .interrupted => "the kernel gave up"
+  | _ => "it is not well typed"
+
+def add (env : Kernel.Environment) (declaration : Declaration) (heartbeats : USize := 0) :
+    Except String Kernel.Environment :=
+  (env.addDeclCore heartbeats 0 declaration none).mapError describe
+
+/-- The kernel computes with these by name, whatever their definition. A problem with `prelude`
+may not have imported them all. -/
+def builtIn (name : Name) : Bool :=
+  nativeConstants.contains name || name == `String.ofList ||
+    [`add, `sub, `mul, `div, `mod, `gcd, `beq, `ble, `land, `lor, `xor, `shiftLeft, `shiftRight,
+      `pow, `log2].any (`Nat ++ · == name)
+
+/-- Lean makes lemmas such as `f.eq_1` on demand, and a `module` does not see that an import has
+already made one. The imported constant then stands for it. -/
+def repeatsImport (imports : Kernel.Environment) (item : Item) : Bool :=
+  match item.declaration, imports.find? item.name with
+  | .thmDecl new, some (.thmInfo old) => new.toConstantVal == old.toConstantVal
+  | .defnDecl new, some (.defnInfo old) =>
+    new.toConstantVal == old.toConstantVal && new.value == old.value && old.safety == .safe
+  | _, _ => false
+
+inductive Status where
+  | checked | unsafeOrPartial | native | refused
+  /-- Not checked, because something that it uses was not. -/
+  | blocked
+  deriving BEq, Inhabited, ToJson
+
+structure Checked where
+  name : String
+  status : Status
+  reason : String := ""
+  /-- The submitted items that it mentions. -/
+  uses : Array Nat
+  /-- The submitted axioms that it rests on, as items. -/
+  submittedAxioms : Array Nat := #[]
+  importedAxioms : Array String := #[]
+  /-- For each unusual axiom that it reaches through imports alone, a path to it. -/
+  paths : Array (List String) := #[]
+  deriving Inhabited, ToJson
+
+def checkAll (walk : Walk) (problem submission : Table) :
+    IO (Kernel.Environment × Array Checked) := do
+  let imported (name : Name) := (walk.imports.find? name).isSome
+  let mut env := walk.imports
+  let mut reports : Array Checked := #[]
+  for item in submission.items do
+    let constants := item.constants
+    let uses := constants.filter (!imported ·) |>.filterMap submission.owner
+      |>.filter (· < reports.size)
+    let mut reached := #[``propext, ``Classical.choice, ``Quot.sound]
+    let mut paths := #[]
+    for constant in constants.filter imported do
+      for name in ← walk.axioms env constant do
+        unless reached.contains name do
+          reached := reached.push name
+          paths := paths.push ((← walk.path constant name).map toString)
+    let mut report : Checked := { name := item.name.toString, status := .checked, uses, paths }
+    if !item.safe then
+      report := { report with status := .unsafeOrPartial }
+    else if nativeConstants.any reached.contains then
+      report := { report with status := .native }
+    else if uses.any (reports[·]!.status matches .native | .refused | .blocked) then
+      report := { report with status := .blocked }
+    else if item.names.any fun n => builtIn n && !problem.index.contains n then
+      report := { report with status := .refused, reason := "the kernel reserves this name" }
+    else unless repeatsImport walk.imports item do
+      match add env item.declaration with
+      | .ok next => env := next
+      | .error reason => report := { report with status := .refused, reason }
+    if report.status == .checked then
+      let (old, new) := (← walk.axioms env item.name).partition imported
+      let some submittedAxioms := new.mapM submission.owner
+        | throw <| .userError "an axiom is neither imported nor submitted"
+      report := { report with importedAxioms := old.map toString, submittedAxioms }
+    reports := reports.push report
+  return (env, reports)
+
+end Judge

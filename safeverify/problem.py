@@ -1,0 +1,133 @@
+"""A locked problem: its elaborated declarations, and what a submission owes for each."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from safeverify.export import Export, Item
+
+
+class InvalidProblem(Exception):
+    """Each argument is one reason."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Declarations are indices into `export.items`."""
+
+    source: str
+    export: Export
+    chosen: tuple[str, ...] = ()
+    """The full names of the targets, if the problem is narrowed to some."""
+
+    @classmethod
+    def lock(cls, source: str, export: Export, targets: Sequence[str] = ()) -> "Problem":
+        if export.errors:
+            raise InvalidProblem(*(f"{e.line}:{e.column} error: {e.text}" for e in export.errors))
+        whole = cls(source, export)
+        for i in whole.stated:
+            item = export.items[i]
+            if item.sorry_in_type or (item.proof and whole.is_open(i)):
+                raise InvalidProblem(
+                    f"{export.line_of(item)}: the statement of {item.name} holds a sorry that is "
+                    "not a proof. Make it an answer hole: `def answer : T := sorry`."
+                )
+        if not any(export.items[i].proof or whole.has_sorry(i) for i in whole.targets):
+            raise InvalidProblem(
+                "There is nothing to prove. State a named theorem that ends in `:= by sorry`."
+            )
+        return cls(source, export, tuple(sorted({whole._full_name(t) for t in targets})))
+
+    @property
+    def items(self) -> tuple[Item, ...]:
+        return self.export.items
+
+    @cached_property
+    def stated(self) -> list[int]:
+        return [i for i, item in enumerate(self.items) if item.stated]
+
+    @cached_property
+    def targets(self) -> list[int]:
+        """What must be proved or disproved, and rest on no `sorry`."""
+        if self.chosen:
+            return [i for i in self.stated if self.items[i].name in self.chosen]
+        return [i for i in self.stated if self.items[i].kind != "axiom"]
+
+    @cached_property
+    def asked(self) -> list[int]:
+        """The targets to tell an agent about: those left unfinished, or else all the proofs."""
+        unfinished = [i for i in self.targets if self.chosen or self.has_sorry(i)]
+        return unfinished or [i for i in self.targets if self.items[i].proof]
+
+    @cached_property
+    def holes(self) -> list[int]:
+        return self.holes_in(self.targets)
+
+    @cached_property
+    def pinned(self) -> set[int]:
+        """The definitions in the project's own modules that give the problem its meaning."""
+        reached = self._reach(self.stated, lambda item: item.statement_uses)
+        return {i for i in reached if self.items[i].origin == "imported" and not self.items[i].proof}
+
+    def axioms(self, extra: frozenset[str]) -> list[int]:
+        """The axioms that it declares or already rests on, and the operator's among its imports."""
+        reached = self._reach(self.stated, lambda item: item.uses)
+        return [
+            i
+            for i, item in enumerate(self.items)
+            if item.kind == "axiom"
+            and (item.origin != "imported" or i in reached or item.name in extra)
+        ]
+
+    def holes_in(self, roots: Iterable[int]) -> list[int]:
+        """The definitions with a `sorry` for data that these declarations' meaning depends on."""
+        reached = self._reach(roots, lambda item: item.statement_uses)
+        return [i for i in self.stated if i in reached and self.is_open(i)]
+
+    def is_open(self, i: int) -> bool:
+        parts = self._with_auxiliaries(i, lambda item: item.statement_uses)
+        return any(part.sorry_in_data or part.sorry_in_type for part in parts)
+
+    def has_sorry(self, i: int) -> bool:
+        return any(part.has_sorry for part in self._with_auxiliaries(i, lambda item: item.uses))
+
+    @cached_property
+    def roles(self) -> list[dict[str, str | bool]]:
+        """How the judge treats each item: `Role` in `Judge/Compare.lean`."""
+        roles: list[dict[str, str | bool]] = []
+        for i, item in enumerate(self.items):
+            if item.origin == "written" or i in self.pinned:
+                search = "byName"
+            elif item.origin == "generated" or item.kind == "axiom":
+                search = "byShape"
+            else:
+                search = "never"
+            fixed = item.origin == "written" or (item.stated and self.is_open(i))
+            roles.append({"search": search, "fixed": fixed, "proof": item.proof, "hole": item.hole})
+        return roles
+
+    def _reach(self, roots: Iterable[int], step: Callable[[Item], Iterable[int]]) -> set[int]:
+        reached = set(roots)
+        pending = list(reached)
+        while pending:
+            new = set(step(self.items[pending.pop()])) - reached
+            reached |= new
+            pending.extend(new)
+        return reached
+
+    def _with_auxiliaries(self, i: int, step: Callable[[Item], Iterable[int]]) -> list[Item]:
+        def auxiliaries(item: Item) -> list[int]:
+            return [used for used in step(item) if self.items[used].origin == "auxiliary"]
+
+        return [self.items[part] for part in self._reach([i], auxiliaries)]
+
+    def _full_name(self, target: str) -> str:
+        names = [
+            self.items[i].name for i in self.targets if self.items[i].proof or self.has_sorry(i)
+        ]
+        if target in names:
+            return target
+        endings = [name for name in names if name.endswith(f".{target}")]
+        if len(endings) != 1:
+            raise InvalidProblem(f"The target {target} is not one of: {', '.join(names)}")
+        return endings[0]
