@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, Json, field_validator
 
 
 class Settings(BaseModel):
@@ -46,6 +46,14 @@ class Settings(BaseModel):
         return tuple(path.expanduser().resolve() for path in paths)
 
     # Judge
+    policy: Literal["standard", "strict"] = Field(
+        "standard", description="strict also bans new syntax, variables, local instances and more"
+    )
+    allowed_axioms: tuple[str, ...] = Field((), description="Imported axioms that proofs may use")
+    answers: Json[dict[str, str]] | dict[str, str] = Field(
+        {}, description="For HOLE or PROBLEM/HOLE, the Lean term to accept; a table or JSON object"
+    )
+    max_judges: int = Field(4, gt=0, description="Judge processes at work, or kept warm, at once")
 
     # Search
     loogle_url: str = Field("https://loogle.lean-lang.org", description="Empty turns Loogle off")

@@ -19,6 +19,7 @@ from lean_mcp.errors import LeanMcpError
 COMMANDS = {
     "serve": "serve MCP on stdio (the default)",
     "check": "check a Lean file; exit 0 only for PASS",
+    "verify": "judge a submission against a problem, and print the verdict",
     "stop": "end this project's Lean processes",
 }
 COULD_NOT_RUN = 2

@@ -60,6 +60,7 @@ class Store:
             self._db = sqlite3.connect(path, timeout=30, isolation_level=None)
             try:
                 self._migrate()
+                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             except (sqlite3.Error, LeanMcpError):
                 self._db.close()
                 raise
