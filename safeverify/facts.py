@@ -66,7 +66,9 @@ def modules_for(*exports: Export) -> frozenset[Module]:
     """What the judge must import. No name may lead out of its search path."""
     modules = frozenset(module for export in exports for module in export.trusted)
     for module in modules:
-        if not module or any(part in ("", ".", "..") or set(part) & set("/\\\0") for part in module):
+        if not module or any(
+            part in ("", ".", "..") or set(part) & set("/\\\0") for part in module
+        ):
             raise BadData(f"{'.'.join(module)!r} is not a module name")
     return modules
 

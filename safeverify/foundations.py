@@ -27,7 +27,9 @@ class Foundations:
 
     @cached_property
     def allowed(self) -> set[Axiom]:
-        matches = (self.facts.findings[i].counterpart for i in self.problem.axioms(self.policy.axioms))
+        matches = (
+            self.facts.findings[i].counterpart for i in self.problem.axioms(self.policy.axioms)
+        )
         given = {match.item for match in matches if match and match.difference is None}
         imported = STANDARD_AXIOMS | self.policy.axioms | set(self.facts.inherited_axioms)
         return {*given, *(imported - {SORRY})}

@@ -67,7 +67,9 @@ class Problem:
     def pinned(self) -> set[int]:
         """The definitions in the project's own modules that give the problem its meaning."""
         reached = self._reach(self.stated, lambda item: item.statement_uses)
-        return {i for i in reached if self.items[i].origin == "imported" and not self.items[i].proof}
+        return {
+            i for i in reached if self.items[i].origin == "imported" and not self.items[i].proof
+        }
 
     def axioms(self, extra: frozenset[str]) -> list[int]:
         """The axioms that it declares or already rests on, and the operator's among its imports."""

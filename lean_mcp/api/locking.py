@@ -101,7 +101,11 @@ async def lock(
 
 
 async def lock_for_call(
-    ws: Workspace, statement: str, targets: Sequence[str], context: str | None, timeout: float | None
+    ws: Workspace,
+    statement: str,
+    targets: Sequence[str],
+    context: str | None,
+    timeout: float | None,
 ) -> Locked:
     """`lock`, for a statement that may come again with many submissions."""
     kept = (await ws.service(Judging)).statements

@@ -64,7 +64,9 @@ async def prepare(
     try:
         locked = await locking.lock_for_call(ws, statement, targets, context, timeout)
     except InvalidProblem as invalid:
-        raise LeanMcpError("\n".join(["The statement is not a valid problem:", *invalid.args])) from None
+        raise LeanMcpError(
+            "\n".join(["The statement is not a valid problem:", *invalid.args])
+        ) from None
     except Stopped as stopped:
         raise LeanMcpError(f"Lean did not finish the statement: {stopped}") from None
     return Submission(locked, code)
@@ -88,7 +90,9 @@ async def examine(
     if changed := await locking.changed_libraries(ws, locked):
         return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
     try:
-        exported = await locking.export(ws, submission.code, locked.context, locked.problem, timeout)
+        exported = await locking.export(
+            ws, submission.code, locked.context, locked.problem, timeout
+        )
     except ImportsFailed as failed:
         return Verdict.rejected(
             *(
@@ -101,7 +105,9 @@ async def examine(
     except Stopped as stopped:
         return Verdict.rejected(_unfinished(stopped))
     except (ValidationError, WorkerFailure) as error:
-        return Verdict.rejected(Violation(Rule.DATA, None, f"the worker failed: {str(error)[:300]}"))
+        return Verdict.rejected(
+            Violation(Rule.DATA, None, f"the worker failed: {str(error)[:300]}")
+        )
     return await judge(ws, locked, exported, sketch=sketch, timeout=timeout)
 
 

@@ -52,7 +52,9 @@ class Judges:
         self._turns = anyio.Semaphore(self.project.settings.max_judges)
 
     @asynccontextmanager
-    async def lease(self, modules: frozenset[Module], *, warming: bool = False) -> AsyncIterator[Judge]:
+    async def lease(
+        self, modules: frozenset[Module], *, warming: bool = False
+    ) -> AsyncIterator[Judge]:
         """Other calls wait for a judge that is `warming`, since their own would be no sooner."""
         key = (modules, tuple(sorted(versions(self.project, modules).items())))
         while event := self._warming.get(key):

@@ -19,10 +19,14 @@ def trusted_path(project: Project) -> list[Path]:
 def versions(project: Project, modules: Iterable[Module]) -> dict[str, str]:
     """The Lean commit, and for each module of a dependency a hash of all that it is built from."""
     found = {"Lean": project.toolchain.githash or project.toolchain.version}
-    dependencies = [d for d in trusted_path(project) if not d.is_relative_to(project.toolchain.prefix)]
+    dependencies = [
+        d for d in trusted_path(project) if not d.is_relative_to(project.toolchain.prefix)
+    ]
     for name in map(module_name, modules):
         if olean := next(module_files(dependencies, name, ".olean"), None):
-            found[f"import {name}"] = _build_hash(olean) or repr(sorted(project.revisions().items()))
+            found[f"import {name}"] = _build_hash(olean) or repr(
+                sorted(project.revisions().items())
+            )
     return found
 
 

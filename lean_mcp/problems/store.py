@@ -88,7 +88,9 @@ class Store:
     def get(self, name: str) -> Locked | None:
         columns = "statement, targets, working_file, context, versions, export"
         with self._guard():
-            row = self._db.execute(f"SELECT {columns} FROM problems WHERE name = ?", (name,)).fetchone()
+            row = self._db.execute(
+                f"SELECT {columns} FROM problems WHERE name = ?", (name,)
+            ).fetchone()
             if row is None:
                 return None
             statement, targets, working_file, context, versions, blob = row
@@ -98,7 +100,9 @@ class Store:
 
     def recent_names(self, limit: int) -> list[str]:
         with self._guard():
-            rows = self._db.execute("SELECT name FROM problems ORDER BY rowid DESC LIMIT ?", (limit,))
+            rows = self._db.execute(
+                "SELECT name FROM problems ORDER BY rowid DESC LIMIT ?", (limit,)
+            )
             return [name for (name,) in rows]
 
     def has_working_file(self, path: str) -> bool:

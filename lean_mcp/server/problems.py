@@ -76,7 +76,7 @@ def opened_text(opened: Opened) -> str:
         for label, names in (("fill", opened.holes), ("prove", opened.prove)):
             if names:
                 lines.append(f"{label}: {_names(names)}")
-        lines.append(clip(report_text(opened.report), _ROOM - size("\n".join(lines))))
+        lines.append(report_text(opened.report, _ROOM - size("\n".join(lines))))
     return "\n".join(lines)
 
 

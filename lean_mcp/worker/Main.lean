@@ -1,3 +1,4 @@
+import Worker.Export
 import Worker.Goals
 import Worker.Lookup
 import Worker.Outline
@@ -14,6 +15,7 @@ def operations : List (String × (Request → IO Json)) := [
   ("check", check),
   ("cut", cut),
   ("declarations", declarations),
+  ("export", Export.run),
   ("goals", goals),
   ("lookup", lookup),
   ("profile", profile),
