@@ -56,7 +56,7 @@ async def export(
 ) -> Export:
     """Elaborates a submission `against` a problem, or with None a problem.
 
-    The two never share a process. Raises `ImportsFailed`, `Stopped` or pydantic's `ValidationError`.
+    The two never share a process. Raises `ImportsFailed`, `Stopped` or `ValidationError`.
     """
     project = await ws.project()
     given = against.items if against else ()

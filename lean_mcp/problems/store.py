@@ -41,7 +41,7 @@ class Locked:
     versions: dict[str, str]
     """Of the trusted libraries, when it was locked."""
     context: str | None = None
-    """The file whose module name and options apply. Like `working_file`, relative to the project."""
+    """The file whose module name and options apply. Both paths start at the project."""
     name: str | None = None
     """None for a statement that came with the call, and is not kept."""
     working_file: str | None = None
