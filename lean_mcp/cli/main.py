@@ -20,6 +20,7 @@ COMMANDS = {
     "serve": "serve MCP on stdio (the default)",
     "check": "check a Lean file; exit 0 only for PASS",
     "verify": "judge a submission against a problem, and print the verdict",
+    "search": "find declarations or source text",
     "stop": "end this project's Lean processes",
 }
 COULD_NOT_RUN = 2

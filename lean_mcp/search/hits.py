@@ -1,6 +1,16 @@
-"""What every kind of search returns."""
+"""What every kind of search takes and returns."""
 
 from dataclasses import dataclass
+
+from lean_mcp.engine.source import Source
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    limit: int
+    file: Source | None = None
+    timeout: float | None = None
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from different indexes can be compared with each other.
 """
 
 import heapq
+import math
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
@@ -65,6 +66,7 @@ def _typos_allowed(word: str) -> int:
     return 0 if len(word) < 3 else 1 if len(word) < 8 else 2
 
 
+@lru_cache(maxsize=1)  # Names come module by module.
 def _penalty(module: str) -> float:
     return next((cost for prefix, cost in _PENALTIES if module.startswith(prefix)), 0.0)
 
@@ -73,11 +75,12 @@ class NameIndex:
     """The names of some modules, given as (module, names) pairs."""
 
     def __init__(self, modules: Iterable[tuple[str, Sequence[str]]]) -> None:
+        listed = [(name, module) for module, names in modules for name in names]
+        # `List.map` is likelier to be meant than `EIO.map`, and more is declared beside it.
+        sizes = Counter(name.rpartition(".")[0] for name, _ in listed)
+        bonuses = {namespace: math.log2(size) / 20 for namespace, size in sizes.items()}
         entries = [
-            (name, penalty)
-            for module, names in modules
-            for penalty in [_penalty(module)]
-            for name in names
+            (name, _penalty(module) - bonuses[name.rpartition(".")[0]]) for name, module in listed
         ]
         entries.sort(key=lambda entry: len(entry[0]) + 5 * entry[1])
         self._entries = entries
@@ -111,8 +114,10 @@ class NameIndex:
 
     def _spellings(self, word: str) -> dict[str, float]:
         """The indexed words that `word` may stand for, each with what the guess costs."""
+        # A short word that exists is meant: `two` is no typo for `to`.
+        allowed = 0 if len(word) < 5 and word in self._by_word else _typos_allowed(word)
         typos = process.extract(
-            word, self._vocabulary, scorer=OSA.distance, score_cutoff=_typos_allowed(word), limit=20
+            word, self._vocabulary, scorer=OSA.distance, score_cutoff=allowed, limit=20
         )
         spellings = {other: 2.0 * distance for other, distance, _ in typos}
         if len(word) >= 3:

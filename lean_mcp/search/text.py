@@ -25,8 +25,10 @@ class Occurrence:
     text: str
 
 
-async def files_with(ripgrep: Path, text: str, folders: Sequence[Path]) -> list[Path]:
-    """The .lean files under `folders` that hold `text`, in the order of `folders`.
+async def files_with(
+    ripgrep: Path, text: str, folders: Sequence[Path], suffix: str = ".lean"
+) -> list[Path]:
+    """The files under `folders` that hold `text`, in the order of `folders`.
 
     Hidden folders (`.lake`) and symbolic links inside them are not entered.
     """
@@ -36,7 +38,7 @@ async def files_with(ripgrep: Path, text: str, folders: Sequence[Path]) -> list[
     # Line ends differ between files, so the longest line stands for a text of several.
     longest = max(text.split("\n"), key=len)
     options = ["--no-config", "--no-ignore", "--no-messages", "--files-with-matches", "--null"]
-    selection = ["--type-add=source:*.lean", "--type=source", "--fixed-strings", "--file=-"]
+    selection = [f"--type-add=source:*{suffix}", "--type=source", "--fixed-strings", "--file=-"]
     done = await anyio.run_process(
         [ripgrep, *options, *selection, "--", *folders], input=longest.encode(), check=False
     )

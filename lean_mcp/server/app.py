@@ -9,7 +9,7 @@ from mcp.server.stdio import stdio_server
 
 from lean_mcp import __version__
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.server import files, lookup, problems, proving
+from lean_mcp.server import files, lookup, problems, proving, search
 from lean_mcp.server.calls import Calls, Reply
 from lean_mcp.server.text import clip
 from lean_mcp.settings import Settings
@@ -24,7 +24,9 @@ Lines and columns start at 1. On RUNNING, call again.
 lean_compile checks any file and lean_run a snippet; both are fast, so use them instead of lake. \
 A reply's first word is its verdict. Paths are relative to the project. timeout is in seconds."""
 
-TOOLS = {tool.name: tool for group in (files, proving, lookup, problems) for tool in group.TOOLS}
+TOOLS = {
+    tool.name: tool for group in (files, proving, search, lookup, problems) for tool in group.TOOLS
+}
 
 _HARD_LIMIT_BYTES = 9900
 

@@ -1,6 +1,7 @@
 import Worker.Export
 import Worker.Goals
 import Worker.Lookup
+import Worker.Names
 import Worker.Outline
 import Worker.Profile
 import Worker.Realizations
@@ -16,8 +17,12 @@ def operations : List (String × (Request → IO Json)) := [
   ("cut", cut),
   ("declarations", declarations),
   ("export", Export.run),
+  ("describeImported", Names.describeImported),
+  ("describeOwn", Names.describeOwn),
   ("goals", goals),
+  ("importedNames", Names.imported),
   ("lookup", lookup),
+  ("ownNames", Names.own),
   ("profile", profile),
   ("references", references),
   ("try", tryTactics)]
