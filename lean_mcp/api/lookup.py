@@ -1,5 +1,6 @@
 """`lean_lookup`: what a name or a position refers to, and the outline of a file."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -8,11 +9,16 @@ from lean_mcp.api.compile import Report, check
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.outline import declarations
 from lean_mcp.api.references import Reference, find_references
+from lean_mcp.api.search import declaring
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.report import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.lake import ImportsFailed
 
 Show = Literal["source", "references", "axioms"]
+
+_RECENT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -90,8 +96,18 @@ async def _ask(
 async def _anywhere(
     ws: Workspace, request: dict[str, Any], timeout: float | None
 ) -> tuple[Source, list[dict[str, Any]]]:
+    if ws.recent is not None:
+        # The call did not name this file, so whatever is wrong with it must not fail the call.
+        with suppress(LeanMcpError, ImportsFailed, Stopped):
+            recent = await ws.source(str(ws.recent))
+            if found := await _ask(ws, recent, request, timeout or _RECENT_SECONDS):
+                return recent, found
     library = Source(await ws.library_imports(), document="libraries")
-    return library, await _ask(ws, library, request, timeout)
+    if found := await _ask(ws, library, request, timeout):
+        return library, found
+    if home := await declaring(ws, request["name"], timeout):
+        return home, await _ask(ws, home, request, timeout)
+    return library, []
 
 
 async def _complete(

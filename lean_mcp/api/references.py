@@ -1,14 +1,24 @@
 """Where a constant is used.
 
-Libraries are read from the `.ilean` files of their build. The project's own files may have
-changed since theirs, so those that hold the name are elaborated.
+Modules that are built and up to date are read from their `.ilean` files. The project's other files
+are elaborated if they hold the name, and listed as not checked if that is not possible.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.source import Source
+from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.source import Source, normalise
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.search.modules import module_of, survey
+from lean_mcp.search.ripgrep import find_ripgrep
+from lean_mcp.search.text import files_with
+from lean_mcp.search.usages import built_usages
+
+_MAX_ELABORATED = 20
 
 
 @dataclass(frozen=True)
@@ -21,10 +31,60 @@ class Reference:
 async def find_references(
     ws: Workspace, name: str, context: Source, timeout: float | None
 ) -> list[Reference]:
-    project, engine = await ws.project(), await ws.engine()
-    found = []
-    if context.path:
-        request = {"name": name, "word": name_parts(name)[-1]}
-        if lines := (await engine.call("references", context, request, timeout))["lines"]:
-            found.append(Reference(project.display(context.path), sorted(set(lines))))
+    """Uses of the constant that `name` is in `context`: there first, then in own files, then in
+    libraries."""
+    project = await ws.project()
+    found: dict[Path, list[int]] = {}
+    if context.path and (lines := await _uses(ws, name, context, timeout)):
+        found[context.path] = lines
+    if home := await _home(ws, name, context, timeout):
+        elsewhere = await _elsewhere(ws, name, home, context.path, timeout)
+        # Files that were not checked go last, and otherwise the order stays.
+        order = sorted(elsewhere, key=lambda path: (not elsewhere[path], not project.owns(path)))
+        found |= {path: elsewhere[path] for path in order}
+    return [Reference(project.display(path), lines) for path, lines in found.items()]
+
+
+async def _elsewhere(
+    ws: Workspace, name: str, home: str, done: Path | None, timeout: float | None
+) -> dict[Path, list[int]]:
+    project = await ws.project()
+    ripgrep = await find_ripgrep(ws.settings.cache_dir, ws.progress)
+    surveyed = survey(project)
+    loose = set(surveyed.loose) - {done}
+    found: dict[Path, list[int]] = {}
+    holders = await files_with(ripgrep, name_parts(name)[-1], [project.root])
+    for number, path in enumerate(path for path in holders if path in loose):
+        found[path] = []
+        if number >= _MAX_ELABORATED or not surveyed.mostly_built:
+            continue
+        try:
+            source = Source(normalise(ws.read(path)), path, document=str(path))
+            lines = await _uses(ws, name, source, timeout)
+            # Files that do not import each other may each declare the name.
+            if lines and await _home(ws, name, source, timeout) == home:
+                found[path] = lines
+            else:
+                del found[path]
+        except (LeanMcpError, ImportsFailed, Stopped):
+            continue
+    for module, lines in (await built_usages(ripgrep, home, name, project.lean_path)).items():
+        if (file := project.source_of(module)) and file not in loose and file != done:
+            found[file] = lines
     return found
+
+
+async def _uses(ws: Workspace, name: str, source: Source, timeout: float | None) -> list[int]:
+    request = {"name": name, "word": name_parts(name)[-1]}
+    reply = await (await ws.engine()).call("references", source, request, timeout)
+    return sorted(set(reply["lines"]))
+
+
+async def _home(ws: Workspace, name: str, source: Source, timeout: float | None) -> str | None:
+    """The module that declares `name`, as `source` sees it. None if no other file could use it."""
+    reply = await (await ws.engine()).call("lookup", source, {"name": name}, timeout)
+    for item in reply["found"]:
+        if item["name"] == name:
+            module: str | None = item["module"]
+            return module or (source.path and module_of(await ws.project(), source.path))
+    return None
