@@ -4,8 +4,10 @@
 the system has reused is never signalled.
 """
 
+import contextlib
 import json
 import os
+import platform
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -27,9 +29,14 @@ def _start_time(pid: int) -> float | None:
         return None
 
 
+def _folders(cache_dir: Path) -> Path:
+    # Machines and containers may share a cache, but not their pids.
+    return cache_dir / "run" / (platform.node() or "local")
+
+
 class RunFolder:
     def __init__(self, cache_dir: Path) -> None:
-        parent = cache_dir / "run"
+        parent = _folders(cache_dir)
         parent.mkdir(parents=True, exist_ok=True)
         self._path = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent))
         self.scratch = self._path / "tmp"
@@ -38,8 +45,9 @@ class RunFolder:
     def record(self, pid: int, project: Path) -> None:
         entry = {"pid": pid, "started": _start_time(pid), "project": str(project)}
         draft = self._path / "draft"
-        draft.write_text(json.dumps(entry), encoding="ascii")
-        draft.replace(self._path / "process.json")
+        with contextlib.suppress(OSError):  # On a full disk it still runs, unknown to `stop`.
+            draft.write_text(json.dumps(entry), encoding="ascii")
+            draft.replace(self._path / "process.json")
 
     def remove(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)
@@ -47,7 +55,7 @@ class RunFolder:
 
 def running(cache_dir: Path, project: Path) -> Iterator[int]:
     """The pids of the live processes that any lean-mcp started for this project."""
-    for file in cache_dir.glob("run/*/process.json"):
+    for file in _folders(cache_dir).glob("*/process.json"):
         try:
             entry = json.loads(file.read_bytes())
             pid, started, owner = entry["pid"], entry["started"], entry["project"]
@@ -67,7 +75,7 @@ def stop(cache_dir: Path, project: Path) -> list[int]:
 
 def sweep(cache_dir: Path) -> None:
     """Delete the folders that servers left behind when they ended."""
-    for folder in cache_dir.glob("run/*-*"):
+    for folder in _folders(cache_dir).glob("*-*"):
         owner = folder.name.partition("-")[0]
         if owner.isdecimal() and not psutil.pid_exists(int(owner)):
             shutil.rmtree(folder, ignore_errors=True)

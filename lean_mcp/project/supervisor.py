@@ -82,9 +82,10 @@ class Job:
             self._folder.remove()
             raise LeanMcpError(f"Could not start {command[0]}: {error}") from error
         self.pid = self._process.pid
-        _supervisor.adopt(self)
+        # First, since the supervisor deletes the folder as soon as the program has ended.
         if launch.project is not None:
             self._folder.record(self.pid, launch.project)
+        _supervisor.adopt(self)
 
     @property
     def alive(self) -> bool:

@@ -121,7 +121,7 @@ async def test_nothing_outlives_a_killed_server(bench, gone, sandbox):
     assert len(family) >= 3
     assert all(map(gone, family))
     records.sweep(project.settings.cache_dir)
-    assert not list(project.settings.cache_dir.glob(f"run/{server.pid}-*"))
+    assert not list(project.settings.cache_dir.glob(f"run/*/{server.pid}-*"))
 
 
 async def test_closed_children_leave_no_descriptors_or_folders(bench):
@@ -130,7 +130,7 @@ async def test_closed_children_leave_no_descriptors_or_folders(bench):
     for _ in range(20):
         await (await project.spawn(project.toolchain.lean, "--version")).aclose()
     for _ in range(500):
-        left = list(project.settings.cache_dir.glob("run/*"))
+        left = list(project.settings.cache_dir.glob("run/*/*"))
         if psutil.Process().num_fds() <= before and not left:
             return
         await anyio.sleep(0.01)
@@ -144,10 +144,10 @@ async def test_stop_ends_only_what_was_recorded_for_the_project(bench, gone):
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as bystander:
         try:
             # As if its pid had once belonged to one of ours.
-            [record] = cache.glob("run/*/process.json")
+            [record] = cache.glob("run/*/*/process.json")
             reused = record.read_text().replace(f'"pid": {child.pid}', f'"pid": {bystander.pid}')
             reused = reused.replace('"started": ', '"started": 1')
-            bench.write({"run/1-a/process.json": reused, "run/1-b/process.json": "{"}, cache)
+            bench.write({"1-a/process.json": reused, "1-b/process.json": "{"}, record.parents[1])
             assert records.stop(cache, bench.folder) == []
             assert records.stop(cache, project.root) == [child.pid]
             assert gone(child.pid)
