@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "check a Lean file; exit 0 only for PASS",
     "verify": "judge a submission against a problem, and print the verdict",
     "search": "find declarations or source text",
+    "demo": "set up what is missing, then prove and submit a theorem",
     "stop": "end this project's Lean processes",
 }
 COULD_NOT_RUN = 2
