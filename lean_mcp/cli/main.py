@@ -22,6 +22,7 @@ COMMANDS = {
     "verify": "judge a submission against a problem, and print the verdict",
     "search": "find declarations or source text",
     "demo": "set up what is missing, then prove and submit a theorem",
+    "doctor": "set up what is missing, and report on it",
     "stop": "end this project's Lean processes",
 }
 COULD_NOT_RUN = 2

@@ -47,7 +47,7 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
             how = {"metavar": "|".join(get_args(field.annotation))}
         else:
             how = {"metavar": "X,Y" if _is_list(name) else "X"}
-        default = f" (default: {field.default})" if field.default not in (None, (), "") else ""
+        default = f" (default: {field.default})" if field.default not in (None, (), "", {}) else ""
         text = f"{field.description}{default}".replace("%", "%%")
         try:
             group.add_argument(

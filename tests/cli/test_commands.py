@@ -78,3 +78,20 @@ async def test_stop_ends_a_servers_lean_and_the_server_recovers(lean_mcp, serve,
             [p for p in psutil.process_iter() if p.pid in stopped], timeout=10
         )[1]
         assert await agent.compile("def b := 1") == "PASS"
+
+
+def test_doctor_uses_each_part_and_says_when_there_is_no_sandbox(lean_mcp):
+    done = lean_mcp("doctor", "--json", "--sandbox", "off")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report.pop("ok")) == (0, True)
+    assert report.pop("sandbox")["status"] == "warning"
+    assert {name: part["status"] for name, part in report.items()} == dict.fromkeys(
+        ["project", "toolchain", "worker", "judge"], "ok"
+    )
+
+
+def test_doctor_fails_with_the_cause(lean_mcp, tmp_path):
+    done = lean_mcp("doctor", cwd=make_project(tmp_path / "p", lakefile="name = "))
+    assert done.returncode == 1
+    assert done.stdout.startswith("failed  project")
+    assert "skipped judge" in done.stdout

@@ -22,7 +22,7 @@ def sh (line : String) := IO.Process.run {cmd := "sh", args := #["-c", line]}
 """
 
 
-def lean(value):
+def quoted(value):
     return json.dumps(str(value), ensure_ascii=False)
 
 
@@ -60,7 +60,7 @@ def home(bench, monkeypatch):
 
 def forbidden_everywhere(bench):
     def at(name):
-        return lean(bench.folder / name)
+        return quoted(bench.folder / name)
 
     return {
         "read home": f"IO.FS.readFile {at('home/key')}",
@@ -81,11 +81,11 @@ async def test_a_worker_reaches_only_the_project_and_its_scratch_space(bench, ho
     allowed = {
         "read project": 'IO.FS.readFile "lakefile.toml"',
         "write scratch": "IO.FS.createTempDir",
-        "read extra": f"IO.FS.readFile {lean(bench.folder / 'solver/data')}",
+        "read extra": f"IO.FS.readFile {quoted(bench.folder / 'solver/data')}",
     }
     forbidden = forbidden_everywhere(bench) | {
         "write build": 'IO.FS.writeFile ".lake/config/x" ""',
-        "change mode": f"IO.setAccessRights {lean(home / 'key')} {{user := {{read := true}}}}",
+        "change mode": f"IO.setAccessRights {quoted(home / 'key')} {{user := {{read := true}}}}",
         "read link": 'IO.FS.readFile "link"',
     }
     (bench.root / "link").symlink_to(home / "key")
@@ -112,8 +112,8 @@ async def test_a_worker_reaches_no_socket_and_no_other_process(bench, sandbox):
         unix.listen()
 
         def python(code):
-            args = f'#["-c", {lean("import os; from socket import *; " + code)}]'
-            program = lean(os.path.realpath(sys.executable))
+            args = f'#["-c", {quoted("import os; from socket import *; " + code)}]'
+            program = quoted(os.path.realpath(sys.executable))
             return f"IO.Process.run {{cmd := {program}, args := {args}}}"
 
         actions = {
@@ -137,8 +137,8 @@ async def test_a_build_and_its_lakefile_write_only_the_build_folder(bench, home,
     dep = bench.folder / "dep"
     bench.write({"lakefile.toml": 'name="dep"\n[[lean_lib]]\nname="Dep"', "Dep.lean": ""}, dep)
     actions = forbidden_everywhere(bench) | {
-        "write dependency": f'IO.FS.writeFile {lean(dep / "New.lean")} ""',
-        "write built dependency": f'IO.FS.writeFile {lean(dep / ".lake/build/new")} ""',
+        "write dependency": f'IO.FS.writeFile {quoted(dep / "New.lean")} ""',
+        "write built dependency": f'IO.FS.writeFile {quoted(dep / ".lake/build/new")} ""',
         "read project": 'IO.FS.readFile "lakefile.lean"',
     }
 
@@ -184,3 +184,16 @@ async def test_bv_decide_can_run_its_solver(bench, sandbox):
 def test_a_sandbox_that_is_asked_for_has_to_work():
     with pytest.raises(LeanMcpError, match="does not work here"):
         choose_sandbox("seatbelt" if sys.platform == "linux" else "landlock")
+
+
+async def test_a_server_confines_snippets_by_default(lean, tmp_path):
+    if choose_sandbox("auto") is None:
+        pytest.skip("no sandbox here")
+    (tmp_path / "key").write_text("secret")
+    for action in [f"readFile {quoted(tmp_path / 'key')}", 'writeFile "Planted.lean" ""']:
+        assert (await lean("lean_run", code=f"#eval IO.FS.{action}")).startswith("FAIL")
+    assert not (lean.root / "Planted.lean").exists()
+    code = (
+        "import Std.Tactic.BVDecide\nexample (x y : BitVec 4) : (x &&& y) + (x ||| y) = x + y := by"
+    )
+    assert (await lean("lean_run", code=f"{code} bv_decide")).startswith("PASS")
