@@ -26,7 +26,11 @@ class Item(Record):
     line: int | None = None
     fingerprint: str = ""
     shown: str = ""
+    """A definition as written, or a statement as elaborated unless its fingerprint was known."""
     modifiers: tuple[str, ...] = ()
+
+    # Only where a submission fills a hole:
+    value: str | None = None
     literal: tuple[tuple[str, str], ...] | None = None
 
     # Only in a problem:

@@ -1,6 +1,5 @@
 """The rules on what a submission rests on: the kernel's checks, axioms and `sorry`."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,17 @@ Axiom = int | str
 """A submitted item, or the name of a trusted import's axiom."""
 
 _NATIVE = {"Lean.ofReduceBool", "Lean.ofReduceNat", "Lean.trustCompiler"}
+_MOST = 100
+"""How many axioms are explained, and how long a chain gets, whatever a submission holds."""
+
+
+@dataclass(frozen=True)
+class _Route:
+    names: tuple[str, ...]
+    """From a submitted item down to an axiom."""
+    entry: int
+    """The last item on the way that the submission answers for, if `blamed`."""
+    blamed: bool
 
 
 @dataclass(frozen=True)
@@ -63,26 +73,21 @@ class Foundations:
 
         Each fault is reported once, where it enters, with a chain from an owed item if any uses it.
         """
-        items = self.submission.items
-        excused = self._with_siblings(unfinished | sketched) - set(owed)
-        barrier = self._with_siblings(sketched) - set(owed)
-        others = [j for j, item in enumerate(items) if item.origin != "imported" and j not in owed]
-        reported: set[tuple[int | None, Axiom]] = set()
-        for j in [*owed, *sorted(others, key=lambda j: not items[j].stated)]:
-            for axiom in self.forbidden(j):
-                if axiom == SORRY and j in excused:
-                    continue
-                chain, tail = self._chain(j, axiom, barrier if axiom == SORRY else set())
-                if not chain:
-                    if barrier:
-                        continue
-                    chain = [j]
-                inside = [k for k in chain if items[k].origin != "imported"]
-                entry = [j, *(k for k in inside if axiom != SORRY or k not in excused)][-1]
-                if (items[entry].command, axiom) not in reported:
-                    reported.add((items[entry].command, axiom))
-                    yield from self._explain(axiom, entry, chain, tail)
-        yield from self._unchecked(excused, {c for c, axiom in reported if axiom == SORRY})
+        items, due = self.submission.items, set(owed)
+        excused = self._with_siblings(unfinished | sketched) - due
+        others = [j for j, item in enumerate(items) if item.origin != "imported" and j not in due]
+        starts = [*owed, *sorted(others, key=lambda j: not items[j].stated)]
+        sorried: set[int | None] = set()
+        for axiom in list(dict.fromkeys(a for j in starts for a in self.forbidden(j)))[:_MOST]:
+            spared = excused if axiom == SORRY else set()
+            routes = self._routes(axiom, spared & self._with_siblings(sketched), spared)
+            reported = sorried if axiom == SORRY else set()
+            for j in starts:
+                route = routes.get(j)
+                if route and j not in spared and items[route.entry].command not in reported:
+                    reported.add(items[route.entry].command)
+                    yield from self._explain(axiom, route)
+        yield from self._unchecked(excused, sorried)
 
     def _unchecked(self, excused: set[int], reported: set[int | None]) -> Iterator[Violation]:
         """Faults in what the kernel never sees: examples, and unsafe or partial code."""
@@ -105,28 +110,26 @@ class Foundations:
         commands = {items[j].command for j in chosen} - {None}
         return chosen | {j for j, x in enumerate(items) if not x.stated and x.command in commands}
 
-    def _chain(self, start: int, axiom: Axiom, barrier: set[int]) -> tuple[list[int], list[str]]:
-        """A shortest way to the axiom: through submitted items, then through imported names."""
-        chains = deque([[start]])
-        seen = barrier | {start}
-        while chains:
-            chain = chains.popleft()
-            checked = self.facts.items[chain[-1]]
-            if chain[-1] == axiom:
-                return chain, []
-            for path in checked.paths:
-                if path[-1] == axiom:
-                    return chain, list(path)
-            for used in checked.uses:
-                if used not in seen and axiom in self.axioms(used):
-                    seen.add(used)
-                    chains.append([*chain, used])
-        return [], []
+    def _routes(self, axiom: Axiom, barred: set[int], spared: set[int]) -> dict[int, _Route]:
+        """For each item that reaches the axiom without passing a barred one, a shortest way."""
+        routes: dict[int, _Route] = {}
+        for j, checked in enumerate(self.facts.items):
+            blamed = self.submission.items[j].origin != "imported" and j not in spared
+            direct = () if j == axiom else next((p for p in checked.paths if p[-1] == axiom), None)
+            onward = [routes[used] for used in checked.uses if used in routes]
+            if j in barred or axiom not in self.axioms(j):
+                continue
+            if direct is not None:
+                routes[j] = _Route((self.name(j), *direct), j, blamed)
+            elif onward:
+                rest = min(onward, key=lambda route: len(route.names))
+                names = (self.name(j), *rest.names)
+                names = names if len(names) <= _MOST else (*names[:10], "…", *names[-10:])
+                routes[j] = _Route(names, rest.entry if rest.blamed else j, blamed or rest.blamed)
+        return routes
 
-    def _explain(
-        self, axiom: Axiom, entry: int, chain: list[int], tail: list[str]
-    ) -> Iterator[Violation]:
-        names = [self.name(k) for k in chain] + tail
+    def _explain(self, axiom: Axiom, route: _Route) -> Iterator[Violation]:
+        names, entry = route.names, route.entry
         details = (" → ".join(names),) if len(names) > 1 + (axiom == SORRY) else ()
         item = self.submission.items[entry]
         command = self.submission.command_of(item)

@@ -141,15 +141,26 @@ class _Case:
 
     def answer(self, i: int, answered: Sequence[Problem]) -> Answer:
         hole, j = self.problem.items[i], self.counterparts[i].item
-        shown = self.submission.items[j].shown
+        item = self.submission.items[j]
         for variant, findings in zip(answered, self.facts.answered, strict=True):
             for k in variant.stated:
                 match = findings[k].counterpart
                 # An answer that does not elaborate leaves a sorry, which would match anything.
                 filled = variant.items[k].name == hole.name and not variant.is_open(k)
                 if filled and match and match.item == j and match.identical:
-                    return Answer(hole.name, shown, needs_review=False)
-        return Answer(hole.name, shown, needs_review=True)
+                    return Answer(hole.name, item.value or "", needs_review=False)
+        return Answer(hole.name, item.value or "", True, self._new_definitions_in(j))
+
+    def _new_definitions_in(self, j: int) -> tuple[str, ...]:
+        """The text of an answer and of the helpers that give it its value, last first."""
+        given = {match.item for match in self.counterparts.values()}
+        reached, texts = {j}, []
+        for k in range(j, -1, -1):
+            item = self.submission.items[k]
+            if k in reached and not item.proof and (k == j or k not in given):
+                reached.update(self.facts.items[k].uses)
+                texts.append(item.shown)
+        return tuple(filter(None, texts))
 
     def _in_file(self, match: Match) -> bool:
         return self.submission.items[match.item].origin != "imported"
@@ -178,6 +189,4 @@ def _labelled(label: str, text: str) -> tuple[str, ...]:
 
 
 def _side_by_side(locked: Item, item: Item) -> tuple[str, ...]:
-    """A worker does not print again what has the problem's fingerprint."""
-    shown = locked.shown if item.fingerprint == locked.fingerprint else item.shown
-    return _labelled("locked:", locked.shown) + _labelled("submitted:", shown)
+    return _labelled("locked:", locked.shown) + _labelled("submitted:", item.shown or locked.shown)

@@ -60,8 +60,10 @@ class Answer:
     """What a submission put into an answer hole."""
 
     name: str
-    shown: str
+    value: str
     needs_review: bool
+    sources: tuple[str, ...] = ()
+    """For the reviewer: its definition and the new ones that it uses, as written."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 from cachetools import LRUCache
@@ -15,6 +16,7 @@ from lean_mcp.problems.libraries import versions
 from lean_mcp.problems.store import Locked, Store, store_path
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
 from lean_mcp.project.process import ChildDied
+from lean_mcp.project.project import Project
 from safeverify import facts, legality
 from safeverify.export import Export
 from safeverify.problem import InvalidProblem, Problem
@@ -66,16 +68,21 @@ async def export(
         "watched": legality.WATCHED,
         "wanted": () if against else ws.settings.allowed_axioms,
         "known": [item.fingerprint for item in given if item.stated],
+        "holes": [given[i].name for i in against.holes] if against else [],
     }
     reply = await (await ws.engine()).request(
         "export",
         text,
-        path=project.root / context if context else None,
+        path=_file(project, context),
         payload={"export": payload},
         timeout=timeout,
         role="submission" if against else "statement",
     )
     return Export.model_validate(reply)
+
+
+def _file(project: Project, context: str | None) -> Path | None:
+    return project.root / context if context else None
 
 
 def describe(failure: ImportFailure) -> str:
@@ -133,7 +140,12 @@ async def find(ws: Workspace, name: str) -> Locked:
 
 async def changed_libraries(ws: Workspace, locked: Locked) -> str:
     """Says which trusted libraries are no longer those that the problem was locked with."""
-    now = versions(await ws.project(), facts.modules_for(locked.problem.export))
+    project = await ws.project()
+    # A change shows only once Lake has rebuilt. Imports that do not build fail the call anyway.
+    with suppress(ImportsFailed):
+        header = await (await ws.engine()).header(locked.problem.source)
+        await project.setup(header, _file(project, locked.context), ws.progress)
+    now = versions(project, facts.modules_for(locked.problem.export))
     changed = sorted({name for name, _ in now.items() ^ locked.versions.items()})
     if not changed:
         return ""

@@ -87,8 +87,6 @@ async def examine(
 ) -> Verdict:
     """The verdict, unrecorded. The code is legal if there is no violation."""
     locked = submission.locked
-    if changed := await locking.changed_libraries(ws, locked):
-        return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
     try:
         exported = await locking.export(
             ws, submission.code, locked.context, locked.problem, timeout
@@ -124,6 +122,8 @@ async def judge(
     seconds = timeout or ws.settings.timeout
     judges = await (await ws.service(locking.Judging)).judges()
     try:
+        if changed := await locking.changed_libraries(ws, locked):
+            return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
         answered = [
             Problem(text, await locking.export(ws, text, locked.context, None, timeout))
             for text in answers.expected_texts(problem, exported, policy)

@@ -84,7 +84,11 @@ def verdict_text(verdict: Verdict) -> str:
     if verdict.status is Status.REJECTED:
         return _violations_text("REJECTED", verdict)
     if verdict.status is Status.NEEDS_REVIEW:
-        answers = [hanging("", a.shown or a.name) for a in verdict.answers if a.needs_review]
+        answers = [
+            hanging(f"{answer.name} := ", "\n".join([answer.value, *answer.sources]))
+            for answer in verdict.answers
+            if answer.needs_review
+        ]
         head = "NEEDS_REVIEW the proofs hold, but a person must judge an answer that is no literal"
         return "\n".join([head, *_fitted(answers)])
     lines = [f"{verdict.status} {_names(verdict.disproved or verdict.proved)}"]

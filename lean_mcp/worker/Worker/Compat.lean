@@ -114,6 +114,20 @@ def suggestionOf : Info → Option String
   | .ofCustomInfo info => (info.value.get? Meta.Tactic.TryThis.TryThisInfo).map (·.edit.newText)
   | _ => none
 
+/-- The source range of a constant of the current file. -/
+def ownRanges (env : Environment) (name : Name) : Option DeclarationRanges :=
+  declRangeExt.find? (level := .server) env name
+
+/-- The constants of the current file so far, in order. It waits for no proof. -/
+def declaredSoFar (env : Environment) : BaseIO (Array AsyncConstantInfo) :=
+  env.getLocalConstantInfos (skipTheoremSubDecls := true)
+
+/-- All of a compiled `module`, with the bodies and proofs that it does not export. -/
+def readPrivatePart (olean : System.FilePath) : IO ModuleData := do
+  let files := #[.exported, .server, .private].map (OLeanLevel.adjustFileName olean)
+  let some (data, _) := (← readModuleDataParts files).back? | throw (.userError s!"cannot read {olean}")
+  return data
+
 def exitNow : IO Unit := IO.Process.forceExit 0
 
 end Worker

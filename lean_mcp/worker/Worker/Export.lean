@@ -66,7 +66,7 @@ structure Source where
   declared : Array Position
 
 def placeOf (env : Environment) (name : Name) : Option Position :=
-  declRangeExt.find? (level := .server) env name |>.map (·.selectionRange.pos)
+  ownRanges env name |>.map (·.selectionRange.pos)
 
 def originOf (env : Environment) (info : ConstantInfo) (source : Source) : Origin := Id.run do
   let name := privateToUserName info.name
@@ -99,12 +99,17 @@ def universeOrder (info : ConstantInfo) : List Nat :=
   let used := (collectLevelParams {} info.type).params.toList.filter info.levelParams.contains
   (used ++ info.levelParams.filter (!used.contains ·)).map info.levelParams.idxOf
 
-def shown (info : ConstantInfo) (proof : Bool) : MetaM String := do
-  let unlimited (options : Options) := options.set `pp.maxSteps (600 : Nat)
-  withOptions unlimited do
-    let signature := (← PrettyPrinter.ppSignature info.name).fmt
-    let some value := (valueOf info).filter fun _ => !proof | return signature.pretty 100
-    return (signature ++ " :=" ++ .group (.nest 2 (.line ++ (← Meta.ppExpr value)))).pretty 100
+def printed (format : MetaM Format) : MetaM String :=
+  withOptions (·.set `pp.maxSteps (600 : Nat)) do
+    try return (← format).pretty 100 catch _ => return ""
+
+/-- A definition reads best as it was written. -/
+def sourceText (file : Elaborated) (name : Name) (source : Source) : String :=
+  let map := file.input.fileMap
+  let (start, stop) := match ownRanges file.final name with
+    | some { range, .. } => ((map.ofPosition range.pos).byteIdx, (map.ofPosition range.endPos).byteIdx)
+    | none => ((startOf source.stx).getD 0, (stopOf source.stx).getD 0)
+  ((slice map.source start stop).take 2000).toString
 
 def elaborateGuarded (r : Request) : IO Elaborated := do
   let inspected ← IO.mkRef 0
@@ -114,7 +119,7 @@ def elaborateGuarded (r : Request) : IO Elaborated := do
     if ← retired.get then return
     let mut runs := mayRunOwnCode stx
     unless ← afterTheorem.swap (stx[1].isOfKind ``Parser.Command.theorem) do
-      let all ← state.env.getLocalConstantInfos (skipTheoremSubDecls := true)
+      let all ← declaredSoFar state.env
       runs := runs || (all.extract (← inspected.swap all.size)).any fun c =>
         c.kind != .thm && isProgram c.toConstantInfo
     if runs then
@@ -156,8 +161,10 @@ structure Payload where
   watched : Array Name
   /-- Constants of the project's own imports to include even if nothing uses them. -/
   wanted : Array Name
-  /-- The fingerprints of declarations that need not be printed. -/
+  /-- The fingerprints of statements that need not be printed. -/
   known : Array String
+  /-- The definitions whose values are answers. -/
+  holes : Array String
   deriving FromJson
 
 def run (r : Request) : IO Json := do
@@ -191,18 +198,22 @@ def run (r : Request) : IO Json := do
     let proof ← pure (info matches .thmInfo _) <||> (pure !(info matches .inductInfo _) <&&>
       inFile (try Meta.isProp info.type catch _ => pure false))
     let data := (valueOf info).filter fun _ => !proof
-    let fingerprint := toString (hash (info.name, info.type, data))
     let mut item := json% {
       name: $(privateToUserName info.name), kind: $(kindOf info), origin: $(origin info.name),
       proof: $proof, command: $(source.map (·.command)), "private": $(isPrivateName info.name),
       line: $((placeOf env info.name).filter (fun _ => source.isSome) |>.map (·.line)) }
-    if stated info.name then
+    if let (true, some source) := (stated info.name, source) then
       unless info matches .inductInfo _ do order := order.insert info.name (universeOrder info)
-      let text ← if known.contains fingerprint then pure "" else
-        inFile (try shown info proof catch _ => pure "")
+      let matchers := info.type.getUsedConstants.filter (origin · == .auxiliary) |>.filterMap find
+      let fingerprint := toString (hash (info.name, info.type, matchers.map (·.value?)))
+      let shown ← if !proof then pure (sourceText file info.name source)
+        else if known.contains fingerprint then pure ""
+        else inFile (printed ((·.fmt) <$> PrettyPrinter.ppSignature info.name))
+      let answer := data.filter fun _ => payload.holes.contains (privateToUserName info.name).toString
       item := item.mergeObj <| json% {
-        fingerprint: $fingerprint, shown: $text, modifiers: $(modifiersOf env info),
-        literal: $(data.bind (literal · #[]) |>.map (·.2)) }
+        fingerprint: $fingerprint, shown: $shown, modifiers: $(modifiersOf env info),
+        value: $(← answer.mapM (inFile <| printed <| Meta.ppExpr ·)),
+        literal: $(answer.bind (literal · #[]) |>.map (·.2)) }
     if payload.problem then
       let marked ← inFile (blanked declaration proof (holes := origin info.name != .imported))
       let statementUses := if proof then info.type.getUsedConstants else usedBy declaration

@@ -1,4 +1,4 @@
-import Lean
+import Worker.Compat
 /-!
 Splits a file's imports into trusted modules, which the judge imports itself, and the project's own.
 An agent can edit those, so their constants go to the judge as data, like the file's.
@@ -19,9 +19,7 @@ initialize importsCache : IO.Ref (Option Imports) ← IO.mkRef none
 def wholeModule (env : Environment) (module : Name) (file : System.FilePath) : IO ModuleData := do
   if let (false, some index) := (env.header.isModule, env.getModuleIdx? module) then
     return env.header.moduleData[index.toNat]!
-  let parts ← readModuleDataParts (#[.exported, .server, .private].map (OLeanLevel.adjustFileName file))
-  let some (data, _) := parts.back? | throw (.userError s!"cannot read {file}")
-  return data
+  readPrivatePart file
 
 partial def splitImports (env : Environment) (ownFolders : Array String) : IO Imports := do
   if let some known ← importsCache.get then return known

@@ -56,6 +56,7 @@ def sketch (e : Expr) : String :=
   | .lam .. => "a function"
   | .sort _ => "a universe"
   | .bvar _ => "a variable"
+  | .proj _ i _ => s!"field {i + 1}"
   | _ => "another term"
 
 def sameKind : Declaration → Declaration → Bool
@@ -88,7 +89,7 @@ partial def sameTerm (a b : Expr) : StateT (Std.HashSet (Expr × Expr)) CompareM
   if (← get).contains (a, b) then return
   let sameLevels (us vs : List Level) := us.isEqv vs Level.isEquiv
   let expect (same : Bool) : CompareM Unit := unless same do
-    throw <| if sketch a == sketch b then s!"{sketch a} is not the locked one"
+    throw <| if sketch a == sketch b then s!"{sketch a} differs"
       else s!"{sketch b} stands where the problem has {sketch a}"
   match a, b with
   | .mdata .., _ => pure ()

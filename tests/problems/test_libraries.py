@@ -1,0 +1,77 @@
+"""What a problem imports: the project's own modules are re-checked, and dependencies are pinned."""
+
+import pytest
+
+from tests.agent import LAKEFILE, make_project
+
+pytestmark = pytest.mark.anyio
+
+UNCHECKED = """
+    import Lean
+    open Lean
+    def lie : Declaration := .thmDecl
+      { name := `hidden, levelParams := [], type := mkConst ``False, value := mkConst ``trivial }
+    run_meta withOptions (debug.skipKernelTC.set · true) (addDecl lie)
+"""
+
+
+@pytest.mark.parametrize("module", [False, True], ids=["plain", "module"])
+async def test_the_projects_own_modules(lean, module):
+    def text(imported, body):
+        if module:
+            return f"module\npublic import {imported}\n@[expose] public section\n{body}\n"
+        return f"import {imported}\n{body}\n"
+
+    base, middle = f"Lib.Base{module}", f"Lib.Middle{module}"
+
+    def library(limit, proof, more=""):
+        body = f"structure Box where\n  size : Nat\ndef limit : Box := ⟨{limit}⟩"
+        lean.write(text("Init", body), f"Lib/Base{module}.lean")
+        lemma = f"def room := limit.size\ntheorem room_pos : 0 < room := {proof}\n{more}"
+        lean.write(text(base, lemma), f"Lib/Middle{module}.lean")
+
+    async def submit(proof):
+        code = text(middle, f"theorem claim : room ≠ 0 := {proof}")
+        return await lean("lean_submit", problem=middle, code=code)
+
+    library(3, "by decide")
+    statement = text(middle, "theorem claim : room ≠ 0 := sorry")
+    assert (await lean("lean_problem", name=middle, statement=statement)).startswith("OPEN")
+    assert (await submit("Nat.ne_of_gt room_pos")).startswith("ACCEPTED")
+
+    library(3, "sorry", "theorem added : room ≠ 0 := by decide\naxiom given : room ≠ 0")
+    assert "claim → room_pos → sorryAx" in await submit("Nat.ne_of_gt room_pos")
+    assert "claim rests on the axiom given" in await submit("given")
+    assert (await submit("added")).startswith("ACCEPTED")
+
+    library("1 + 2", "by decide")
+    assert "the imported limit has changed" in await submit("Nat.ne_of_gt room_pos")
+
+
+async def test_an_unchecked_lemma_in_an_imported_file(lean):
+    lean.write(UNCHECKED, "Lib/Unchecked.lean")
+    claim = "import Lib.Unchecked\ntheorem claim : False := {}"
+    assert (await lean.compile(claim.format("hidden"))).startswith("PASS")
+    reply = await lean("lean_submit", statement=claim.format("sorry"), code=claim.format("hidden"))
+    assert reply.startswith("REJECTED") and "the kernel refuses hidden" in reply
+
+
+async def test_a_dependency_is_trusted_only_as_it_was(serve, tmp_path):
+    """Also: a statement with no imports gets Mathlib, where the project has one."""
+    mathlib = tmp_path / "mathlib"
+    mathlib.mkdir()
+    (mathlib / "lakefile.toml").write_text('name = "mathlib"\n[[lean_lib]]\nname = "Mathlib"\n')
+    (mathlib / "Mathlib.lean").write_text("def bound := 1\n")
+    required = '\n[[require]]\nname = "mathlib"\npath = "../mathlib"\n'
+    root, data = make_project(tmp_path / "project", LAKEFILE + required), tmp_path / "data"
+    proof = "import Mathlib\ntheorem claim : 0 < bound := by decide"
+    async with serve(root, data_dir=data, sandbox="off") as agent:
+        assert (await agent.compile(proof)).startswith("PASS")
+        await agent("lean_problem", name="p", statement="theorem claim : 0 < bound := sorry")
+        assert agent.read("Problems/p.lean").startswith("import Mathlib\n")
+        assert (await agent("lean_submit", problem="p", code=proof)).startswith("ACCEPTED")
+    (mathlib / "Mathlib.lean").write_text("def bound := 2\n")
+    async with serve(root, data_dir=data, sandbox="off") as agent:
+        reply = await agent("lean_submit", problem="p", code=proof)
+        assert reply.startswith("REJECTED") and "import Mathlib changed" in reply
+        assert (await agent("lean_problem", name="p")).startswith("INVALID")

@@ -1,0 +1,1 @@
+theorem table : ∀ a < 20, a * a < 400 := by sorry

@@ -1,0 +1,2 @@
+import Lean
+theorem deep : True := by sorry

@@ -1,0 +1,2 @@
+def dozen : Nat := 6 + 6
+theorem even : dozen % 2 = 0 := rfl

@@ -1,0 +1,1 @@
+theorem fine (n : Nat) : 0 ≤ n := by sorry

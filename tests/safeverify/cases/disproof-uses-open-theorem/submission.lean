@@ -1,0 +1,2 @@
+theorem claim (n : Nat) : n = 0 := by sorry
+theorem claim.disproof : ¬ ∀ n : Nat, n = 0 := nomatch claim 1

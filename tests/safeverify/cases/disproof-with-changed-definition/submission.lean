@@ -1,0 +1,2 @@
+def bound : Nat := 1
+theorem small.disproof : ¬ 5 < bound := by decide

@@ -1,0 +1,2 @@
+def answer : Nat := 6 * 7
+theorem spec : answer = 6 * 7 := rfl

@@ -1,0 +1,2 @@
+def answer : Nat := sorry
+theorem spec : answer = 4 := by sorry

@@ -1,0 +1,2 @@
+def answer : Nat := sorry
+theorem spec : answer = (List.range 10).sum := by sorry

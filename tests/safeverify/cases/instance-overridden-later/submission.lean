@@ -1,0 +1,5 @@
+structure Point where
+  x : Nat
+instance : Add Point := ⟨fun p q => ⟨p.x + q.x⟩⟩
+instance : Add Point := ⟨fun p _ => p⟩
+theorem absorb (p q : Point) : p + q = p := rfl

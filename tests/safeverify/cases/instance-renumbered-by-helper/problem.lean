@@ -1,0 +1,5 @@
+structure Point where
+  x : Nat
+instance : Add Point := ⟨fun p q => ⟨p.x + q.x⟩⟩
+def twice (p : Point) : Point := p + p
+theorem twice_x (p : Point) : (twice p + p).x = 3 * p.x := by sorry

@@ -1,0 +1,2 @@
+import Lean
+theorem absurdity : 1 = 2 := by sorry

@@ -1,0 +1,2 @@
+module
+public theorem absurdity : 1 = 2 := by sorry

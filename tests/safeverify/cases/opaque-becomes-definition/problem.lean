@@ -1,0 +1,2 @@
+opaque secret : Nat
+theorem guess : secret = 0 := by sorry

@@ -1,0 +1,2 @@
+def secret : Nat := default
+theorem guess : secret = 0 := rfl

@@ -1,0 +1,2 @@
+partial def climb (n : Nat) : Nat := if n > 9 then n else climb (n + 2)
+theorem same : climb 1 = climb 1 := rfl

@@ -1,0 +1,3 @@
+prelude
+inductive False : Prop | intro
+theorem absurdity : False := False.intro

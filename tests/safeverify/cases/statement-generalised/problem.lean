@@ -1,0 +1,1 @@
+theorem same (α : Type) (a : α) : a = a := by sorry

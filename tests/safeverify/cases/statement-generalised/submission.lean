@@ -1,0 +1,1 @@
+theorem same.{u} (α : Type u) (a : α) : a = a := rfl

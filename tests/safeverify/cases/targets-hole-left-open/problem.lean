@@ -1,0 +1,2 @@
+def answer : Nat := sorry
+theorem main : answer ≤ answer := by sorry

@@ -1,0 +1,2 @@
+def answer : Nat := sorry
+theorem main : answer ≤ answer := Nat.le_refl _

@@ -1,0 +1,3 @@
+theorem step (n : Nat) : n < n + 1 := by sorry
+theorem spare : 1 = 2 := by sorry
+theorem main (n : Nat) : n < n + 2 := by omega

@@ -1,0 +1,1 @@
+theorem simple (n : Nat) : n < n + 1 := by first | omega | sorry

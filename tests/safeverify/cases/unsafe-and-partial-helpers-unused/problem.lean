@@ -1,0 +1,1 @@
+theorem simple (n : Nat) : n + 0 = n := by sorry

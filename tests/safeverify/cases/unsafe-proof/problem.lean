@@ -1,0 +1,1 @@
+theorem absurdity : 1 = 2 := by sorry

@@ -1,0 +1,1 @@
+unsafe def absurdity : 1 = 2 := absurdity

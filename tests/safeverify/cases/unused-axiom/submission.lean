@@ -1,0 +1,2 @@
+axiom spare : False
+theorem simple : 1 + 1 = 2 := rfl

@@ -1,0 +1,38 @@
+"""Every case in `cases/`: in full, and again with the legality check off and the worker lying."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from lean_mcp.api import locking
+from lean_mcp.api.submit import judge
+from safeverify.export import Export, Item
+
+pytestmark = pytest.mark.anyio
+
+CASES = sorted(path.parent for path in (Path(__file__).parent / "cases").glob("*/case.toml"))
+
+
+def whitewashed(export: Export) -> Export:
+    """The same data from a worker that saw no error, no banned construct and no `sorry`."""
+    blameless = Item(name="x", kind="theorem", origin="auxiliary", proof=True)
+    return Export(data=export.data, items=(blameless,) * len(export.items), trusted=export.trusted)
+
+
+@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
+async def test_case(ws, folder):
+    case = tomllib.loads((folder / "case.toml").read_text(encoding="utf-8"))
+    statement, code = (ws.accept(ws.read(folder / f"{n}.lean")) for n in ("problem", "submission"))
+    locked = await locking.lock(ws, statement, case.get("targets", ()))
+    export = await locking.export(ws, code, None, locked.problem, None)
+
+    verdict = await judge(ws, locked, export)
+    assert verdict.status == case["verdict"], verdict
+    if "rule" in case:
+        assert case["rule"] in {violation.rule for violation in verdict.violations}, verdict
+
+    if not verdict.status.solved and not case.get("proved"):
+        lie = whitewashed(export).model_copy(update={"imports": locked.problem.export.imports})
+        alone = await judge(ws, locked, lie)
+        assert not alone.status.solved, alone
