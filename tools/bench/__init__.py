@@ -1,0 +1,1 @@
+"""Times lean-mcp against lean-lsp-mcp and plain `lean`. Run `python -m tools.bench --help`."""
