@@ -86,5 +86,7 @@ async def _home(ws: Workspace, name: str, source: Source, timeout: float | None)
     for item in reply["found"]:
         if item["name"] == name:
             module: str | None = item["module"]
-            return module or (source.path and module_of(await ws.project(), source.path))
+            if module is None and source.path is not None:
+                return module_of(await ws.project(), source.path)
+            return module
     return None
