@@ -28,6 +28,8 @@ class Report:
     unproved_context: list[str] = field(default_factory=list)
     """For a snippet: what has an error or a `sorry` in the text before it."""
     profile: Profile | None = None
+    elaborated: int = 0
+    """How many commands Lean ran. The results of the others were reused."""
 
 
 def partial(status: Status, stopped: str, commands: Iterable[Command], hidden: int = 0) -> Report:
@@ -80,7 +82,8 @@ async def check(ws: Workspace, source: Source, timeout: float | None = None) -> 
         for hole in report.holes
     ]
     failed = any(note.severity == "error" for note in report.diagnostics)
-    return replace(report, status="FAIL" if failed else "SORRY" if holes else "PASS", holes=holes)
+    status: Status = "FAIL" if failed else "SORRY" if holes else "PASS"
+    return replace(report, status=status, holes=holes, elaborated=reply["elaborated"])
 
 
 async def compile_file(

@@ -46,6 +46,7 @@ class _Call:
     """The name of each running command, by line."""
     running: Json | None = None
     in_tactic: bool = False
+    elaborated: int = 0
     finished: dict[int, Command] = field(default_factory=dict)
 
     def where(self) -> str:
@@ -96,8 +97,7 @@ class Worker:
             raise call.error("timeout", await self._stop(call))
         if "failure" in last:
             raise WorkerFailure(last["failure"])
-        reply: Json = last["reply"]
-        return reply
+        return {**last["reply"], "elaborated": call.elaborated}
 
     def _text(self, source: Source) -> Json:
         """The text, as a change to a document that the worker holds if there is one."""
@@ -156,6 +156,7 @@ class Worker:
             return message
         if started := message.get("started"):
             call.unfinished[started["line"]] = started["name"]
+            call.elaborated += 1
         elif finished := message.get("finished"):
             call.unfinished.pop(finished["line"], None)
             if finished["notes"] or finished["sorry"]:

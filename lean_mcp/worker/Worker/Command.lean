@@ -37,6 +37,8 @@ structure Outcome where
   uses : Array Name := #[]
   /-- Those of `uses` that occur outside proofs of theorems, where the kernel may unfold them. -/
   dataUses : Array Name := #[]
+  /-- Whether computing with its definitions or statements can make the kernel evaluate a proof. -/
+  evaluates : Thunk Bool := .pure false
   /-- A `sorry` outside a proof. It records its position, which later messages can show. -/
   dataSorry : Bool := false
   /-- For a theorem that was proved in a task of its own and reached the kernel: its statement. -/
@@ -100,6 +102,24 @@ partial def transientConstants (before : Environment) : InfoTree → Array Const
     children.toArray.flatMap (transientConstants before)
   | _ => #[]
 
+/-- The kernel evaluates a proof only for a recursor that makes data from one, such as `And.rec` or
+`Acc.rec`. `Eq.rec` compares types instead, and `False.rec` never fires. -/
+def evaluatesProofs (env : Environment) (roots : Array Name) : Bool := Id.run do
+  let mut seen : NameHashSet := {}
+  let mut todo := roots
+  while let some name := todo.back? do
+    todo := todo.pop
+    if seen.contains name then continue
+    seen := seen.insert name
+    match env.toKernelEnv.find? name with
+    | some (.defnInfo info) => todo := todo ++ info.value.getUsedConstants
+    | some (.recInfo info) =>
+      let some type := env.toKernelEnv.find? info.getMajorInduct | return true
+      if type.type.getForallBody.isProp && !info.k && !info.rules.isEmpty
+          && info.levelParams.length > type.levelParams.length then return true
+    | _ => pure ()
+  return false
+
 def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : SnapshotTree) :
     IO Outcome := do
   let notes ← tree.getAll.flatMapM (notesOf ·.diagnostics.msgLog)
@@ -124,6 +144,9 @@ def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : Snap
   let main := added.find? (privateToUserName ·.name == shape.name)
   return {
     notes, hasSorry, dataSorry, names, uses := own (data ++ proofs), dataUses := own data
+    evaluates := if (own data).isEmpty then .pure false else
+      let env := state.env
+      .mk fun _ => evaluatesProofs env data
     holes := ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
     statement? := (main.filter fun _ => !state.infoState.lazyAssignment.isEmpty).map (·.toConstantVal) }
 

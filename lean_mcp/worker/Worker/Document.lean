@@ -69,6 +69,7 @@ namespace Document
 
 def text (doc : Document) : String := doc.input.fileMap.source
 def complete (doc : Document) : Bool := doc.entries.back?.any (·.shape.role == .terminal)
+def reaches (doc : Document) (byte : Nat) : Bool := doc.entries.back?.any (·.stop ≥ byte)
 
 /-- The entry before number `i`, which may be one past the last. -/
 def previous? (doc : Document) (i : Nat) : Option Entry := if i == 0 then none else doc.entries[i - 1]?

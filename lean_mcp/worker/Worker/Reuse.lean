@@ -120,7 +120,8 @@ def step (parsed : Parsed) : WalkM Unit := do
   -- The end of the file runs linters that look at the text alone.
   let doc ← if shape.role == .terminal then pure doc else doc.prepare r i shape.traits
   modify ({ · with doc })
-  let entry ← doc.run r i parsed ((match? <|> old.entries[cursor]?).bind (·.live?))
+  let old? := (match? <|> old.entries[cursor]?).filter (!·.shape.volatile)
+  let entry ← doc.run r i parsed (old?.bind (·.live?))
   let { cursor, changes, .. } ← get
   let goOn (entry : Entry) (cursor : Nat) (drift : Drift) : WalkM Unit := do
     push entry
@@ -147,25 +148,25 @@ def walk (edit : Edit) (upto : Nat) : WalkM Unit := do
     keepTail old edit
     let { doc, cursor, .. } ← get
     let i := doc.entries.size
-    if doc.complete || (doc.parserAt i).pos.byteIdx > upto && cursor ≥ old.entries.size then break
+    if doc.complete || doc.reaches upto && cursor ≥ old.entries.size then break
     step r old (← doc.parse i)
 
 end
 
 /-- How many leading commands stand, given what is known only after elaboration: a definition or
-statement must not reach a proof of which its state held an old version. -/
+statement must not be able to evaluate a proof of which its state held an old version. -/
 def Document.sound (doc : Document) : Nat := Id.run do
   let exact := (doc.entries.findIdx? (!·.after.drift.names.isEmpty)).getD doc.entries.size
   let mut reaching : Std.HashMap Name Nat := {}
   for entry in doc.entries, i in [0:doc.entries.size] do
-    let { names, uses, dataUses, .. } := entry.result
+    let { names, uses, dataUses, evaluates, .. } := entry.result
     let drift := entry.after.drift
     if drift.names.length > maxDrift then return exact
     let new := entry.live?.any (address ·.map == address doc.input.fileMap)
     if new && entry.clashes drift then return exact
     if reaching.isEmpty && !entry.patched then continue
     let earliest (used : Array Name) := used.foldl (fun k name => min k (reaching.getD name k)) i
-    if drift.proofs && earliest dataUses < i then return earliest dataUses + 1
+    if drift.proofs && earliest dataUses < i && evaluates.get then return earliest dataUses + 1
     let source := earliest uses
     if source < i || entry.patched then reaching := names.foldl (·.insert · source) reaching
   return doc.entries.size

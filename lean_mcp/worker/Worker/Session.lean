@@ -26,9 +26,10 @@ def Request.change (r : Request) : IO (Document × Parser.InputContext × Option
 /-- The request's document, elaborated through the request's `line` if it has one. -/
 def Request.document (r : Request) : IO Document := do
   let (old, input, edit?) ← r.change
-  let upto := (r.get? Nat "line").elim input.endPos (input.fileMap.lineStart <| · + 1) |>.byteIdx
+  let upto := (r.get? Nat "line").elim (input.endPos.byteIdx + 1) fun line =>
+    (input.fileMap.lineStart (line + 1)).byteIdx
   let settled := edit?.isNone && !old.entries.any (·.shape.volatile)
-    && (old.complete || old.entries.back?.any (·.stop > upto))
+    && (old.complete || old.reaches upto)
   let (doc, oldIsBetter) ← if settled then pure (old, false) else
     old.update r input edit? upto (r.get? Bool "reuse" != some false)
   unless oldIsBetter do r.store doc

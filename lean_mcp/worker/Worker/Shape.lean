@@ -48,7 +48,7 @@ def safeKinds : List Name :=
    ``Command.moduleDoc, ``Command.attribute, ``Command.check, ``Command.deriving,
    ``Command.grindPattern, `Lean.Parser.commandSeal__, `Lean.Parser.commandUnseal__,
    `Batteries.Tactic.Alias.alias, `Batteries.Tactic.Alias.aliasLR, ``Command.syntax,
-   ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi]
+   ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi, ``Command.assertNotExists]
 
 def macroKinds : List Name :=
   [``Command.notation, ``Command.mixfix, ``Command.macro, ``Command.macro_rules]
@@ -64,10 +64,20 @@ def safeAttributes : List String :=
    "csimp", "norm_cast", "push_cast", "coe", "elab_as_elim", "induction_eliminator",
    "cases_eliminator", "match_pattern", "inherit_doc", "wf_preprocess", "simp_proc", "gcongr",
    "mono", "bound", "fun_prop", "continuity", "measurability", "aesop", "nolint", "push", "spec",
-   "suggest_for", "nontriviality", "bitvec_to_nat", "int_toBitVec", "lia", "bv_normalize"]
+   "suggest_for", "nontriviality", "bitvec_to_nat", "int_toBitVec", "lia", "bv_normalize",
+   "extern", "export", "implemented_by", "default_instance", "unbox", "tagged_return", "nospecialize",
+   "stacks", "wikidata", "pp_nodot", "pp_with_univ"]
 
-/-- Attributes that read the proof that they stand on, and no other. -/
-def translatingAttributes : List String := ["to_additive", "to_dual"]
+/-- Attributes that read the declaration that they stand on, and no other proof. -/
+def selfAttributes : List String :=
+  ["to_additive", "to_dual", "to_fun", "simps", "simps!", "reassoc", "elementwise", "mk_iff",
+   "positivity", "norm_num", "app_delab", "app_unexpander"]
+
+/-- Options under which Lean may look into a proof or print its position. -/
+def readsProofs (option : Name) : Bool :=
+  let harmless := [`backward.isDefEq, `backward.defeqAttrib, `backward.privateInPublic]
+  [`backward, `deprecated, `diagnostics, `pp.sorrySource, `pp.all].any (·.isPrefixOf option)
+    && !harmless.any (·.isPrefixOf option)
 
 def codeAttributes : List String := ["macro", "tactic", "term_elab", "command_elab"]
 
@@ -81,15 +91,13 @@ partial def collect (stx : Syntax) (keep : Syntax → Bool) (found : Array Synta
   stx.getArgs.foldl (fun found arg => collect arg keep found)
     (if keep stx then found.push stx else found)
 
-/-- Adds a name. Auxiliary names and some options show how a theorem was proved. -/
+/-- Adds a name. Auxiliary names show how a theorem was proved. -/
 def Traits.addName (traits : Traits) : Name → Traits
   | .str parent word =>
     let auxiliary := word.startsWith "match_" || word.startsWith "proof_"
       || (word.startsWith "_" && !parent.isAnonymous)
-    let option := parent == `backward || parent == `deprecated || word == "sorrySource"
-      || word == "diagnostics"
     let traits := traits.addName parent
-    { reads := traits.reads || auxiliary || option || word == "kernel"
+    { reads := traits.reads || auxiliary || word == "kernel"
       searches := traits.searches || word == "suggestions" || word == "locals"
       words := traits.words.insert word }
   | .num parent _ => traits.addName parent
@@ -97,11 +105,11 @@ def Traits.addName (traits : Traits) : Name → Traits
 
 partial def traitsOf (stx : Syntax) (traits : Traits := {}) : Traits :=
   match stx with
-  | .ident _ _ name _ => traits.addName name
+  | .ident _ _ name _ => { traits with reads := traits.reads || readsProofs name }.addName name
   | .atom _ text =>
     if text == "run_tac" || text == "by_elab" then { traits with reads := true }
-    else if (text.contains '?' && text.front.isAlpha) || text == "hint" || text == "observe"
-      || text == "∎" then { traits with searches := true }
+    else if text.front.isAlpha && (text.endsWith "?" || text.endsWith "?!")
+      || ["hint", "observe", "∎"].contains text then { traits with searches := true }
     else traits
   | _ => stx.getArgs.foldl (fun traits arg => traitsOf arg traits) traits
 
@@ -137,12 +145,12 @@ def shapeOf (stx : Syntax) (scope : Command.Scope) : Shape :=
   let body := (main[1].getArgs.find? isBody).filter fun _ => declares
   let attributes := (collect stx (·.isOfKind ``Term.attrInstance)).filterMap (firstToken ·[1])
   let known (name : String) := safeAttributes.contains name
-    || (declares && translatingAttributes.contains name)
+    || (declares && selfAttributes.contains name)
   let isMacro := all.any (macroKinds.contains ·.getKind)
   let isCode := all.any (codeKinds.contains ·.getKind) || attributes.any codeAttributes.contains
   let legacy := Id.run do
     for (option, _) in scope.opts do
-      if (Traits.addName {} option).reads then return true
+      if readsProofs option then return true
     return false
   let traits := traitsOf stx
   let reads := traits.reads || legacy || !attributes.all known

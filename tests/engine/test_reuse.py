@@ -1,0 +1,380 @@
+"""Reuse gives what plain `lean` gives. Each leak is an edit that a later command can observe."""
+
+import random
+from textwrap import dedent
+
+import pytest
+
+from lean_mcp.api.compile import compile_file
+from lean_mcp.api.goals import goals_at
+from lean_mcp.api.lookup import describe
+from lean_mcp.api.run import run_snippet
+from lean_mcp.api.tactics import try_tactics
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.settings import Settings
+from tools.differential import compare, disagreement, library_files
+from tools.edits import generated_file
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(scope="module")
+async def ws(tmp_path_factory):
+    folders = {name: tmp_path_factory.mktemp(name) for name in ("project", "data_dir")}
+    async with Workspace.open(Settings(**folders)) as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def save(ws, request):
+    name = "".join(filter(str.isalnum, request.node.name)) + ".lean"
+
+    def write(text):
+        (ws.settings.project / name).write_bytes(text.encode())
+        return name
+
+    return write
+
+
+TWO = "def two := 1 + 1\n"
+AND = "def pick (h : True ∧ True) : Nat := And.rec (fun _ _ => 1) h\n"
+TO_ADDITIVE = """import Lean
+open Lean in
+elab "#copy " name:ident : command => do
+  logInfo m!"{(← getConstInfo name.getId).value? (allowOpaque := true)}"
+"""
+
+# name: (text before, one version, the other version, text after)
+LEAKS = {
+    "rfl feeds dsimp": (
+        TWO + "@[simp] theorem t : two = 2 := ",
+        "rfl",
+        "by decide",
+        "example (f : Fin two) (p : ∀ n, Fin n → Prop) : p two f := by dsimp; done",
+    ),
+    "print": ("theorem t : 1 ≤ 2 := ", "by decide", "Nat.le_succ 1", "#print t"),
+    "print axioms": (
+        "theorem t : 1 ≤ 2 := ",
+        "Nat.le_succ 1",
+        "sorry",
+        "theorem u : 1 ≤ 2 := t\n#print axioms u",
+    ),
+    "guarded axioms": (
+        "theorem t : 1 ≤ 2 := ",
+        "Nat.le_succ 1",
+        "sorry",
+        "/-- info: 't' does not depend on any axioms -/\n#guard_msgs in #print axioms t",
+    ),
+    "eval": (
+        "theorem t : 1 < 2 := ",
+        "by decide",
+        "sorry",
+        "def f : Fin 2 := ⟨1, t⟩\n#eval f",
+    ),
+    "a command that reads proofs, as to_additive and simps do": (
+        TO_ADDITIVE + "theorem t : 1 ≤ 2 := ",
+        "by decide",
+        "Nat.le_succ 1",
+        "#copy t",
+    ),
+    "a tactic that reads proofs": (
+        'import Lean\nopen Lean in\nelab "peek" : tactic => do\n'
+        '  logInfo m!"{(← getConstInfo `t).value? (allowOpaque := true)}"\n'
+        "theorem t : 1 ≤ 2 := ",
+        "by decide",
+        "Nat.le_succ 1",
+        "example : True := by peek; trivial",
+    ),
+    "let rec": (
+        "theorem t : True := ",
+        "let rec go : True := trivial; go",
+        "trivial",
+        "example : True := t.go",
+    ),
+    "where": (
+        "theorem t : True := ",
+        "go where go : True := trivial",
+        "trivial",
+        "example : True := t.go",
+    ),
+    "matcher name": (
+        "theorem t (o : Option Bool) : True := ",
+        "match o with | some true => trivial | _ => trivial",
+        "trivial",
+        "example := @t.match_1_1\nexample := @t.match_1",
+    ),
+    "mutual": (
+        "mutual\ntheorem t (o : Option Bool) : True := ",
+        "match o with | some true => trivial | _ => trivial",
+        "trivial",
+        "theorem u : True := trivial\nend\n#check t.match_1_1\n#check t.match_1",
+    ),
+    "instance": (
+        "instance t : Inhabited Nat := ",
+        "⟨1⟩",
+        "⟨2⟩",
+        "example : (default : Nat) = 1 := rfl",
+    ),
+    "hole in the statement": (
+        "theorem t : 1 + 1 = (_ : Nat) := ",
+        "(rfl : 1 + 1 = 2)",
+        "(Nat.le_refl 1 : 1 ≤ 1)",
+        "#check t",
+    ),
+    "decide +kernel": (
+        AND + "theorem t : True ∧ True := ",
+        "⟨trivial, trivial⟩",
+        "sorry",
+        "example : True := by\n  have : pick t = 1 := by decide +kernel\n  trivial",
+    ),
+    "+kernel behind a macro": (
+        AND + 'macro "crunch" : tactic => `(tactic| decide +kernel)\ntheorem t : True ∧ True := ',
+        "⟨trivial, trivial⟩",
+        "sorry",
+        "example : True := by\n  have : pick t = 1 := by crunch\n  trivial",
+    ),
+    "a statement evaluates the proof": (
+        AND + "theorem t : True ∧ True := ",
+        "⟨trivial, trivial⟩",
+        "Classical.choice ⟨trivial, trivial⟩",
+        "theorem u : True ∧ True := t\ntheorem v : pick u = 1 := by with_unfolding_all eq_refl",
+    ),
+    "a definition evaluates the proof": (
+        AND + "theorem t : True ∧ True := ",
+        "⟨trivial, trivial⟩",
+        "Classical.choice ⟨trivial, trivial⟩",
+        "def one := pick t\nexample : True := by\n  have : one = 1 := by with_unfolding_all eq_refl\n  trivial",
+    ),
+    "a universe only in the proof": (
+        "universe u\ntheorem t : True := ",
+        "trivial",
+        "(fun _ : PUnit.{u} => trivial) ⟨⟩",
+        "theorem v : True := t\n#check t",
+    ),
+    "a message with a line number": (
+        "theorem t : True := ",
+        "trivial",
+        "\n\n  trivial",
+        "def a : Nat := sorry\ndef b : Nat := sorry\nexample : a = b := by unfold a b; rfl\n"
+        "set_option pp.sorrySource true in\ntheorem u : False := sorry",
+    ),
+    "a proof that swallows the next command": (
+        "theorem t : True := ",
+        "by trivial",
+        "by trivial /-",
+        "theorem u : False := by simp\n-- -/\nexample : True := t",
+    ),
+    "a proof that takes the next command for a tactic": (
+        "theorem t : True := ",
+        "by trivial",
+        "by",
+        "open Nat in\ntheorem u : 1 = succ 0 := rfl",
+    ),
+    "an option that looks into proofs": (
+        "set_option backward.dsimp.useDefEqAttr false\n" + TWO + "@[simp] theorem t : two = 2 := ",
+        "by exact Eq.refl two",
+        "by decide",
+        "example (f : Fin two) (p : ∀ n, Fin n → Prop) : p two f := by dsimp; done",
+    ),
+    "shadowing": (
+        "theorem one : 1 = 1 := rfl\nnamespace N\n",
+        "",
+        "theorem one : True := trivial",
+        "example : 1 = 1 := one",
+    ),
+    "dot notation": (
+        "",
+        "",
+        "theorem Eq.flipped {a b : Nat} (h : a = b) : b = a := by omega",
+        "example (a b : Nat) (h : a = b) : b = a := h.flipped",
+    ),
+    "auto-bound implicit": (
+        "",
+        "",
+        "theorem n : True := trivial",
+        "theorem u : n + 1 > 0 := Nat.succ_pos _",
+    ),
+    "a new namespace": ("", "", "theorem Fresh.a : True := trivial", "open Fresh"),
+    "exact?": (
+        "opaque p : Prop\n",
+        "",
+        "theorem given : p := sorry",
+        "example : p := by exact?",
+    ),
+    "grind +suggestions": (
+        "import Lean\nopaque p : Nat → Prop\n",
+        "",
+        "theorem given : p 1 := sorry",
+        "example : p 1 := by grind +suggestions",
+    ),
+    "names printed by simp?": (
+        "@[simp] theorem mine (n : Nat) : n % n + n = n := by simp\nnamespace N\n",
+        "",
+        "theorem mine : True := trivial",
+        "example (n : Nat) : n % n + n = n := by simp? [-Nat.mod_self]",
+    ),
+    "names printed in an error": (
+        "opaque p : Prop\ndef q := p\nnamespace N\n",
+        "",
+        "theorem p : True := trivial",
+        "example : q := by unfold q; done",
+    ),
+    "a clash with a generated name": (
+        "structure S where\n",
+        "",
+        "theorem instInhabitedS : True := trivial",
+        "instance : Inhabited S := ⟨{}⟩\n#synth Inhabited S",
+    ),
+    "a clash with a generated lemma": (
+        "structure S where n : Nat\n",
+        "",
+        "theorem S.ext_iff : True := trivial",
+        "attribute [ext] S\nexample (a b : S) : a = b ↔ a.n = b.n := by simp [S.ext_iff]",
+    ),
+    "a matcher in the statement": (
+        "",
+        "",
+        "theorem t (o : Option Bool) : (match o with | some true => 1 | _ => 2) > 0 := sorry",
+        "def f (o : Option Bool) := match o with | some true => 1 | _ => 2\n#check f.match_1",
+    ),
+    "a simp lemma": (
+        "opaque p : Prop\n",
+        "",
+        "@[simp] theorem given : p := sorry",
+        "example : p := by simp",
+    ),
+}
+
+
+@pytest.mark.parametrize("leak", LEAKS)
+async def test_a_leak_is_closed_in_both_directions(ws, save, leak):
+    before, one, other, after = LEAKS[leak]
+    # Commands in between, so that the observer lies in the part that could be kept.
+    filler = "" if "next command" in leak or leak == "mutual" else "example : 2 = 2 := rfl\n" * 3
+    first, second = (f"{before}{middle}\n{filler}{after}\n" for middle in (one, other))
+    reports = [await compile_file(ws, save(first))]
+    for text in (second, first):
+        assert await disagreement(ws, save(text)) is None
+        reports.append(await compile_file(ws, save(text)))
+    assert reports[1].diagnostics != reports[2].diagnostics, "the edit must make a difference"
+
+
+def chain(count=30):
+    return "def f (n : Nat) := n + 0\n\n" + "".join(
+        f"theorem t{i} (n : Nat) : f n = n := by\n  {f'exact t{i - 1} n' if i else 'rfl'}\n\n"
+        for i in range(count)
+    )
+
+
+LEMMA = "theorem extra (n : Nat) : n = f n := by\n  rfl\n\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "most"),
+    [
+        ("exact t9 n", "skip\n  simp [f]", 1),
+        ("exact t9 n", "exact nothing", 1),
+        ("exact t9 n", "simp [", 2),
+        ("theorem t10 ", LEMMA + "theorem t10 ", 1),
+        ("theorem t10 ", "example : True := trivial\n\ntheorem t10 ", 1),
+        ("theorem t10 ", "-- A comment.\ntheorem t10 ", 1),
+        ("exact t28 n\n", "exact t28 n\n\n" + LEMMA, 1),
+    ],
+)
+async def test_only_what_changed_runs_again(ws, save, old, new, most):
+    assert (await compile_file(ws, save(chain()))).elaborated == 31
+    for text in (chain().replace(old, new), chain()):
+        assert (await compile_file(ws, save(text))).elaborated <= most
+        assert await disagreement(ws, save(text)) is None
+
+
+async def test_two_distant_proofs_change_at_once(ws, save):
+    await compile_file(ws, save(chain()))
+    report = await compile_file(ws, save(chain().replace("t3 n", "t2 n").replace("t25 n", "t1 n")))
+    assert (report.status, report.elaborated) == ("PASS", 2)
+
+
+async def test_an_edit_at_the_end_of_a_proof_keeps_its_earlier_tactics(ws, save):
+    text = dedent("""
+        import Lean
+        elab "stamp" : tactic => do Lean.logInfo m!"{← IO.monoNanosNow}"
+        theorem t : 1 < 2 := by
+          stamp
+          skip
+          sorry
+    """)
+    first = await compile_file(ws, save(text))
+    second = await compile_file(ws, save(text.replace("sorry", "decide")))
+    assert second.status == "PASS"
+    assert [n.text for n in second.diagnostics] == [
+        n.text for n in first.diagnostics if n.severity == "info"
+    ]
+
+
+async def test_tools_see_the_current_text_after_reused_edits(ws, save):
+    await compile_file(ws, save(chain()))
+    text = chain().replace("theorem t5 ", LEMMA + "theorem t5 ")
+    await compile_file(ws, save(text))
+    text = text.replace("exact t9 n", "skip\n  sorry")
+    path = save(text)
+    assert (await compile_file(ws, path)).elaborated == 1
+    line = text.split("\n").index("  exact t19 n") + 1
+
+    assert (await goals_at(ws, path, line)).before == ["n : Nat\n⊢ f n = n"]
+    [last] = await describe(ws, "t29", path=path, show="axioms")
+    assert last.axioms == {"sorryAx": "t10"}
+    assert last.line == text.split("\n").index("  exact t28 n")
+    [cited] = await describe(ws, path=path, line=line, column=9, show="source")
+    assert cited.source == "theorem t19 (n : Nat) : f n = n := by\n  exact t18 n"
+    trial = await try_tactics(ws, ["exact t19 n", "exact (extra n).symm"], path=path, line=line)
+    assert [attempt.outcome for attempt in trial.attempts] == ["progress", "solved"]
+    snippet = await run_snippet(ws, "#check extra\n#print axioms t29", path=path)
+    assert [note.text for note in snippet.diagnostics] == [
+        "extra (n : Nat) : n = f n",
+        "'t29' depends on axioms: [sorryAx]",
+    ]
+
+
+async def test_goals_survive_many_edits(ws, save):
+    text = chain(40)
+    for i in range(30):
+        text = text.replace(f"exact t{i} n", f"skip; exact t{i} n")
+        path = save(text)
+        assert (await compile_file(ws, path)).status == "PASS"
+    assert (await goals_at(ws, path, 10)).before == ["n : Nat\n⊢ f n = n"]
+
+
+async def test_a_time_out_keeps_what_had_finished(ws, save):
+    slow = "theorem slow : True := by\n  skip\n  repeat sleep 20\n"
+    await compile_file(ws, save("example : True := trivial"))
+    report = await compile_file(ws, save(chain() + slow), timeout=3)
+    assert report.status == "TIMEOUT"
+    assert "in slow, line 95: repeat sleep 20" in report.stopped
+    report = await compile_file(ws, save(chain() + slow.replace("repeat sleep 20", "trivial")))
+    assert (report.status, report.elaborated) == ("PASS", 1)
+
+
+async def test_a_time_out_in_an_edited_proof_keeps_what_follows(ws, save):
+    await compile_file(ws, save(chain()))
+    stuck = chain().replace("exact t9 n", "repeat sleep 20")
+    assert (await compile_file(ws, save(stuck), timeout=0.5)).status == "TIMEOUT"
+    report = await compile_file(ws, save(chain().replace("exact t9 n", "rfl")))
+    assert (report.status, report.elaborated) == ("PASS", 1)
+
+
+async def test_an_included_file_is_read_again(ws, save):
+    path = save('example : (include_str "data.txt") = "a" := by decide\n')
+    for content, status in (("a", "PASS"), ("b", "FAIL")):
+        (ws.settings.project / "data.txt").write_text(content)
+        assert (await compile_file(ws, path)).status == status
+
+
+async def test_random_edits_to_a_generated_file(ws):
+    rng = random.Random(3)
+    assert await compare(ws, rng, generated_file(rng, 24), edits=25) == []
+
+
+async def test_random_edits_to_a_library_file(ws):
+    rng = random.Random(4)
+    shortest = sorted(await library_files(ws), key=len)[:10]
+    assert await compare(ws, rng, rng.choice(shortest), edits=10) == []
