@@ -1,10 +1,11 @@
 """Every setting, in one model."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, Json, field_validator
+from pydantic import BaseModel, ConfigDict, Field, Json, SecretStr, field_validator
 
 
 class Settings(BaseModel):
@@ -23,10 +24,37 @@ class Settings(BaseModel):
     tactic_timeout: float = Field(10, gt=0, description="Seconds for each tactic in lean_try")
     reply_within: float = Field(50, gt=0, description="Seconds before a call answers RUNNING")
     worker_memory_mb: int = Field(8192, gt=0, description="Private memory of one Lean process")
-    pool_memory_mb: int = Field(8192, gt=0, description="Private memory of all idle workers")
-    max_workers: int = Field(8, gt=0, description="Lean workers alive at once")
+    pool_memory_mb: int | None = Field(
+        None, gt=0, description="Private memory of all workers (default: half the machine's)"
+    )
+    max_workers: int | None = Field(
+        None, gt=0, description="Lean workers alive at once (default: two a core, at least 8)"
+    )
     max_file_mb: int = Field(16, gt=0, description="Largest Lean text that is accepted")
     reuse: bool = Field(True, description="Keep results after an edited proof where that is safe")
+
+    # Sharing
+    share: bool = Field(True, description="Use one background process for the whole project")
+    idle_exit: float = Field(900, ge=0, description="Seconds that it stays after its last client")
+    socket_dir: Path = Field(
+        Path(f"/tmp/lean-mcp-{os.getuid()}"), description="A private folder for its socket"
+    )
+    watch: bool = Field(True, description="Rebuild and load changed imports in the background")
+    max_queue: int = Field(256, ge=4, description="Unfinished calls; one agent may have a quarter")
+
+    # HTTP
+    token: SecretStr | None = Field(None, description="The bearer token; made up if there is none")
+    tokens: Json[dict[str, SecretStr]] | dict[str, SecretStr] = Field(
+        {}, description="A token for each name, each with a project of its own; a table or JSON"
+    )
+    allowed_hosts: tuple[str, ...] = Field((), description="More Host headers to accept")
+    allowed_origins: tuple[str, ...] = Field((), description="More Origin headers to accept")
+    max_rate: float = Field(1000, gt=0, description="Tool calls a second for each token")
+
+    @property
+    def max_request_bytes(self) -> int:
+        """Room for two texts of the largest size, with JSON's escapes."""
+        return self.max_file_mb * 4 << 20
 
     # Project
     build_timeout: float = Field(1800, gt=0, description="Seconds that Lake may take on imports")
@@ -39,6 +67,11 @@ class Settings(BaseModel):
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
+
+    @field_validator("socket_dir")
+    @classmethod
+    def _absolute_keeping_links(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
 
     @field_validator("sandbox_read")
     @classmethod

@@ -2,12 +2,14 @@
 
 import os
 import sys
+import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from lean_mcp.cli.attach import ask
 from tests.agent import Agent, make_project
 
 REPOSITORY = Path(__file__).parent.parent
@@ -16,6 +18,18 @@ REPOSITORY = Path(__file__).parent.parent
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sockets():
+    """Background processes are the tests' own. Each ends with its last client, or with the run."""
+    # pytest's own folders can be too long a path for a socket.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LEAN_MCP_SOCKET_DIR", folder)
+        patch.setenv("LEAN_MCP_IDLE_EXIT", "0")
+        yield Path(folder)
+        for path in Path(folder).glob("*.sock"):
+            ask(path, "stop")
 
 
 @pytest.fixture(scope="session")

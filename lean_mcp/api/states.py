@@ -4,7 +4,6 @@ A handle is a recipe, not a thing inside a worker, so any worker can replay it. 
 into a file follows the file as it is edited, and ends when its own line changes.
 """
 
-import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,7 +40,6 @@ def _size(state: State) -> int:
 class States:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._numbers = itertools.count(1)
         self._states: dict[str, State] = {}
         self._names: dict[State, str] = {}
         self._texts: dict[Path, str] = {}
@@ -55,7 +53,7 @@ class States:
         return self.name(Goal(source.path, line, column, steps))
 
     def name(self, state: State) -> str:
-        name = self._names.get(state) or f"s{next(self._numbers)}"
+        name = self._names.get(state) or f"s{next(self._workspace.numbers)}"
         self._forget(name)
         self._keep(name, state)
         while len(self._states) > _KEPT_STATES or (self._chars > _KEPT_CHARS + _size(state)):

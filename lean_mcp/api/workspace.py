@@ -1,10 +1,10 @@
 """Everything that the operations share: the project, its engine, its files and warm services."""
 
+import itertools
 import os
 import shutil
 import sys
-import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -14,11 +14,14 @@ from anyio.abc import TaskGroup
 
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.engine import Engine, Stopped, build_worker
+from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import module_files
 from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.locks import locked_folder
 from lean_mcp.project.project import Project
+from lean_mcp.project.watch import changes
 from lean_mcp.settings import Settings
 
 
@@ -29,45 +32,74 @@ class Service(Protocol):
 S = TypeVar("S", bound=Service)
 
 
+_QUIET_SECONDS = 1.0
+
+
+class Conflict(LeanMcpError):
+    """Another process wrote a file between our read and our write. Nothing was written."""
+
+
+def _to_stderr(step: str) -> None:
+    print(f"lean-mcp: {step}", file=sys.stderr, flush=True)
+
+
 class Workspace:
-    def __init__(self, settings: Settings, tasks: TaskGroup) -> None:
+    def __init__(self, settings: Settings, tasks: TaskGroup, pool: Pool) -> None:
         """Use `open`."""
         self.settings = settings
         self.tasks = tasks
         """For work that outlives a call. It is cancelled when the workspace closes."""
+        self.pool = pool
+        self.show: Callable[[str], None] = _to_stderr
+        """Tells the user of a step of set-up or of a build."""
+        self.numbers: Iterator[int] = itertools.count(1)
+        """For state handles."""
         self.status = ""
         """The latest step of set-up or of a build."""
         self.recent: Path | None = None
         """The file that a call used last."""
         self._project: Project | None = None
         self._engine: Engine | None = None
+        self._last_read: tuple[Path, bytes] | None = None
         self._opening = anyio.Lock()
         self._building = anyio.Lock()
         self._services: dict[object, Any] = {}
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, settings: Settings) -> AsyncIterator["Workspace"]:
-        """Nothing is set up until it is needed, and no process outlives the block."""
+    async def open(cls, settings: Settings, pool: Pool | None = None) -> AsyncIterator["Workspace"]:
+        """Nothing is set up until it is needed, and no process outlives the block.
+
+        Workspaces with the same `pool` share its limits and its queue, but no worker.
+        """
         failure = None
         async with anyio.create_task_group() as tasks:
-            workspace = cls(settings, tasks)
+            workspace = cls(settings, tasks, pool or Pool(settings, tasks))
             try:
                 yield workspace
             except Exception as error:  # noqa: BLE001 - raised below, outside an exception group
                 failure = error
             finally:
                 tasks.cancel_scope.cancel()
-                with anyio.CancelScope(shield=True):
-                    for service in [*workspace._services.values(), workspace._engine]:
-                        if service is not None:
-                            await service.aclose()
+                await workspace._close()
         if failure is not None:
             raise failure
 
+    async def _close(self) -> None:
+        parts = [*self._services.values(), self._engine]
+        self._services, self._engine, self._project = {}, None, None
+        with anyio.CancelScope(shield=True):
+            for part in filter(None, parts):
+                await part.aclose()
+
+    async def refresh(self) -> None:
+        """Starts afresh if `lean-toolchain` has changed. Call it between operations."""
+        if self._project and self._project.toolchain_changed():
+            await self._close()
+
     def progress(self, step: str) -> None:
         self.status = activity().status = step
-        print(f"lean-mcp: {step}", file=sys.stderr, flush=True)
+        self.show(step)
 
     async def project(self) -> Project:
         if self._project is None:
@@ -81,7 +113,7 @@ class Workspace:
             async with self._building:
                 if self._engine is None:
                     worker = await build_worker(project, self.progress)
-                    self._engine = Engine(project, worker, self.tasks, self.progress)
+                    self._engine = Engine(project, worker, self.pool, self.tasks, self.progress)
         return self._engine
 
     async def service(self, make: Callable[["Workspace"], S]) -> S:
@@ -100,6 +132,25 @@ class Workspace:
         """Does ahead of time what the first call would wait for. That call reports any failure."""
         with suppress(LeanMcpError, ImportsFailed, Stopped):
             await (await self.engine()).warm(await self.library_imports())
+
+    async def stay_warm(self) -> None:
+        """`warm`, now and whenever the project's files change. It runs until it is cancelled."""
+        await self.warm()
+        if not (self.settings.watch and self._project):
+            return
+        async with anyio.create_task_group() as tasks:
+            scope = anyio.CancelScope()
+            with suppress(OSError):  # Out of watches. Calls notice changes all the same.
+                async for _ in changes(self._project.root):
+                    scope.cancel()
+                    tasks.start_soon(self._rewarm, scope := anyio.CancelScope())
+
+    async def _rewarm(self, scope: anyio.CancelScope) -> None:
+        with scope, suppress(LeanMcpError):
+            await anyio.sleep(_QUIET_SECONDS)
+            recent = self._engine.recent() if self._engine else []
+            await self.refresh()
+            await (await self.engine()).rewarm(recent)
 
     async def source(self, path: str) -> Source:
         """The file that a call names, as it is on disk now."""
@@ -131,23 +182,36 @@ class Workspace:
             raise LeanMcpError(
                 f"{self._name(path)} is not UTF-8 (line {line}). Lean reads only UTF-8: save it so."
             ) from None
+        self._last_read = (path, data)
         self._depend(path, data)
         return text
 
     def write(self, path: Path, text: str) -> None:
-        """Replaces a file in one step, keeping its permissions."""
+        """Replaces a file in one step, keeping its permissions.
+
+        Raises `Conflict` if this is the file that was read last, and it has changed since.
+        """
         self.accept(text, self._name(path))
         data = text.encode()
+        read, self._last_read = self._last_read, None
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.exists() and not os.access(path, os.W_OK):
                 raise LeanMcpError(f"{self._name(path)} is read-only.")
-            with tempfile.TemporaryDirectory(prefix=".lean-mcp-", dir=path.parent) as folder:
-                draft = Path(folder) / "draft"
-                draft.write_bytes(data)
-                with suppress(FileNotFoundError):
-                    shutil.copymode(path, draft)
-                draft.replace(path)
+            with locked_folder(path.parent):
+                if read and read[0] == path and path.exists() and path.read_bytes() != read[1]:
+                    raise Conflict(f"Nothing changed: {self._name(path)} was edited meanwhile.")
+                # One name for the folder, so that the next write clears what a crash has left.
+                draft = path.parent / ".lean-mcp-draft"
+                draft.unlink(missing_ok=True)
+                try:
+                    with draft.open("xb") as file:
+                        file.write(data)
+                    with suppress(FileNotFoundError):
+                        shutil.copymode(path, draft)
+                    draft.replace(path)
+                finally:
+                    draft.unlink(missing_ok=True)
         except OSError as error:
             raise LeanMcpError(f"Cannot write {self._name(path)}: {error.strerror}.") from None
         self._depend(path, data)

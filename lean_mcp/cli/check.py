@@ -5,11 +5,13 @@ import json
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lean_mcp.api.compile import compile_file
-from lean_mcp.api.workspace import Workspace
-from lean_mcp.server.reports import report_text
+from lean_mcp.cli.attach import run_command
 from lean_mcp.settings import Settings
+
+if TYPE_CHECKING:
+    from lean_mcp.api.workspace import Workspace
 
 _ROOM = 64 << 20  # A shell has no use for the limit on an agent's replies.
 
@@ -20,20 +22,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--profile", action="store_true", help="list what is slowest")
 
 
-async def run(settings: Settings, args: argparse.Namespace) -> int:
-    path = args.file
-    file = Path(path).absolute()
+def run(settings: Settings, args: argparse.Namespace) -> int:
+    file = Path(args.file).absolute()
     if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
-        path = str(file)
+        args.file = str(file)
         # The file's own project, or its folder if it has none.
         settings = settings.model_copy(
             update={"project": settings.project or file.resolve().parent}
         )
-    async with Workspace.open(settings) as ws:
-        report = await compile_file(ws, path, profile=args.profile)
-    # Handles would name states of a process that has ended.
+    return run_command(settings, args)
+
+
+async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
+    """Runs in the background process."""
+    from lean_mcp.api.compile import compile_file
+    from lean_mcp.server.reports import report_text
+
+    report = await compile_file(ws, args.file, profile=args.profile)
+    # No command takes a handle.
     report = replace(report, holes=[replace(hole, state=None) for hole in report.holes])
-    print(
+    text = (
         json.dumps(asdict(report), ensure_ascii=False) if args.json else report_text(report, _ROOM)
     )
-    return 0 if report.status == "PASS" else 1
+    return text, 0 if report.status == "PASS" else 1

@@ -1,17 +1,16 @@
 """The `lean-mcp` command. With no subcommand it serves MCP on stdio.
 
-A subcommand is a module here with `add_arguments(parser)` and `async run(settings, args) -> int`.
-Only the one that is used is imported.
+A subcommand is a module here with `add_arguments(parser)` and `run(settings, args) -> int`, which
+may be async. Only the one that is used is imported.
 """
 
 import argparse
 import importlib
+import inspect
 import io
 import os
 import sys
 from collections.abc import Sequence
-
-import anyio
 
 from lean_mcp.cli.options import add_setting_flags, load_settings
 from lean_mcp.errors import LeanMcpError
@@ -23,7 +22,8 @@ COMMANDS = {
     "search": "find declarations or source text",
     "demo": "set up what is missing, then prove and submit a theorem",
     "doctor": "set up what is missing, and report on it",
-    "stop": "end this project's Lean processes",
+    "status": "show this project's workers, memory, queue and latencies",
+    "stop": "end this project's background and Lean processes",
 }
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -66,10 +66,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         settings = load_settings(args, os.environ)
         command = importlib.import_module(f"lean_mcp.cli.{args.command}")
-        code: int = anyio.run(command.run, settings, args)
+        if inspect.iscoroutinefunction(command.run):
+            import anyio
+
+            return int(anyio.run(command.run, settings, args))
+        return int(command.run(settings, args))
     except LeanMcpError as error:
         print(f"lean-mcp: {error}", file=sys.stderr)
         return COULD_NOT_RUN
     except KeyboardInterrupt:
         return INTERRUPTED
-    return code

@@ -2,6 +2,7 @@
 
 import argparse
 
+from lean_mcp.cli.relay import Relay
 from lean_mcp.settings import Settings
 
 
@@ -9,8 +10,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """It takes only settings."""
 
 
-async def run(settings: Settings, args: argparse.Namespace) -> int:
-    from lean_mcp.server.app import serve_stdio
-
-    await serve_stdio(settings)
+def run(settings: Settings, args: argparse.Namespace) -> int:
+    Relay(settings).run()
     return 0

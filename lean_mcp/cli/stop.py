@@ -1,28 +1,41 @@
-"""`lean-mcp stop`: end the Lean and Lake processes that any lean-mcp started for this project.
+"""`lean-mcp stop`: end this project's background processes, and all of its Lean and Lake.
 
-Servers keep running, since their clients own them, and start Lean again when it is next needed.
+Stdio servers keep running, since their clients own them, and start another when it is next needed.
 """
 
 import argparse
 import json
+import time
 
-import anyio
-
+from lean_mcp.cli.attach import ask
 from lean_mcp.project import records
 from lean_mcp.project.root import find_root
+from lean_mcp.server import address
 from lean_mcp.settings import Settings
+
+_WAIT_SECONDS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-async def run(settings: Settings, args: argparse.Namespace) -> int:
+def run(settings: Settings, args: argparse.Namespace) -> int:
     root = find_root(settings)
-    pids = records.stop(settings.cache_dir, root)
-    with anyio.move_on_after(5):
-        while set(pids) & set(records.running(settings.cache_dir, root)):
-            await anyio.sleep(0.01)
+    pids = list(records.running(settings.cache_dir, root))
+
+    def wait() -> None:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while time.monotonic() < deadline and {*pids} & {
+            *records.running(settings.cache_dir, root)
+        }:
+            time.sleep(0.01)
+
+    answers = [ask(path, "stop") for path in address.all_of(settings, root)]
+    if any(answers):
+        wait()
+    records.stop(settings.cache_dir, root, pids)
+    wait()
     if args.json:
         print(json.dumps({"project": str(root), "stopped": pids}))
     else:

@@ -1,6 +1,6 @@
 """What one call is doing, for whoever waits on it. Layers below the server write to it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -11,6 +11,8 @@ from lean_mcp.engine.report import Command
 
 @dataclass(eq=False)
 class Activity:
+    agent: Hashable = None
+    """Who called. Agents take turns at the workers."""
     status: str = ""
     finished: list[Command] = field(default_factory=list)
     """The commands with something to report that Lean has finished so far."""

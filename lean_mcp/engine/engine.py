@@ -1,14 +1,15 @@
 """Runs a worker operation on a text, in a warm process that has the text's current imports."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import anyio
 from anyio.abc import TaskGroup
 
 from lean_mcp.engine.activity import ACTIVITY, Activity, activity
-from lean_mcp.engine.pool import Key, Pool
+from lean_mcp.engine.pool import Claim, GaveWay, Key, Load, Pool, Spawn
 from lean_mcp.engine.report import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.engine.worker import Json, Worker, WorkerFailure
@@ -18,11 +19,14 @@ from lean_mcp.project.header import Header, Import
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.project.watch import user_is_building
 
 __all__ = ["Engine", "Stopped", "build_worker"]
 
 _HEADER_CHARS = 4096
 _KEPT_HEADERS = 256
+_KEPT_WARM = 3
+_RETRIES = 3
 _NOTHING = Source("")
 
 
@@ -35,13 +39,18 @@ async def build_worker(project: Project, progress: Progress) -> Path:
 
 class Engine:
     def __init__(
-        self, project: Project, executable: Path, tasks: TaskGroup, progress: Progress
+        self, project: Project, executable: Path, pool: Pool, tasks: TaskGroup, progress: Progress
     ) -> None:
         self._project = project
         self._settings = project.settings
         self._tasks = tasks
         self._progress = progress
-        self._pool = Pool(project.settings, lambda: project.spawn(executable))
+        self._pool = pool
+        self._spawn: Spawn = lambda: project.spawn(executable)
+        self._closed = False
+        self._in_use: dict[tuple[Header, Path | None], Key] = {}
+        """What the latest calls imported, the last one last."""
+        self._rewarming: tuple[tuple[Header, Path | None], anyio.CancelScope] | None = None
         self._headers: dict[str, Header] = {}
 
     async def header(self, text: str) -> Header:
@@ -103,43 +112,94 @@ class Engine:
         between roles.
         """
         header = await self.header(source.text)
-        setup = await self._setup(header, source.path)
-        key, load = self._plan(header, setup, role)
-        fields = {
-            **payload,
-            "op": op,
-            "module": setup.module_name,
-            "file": str(source.path or "<input>"),
-            "reuse": self._settings.reuse,
-        }
-        async with self._pool.lease(key, source, load, joins=op == "check") as worker:
+        seconds = timeout or self._settings.timeout
+        crowd, retries = 0, _RETRIES
+        while True:
+            setup = await self._setup(header, source.path)
+            key, load = self._plan(header, setup, role)
+            if role == "edit":
+                self._note_use(header, source.path, key)
+            fields = {
+                **payload,
+                "op": op,
+                "module": setup.module_name,
+                "file": str(source.path or "<input>"),
+                "reuse": self._settings.reuse,
+            }
+            claim = Claim(self._spawn, key, source, load, joins=op == "check", crowd=crowd)
             try:
-                seconds = timeout or self._settings.timeout
-                return await worker.call(fields, source, seconds, tactic_timeout)
-            finally:
-                if worker.retired or not worker.child.alive:
-                    self._tasks.start_soon(self._replace, key, load)
+                async with self._pool.lease(claim) as worker:
+                    try:
+                        return await worker.call(fields, source, seconds, tactic_timeout)
+                    finally:
+                        if (worker.retired or not worker.child.alive) and not self._closed:
+                            spare = Claim(self._spawn, key, _NOTHING, load, activity=Activity())
+                            self._tasks.start_soon(self._pool.preload, spare)
+            except GaveWay as way:
+                crowd = way.crowd
+            except Stopped:
+                if (retries := retries - 1) < 0 or not claim.killed_from_outside:
+                    raise
+            except ImportsFailed:
+                # Another Lake may have replaced a file while the worker was loading it.
+                if (retries := retries - 1) < 0:
+                    raise
+                self._project.forget_setup(header, source.path)
+                if await self._setup(header, source.path) == setup:
+                    raise
 
     async def warm(self, text: str, role: str = "edit") -> None:
         """Has a worker load the imports of a text."""
         header = await self.header(text)
         await self._load(*self._plan(header, await self._setup(header, None), role))
 
+    def recent(self) -> list[tuple[Header, Path | None]]:
+        """What the latest calls imported, the last one first."""
+        return list(reversed(self._in_use))
+
+    async def rewarm(self, wanted: list[tuple[Header, Path | None]]) -> None:
+        """Builds and loads those imports that have changed. A call that needs Lake goes first."""
+        ACTIVITY.set(Activity())
+        for header, path in wanted:
+            with anyio.CancelScope() as scope, suppress(LeanMcpError, ImportsFailed, Stopped):
+                self._rewarming = ((header, path), scope)
+                if self._project.known_setup(header, path) is None:
+                    # Two Lakes that build one module at once can spoil each other's files.
+                    while await anyio.to_thread.run_sync(user_is_building, self._project.root):
+                        await anyio.sleep(1)
+                setup = await self._project.setup(header, path, lambda _: None)
+                self._rewarming = None
+                key, load = self._plan(header, setup, "edit")
+                if key != self._in_use.get((header, path)):
+                    self._note_use(header, path, key)
+                    await self._pool.preload(Claim(self._spawn, key, _NOTHING, load))
+        self._rewarming = None
+
     async def aclose(self) -> None:
-        await self._pool.aclose()
+        self._closed = True
+        await self._pool.dismiss(self._spawn)
+
+    def _note_use(self, header: Header, path: Path | None, key: Key) -> None:
+        self._in_use.pop((header, path), None)
+        self._in_use[header, path] = key
+        if len(self._in_use) > _KEPT_WARM:
+            del self._in_use[next(iter(self._in_use))]
 
     async def _parse_header(self, text: str) -> Json:
-        async def parse() -> Json:
-            async with self._pool.lease(None, _NOTHING) as worker:
-                return await worker.call({"op": "header"}, Source(text), self._settings.timeout)
-
-        try:
-            return await parse()
-        except Stopped:  # An idle worker can die unseen.
-            return await parse()
+        retries = _RETRIES
+        while True:
+            try:
+                async with self._pool.lease(Claim(self._spawn, None, _NOTHING)) as worker:
+                    return await worker.call({"op": "header"}, Source(text), self._settings.timeout)
+            except (Stopped, GaveWay):  # An idle worker can die unseen.
+                if (retries := retries - 1) < 0:
+                    raise
 
     async def _setup(self, header: Header, path: Path | None) -> Setup:
-        setup = await self._project.setup(header, path, self._progress)
+        if (setup := self._project.known_setup(header, path)) is None:
+            if self._rewarming and self._rewarming[0] != (header, path):
+                self._rewarming[1].cancel()
+            setup = await self._project.setup(header, path, self._progress)
 
         async def unchanged() -> bool:
             with suppress(ImportsFailed):
@@ -149,9 +209,7 @@ class Engine:
         activity().inputs.setdefault((header, path), unchanged)
         return setup
 
-    def _plan(
-        self, header: Header, setup: Setup, role: str
-    ) -> tuple[Key, Callable[[Worker], Awaitable[None]]]:
+    def _plan(self, header: Header, setup: Setup, role: str) -> tuple[Key, Load]:
         """Which workers can serve a header, and how to make one."""
 
         async def load(worker: Worker) -> None:
@@ -178,12 +236,6 @@ class Engine:
         how = repr((setup.options, setup.plugins, setup.dynlibs))
         return Key((role, header, how, setup.lean_path), setup.stamp), load
 
-    async def _load(self, key: Key, load: Callable[[Worker], Awaitable[None]]) -> None:
-        async with self._pool.lease(key, _NOTHING, load):
+    async def _load(self, key: Key, load: Load) -> None:
+        async with self._pool.lease(Claim(self._spawn, key, _NOTHING, load)):
             pass
-
-    async def _replace(self, key: Key, load: Callable[[Worker], Awaitable[None]]) -> None:
-        ACTIVITY.set(Activity())
-        # The next call that needs these imports reports what is wrong with them.
-        with suppress(LeanMcpError, ImportsFailed, Stopped):
-            await self._load(key, load)

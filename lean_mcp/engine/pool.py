@@ -1,23 +1,41 @@
-"""The workers that are alive, and which of them serves a call.
+"""The workers that are alive, and which call gets which.
 
 A worker serves one call at a time. A call goes to the worker that holds its document, or else to
-any idle one with the same imports. It waits briefly for a busy one before it starts another.
+any idle one with the same imports. Waiting calls are served agent by agent, in turn.
+
+The pool grows when calls are slow, or queue while a core is free. At its limits it evicts the
+least recently used worker. If slow calls hold them all, the newest of those gives way and starts
+again later, so a quick call never waits for a slow one to finish.
 """
 
 import math
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 import anyio
+from anyio.abc import TaskGroup
+from cachetools import LRUCache
 
-from lean_mcp.engine.activity import Activity, activity
+from lean_mcp.engine.activity import ACTIVITY, Activity, activity
+from lean_mcp.engine.report import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.engine.worker import Worker
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import machine
+from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.process import Child
 from lean_mcp.settings import Settings
 
-_PATIENCE_SECONDS = 0.5
+Spawn = Callable[[], Awaitable[Child]]
+Load = Callable[[Worker], Awaitable[None]]
+
+_PATIENCE_SECONDS = 0.3
+_SLOW_SECONDS = 1.0
+_TICK_SECONDS = 0.05
+_SURPLUS_SECONDS = 10.0
+_KEPT_TWINS = 2
 _MB = 1 << 20
 
 
@@ -29,127 +47,294 @@ class Key:
     stamp: str
 
 
+class GaveWay(Exception):
+    """The call lost its worker to a quick one. Lease again, with this `crowd`."""
+
+    def __init__(self, crowd: int) -> None:
+        self.crowd = crowd
+
+
+@dataclass(eq=False)
+class Claim:
+    """One call's need for a worker."""
+
+    spawn: Spawn
+    """Workers are shared only between claims with the same one, which stands for a project."""
+    key: Key | None
+    """None takes any worker."""
+    source: Source
+    load: Load | None = None
+    joins: bool = False
+    """It needs all that a running call on the same text is doing."""
+    crowd: int = 0
+    """After it gave way: how many slow calls had filled the pool."""
+    activity: Activity = field(default_factory=activity)
+    since: float = field(default_factory=anyio.current_time)
+    slot: "Slot | None" = None
+    granted: anyio.Event | None = None
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    grew: bool = False
+
+    @property
+    def killed_from_outside(self) -> bool:
+        return bool(self.slot and self.slot.worker and self.slot.worker.child.killed_from_outside)
+
+
 @dataclass(eq=False)
 class Slot:
+    spawn: Spawn
     worker: Worker | None = None
     key: Key | None = None
     """None for a worker that has imported nothing yet."""
     ready: bool = False
-    holder: Activity | None = None
-    source: Source | None = None
+    holder: Claim | None = None
     since: float = 0.0
     """When it was last taken or given back."""
     memory: int = 0
+    measured: float = -math.inf
 
     def holds(self, source: Source) -> bool:
         if source.document is None:
             return False
-        if self.source is not None and self.source.document == source.document:
+        if self.holder is not None and self.holder.source.document == source.document:
             return True
         kept = self.worker.documents if self.worker else ()
         return source.document in kept or source.base in kept
 
+    def measure(self) -> int:
+        self.memory = self.worker.child.memory() if self.worker else 0
+        self.measured = anyio.current_time()
+        return self.memory
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    pid: int
+    state: str
+    memory: int
+    documents: int
+
 
 class Pool:
-    def __init__(self, settings: Settings, spawn: Callable[[], Awaitable[Child]]) -> None:
-        self._settings = settings
-        self._spawn = spawn
+    def __init__(self, settings: Settings, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        self.cores = machine.cores()
+        self.max_workers = settings.max_workers or max(8, 2 * self.cores)
+        self.budget = (settings.pool_memory_mb or 0) * _MB or machine.memory() // 2
+        self._worker_limit = settings.worker_memory_mb * _MB
         self._slots: list[Slot] = []
+        self._waiting: list[Claim] = []
+        self._served: LRUCache[Hashable, float] = LRUCache(4096)
+        self._dispatched = 0.0
         self._ending: list[Child] = []
-        self._changed = anyio.Event()
+
+    @property
+    def queued(self) -> int:
+        return len(self._waiting)
+
+    def workers(self) -> list[WorkerStatus]:
+        return [
+            WorkerStatus(
+                slot.worker.child.pid,
+                "idle" if not slot.holder else "busy" if slot.ready else "loading",
+                slot.measure(),
+                len(slot.worker.documents),
+            )
+            for slot in self._slots
+            if slot.worker and slot.worker.child.alive
+        ]
 
     @asynccontextmanager
-    async def lease(
-        self,
-        key: Key | None,
-        source: Source,
-        load: Callable[[Worker], Awaitable[None]] | None = None,
-        *,
-        joins: bool = False,
-    ) -> AsyncIterator[Worker]:
-        """A worker that has imported `key` through `load`. With no key, any idle worker.
-
-        A call that `joins` needs all that a running call on the same text is doing.
-        """
-        me = activity()
-        while not isinstance(slot := self._choose(key, source, me, joins), Slot):
-            with anyio.move_on_after(slot):
-                await self._changed.wait()
-        me.following = None
-        slot.holder, slot.source = me, source
+    async def lease(self, claim: Claim) -> AsyncIterator[Worker]:
+        """A worker that has imported the claim's key. Raises `GaveWay`."""
         try:
-            slot.worker = slot.worker or Worker(await self._spawn())
-            if load is not None and not slot.ready:
-                slot.key = key
-                await load(slot.worker)
-                slot.ready = True
-                self._wake()
-            slot.since = anyio.current_time()
-            yield slot.worker
+            slot = claim.slot or await self._wait(claim)
+            slot.worker = slot.worker or Worker(await claim.spawn())
+            if claim.load is not None and not slot.ready:
+                await claim.load(slot.worker)
+                slot.ready, slot.since = True, anyio.current_time()
+            with claim.scope:
+                yield slot.worker
+            if claim.scope.cancelled_caught:
+                raise GaveWay(claim.crowd)
         finally:
-            slot.holder, slot.source, slot.since = None, None, anyio.current_time()
-            self._tidy(slot)
-            self._wake()
-            while self._ending:
-                with anyio.CancelScope(shield=True):
-                    await self._ending.pop().aclose()
+            if claim.slot is None:
+                self._waiting.remove(claim)
+            else:
+                self._release(claim.slot)
+            await self._bury()
 
-    def _choose(self, key: Key | None, source: Source, me: Activity, joins: bool) -> Slot | float:
-        """The slot to take, or how long to wait at most before choosing again."""
-        for slot in self._idle():
-            outdated = key and slot.key and slot.key.imports == key.imports and slot.key != key
-            if outdated or not (slot.worker and slot.worker.child.alive):
+    async def preload(self, claim: Claim) -> None:
+        """For the background. The next call that needs these imports reports any failure."""
+        ACTIVITY.set(claim.activity)
+        with suppress(LeanMcpError, ImportsFailed, Stopped):
+            async with self.lease(claim):
+                pass
+
+    async def shrink(self) -> None:
+        """Ends the extra workers that a burst of slow calls has left idle."""
+        twins: Counter[tuple[Spawn, Key | None]] = Counter()
+        for slot in reversed(self._idle()):
+            twins[slot.spawn, slot.key] += 1
+            extra = twins[slot.spawn, slot.key] > (_KEPT_TWINS if slot.key else 0)
+            if extra and anyio.current_time() - slot.since > _SURPLUS_SECONDS:
                 self._drop(slot)
-        mine = [slot for slot in self._slots if key is None or slot.key == key]
-        homes = [slot for slot in mine if slot.holds(source)]
+        await self._bury()
+
+    async def dismiss(self, spawn: Spawn) -> None:
+        """Ends one project's workers."""
+        for slot in [slot for slot in self._slots if slot.spawn is spawn]:
+            self._drop(slot)
+        await self._bury()
+
+    async def _wait(self, claim: Claim) -> Slot:
+        self._waiting.append(claim)
+        self._dispatch()
+        while claim.slot is None:
+            claim.granted = claim.granted or anyio.Event()
+            with anyio.move_on_after(_TICK_SECONDS):
+                await claim.granted.wait()
+            if claim.slot is None and anyio.current_time() - self._dispatched > _TICK_SECONDS / 2:
+                self._dispatch()
+        return claim.slot
+
+    def _dispatch(self) -> None:
+        """First the agent that holds the fewest workers, then the one served longest ago."""
+        self._dispatched = now = anyio.current_time()
+        for slot in self._idle():
+            if not (slot.worker and slot.worker.child.alive):
+                self._drop(slot)
+        held = Counter(slot.holder.activity.agent for slot in self._slots if slot.holder)
+        rest = list(self._waiting)
+        while rest:
+            rest.sort(key=lambda c: (held[c.activity.agent], self._served.get(c.activity.agent, 0)))
+            while rest:
+                claim = rest.pop(0)
+                if chosen := self._choose(claim, now, first=not held[claim.activity.agent]):
+                    self._waiting.remove(claim)
+                    self._grant(chosen, claim, now)
+                    held[claim.activity.agent] += 1
+                    self._served[claim.activity.agent] = now
+                    break
+
+    @staticmethod
+    def _grant(slot: Slot, claim: Claim, now: float) -> None:
+        slot.holder, slot.since, slot.key = claim, now, slot.key or claim.key
+        claim.slot, claim.activity.following = slot, None
+        if claim.granted:
+            claim.granted.set()
+
+    def _choose(self, claim: Claim, now: float, *, first: bool) -> Slot | None:
+        """The slot that it takes now, if any. `first`: its agent holds no other."""
+        if claim.crowd and len(self._slow(now)) >= claim.crowd - 1:
+            claim.activity.status = "Waiting for other slow calls to finish"
+            return None
+        key = claim.key
+        ours = [slot for slot in self._slots if slot.spawn is claim.spawn]
+        mine = [slot for slot in ours if key is None or slot.key == key]
+        homes = [slot for slot in mine if slot.holds(claim.source)]
         for group in (homes, mine):
             if idle := [slot for slot in group if slot.holder is None]:
                 return max(idle, key=lambda slot: slot.since)
-            if wait := max((self._patience(slot, source, me, joins) for slot in group), default=0):
-                return wait
-        if blank := next((slot for slot in self._idle() if slot.key is None), None):
-            return blank
-        if len(self._slots) >= self._settings.max_workers:
-            if not self._idle():
-                me.status = "Waiting for a free Lean worker"
-                return math.inf
-            self._drop(self._idle()[0])
-        self._slots.append(Slot())
-        return self._slots[-1]
+            if group is mine and self._core_is_free(claim, mine, now):
+                break
+            if any(self._worth_waiting(slot, claim, now) for slot in group):
+                return None
+        for slot in ours:
+            if slot.holder is None and key and slot.key and slot.key.imports == key.imports:
+                self._drop(slot)  # Its imports have changed since.
+        fresh = next((slot for slot in ours if slot.holder is None and slot.key is None), None)
+        if fresh is None:
+            if not self._make_room():
+                claim.activity.status = "Waiting for a free Lean worker"
+                if first and not claim.crowd:
+                    self._ask_to_give_way(now)
+                return None
+            self._slots.append(fresh := Slot(claim.spawn))
+        if claim.load and not claim.grew and any(slot.ready for slot in mine):
+            # Importing can take seconds, and a busy worker may be free sooner.
+            claim.grew = True
+            spare = Claim(claim.spawn, key, Source(""), claim.load, activity=Activity())
+            self._grant(fresh, spare, now)
+            self._tasks.start_soon(self.preload, spare)
+            return None
+        return fresh
+
+    def _core_is_free(self, claim: Claim, mine: list[Slot], now: float) -> bool:
+        """Whether quick calls are queueing that another worker would serve sooner."""
+        busy = sum(slot.holder is not None for slot in self._slots)
+        queueing = now - claim.since > _PATIENCE_SECONDS and all(slot.ready for slot in mine)
+        return queueing and busy < self.cores
 
     @staticmethod
-    def _patience(slot: Slot, source: Source, me: Activity, joins: bool) -> float:
-        """How much longer this busy worker is worth waiting for."""
-        holder, theirs = slot.holder, slot.source
-        assert holder is not None and theirs is not None
-        if source.document is not None and theirs.document == source.document:
-            if holder.detached and theirs.text != source.text:
-                holder.scope.cancel()
-                return math.inf
-            if joins or not holder.detached:
-                me.following = holder
-                return math.inf
-        if not slot.ready and slot.key is not None and source.text:
-            me.following = holder
-            return math.inf  # Importing again would take as long.
-        return max(0.0, slot.since + _PATIENCE_SECONDS - anyio.current_time())
+    def _worth_waiting(slot: Slot, claim: Claim, now: float) -> bool:
+        assert slot.holder is not None
+        theirs, other = slot.holder.source, slot.holder.activity
+        if claim.source.document is not None and theirs.document == claim.source.document:
+            same = theirs.text == claim.source.text
+            if other.detached and not same:
+                other.scope.cancel()
+                return True
+            if (claim.joins and same) or (
+                other.agent == claim.activity.agent and not other.detached
+            ):
+                claim.activity.following = other
+                return True
+        if not slot.ready and slot.key is not None:
+            claim.activity.following = other
+            return claim.key is not None  # Importing again would take as long.
+        return now - slot.since < _PATIENCE_SECONDS
+
+    def _make_room(self) -> bool:
+        def full() -> bool:
+            # Two workers are always allowed their memory: one slow call must not stop all others.
+            over = len(self._slots) >= 2 and sum(s.memory for s in self._slots) >= self.budget
+            return over or len(self._slots) >= self.max_workers
+
+        for slot in self._slots:
+            if slot.holder and anyio.current_time() - slot.measured > _PATIENCE_SECONDS:
+                slot.measure()
+        idle = self._idle()
+        while full() and idle:
+            self._drop(idle.pop(0))
+        return not full()
+
+    def _slow(self, now: float) -> list[Slot]:
+        return [
+            slot
+            for slot in self._slots
+            if slot.holder
+            and (slot.holder.crowd or (slot.ready and now - slot.since > _SLOW_SECONDS))
+        ]
+
+    def _ask_to_give_way(self, now: float) -> None:
+        slow = self._slow(now)
+        if len(slow) == len(self._slots) > 1:
+            newest = max(slow, key=lambda slot: slot.since).holder
+            assert newest is not None
+            newest.crowd = len(slow)
+            newest.scope.cancel()
 
     def _idle(self) -> list[Slot]:
         """Least recently used first."""
         return sorted((s for s in self._slots if s.holder is None), key=lambda slot: slot.since)
 
-    def _tidy(self, slot: Slot) -> None:
+    def _release(self, slot: Slot) -> None:
         """Drops a worker that cannot serve again, and idle ones beyond the memory budget."""
+        slot.holder, slot.since = None, anyio.current_time()
+        if slot.since - slot.measured > _TICK_SECONDS:
+            slot.measure()
         worker = slot.worker
-        slot.memory = worker.child.memory() if worker else 0
         # One that is close to its limit would be killed in the middle of an innocent call.
-        full = slot.memory > 0.8 * self._settings.worker_memory_mb * _MB
+        full = slot.memory > 0.8 * self._worker_limit
         half_loaded = slot.key is not None and not slot.ready
         if worker is None or worker.retired or not worker.child.alive or half_loaded or full:
             self._drop(slot)
         idle = self._idle()
-        while len(idle) > 1 and sum(s.memory for s in idle) > self._settings.pool_memory_mb * _MB:
+        while len(idle) > 1 and sum(s.memory for s in self._slots) > self.budget:
             self._drop(idle.pop(0))
+        if self._waiting:
+            self._dispatch()
 
     def _drop(self, slot: Slot) -> None:
         if slot in self._slots:
@@ -158,12 +343,7 @@ class Pool:
             slot.worker.child.kill()
             self._ending.append(slot.worker.child)
 
-    def _wake(self) -> None:
-        self._changed.set()
-        self._changed = anyio.Event()
-
-    async def aclose(self) -> None:
-        for slot in list(self._slots):
-            self._drop(slot)
+    async def _bury(self) -> None:
         while self._ending:
-            await self._ending.pop().aclose()
+            with anyio.CancelScope(shield=True):
+                await self._ending.pop().aclose()

@@ -1,15 +1,28 @@
-"""A lock between processes that can be waited for without blocking the event loop."""
+"""Locks between processes. The system frees one if its holder dies."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import fcntl
+import os
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
-import anyio
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """For a moment's work: waiting for it blocks the thread."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 @asynccontextmanager
 async def locked(path: Path, on_wait: Callable[[], None]) -> AsyncIterator[None]:
-    """Hold the lock at `path`. The system frees it if its holder dies."""
+    """Hold the lock at `path`, waiting without blocking the event loop."""
+    import anyio
     from filelock import FileLock, Timeout
 
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -103,6 +103,10 @@ def private_memory(pid: int) -> int:
         return 0
 
 
+def is_kill(code: int | None) -> bool:
+    return code in (-signal.SIGKILL, -signal.SIGTERM)
+
+
 def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exited with code {code}"

@@ -22,8 +22,10 @@ _OVERFLOW_WORDS = (b"Stack overflow detected", b"deep recursion was detected")
 class ChildDied(Exception):
     """`reason` finishes a sentence that starts with the program's name."""
 
-    def __init__(self, reason: str, output: str) -> None:
+    def __init__(self, reason: str, output: str, *, from_outside: bool = False) -> None:
         super().__init__(f"{reason}\n{output}".rstrip())
+        self.from_outside = from_outside
+        """The user or the system killed it, so the same work may succeed in a new process."""
         self.reason = reason
         self.output = output
 
@@ -80,6 +82,10 @@ class Child:
     @property
     def alive(self) -> bool:
         return self._job.alive
+
+    @property
+    def killed_from_outside(self) -> bool:
+        return self._job.killed_from_outside
 
     def memory(self) -> int:
         """Private bytes, with those of the programs that it started."""
@@ -138,7 +144,7 @@ class Child:
         if reason is None and signalled and self._output.overflowed and not self._job.out_of_memory:
             return ChildDied("overflowed its stack", "")
         output = self._output.tail.decode(errors="replace").strip()
-        return ChildDied(reason or self._job.fate(), output)
+        return ChildDied(reason or self._job.fate(), output, from_outside=self.killed_from_outside)
 
 
 @dataclass(frozen=True)

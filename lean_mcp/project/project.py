@@ -110,14 +110,26 @@ class Project:
         entries = (package.entry for package in self._layout.packages)
         return {entry.name: entry.rev or f"path:{entry.dir}" for entry in entries}
 
+    def toolchain_changed(self) -> bool:
+        """If so, it is of no more use: open another."""
+        return not self._configuration.current() and read_pin(self.root) != self._pin
+
+    def known_setup(self, header: Header, path: Path | None) -> Setup | None:
+        """`setup`, if that needs no Lake."""
+        if not self._configuration.current():
+            return None
+        return self._setups.cached(self._setups.question(header, path))
+
+    def forget_setup(self, header: Header, path: Path | None) -> None:
+        """Has the next `setup` ask Lake."""
+        self._setups.forget(self._setups.question(header, path))
+
     async def setup(self, header: Header, path: Path | None, progress: Progress) -> Setup:
         """How to elaborate a file (or snippet) with this header, its imports built and current.
 
         Raises `ImportsFailed` when an import is unknown or does not build.
         """
-        if self._configuration.current() and (
-            setup := self._setups.cached(self._setups.question(header, path))
-        ):
+        if setup := self.known_setup(header, path):
             return setup
         async with self._turn_at_lake(progress):
             if not self._configuration.current():
@@ -157,8 +169,8 @@ class Project:
         while True:
             if (pin := read_pin(self.root)) != self._pin:
                 raise LeanMcpError(
-                    f"lean-toolchain now names {pin or 'nothing'}, but this server runs Lean "
-                    f"{self.toolchain.version}. Restart lean-mcp."
+                    f"lean-toolchain now names {pin or 'nothing'}, but this call began with Lean "
+                    f"{self.toolchain.version}. Call again."
                 )
             files = [self.root / n for n in (*LAKEFILES, MANIFEST, OVERRIDES, "lean-toolchain")]
             before = Snapshot(files)

@@ -10,7 +10,7 @@ import os
 import platform
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import psutil
@@ -65,9 +65,9 @@ def running(cache_dir: Path, project: Path) -> Iterator[int]:
             yield pid
 
 
-def stop(cache_dir: Path, project: Path) -> list[int]:
+def stop(cache_dir: Path, project: Path, among: Container[int] | None = None) -> list[int]:
     """Kill this project's processes, with all that they started, and return their pids."""
-    pids = list(running(cache_dir, project))
+    pids = [pid for pid in running(cache_dir, project) if among is None or pid in among]
     for pid in pids:
         posix.kill_group(pid)
     return pids

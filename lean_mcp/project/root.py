@@ -21,6 +21,8 @@ def find_root(settings: Settings) -> Path:
     scratch project.
     """
     start = (settings.project or Path.cwd()).resolve()
+    if start == scratch_root(settings):
+        return start
     if not start.is_dir():
         raise LeanMcpError(f"The project folder {start} does not exist.")
     folders = (start, *start.parents)

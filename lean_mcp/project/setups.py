@@ -75,6 +75,9 @@ class Setups:
             return self._setup(question, known)
         return None
 
+    def forget(self, question: Question) -> None:
+        self._known.pop(question.key, None)
+
     async def ask(self, question: Question, progress: Progress) -> Setup:
         layout = self._layout
         self._require(question, built=False)

@@ -50,7 +50,7 @@ class Job:
         self.memory_mb = launch.memory_mb
         self.out_of_memory = False
         self.descendants_memory = 0  # At the last check.
-        self._killed = False
+        self._killed = self._ended_by_us = False
         self._folder = RunFolder(launch.cache_dir)
         scratch = str(self._folder.scratch)
         env = {"HOME": scratch, **launch.env, "TMPDIR": scratch}
@@ -91,9 +91,14 @@ class Job:
     def alive(self) -> bool:
         return not self._killed and self._process.poll() is None
 
+    @property
+    def killed_from_outside(self) -> bool:
+        """By the user or the system, so its work is not known to be at fault."""
+        return not self._ended_by_us and posix.is_kill(self._process.poll())
+
     def kill(self) -> None:
         if not self._killed:
-            self._killed = True
+            self._killed, self._ended_by_us = True, self._process.poll() is None
             posix.kill_group(self.pid)
 
     async def wait(self) -> int:

@@ -1,18 +1,17 @@
-"""The MCP server: its instructions, its tools, and serving them on stdio."""
+"""The MCP server: its instructions and its tools, for any transport."""
 
+from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any
 
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
 from lean_mcp import __version__
-from lean_mcp.api.workspace import Workspace
 from lean_mcp.server import files, lookup, problems, proving, search
 from lean_mcp.server.calls import Calls, Reply
 from lean_mcp.server.text import clip
-from lean_mcp.settings import Settings
 
 INSTRUCTIONS = """\
 Prove Lean 4 theorems. 1) lean_problem locks a statement and gives a file and its goals. \
@@ -31,13 +30,20 @@ TOOLS = {
 _HARD_LIMIT_BYTES = 9900
 
 
-def make_server(workspace: Workspace) -> Server[Any]:
-    calls = Calls(workspace)
+@cache
+def _listing() -> list[types.Tool]:
+    return [tool.listing() for tool in TOOLS.values()]
+
+
+def make_server(
+    caller: Callable[[ServerRequestContext[Any]], tuple[Calls, Hashable]],
+) -> Server[Any]:
+    """`caller` gives the workspace's calls that a request belongs to, and the agent who sent it."""
 
     async def list_tools(
         _: ServerRequestContext[Any], __: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[tool.listing() for tool in TOOLS.values()])
+        return types.ListToolsResult(tools=_listing())
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -46,23 +52,19 @@ def make_server(workspace: Workspace) -> Server[Any]:
             await context.session.report_progress(seconds, None, status)
 
         if tool := TOOLS.get(params.name):
-            reply = await calls.answer(tool, params.arguments or {}, notify)
+            calls, agent = caller(context)
+            reply = await calls.answer(tool, params.arguments or {}, agent, notify)
         else:
             reply = Reply(f"There is no tool {params.name}. There are: {', '.join(TOOLS)}.", True)
         text = clip(reply.text.encode(errors="replace").decode(), _HARD_LIMIT_BYTES)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=reply.is_error)
 
-    return Server(
+    server: Server[Any] = Server(
         "lean-mcp",
         version=__version__,
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-
-
-async def serve_stdio(settings: Settings) -> None:
-    async with Workspace.open(settings) as workspace, stdio_server() as (reader, writer):
-        workspace.tasks.start_soon(workspace.warm)
-        server = make_server(workspace)
-        await server.run(reader, writer, server.create_initialization_options())
+    server.middleware.clear()  # Tracing, which nothing here collects.
+    return server

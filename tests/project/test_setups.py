@@ -163,7 +163,7 @@ async def test_a_changed_configuration_is_seen_at_once(bench):
     bench.write({"lakefile.toml": 'name = "p"\nleanOptions.autoImplicit = false'})
     assert (await bench.setup()).options == {"autoImplicit": False}
     bench.write({"lean-toolchain": "leanprover/lean4:v4.0.0"})
-    with pytest.raises(LeanMcpError, match="Restart"):
+    with pytest.raises(LeanMcpError, match="lean-toolchain now names"):
         await bench.setup()
 
 

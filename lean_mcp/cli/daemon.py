@@ -1,0 +1,54 @@
+"""The background process. `attach` starts it, with a listening socket and its orders on stdin."""
+
+import gc
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lean_mcp.api.workspace import Workspace
+
+
+async def run_command(ws: "Workspace", request: dict[str, Any]) -> dict[str, Any]:
+    import argparse
+    import importlib
+
+    from lean_mcp.errors import LeanMcpError
+
+    args = argparse.Namespace(**request["arguments"])
+    try:
+        text, code = await importlib.import_module(f"lean_mcp.cli.{args.command}").answer(ws, args)
+    except LeanMcpError as error:
+        return {"error": str(error).encode(errors="replace").decode()}
+    return {"text": text.encode(errors="replace").decode(), "code": code}
+
+
+def main() -> None:
+    # A client is waiting, and the imports make no garbage worth collecting.
+    gc.disable()
+    import json
+
+    orders = json.load(sys.stdin.buffer)
+    if orders["settings"]["share"]:
+        # Leave the starter's process tree, which its own client may kill as a whole.
+        if os.fork():
+            os._exit(0)
+        os.setsid()
+
+    import socket
+    from pathlib import Path
+
+    import anyio
+
+    from lean_mcp.server.host import Host
+    from lean_mcp.settings import Settings
+
+    async def serve() -> None:
+        settings = Settings.model_validate(orders["settings"])
+        listener = socket.socket(fileno=orders["listener"])
+        async with Host.open(settings, Path(sys.argv[-1]), listener, run_command) as host:
+            gc.freeze()
+            gc.enable()
+            await host.stopping.wait()
+
+    anyio.run(serve)
