@@ -133,18 +133,6 @@ LEAKS = {
         "sorry",
         "example : True := by\n  have : pick t = 1 := by crunch\n  trivial",
     ),
-    "a statement evaluates the proof": (
-        AND + "theorem t : True ∧ True := ",
-        "⟨trivial, trivial⟩",
-        "Classical.choice ⟨trivial, trivial⟩",
-        "theorem u : True ∧ True := t\ntheorem v : pick u = 1 := by with_unfolding_all eq_refl",
-    ),
-    "a definition evaluates the proof": (
-        AND + "theorem t : True ∧ True := ",
-        "⟨trivial, trivial⟩",
-        "Classical.choice ⟨trivial, trivial⟩",
-        "def one := pick t\nexample : True := by\n  have : one = 1 := by with_unfolding_all eq_refl\n  trivial",
-    ),
     "a universe only in the proof": (
         "universe u\ntheorem t : True := ",
         "trivial",
@@ -286,6 +274,21 @@ async def test_only_what_changed_runs_again(ws, save, old, new, most):
     for text in (chain().replace(old, new), chain()):
         assert (await compile_file(ws, save(text))).elaborated <= most
         assert await disagreement(ws, save(text)) is None
+
+
+@pytest.mark.parametrize(
+    ("later", "runs"),
+    [
+        ("theorem v : pick u = pick u := rfl", 4),
+        ("def one := pick u", 4),
+        ("def carried : { _n : Nat // True ∧ True } := ⟨1, u⟩", 1),
+    ],
+)
+async def test_data_that_could_evaluate_the_proof_ends_reuse(ws, save, later, runs):
+    text = f"{AND}theorem t : True ∧ True := sorry\ntheorem u : True ∧ True := t\n{later}\n#check u"
+    await compile_file(ws, save(text))
+    report = await compile_file(ws, save(text.replace("sorry", "by simp")))
+    assert report.elaborated == runs
 
 
 async def test_two_distant_proofs_change_at_once(ws, save):
