@@ -19,7 +19,7 @@ class Source:
 
 
 def normalise(text: str) -> str:
-    return text.replace("\r\n", "\n")
+    return text.replace("\r\n", "\n") if "\r" in text else text  # The test is much faster.
 
 
 def difference(old: str, new: str) -> tuple[int, int, int]:

@@ -53,6 +53,8 @@ class Toolchain:
             "PATH": os.pathsep.join(filter(None, path)),
             "LEAN_SYSROOT": str(self.prefix),
             "LEAN_BACKTRACE": "0",
+            # conda-forge's Lean allocates with glibc, whose per-thread cache is too small for it.
+            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=1024",
             # Lake's shared cache would put .olean files outside the search path.
             "LAKE_CACHE_DIR": "",
             "LAKE_NO_CACHE": "true",

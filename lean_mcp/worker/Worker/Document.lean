@@ -14,6 +14,7 @@ structure Drift where
   names : List Name := []
 
 def Drift.add (a b : Drift) : Drift :=
+  if b.names.isEmpty && (a.proofs || !b.proofs) then a else
   { proofs := a.proofs || b.proofs, names := b.names.foldl (·.insert ·) a.names }
 
 def lastWord : Name → String
@@ -33,22 +34,26 @@ structure Stage where
 def Stage.suits (stage : Stage) (traits : Traits) (drift := stage.drift) : Bool :=
   traits.tolerate drift && stage.ambient.tolerate drift
 
-structure Entry where
-  start : Nat
-  first : Nat
-  line : Nat
-  next : Parser.ModuleParserState
+/-- What a command was and did when it ran. Moving the command leaves this alone. -/
+structure Record where
   parseNotes : Array Note
+  /-- The parser was still recovering from an error at its end. -/
+  recovering : Bool
   shape : Shape
-  /-- Its line when it ran. -/
   ranAt : Nat
   outcome : Task (Option Outcome)
   live? : Option Live
-  after : Stage
   /-- Later states may hold an old proof of this theorem. -/
   patched : Bool := false
 
-def Entry.stop (entry : Entry) : Nat := entry.next.pos.byteIdx
+/-- A command at its present place. An edit rewrites every later one, so this stays small. -/
+structure Entry extends Record where
+  start : Nat
+  first : Nat
+  stop : Nat
+  line : Nat
+  after : Stage
+
 def Entry.result (entry : Entry) : Outcome := entry.outcome.get.getD {}
 def Entry.notes (entry : Entry) : Array Note := entry.parseNotes ++ entry.result.notes
 def Entry.failed (entry : Entry) : Bool := entry.notes.any (·.isError)
@@ -64,6 +69,7 @@ structure Document where
   opening : Opening
   /-- The commands from the start of the text. The last ones may not have been asked for yet. -/
   entries : Array Entry := #[]
+  updates : Nat := 0
 
 namespace Document
 
@@ -74,10 +80,12 @@ def reaches (doc : Document) (byte : Nat) : Bool := doc.entries.back?.any (·.st
 /-- The entry before number `i`, which may be one past the last. -/
 def previous? (doc : Document) (i : Nat) : Option Entry := if i == 0 then none else doc.entries[i - 1]?
 def stage (doc : Document) (i : Nat) : Stage := (doc.previous? i).elim { state := doc.opening.state } (·.after)
-def parserAt (doc : Document) (i : Nat) := (doc.previous? i).elim doc.opening.next (·.next)
+def parserAt (doc : Document) (i : Nat) : Parser.ModuleParserState :=
+  (doc.previous? i).elim doc.opening.next fun entry =>
+    { pos := ⟨entry.stop⟩, recovering := entry.recovering, hasLeading := false }
 def parse (doc : Document) (i : Nat) : BaseIO Parsed := Worker.parse doc.input (doc.stage i).state (doc.parserAt i)
 
-def take (doc : Document) (n : Nat) : Document := { doc with entries := doc.entries.extract 0 n }
+def take (doc : Document) (n : Nat) : Document := { doc with entries := doc.entries.shrink n }
 
 /-- Runs the command that comes after the first `i`. -/
 def run (doc : Document) (r : Request) (i : Nat) (parsed : Parsed) (old? : Option Live := none) :
@@ -88,8 +96,9 @@ def run (doc : Document) (r : Request) (i : Nat) (parsed : Parsed) (old? : Optio
     (Array.range i).mapM fun k => (·.stx) <$> doc.parse k else pure #[]
   let run ← r.run doc.input parsed state old? earlier
   let ambient := if shape.spreads then ambient.add shape.traits else ambient
-  return { start, first, line, next, shape, parseNotes := parsed.notes, ranAt := line,
-           outcome := run.outcome, live? := run.live, after := { state := run.after, drift, ambient } }
+  return { start, first, line, shape, stop := next.pos.byteIdx, recovering := next.recovering,
+           parseNotes := parsed.notes, ranAt := line, outcome := run.outcome, live? := run.live,
+           after := { state := run.after, drift, ambient } }
 
 def rerun (doc : Document) (r : Request) (i : Nat) : IO Document := do
   let some old := doc.entries[i]? | return doc
@@ -110,10 +119,8 @@ def prepare (doc : Document) (r : Request) (i : Nat) (traits : Traits) : IO Docu
 
 /-- The number of leading commands that have finished. Waits for all of them to end. -/
 def finished (doc : Document) : BaseIO Nat := do
-  let mut count := doc.entries.size
-  for entry in doc.entries, i in [0:doc.entries.size] do
-    if (← IO.wait entry.outcome).isNone then count := min count i
-  return count
+  for entry in doc.entries do discard (IO.wait entry.outcome)
+  return (doc.entries.findIdx? (·.outcome.get.isNone)).getD doc.entries.size
 
 def byteAt (doc : Document) (line : Nat) (column := 1) : Nat :=
   let map := doc.input.fileMap

@@ -53,7 +53,7 @@ def declarations (r : Request) : IO Json := do
     let declared ← if !word?.all entry.shape.traits.words.contains then pure #[]
       else if entry.shape.declares then pure #[describe input.fileMap entry.first entry.shape]
       else pure (declaredIn input.fileMap (← doc.parse i).stx entry.after.state.scopes.head!)
-    return { entry with broken := entry.next.recovering, declared : Span }
+    return { entry with broken := entry.recovering, declared : Span }
   let spans := known ++ (← skim r doc)
   let found := spans.zipIdx.flatMap fun (span, i) =>
     if span.declared.size != 1 then span.declared else

@@ -55,19 +55,22 @@ structure Walk where
 
 abbrev WalkM := StateRefT Walk IO
 
-def push (entry : Entry) : WalkM Unit :=
-  modify fun walk => { walk with doc.entries := walk.doc.entries.push entry }
+def advance (entry : Entry) (cursor : Nat) (changes : Drift) : WalkM Unit :=
+  modify fun walk => { walk with doc.entries := walk.doc.entries.push entry, cursor, changes }
 
-/-- Keeps an old result at a new place, if nothing that changed can matter to it. -/
-def keep (old : Entry) (start first line : Nat) (next : Parser.ModuleParserState) : WalkM Bool := do
-  let changes := (← get).changes
-  let changes := { changes with proofs := changes.proofs || line != old.line }
+/-- The changes that an old command feels at a new line. -/
+def Drift.at (changes : Drift) (old : Entry) (line : Nat) : Drift :=
+  if changes.proofs || line == old.line then changes else { changes with proofs := true }
+
+/-- An old result at a new place, if nothing that changed can matter to it. -/
+def Entry.kept? (old : Entry) (changes : Drift) (start first stop line : Nat) : Option Entry :=
   let placed := line == old.ranAt || (old.result.notes.all (·.sorry) && !old.result.dataSorry)
-  unless placed && old.parseNotes.isEmpty && old.shape.role != .terminal && !old.shape.volatile
-      && old.after.suits old.shape.traits changes && !old.clashes changes do return false
-  push { old with start, first, line, next, after.drift := old.after.drift.add changes }
-  modify fun walk => { walk with cursor := walk.cursor + 1, changes }
-  return true
+  if placed && old.parseNotes.isEmpty && old.shape.role != .terminal && !old.shape.volatile
+      && old.after.suits old.shape.traits changes && !old.clashes changes then
+    let drift := old.after.drift.add changes
+    let after := if address drift == address old.after.drift then old.after else { old.after with drift }
+    some { old with start, first, stop, line, after }
+  else none
 
 section
 variable (r : Request) (old : Document)
@@ -84,10 +87,13 @@ def keepTail (edit : Edit) : WalkM Unit := do
       && at_.recovering == (old.parserAt cursor).recovering
       && columnAt old entry.start == columnAt doc (move entry.start) do return
   let line := (doc.input.fileMap.toPosition ⟨move entry.first⟩).line
-  for later in old.entries[cursor:] do
-    let next := { later.next with pos := ⟨move later.stop⟩ }
-    unless ← keep later (move later.start) (move later.first) (later.line + line - entry.line) next do
-      return
+  let changes := (← get).changes.at entry line
+  let mut kept := #[]
+  for later in old.entries.extract cursor do
+    let some later := later.kept? changes (move later.start) (move later.first) (move later.stop)
+      (later.line + line - entry.line) | break
+    kept := kept.push later
+  modify fun walk => { walk with doc.entries := walk.doc.entries ++ kept, cursor := cursor + kept.size, changes }
 
 /-- Lines up the next command of the new text with the old ones, and keeps or runs it. -/
 def step (parsed : Parsed) : WalkM Unit := do
@@ -116,16 +122,16 @@ def step (parsed : Parsed) : WalkM Unit := do
   let same? := match?.filter fun entry => sameUpTo (·.size) entry && !shape.volatile
   if let some entry := same? then
     if parsed.notes.isEmpty && sameLayout entry then
-      if ← keep entry parsed.start parsed.first parsed.line parsed.next then return
+      let changes := (← get).changes.at entry parsed.line
+      if let some entry := entry.kept? changes parsed.start parsed.first parsed.next.pos.byteIdx parsed.line then
+        return ← advance entry ((← get).cursor + 1) changes
   -- The end of the file runs linters that look at the text alone.
   let doc ← if shape.role == .terminal then pure doc else doc.prepare r i shape.traits
   modify ({ · with doc })
   let old? := (match? <|> old.entries[cursor]?).filter (!·.shape.volatile)
   let entry ← doc.run r i parsed (old?.bind (·.live?))
   let { cursor, changes, .. } ← get
-  let goOn (entry : Entry) (cursor : Nat) (drift : Drift) : WalkM Unit := do
-    push entry
-    modify fun walk => { walk with cursor, changes := changes.add drift }
+  let goOn (entry : Entry) (cursor : Nat) (drift : Drift) := advance entry cursor (changes.add drift)
   -- Judging a change waits for its proof. With nothing left to keep, that would only lose time.
   unless old.entries[cursor + match?.toList.length]?.any (·.shape.role != .terminal) do
     return ← goOn entry old.entries.size {}
@@ -156,27 +162,28 @@ end
 /-- How many leading commands stand, given what is known only after elaboration: a definition or
 statement must not be able to evaluate a proof of which its state held an old version. -/
 def Document.sound (doc : Document) : Nat := Id.run do
-  let exact := (doc.entries.findIdx? (!·.after.drift.names.isEmpty)).getD doc.entries.size
+  let misled (entry : Entry) := !entry.after.drift.names.isEmpty &&
+    (entry.after.drift.names.length > maxDrift
+      || entry.live?.any (address ·.map == address doc.input.fileMap) && entry.clashes entry.after.drift)
+  if doc.entries.any misled then return (doc.entries.findIdx? (!·.after.drift.names.isEmpty)).getD 0
+  let exposed (entry : Entry) := entry.after.drift.proofs && !entry.result.dataUses.isEmpty
+  unless doc.entries.any exposed do return doc.entries.size
+  -- For each constant that rests on a changed proof, the earliest such proof.
   let mut reaching : Std.HashMap Name Nat := {}
   for entry in doc.entries, i in [0:doc.entries.size] do
-    let { names, uses, dataUses, evaluates, .. } := entry.result
-    let drift := entry.after.drift
-    if drift.names.length > maxDrift then return exact
-    let new := entry.live?.any (address ·.map == address doc.input.fileMap)
-    if new && entry.clashes drift then return exact
     if reaching.isEmpty && !entry.patched then continue
+    let { names, uses, dataUses, evaluates, .. } := entry.result
     let earliest (used : Array Name) := used.foldl (fun k name => min k (reaching.getD name k)) i
-    if drift.proofs && earliest dataUses < i && evaluates.get then return earliest dataUses + 1
+    if exposed entry && earliest dataUses < i && evaluates.get then return earliest dataUses + 1
     let source := earliest uses
     if source < i || entry.patched then reaching := names.foldl (·.insert · source) reaching
   return doc.entries.size
 
-/-- Each `Live` holds a whole version of the text. Past a few versions, drops those that few
+/-- Each `Live` holds a whole version of the text. Drops the old versions that few
 commands share. Asking for a goal in such a command runs it again. -/
 def Document.trim (doc : Document) : Document :=
   let versions : Std.HashMap USize Nat := doc.entries.foldl (init := {}) fun counts entry =>
     entry.live?.elim counts fun live => counts.alter (address live.map) (fun n => some (n.getD 0 + 1))
-  if versions.size ≤ 16 then doc else
   let worthIt (live : Live) :=
     address live.map == address doc.input.fileMap || versions[address live.map]! > 8
   { doc with entries := doc.entries.map fun entry => { entry with live? := entry.live?.filter worthIt } }
@@ -195,7 +202,8 @@ def Document.update (old : Document) (r : Request) (input : Parser.InputContext)
   let untouched := old.untouched edit?
   let opening ← if untouched > 0 then pure old.opening else r.open input
   let header (doc : Document) (opening : Opening) := slice doc.text 0 opening.next.pos.byteIdx
-  let mut doc : Document := { input, opening, entries := entries.extract 0 untouched }
+  let mut doc : Document :=
+    { input, opening, entries := entries.extract 0 untouched, updates := old.updates + 1 }
   let edit := edit?.getD ⟨0, 0, 0⟩
   let mut cursor := if reuse && header doc opening == header old old.opening then untouched
     else entries.size
@@ -213,6 +221,6 @@ def Document.update (old : Document) (r : Request) (input : Parser.InputContext)
     unless finished == state.doc.entries.size do throw (.userError "a command did not finish")
     if stands then break
     cursor := entries.size
-  return (doc.trim, false)
+  return (if doc.updates % 16 == 0 then doc.trim else doc, false)
 
 end Worker
