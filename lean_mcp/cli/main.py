@@ -16,7 +16,7 @@ from lean_mcp.cli.options import add_setting_flags, load_settings
 from lean_mcp.errors import LeanMcpError
 
 COMMANDS = {
-    "serve": "serve MCP on stdio (the default)",
+    "serve": "serve MCP on stdio (the default), or with --http on a port",
     "check": "check a Lean file; exit 0 only for PASS",
     "verify": "judge a submission against a problem, and print the verdict",
     "search": "find declarations or source text",

@@ -69,7 +69,6 @@ class Claim:
     crowd: int = 0
     """After it gave way: how many slow calls had filled the pool."""
     activity: Activity = field(default_factory=activity)
-    since: float = field(default_factory=anyio.current_time)
     slot: "Slot | None" = None
     granted: anyio.Event | None = None
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
@@ -125,7 +124,7 @@ class Pool:
         self._slots: list[Slot] = []
         self._waiting: list[Claim] = []
         self._served: LRUCache[Hashable, float] = LRUCache(4096)
-        self._dispatched = 0.0
+        self._dispatched = self._queue_began = 0.0
         self._ending: list[Child] = []
 
     @property
@@ -188,6 +187,8 @@ class Pool:
         await self._bury()
 
     async def _wait(self, claim: Claim) -> Slot:
+        if not self._waiting:
+            self._queue_began = anyio.current_time()
         self._waiting.append(claim)
         self._dispatch()
         while claim.slot is None:
@@ -236,7 +237,7 @@ class Pool:
         for group in (homes, mine):
             if idle := [slot for slot in group if slot.holder is None]:
                 return max(idle, key=lambda slot: slot.since)
-            if group is mine and self._core_is_free(claim, mine, now):
+            if group is mine and self._core_is_free(mine, now):
                 break
             if any(self._worth_waiting(slot, claim, now) for slot in group):
                 return None
@@ -260,11 +261,11 @@ class Pool:
             return None
         return fresh
 
-    def _core_is_free(self, claim: Claim, mine: list[Slot], now: float) -> bool:
+    def _core_is_free(self, mine: list[Slot], now: float) -> bool:
         """Whether quick calls are queueing that another worker would serve sooner."""
         busy = sum(slot.holder is not None for slot in self._slots)
-        queueing = now - claim.since > _PATIENCE_SECONDS and all(slot.ready for slot in mine)
-        return queueing and busy < self.cores
+        queueing = now - self._queue_began > _PATIENCE_SECONDS and all(slot.ready for slot in mine)
+        return queueing and len(self._waiting) > 1 and busy < self.cores
 
     @staticmethod
     def _worth_waiting(slot: Slot, claim: Claim, now: float) -> bool:

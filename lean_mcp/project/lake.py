@@ -19,6 +19,7 @@ from lean_mcp.project.lakefile import Lakefile, Options
 from lean_mcp.project.lakelog import ImportFailure, ImportsFailed, failures, report_progress
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
+from lean_mcp.project.locks import lock_for, locked
 from lean_mcp.project.manifest import (
     MANIFEST,
     Entry,
@@ -155,7 +156,12 @@ class Lake:
                 write=[workspace, *with_lake_dirs([package.folder for package in fixed])],
                 cwd=workspace,
             )
-            result = await run(launch, stdin=_header(needed), on_line=report_progress(progress))
+            # Projects that share these dependencies, as those of named tokens do, take turns.
+            lock = lock_for(
+                self._launcher.settings.cache_dir, min(p.folder for p in fixed) / ".lake"
+            )
+            async with locked(lock, lambda: progress("Waiting for another build of dependencies")):
+                result = await run(launch, stdin=_header(needed), on_line=report_progress(progress))
         if result.code != 0:
             advice = "A dependency did not build. If it needs the network, run `lake build` once."
             raise ImportsFailed([*_errors(result, layout), ImportFailure(None, 1, 1, advice)])

@@ -45,6 +45,7 @@ class Target:
 class Lakefile:
     def __init__(self, root: Path, toml: str) -> None:
         package = tomllib.loads(toml)
+        self.name: str = package.get("name", "")
         sources = root / package.get("srcDir", ".")
         self.build_dir: Path = (root / package.get("buildDir", ".lake/build")).resolve()
         self.arguments = _arguments(package)

@@ -1,10 +1,16 @@
 """Locks between processes. The system frees one if its holder dies."""
 
 import fcntl
+import hashlib
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+
+
+def lock_for(cache_dir: Path, package: Path) -> Path:
+    """The lock of whoever builds in a package's folder."""
+    return cache_dir / "locks" / hashlib.sha256(os.fsencode(package)).hexdigest()[:20]
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A Lake project with its toolchain: the one door to Lean for the layers above."""
 
-import hashlib
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -14,7 +13,7 @@ from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Lake, Setup
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
-from lean_mcp.project.locks import locked
+from lean_mcp.project.locks import lock_for, locked
 from lean_mcp.project.manifest import LAKEFILES, MANIFEST, OVERRIDES
 from lean_mcp.project.process import Child
 from lean_mcp.project.root import create_scratch, find_root, scratch_root
@@ -67,6 +66,10 @@ class Project:
         async with project._turn_at_lake(progress):
             await project._load(progress)
         return project
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
 
     @property
     def source_dirs(self) -> list[Path]:
@@ -153,8 +156,7 @@ class Project:
     @asynccontextmanager
     async def _turn_at_lake(self, progress: Progress) -> AsyncIterator[None]:
         """Two Lakes that build one module at once can spoil each other's files."""
-        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:20]
-        lock = self.settings.cache_dir / "locks" / name
+        lock = lock_for(self.settings.cache_dir, self.root)
         limit = self.settings.build_timeout
         with _file_errors(self.root), anyio.move_on_after(limit) as scope:
             async with self._turn, locked(lock, lambda: progress("Waiting for another lean-mcp")):

@@ -26,6 +26,7 @@ _VARIABLES = ("ELAN_HOME", "LD_LIBRARY_PATH", "LEAN_CC", "LEAN_NUM_THREADS", "SD
 _NO_EFFECT_ON_ANSWERS = {
     "project",
     "idle_exit",
+    "max_rate",
     "token",
     "tokens",
     "allowed_hosts",

@@ -88,7 +88,12 @@ class Host:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, settings: Settings, root: Path, listener: socket.socket, run: RunCommand
+        cls,
+        settings: Settings,
+        root: Path,
+        listener: socket.socket,
+        run: RunCommand,
+        url: str | None = None,
     ) -> AsyncIterator["Host"]:
         """Serves the socket until the block ends."""
         path = Path(listener.getsockname())
@@ -98,7 +103,8 @@ class Host:
         try:
             async with Workspace.open(settings) as workspace:
                 host = cls(workspace, root, path, run)
-                workspace.numbers = _numbers(path.with_suffix(".handles"))
+                host.url = url
+                workspace.numbers = handle_numbers(path.with_suffix(".handles"))
                 workspace.tasks.start_soon(host._accept, listener)
                 workspace.tasks.start_soon(host._keep_up)
                 workspace.tasks.start_soon(host._hear_signals)
@@ -114,6 +120,12 @@ class Host:
         finally:
             listener.close()
             record.remove()
+
+    def warm(self) -> None:
+        """Not before an agent comes: a command has no use for a worker that it did not ask for."""
+        if not self._warm:
+            self._warm = True
+            self.workspace.tasks.start_soon(self.workspace.stay_warm)
 
     def status(self) -> Json:
         pool = self.workspace.pool
@@ -194,9 +206,7 @@ class Host:
         match request["want"]:
             case "mcp":
                 self._clients.add(lines)
-                if not self._warm:
-                    self._warm = True
-                    self.workspace.tasks.start_soon(self.workspace.stay_warm)
+                self.warm()
                 server = make_server(lambda _: (self.calls, id(lines)))
                 async with stdio_server(cast(Any, lines), cast(Any, lines)) as (read, write):
                     await server.run(read, write, server.create_initialization_options())
@@ -216,7 +226,7 @@ class Host:
                     self.stopping.set()
 
 
-def _numbers(file: Path) -> Iterator[int]:
+def handle_numbers(file: Path) -> Iterator[int]:
     """Goes on where a crashed process stopped, so that an old handle never names a new state."""
     with os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as record:
         for number in itertools.count(int.from_bytes(record.read(8)) + 1):

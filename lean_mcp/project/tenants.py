@@ -1,0 +1,54 @@
+"""A Lake project for each named token, which depends on the project that is served.
+
+Lean code can read all of its own project, so only separate projects keep tokens apart. The sandbox
+and the path checks then do the rest, and the served project is a read-only library to each.
+"""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.manifest import Entry, write_manifest
+from lean_mcp.project.project import Project
+from lean_mcp.project.toolchain import read_pin
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def create_tenant(served: Project, name: str) -> Path:
+    """Its folder, with the served project's toolchain, packages and options as they are now."""
+    digest = hashlib.sha256(os.fsencode(served.root)).hexdigest()[:16]
+    root = served.settings.data_dir / "tenants" / digest / name
+    layout = served.layout
+    entries = [
+        package.entry.model_copy(update={"type": "path", "dir": str(package.folder)})
+        for package in layout.packages
+    ]
+    lakefile = ['name = "leanMcpTenant"']
+    if layout.lakefile and not served.scratch:
+        entries.append(Entry(name=layout.lakefile.name, type="path", dir=str(served.root)))
+        options = layout.lakefile.build_options({}, None).items()
+        tables = (f"{{name = {_toml(key)}, value = {_toml(value)}}}" for key, value in options)
+        lakefile.append(f"leanOptions = [{', '.join(tables)}]")
+    for folder in (*(Path(entry.dir) for entry in entries), *served.settings.sandbox_read):
+        if root.is_relative_to(folder):
+            raise LeanMcpError(
+                f"Every token can read {folder}, and data_dir is inside it. Set data_dir elsewhere."
+            )
+    for entry in entries:
+        lakefile += ["[[require]]", f"name = {_toml(entry.name)}", f"path = {_toml(entry.dir)}"]
+    lakefile += ["[[lean_lib]]", 'name = "Scratch"']
+    try:
+        root.mkdir(parents=True, exist_ok=True, mode=0o700)
+        (root / "lakefile.toml").write_text("\n".join(lakefile) + "\n", encoding="utf-8")
+        write_manifest(root, entries)
+        (root / "lean-toolchain").unlink(missing_ok=True)
+        if pin := read_pin(served.root):
+            (root / "lean-toolchain").write_text(f"{pin}\n", encoding="utf-8")
+    except OSError as error:
+        raise LeanMcpError(f"Cannot create the project of {name} in {root}: {error}") from error
+    return root

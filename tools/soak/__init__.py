@@ -1,0 +1,1 @@
+"""Load and crash runs against a server of our own, on loopback."""
