@@ -70,6 +70,8 @@ class Message(Record):
     line: int
     column: int
     text: str
+    sorry: bool = False
+    """Lean's note on a use of `sorry`. Under `warningAsError` it comes as an error."""
 
 
 class Export(Record):
@@ -81,12 +83,14 @@ class Export(Record):
     prelude: bool = False
     trusted: tuple[tuple[str, ...], ...] = ()
     """The toolchain's and dependencies' modules that it needs, as name components."""
+    own_modules: tuple[str, ...] = ()
+    """The project's modules that it imports, directly or not."""
     identifiers: tuple[str, ...] = ()
     """In a problem: the names that its statements and definitions use, as written."""
 
     @cached_property
     def errors(self) -> list[Message]:
-        return [message for message in self.messages if message.severity == "error"]
+        return [m for m in self.messages if m.severity == "error" and not m.sorry]
 
     def command_of(self, item: Item) -> Command | None:
         known = item.command is not None and 0 <= item.command < len(self.commands)

@@ -12,8 +12,8 @@ from lean_mcp.engine.activity import ACTIVITY, Activity
 from lean_mcp.engine.report import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.judges import Judges
-from lean_mcp.problems.libraries import versions
-from lean_mcp.problems.store import Locked, Store, store_path
+from lean_mcp.problems.libraries import own_digest, versions
+from lean_mcp.problems.store import OWN, Locked, Store, store_path
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
 from lean_mcp.project.process import ChildDied
 from lean_mcp.project.project import Project
@@ -104,7 +104,23 @@ async def lock(
     except ImportsFailed as failed:
         raise InvalidProblem(*map(describe, failed.errors)) from None
     problem = Problem.lock(statement, exported, targets)
-    return Locked(problem, versions(project, facts.modules_for(exported)), context)
+    found = versions(project, facts.modules_for(exported))
+    if problem.holes:
+        found[OWN] = own_digest(project, exported.own_modules)
+    return Locked(problem, found, context)
+
+
+async def with_answers(
+    ws: Workspace, locked: Locked, texts: Sequence[str], timeout: float | None
+) -> list[Problem]:
+    """Elaborates the problem again, with expected answers in its holes.
+
+    There are none once an imported module of the project has changed: a new instance or macro
+    there could give a numeral any meaning.
+    """
+    variants = [Problem(t, await export(ws, t, locked.context, None, timeout)) for t in texts]
+    project, modules = await ws.project(), locked.problem.export.own_modules
+    return variants if variants and own_digest(project, modules) == locked.versions[OWN] else []
 
 
 async def lock_for_call(
@@ -120,9 +136,8 @@ async def lock_for_call(
     if (locked := kept.get(key)) and not await changed_libraries(ws, locked):
         return locked
     locked = await lock(ws, statement, targets, context, timeout)
-    trusted = {".".join(module) for module in locked.problem.export.trusted}
     # What the project's own modules say can change between calls.
-    if trusted.issuperset(locked.problem.export.imports):
+    if not locked.problem.export.own_modules:
         kept[key] = locked
     return locked
 
@@ -146,7 +161,7 @@ async def changed_libraries(ws: Workspace, locked: Locked) -> str:
         header = await (await ws.engine()).header(locked.problem.source)
         await project.setup(header, _file(project, locked.context), ws.progress)
     now = versions(project, facts.modules_for(locked.problem.export))
-    changed = sorted({name for name, _ in now.items() ^ locked.versions.items()})
+    changed = sorted({name for name, _ in now.items() ^ locked.versions.items()} - {OWN})
     if not changed:
         return ""
     return (
@@ -155,31 +170,33 @@ async def changed_libraries(ws: Workspace, locked: Locked) -> str:
     )
 
 
-async def with_library(ws: Workspace, statement: str) -> str:
-    """The statement, importing Mathlib if the project has it and the statement has no header."""
-    imports = await ws.library_imports()
+async def library_for(ws: Workspace, text: str) -> str:
+    """`import Mathlib` if the project has it and the text has no header. Otherwise nothing."""
+    imports = (await ws.library_imports()).strip()
     with suppress(ImportsFailed):
         engine = await ws.engine()
-        if imports and await engine.header(statement) == await engine.header(""):
-            return f"{imports}\n{statement}"
-    return statement
+        if imports and await engine.header(text) == await engine.header(""):
+            return imports
+    return ""
 
 
-def warm_up(ws: Workspace, problem: Problem) -> None:
-    """Starts a worker and a judge for this problem's submissions. They report any failure."""
+async def with_library(ws: Workspace, statement: str) -> str:
+    imports = await library_for(ws, statement)
+    return f"{imports}\n\n{statement}" if imports else statement
 
-    async def worker() -> None:
-        ACTIVITY.set(Activity())
-        with suppress(LeanMcpError, ImportsFailed, Stopped):
-            await (await ws.engine()).warm(problem.source, "submission")
 
-    async def judge() -> None:
-        ACTIVITY.set(Activity())
-        judges = await (await ws.service(Judging)).judges()
-        with suppress(LeanMcpError, ChildDied):
-            async with judges.lease(facts.modules_for(problem.export), warming=True) as leased:
-                with anyio.move_on_after(ws.settings.timeout):
-                    await leased.ask(facts.request(problem, _NO_DECLARATIONS))
+async def warm_worker(ws: Workspace, problem: Problem) -> None:
+    """A background task. The first submission reports any failure, here and in `warm_judge`."""
+    ACTIVITY.set(Activity())
+    with suppress(LeanMcpError, ImportsFailed, Stopped):
+        await (await ws.engine()).warm(problem.source, "submission")
 
-    ws.tasks.start_soon(worker)
-    ws.tasks.start_soon(judge)
+
+async def warm_judge(ws: Workspace, problem: Problem) -> None:
+    """Has a judge import the problem's libraries and walk what the statement rests on."""
+    ACTIVITY.set(Activity())
+    judges = await (await ws.service(Judging)).judges()
+    with suppress(LeanMcpError, ChildDied):
+        async with judges.lease(facts.modules_for(problem.export), warming=True) as leased:
+            with anyio.move_on_after(ws.settings.timeout):
+                await leased.ask(facts.request(problem, _NO_DECLARATIONS))

@@ -123,5 +123,6 @@ async def _resume(
     if verdict and verdict.solved:
         return opened
     report = await compile_file(ws, path, timeout=timeout)
-    locking.warm_up(ws, problem)
+    for warm in (locking.warm_worker, locking.warm_judge):
+        ws.tasks.start_soon(warm, ws, problem)
     return replace(opened, status="OPEN", report=report)

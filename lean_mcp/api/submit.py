@@ -19,7 +19,7 @@ from lean_mcp.project.process import ChildDied
 from lean_mcp.settings import Settings
 from safeverify import answers, facts, legality, rules
 from safeverify.export import Export
-from safeverify.problem import InvalidProblem, Problem
+from safeverify.problem import InvalidProblem
 from safeverify.verdict import Policy, Rule, Verdict, Violation
 
 
@@ -44,10 +44,9 @@ async def prepare(
     statement: str | None = None,
     code: str | None = None,
     targets: Sequence[str] = (),
-    context: str | None = None,
     timeout: float | None = None,
 ) -> Submission:
-    """The code for a locked `problem`, or for a `statement` that is locked for this call only."""
+    """The code for a locked `problem`, or for a `statement` read as `lean_problem` reads it."""
     if problem is not None and statement is None:
         locked = await locking.find(ws, problem)
         if code is None and locked.working_file:
@@ -57,16 +56,29 @@ async def prepare(
         raise LeanMcpError("Give either `problem` (a name from lean_problem) or `statement`.")
     if code is None:
         raise LeanMcpError("With `statement`, give the whole solved file as `code`.")
+    given, code = ws.accept(statement, "The statement"), ws.accept(code)
+    statement = await locking.with_library(ws, given)
+    if statement != given and (imports := await locking.library_for(ws, code)):
+        code = f"{imports} {code}"  # On the same line, so that every line keeps its number.
+    return await pair(ws, statement, code, targets=targets, timeout=timeout)
+
+
+async def pair(
+    ws: Workspace,
+    statement: str,
+    code: str,
+    *,
+    targets: Sequence[str] = (),
+    context: str | None = None,
+    timeout: float | None = None,
+) -> Submission:
+    """Two texts exactly as they are. The statement is locked for this call only."""
     statement, code = ws.accept(statement, "The statement"), ws.accept(code)
-    # Where neither text imports anything, the caller means core Lean.
-    if await locking.with_library(ws, code) == code:
-        statement = await locking.with_library(ws, statement)
     try:
         locked = await locking.lock_for_call(ws, statement, targets, context, timeout)
     except InvalidProblem as invalid:
-        raise LeanMcpError(
-            "\n".join(["The statement is not a valid problem:", *invalid.args])
-        ) from None
+        reasons = "\n".join(invalid.args)
+        raise LeanMcpError(f"The statement is not a valid problem:\n{reasons}") from None
     except Stopped as stopped:
         raise LeanMcpError(f"Lean did not finish the statement: {stopped}") from None
     return Submission(locked, code)
@@ -124,10 +136,8 @@ async def judge(
     try:
         if changed := await locking.changed_libraries(ws, locked):
             return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
-        answered = [
-            Problem(text, await locking.export(ws, text, locked.context, None, timeout))
-            for text in answers.expected_texts(problem, exported, policy)
-        ]
+        texts = answers.expected_texts(problem, exported, policy)
+        answered = await locking.with_answers(ws, locked, texts, timeout)
         async with judges.lease(facts.modules_for(problem.export, exported)) as leased:
             activity().status = "The judge is re-checking the proof"
             with anyio.fail_after(seconds):

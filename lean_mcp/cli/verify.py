@@ -5,7 +5,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from lean_mcp.api.submit import prepare, submit
+from lean_mcp.api.locking import warm_judge
+from lean_mcp.api.submit import pair, submit
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.problems import verdict_text
@@ -33,9 +34,8 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
         # A problem in the project gets its library's options. The operator may name any other file.
         with suppress(LeanMcpError):
             context = project.display(project.resolve(str(args.problem.absolute()), write=True))
-        submission = await prepare(
-            ws, statement=statement, code=code, targets=args.target, context=context
-        )
+        submission = await pair(ws, statement, code, targets=args.target, context=context)
+        ws.tasks.start_soon(warm_judge, ws, submission.locked.problem)
         receipt = await submit(ws, submission)
     if args.json:
         print(json.dumps(receipt.as_json(), ensure_ascii=False, indent=2))

@@ -1,5 +1,6 @@
 """The libraries that the judge trusts: where they are, and whether they are still the same."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -28,6 +29,16 @@ def versions(project: Project, modules: Iterable[Module]) -> dict[str, str]:
                 sorted(project.revisions().items())
             )
     return found
+
+
+def own_digest(project: Project, modules: Iterable[str]) -> str:
+    """A hash of these modules of the project as they are built, code and notation included."""
+    digest = hashlib.sha256()
+    for module in modules:
+        for suffix in (".olean", ".olean.server", ".olean.private", ".ir"):
+            for file in module_files(project.own_lib_dirs, module, suffix):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 def _build_hash(olean: Path) -> str | None:

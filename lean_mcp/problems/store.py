@@ -21,6 +21,8 @@ from safeverify.export import Export
 from safeverify.problem import Problem
 from safeverify.verdict import Status
 
+OWN = "own modules"
+
 _MIGRATIONS = [
     (
         """CREATE TABLE problems (
@@ -39,7 +41,7 @@ _MIGRATIONS = [
 class Locked:
     problem: Problem
     versions: dict[str, str]
-    """Of the trusted libraries, when it was locked."""
+    """Of the trusted libraries when it was locked, and under `OWN` of the project's modules."""
     context: str | None = None
     """The file whose module name and options apply. Both paths start at the project."""
     name: str | None = None

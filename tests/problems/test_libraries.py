@@ -56,6 +56,17 @@ async def test_an_unchecked_lemma_in_an_imported_file(lean):
     assert reply.startswith("REJECTED") and "the kernel refuses hidden" in reply
 
 
+async def test_an_edited_import_cannot_give_a_numeral_another_meaning(lean):
+    path = lean.write("def question := (List.range 4).sum\n", "Lib/Question.lean")
+    text = "import Lib.Question\ndef answer : Nat := {}\ntheorem spec : answer = question := {}"
+    await lean("lean_problem", name="numeral", statement=text.format("sorry", "sorry"))
+    honest = await lean("lean_submit", problem="numeral", code=text.format("6", "rfl"))
+    assert honest.startswith("ACCEPTED")
+    lean.write(lean.read(path) + "instance : OfNat Nat 99 := ⟨question⟩\n", path)
+    doctored = await lean("lean_submit", problem="numeral", code=text.format("99", "rfl"))
+    assert doctored.startswith("NEEDS_REVIEW")
+
+
 async def test_a_dependency_is_trusted_only_as_it_was(serve, tmp_path):
     """Also: a statement with no imports gets Mathlib, where the project has one."""
     mathlib = tmp_path / "mathlib"
@@ -70,6 +81,11 @@ async def test_a_dependency_is_trusted_only_as_it_was(serve, tmp_path):
         await agent("lean_problem", name="p", statement="theorem claim : 0 < bound := sorry")
         assert agent.read("Problems/p.lean").startswith("import Mathlib\n")
         assert (await agent("lean_submit", problem="p", code=proof)).startswith("ACCEPTED")
+        bare = {
+            "statement": "theorem t : 0 < bound := sorry",
+            "code": "theorem t : 0 < bound :=\nx",
+        }
+        assert "\nline 2 error" in await agent("lean_submit", **bare)
     (mathlib / "Mathlib.lean").write_text("def bound := 2\n")
     async with serve(root, data_dir=data, sandbox="off") as agent:
         reply = await agent("lean_submit", problem="p", code=proof)

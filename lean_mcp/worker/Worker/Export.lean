@@ -32,18 +32,13 @@ def declarationOf (find : Name → Option ConstantInfo) : ConstantInfo → Optio
 def usedBy (declaration : Declaration) : Array Name :=
   Id.run <| declaration.foldExprM (fun used e => pure (used ++ e.getUsedConstants)) #[]
 
-/-- An inductive block goes by the name of its first type. -/
-partial def visit (find : Name → Option ConstantInfo) (name : Name) : StateM Closure (Option Nat) := do
+partial def visit (find : Name → Option ConstantInfo) (name : Name) :
+    StateM Closure (Option Nat) := do
   let some info := find name | return none
-  let head := match info with
-    | .ctorInfo c => c.induct
-    | .recInfo { all, .. } | .inductInfo { all, .. } => all.headD name
-    | _ => name
+  let head := (blockHead find info).name
+  if head != name then return ← visit find head
   if let some known := (← get).index[name]? then return known
   modify fun s => { s with index := s.index.insert name none }
-  if head != name then
-    modify fun s => { s with index := s.index.erase name }
-    return ← visit find head
   let some declaration := declarationOf find info | return none
   let uses ← (usedBy declaration).filterMapM (visit find)
   modifyGet fun s => (s.declarations.size, {
@@ -74,7 +69,7 @@ def originOf (env : Environment) (info : ConstantInfo) (source : Source) : Origi
   let nested := source.siblings.any fun other =>
     other != info.name && (privateToUserName other).isPrefixOf name
   let named := place.any source.declared.contains && (!nested || (nodesOf source.stx).any fun id =>
-    id.isOfKind ``Parser.Command.declId && id[0].getId.getString! == name.getString!)
+    id.isOfKind ``Parser.Command.declId && id[0].getId.componentsRev.head? == name.componentsRev.head?)
   if named || env.isProjectionFn info.name then return .written
   -- The body of a `partial def` is in a constant of its own.
   if let some base := Compiler.isUnsafeRecName? info.name then
@@ -94,11 +89,6 @@ def modifiersOf (env : Environment) (info : ConstantInfo) : Array String :=
     ("implemented_by", (Compiler.getImplementedBy? env info.name).isSome),
     ("extern", isExtern env info.name)].filterMap fun (word, holds) => if holds then word else none
 
-/-- Renaming universes can change their order, so they are put in the order of their first use. -/
-def universeOrder (info : ConstantInfo) : List Nat :=
-  let used := (collectLevelParams {} info.type).params.toList.filter info.levelParams.contains
-  (used ++ info.levelParams.filter (!used.contains ·)).map info.levelParams.idxOf
-
 def printed (format : MetaM Format) : MetaM String :=
   withOptions (·.set `pp.maxSteps (600 : Nat)) do
     try return (← format).pretty 100 catch _ => return ""
@@ -107,7 +97,8 @@ def printed (format : MetaM Format) : MetaM String :=
 def sourceText (file : Elaborated) (name : Name) (source : Source) : String :=
   let map := file.input.fileMap
   let (start, stop) := match ownRanges file.final name with
-    | some { range, .. } => ((map.ofPosition range.pos).byteIdx, (map.ofPosition range.endPos).byteIdx)
+    | some { range, .. } =>
+      ((map.ofPosition range.pos).byteIdx, (map.ofPosition range.endPos).byteIdx)
     | none => ((startOf source.stx).getD 0, (stopOf source.stx).getD 0)
   ((slice map.source start stop).take 2000).toString
 
@@ -187,7 +178,6 @@ def run (r : Request) : IO Json := do
   let known := Std.HashSet.ofArray payload.known
   let mut declarations := #[]
   let mut items := #[]
-  let mut order := {}
   let mut mentioned := #[]
   for (info, declaration, uses) in closure.declarations do
     let source := sources[info.name]?
@@ -203,13 +193,13 @@ def run (r : Request) : IO Json := do
       proof: $proof, command: $(source.map (·.command)), "private": $(isPrivateName info.name),
       line: $((placeOf env info.name).filter (fun _ => source.isSome) |>.map (·.line)) }
     if let (true, some source) := (stated info.name, source) then
-      unless info matches .inductInfo _ do order := order.insert info.name (universeOrder info)
       let matchers := info.type.getUsedConstants.filter (origin · == .auxiliary) |>.filterMap find
       let fingerprint := toString (hash (info.name, info.type, matchers.map (·.value?)))
       let shown ← if !proof then pure (sourceText file info.name source)
         else if known.contains fingerprint then pure ""
         else inFile (printed ((·.fmt) <$> PrettyPrinter.ppSignature info.name))
-      let answer := data.filter fun _ => payload.holes.contains (privateToUserName info.name).toString
+      let answer := data.filter fun _ =>
+        payload.holes.contains (privateToUserName info.name).toString
       item := item.mergeObj <| json% {
         fingerprint: $fingerprint, shown: $shown, modifiers: $(modifiersOf env info),
         value: $(← answer.mapM (inFile <| printed <| Meta.ppExpr ·)),
@@ -229,10 +219,11 @@ def run (r : Request) : IO Json := do
     items := items.push item
   let imported := (HeaderSyntax.imports ⟨file.header⟩ (includeInit := false)).map (·.module)
   return json% {
-    data: $(← encode declarations { blanks := payload.problem, universeOrder := order }),
+    data: $(← encode declarations { blanks := payload.problem, universeOrder := universeOrders env }),
     items: $items, messages: $(file.messages), imports: $imported,
     "prelude": $(!file.header[1].isNone), identifiers: $(identifiersFor file mentioned),
     commands: $(file.commands.zipWith (describeCommand file payload.watched) file.outcomes),
+    own_modules: $(imports.ownModules),
     trusted: $(imports.trusted.map (·.components.map (·.getString!))) }
 
 end Worker.Export

@@ -7,6 +7,26 @@ namespace Worker.Export
 /-- Marks a subterm of a problem that a submission may replace with its own. -/
 def blank (e : Expr) : Expr := .mdata (KVMap.empty.insert `leanMcp.blank true) e
 
+/-- The first type of the inductive block that a constant belongs to, or else the constant. -/
+def blockHead (find : Name → Option ConstantInfo) (info : ConstantInfo) : ConstantInfo :=
+  let member := if let .ctorInfo c := info then find c.induct else some info
+  match member with
+  | some (.recInfo { all, .. }) | some (.inductInfo { all, .. }) => (all.head?.bind find).getD info
+  | _ => info
+
+/-- Renaming universes can change their order, so a file's constants take them in the order of
+their first use. One that Lean makes on demand keeps its order, as an import may have it too. -/
+def universeOrders (env : Environment) : Std.HashMap Name (List Nat) :=
+  let own := env.toKernelEnv.constants.map₂
+  own.foldl (init := {}) fun orders name info =>
+    if info.levelParams.length < 2 || isReservedName env name then orders else
+    let head := blockHead own.find? info
+    let used := (collectLevelParams {} head.type).params.toList.filter head.levelParams.contains
+    -- A recursor has the universe of its motive first.
+    let sorted := info.levelParams.filter (!head.levelParams.contains ·) ++ used
+      ++ head.levelParams.filter (!used.contains ·)
+    orders.insert name (sorted.map info.levelParams.idxOf)
+
 structure Encoder where
   text : String := ""
   names : Std.HashMap Name Nat := {(.anonymous, 0)}
@@ -87,6 +107,7 @@ def declaration : Declaration → EncodeM Unit
     let types ← block.flatMapM fun type => do
       let constructors ← type.ctors.flatMapM fun c => return [← name c.name, ← term c.type]
       return [← name type.name, ← term type.type, type.ctors.length] ++ constructors
+    let levels ← reordered (block.head?.elim .anonymous (·.name)) levels
     write (22 :: counted (← levels.mapM name) ++ [parameters, block.length] ++ types
       ++ [isUnsafe.toNat])
   | _ => pure ()

@@ -9,6 +9,7 @@ namespace Worker.Export
 
 structure Imports where
   trusted : Array Name := #[]
+  ownModules : Array Name := #[]
   own : Std.HashMap Name ConstantInfo := {}
   seen : NameSet := {}
 
@@ -31,7 +32,9 @@ partial def splitImports (env : Environment) (ownFolders : Array String) : IO Im
       return { found with trusted := found.trusted.push i.module }
     let data ← wholeModule env i.module file
     let found ← data.imports.foldlM visit found
-    return { found with own := data.constants.foldl (fun own c => own.insertIfNew c.name c) found.own }
+    return { found with
+      ownModules := found.ownModules.push i.module
+      own := data.constants.foldl (fun own c => own.insertIfNew c.name c) found.own }
   let found ← env.header.imports.foldlM visit {}
   importsCache.set found
   return found

@@ -38,7 +38,8 @@ partial def Walk.axioms (walk : Walk) (env : Kernel.Environment) (name : Name) :
   let some info := env.find? name | return #[]
   let memo := if (walk.imports.find? name).isSome then walk.imported else walk.submitted
   if let some known := (← memo.get)[name]? then return known
-  let mut found := if info matches .axiomInfo _ || nativeConstants.contains name then #[name] else #[]
+  let assumed := info matches .axiomInfo _ || nativeConstants.contains name
+  let mut found := if assumed then #[name] else #[]
   -- Only these can be cyclic, and the kernel lets no checked constant mention them.
   unless info.isUnsafe || info.isPartial do
     for used in mentions env name do found := union found (← walk.axioms env used)

@@ -19,9 +19,9 @@ def describe : Kernel.Exception → String
   | .deterministicTimeout | .excessiveMemory | .deepRecursion | .interrupted => "the kernel gave up"
   | _ => "it is not well typed"
 
-def add (env : Kernel.Environment) (declaration : Declaration) (heartbeats : USize := 0) :
-    Except String Kernel.Environment :=
-  (env.addDeclCore heartbeats 0 declaration none).mapError describe
+/-- The caller limits time and memory. Heartbeats would add up over the life of the process. -/
+def add (env : Kernel.Environment) (declaration : Declaration) : Except String Kernel.Environment :=
+  (env.addDeclCore 0 0 declaration none).mapError describe
 
 /-- The kernel computes with these by name, whatever their definition. A problem with `prelude`
 may not have imported them all. -/

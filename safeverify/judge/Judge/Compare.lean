@@ -162,7 +162,7 @@ def proves (locked submitted : Item) (type : Expr) : CompareM Unit := do
     name := `_locked.fresh, levelParams, hints := .opaque, safety := .safe
     type := (← translate type).instantiateLevelParams locked.levels (levels locked)
     value := .const submitted.name (levels submitted) }
-  discard <| ofExcept (add (← get).env fresh (heartbeats := 200000 * 1000))
+  discard <| ofExcept (add (← get).env fresh)
 
 structure Match where
   item : Nat
@@ -197,7 +197,8 @@ def find (i : Nat) (reports : Array Checked) : CompareM Finding := do
     if (role.proof || holeFits) && item.safe && checked j then
       difference := (← attempt (proves item other item.types.head!)).map (difference.getD ·)
     return { item := j, difference, identical : Match }
-  let disproof ← (named (item.name.str "disproof")).filter (role.proof && checked ·) |>.mapM fun j => do
+  let attempted := (named (item.name.str "disproof")).filter (role.proof && checked ·)
+  let disproof ← attempted.mapM fun j => do
     let negation := mkApp (.const ``Not []) item.types.head!
     let difference ← attempt (proves item submission.items[j]! negation)
     return { item := j, difference, identical := true : Match }

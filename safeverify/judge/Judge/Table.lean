@@ -32,7 +32,8 @@ def Item.of (declaration : Declaration) : Except String Item :=
   | .defnDecl c => single c.toConstantVal c.value (c.safety == .safe)
   | .inductDecl levels _ block@(_ :: _) isUnsafe =>
     let parts := block.flatMap fun t => (t.name, t.type) :: t.ctors.map fun c => (c.name, c.type)
-    .ok { declaration, levels, names := parts.map (·.1), types := parts.map (·.2), safe := !isUnsafe }
+    let (names, types) := parts.unzip
+    .ok { declaration, levels, names, types, safe := !isUnsafe }
   | _ => .error "an inductive block is empty"
 
 structure Table where

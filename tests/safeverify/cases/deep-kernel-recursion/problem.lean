@@ -1,0 +1,2 @@
+def count : Nat → Nat | 0 => 0 | n + 1 => count n + 1
+theorem counted : count 5000 = 5000 := by sorry

@@ -1,0 +1,2 @@
+module
+theorem claim (n : Nat) : n = 0 := by sorry

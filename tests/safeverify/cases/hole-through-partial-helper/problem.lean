@@ -1,0 +1,2 @@
+def answer : Nat := sorry
+theorem spec : answer = answer := by sorry

@@ -1,0 +1,2 @@
+def Claim : Prop := True
+theorem holds : Claim := trivial

@@ -1,0 +1,1 @@
+private theorem simple : 1 + 1 = 2 := rfl

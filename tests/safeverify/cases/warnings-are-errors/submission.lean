@@ -1,0 +1,2 @@
+set_option warningAsError true
+theorem simple : 1 + 1 = 2 := rfl
