@@ -134,5 +134,7 @@ async def _attempt(
     paste = "\n".join(steps)
     if reply["term"]:
         paste = "by\n" + textwrap.indent(paste, "  ") if "\n" in paste else f"by {paste}"
+    elif reply["inline"] and ("\n" in paste or ";" in paste.replace("<;>", "")):
+        paste = f"({textwrap.indent(paste, ' ').lstrip()})"  # As after `<;>`: one tactic fits.
     note = f"rests on the axiom {unusual}" if unusual else ""
     return Attempt(tactic, "solved", note, paste=paste, suggestion=suggestion)

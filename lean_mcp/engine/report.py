@@ -57,11 +57,15 @@ class Command:
     @classmethod
     def read(cls, data: dict[str, Any]) -> "Command":
         name = data["name"]
+        # After `<;>`, one `sorry` stands for several goals.
+        goals: dict[tuple[int, int], list[str]] = {}
+        for hole in data["holes"]:
+            goals.setdefault((hole["line"], hole["column"]), []).append(hole["goal"])
         command = cls(
             data["line"],
             name,
             [Diagnostic.read(note, name) for note in data["notes"]],
-            [Hole(hole["line"], hole["column"], hole["goal"], name) for hole in data["holes"]],
+            [Hole(*place, "\n\n".join(texts), name) for place, texts in goals.items()],
         )
         # An error leaves a `sorry` in the term too, but that one is already reported.
         if data["sorry"] and not command.holes and not command.failed:

@@ -6,7 +6,7 @@ from lean_mcp.api.compile import partial
 from lean_mcp.api.goals import Goals, goals_at
 from lean_mcp.api.tactics import Attempt, Trial, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.server.reports import diagnostic_text, report_text
+from lean_mcp.server.reports import diagnostic_text, report_text, trimmed
 from lean_mcp.server.text import MAX_BYTES, clip, hanging, indented, share
 from lean_mcp.server.tool import Arguments, Position, Seconds, Tool
 
@@ -59,8 +59,7 @@ def _attempt_text(number: int, attempt: Attempt, same_goals: int | None) -> str:
     first, *more = attempt.tactic.split("\n")
     tactic = first[:60] + (" …" if more or first[60:] else "")
     head = f"{number} {attempt.outcome} {tactic}" + (f" [{attempt.state}]" if attempt.state else "")
-    # Failures often end with the goal, which the agent has, or with pages of diagnostics.
-    lines = [hanging(f"{head}: ", clip(attempt.message, 700)) if attempt.message else head]
+    lines = [hanging(f"{head}: ", clip(trimmed(attempt.message), 700)) if attempt.message else head]
     if attempt.paste and attempt.paste != attempt.tactic:
         gap = (
             "\n" + indented(indented(attempt.paste))

@@ -8,12 +8,21 @@ from lean_mcp.engine.report import Diagnostic, Hole
 from lean_mcp.server.text import MAX_BYTES, clip, counted, hanging, indented, share, size
 
 
+# What follows these is advice to silence a linter, or pages that an editor shows folded.
+_TAILS = ("\n\nNote: This linter can be disabled", "\n[grind] Goal diagnostics")
+
+
+def trimmed(message: str) -> str:
+    """A message of Lean's, without what only makes sense in an editor."""
+    for tail in _TAILS:
+        message = message.partition(tail)[0]
+    return message.replace("[apply] ", "")
+
+
 def diagnostic_text(note: Diagnostic) -> str:
     place = f"{note.path}:" if note.path else ""
     owner = f" in {note.declaration}" if note.declaration and note.severity == "error" else ""
-    # "[apply]" is a button in an editor, and the note on silencing a linter invites just that.
-    text = note.text.replace("[apply] ", "").partition("\n\nNote: This linter can be disabled")[0]
-    return hanging(f"{place}{note.line}:{note.column} {note.severity}{owner}: ", text)
+    return hanging(f"{place}{note.line}:{note.column} {note.severity}{owner}: ", trimmed(note.text))
 
 
 def _hole_text(hole: Hole) -> str:

@@ -297,6 +297,12 @@ async def test_two_distant_proofs_change_at_once(ws, save):
     assert (report.status, report.elaborated) == ("PASS", 2)
 
 
+async def test_a_command_that_moves_a_line_but_not_a_byte(ws, save):
+    text = "theorem a : True :=\n trivial\ntheorem b (x) : True := by\n  skip\n  done\n"
+    await compile_file(ws, save(text))
+    assert await disagreement(ws, save(text.replace("\n t", "  t").replace("done", "simp"))) is None
+
+
 async def test_an_edit_at_the_end_of_a_proof_keeps_its_earlier_tactics(ws, save):
     text = dedent("""
         import Lean

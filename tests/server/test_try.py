@@ -101,6 +101,15 @@ async def test_only_the_place_is_replaced_and_other_faults_do_not_count(lean, li
     assert (await attempt(lean, text, line, tactic)).startswith("SOLVED 1 of 1")
 
 
+async def test_one_sorry_for_several_goals(lean):
+    reply = await lean.compile("example (n : Nat) : n = n ∧ n ≤ n + 1 := by constructor <;> sorry")
+    assert reply.startswith("SORRY 1 sorry") and reply.count("⊢") == 2
+    reply = await lean("lean_try", state=states(reply)[0], tactics=["try rfl", "omega"])
+    assert "1 progress try rfl" in reply and reply.count("⊢") == 1 and "2 solved omega" in reply
+    reply = await lean("lean_try", state=states(reply)[0], tactics=["all_goals omega"])
+    assert reply.endswith("paste:\n    (try rfl\n     all_goals omega)")
+
+
 async def test_honest_recursion_is_solved(lean):
     text = "theorem t : ∀ n : Nat, 0 + n = n\n  | 0 => sorry\n  | n + 1 => by sorry"
     assert (await attempt(lean, text, 3, "exact congrArg (· + 1) (t n)")).startswith("SOLVED")

@@ -177,8 +177,10 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
   let tasks := #[snapshot.map (sync := true) toSnapshotTree,
     { stx? := stx, cancelTk? := none, task := remaining.resultD default }]
   r.job.add { map := input.fileMap, line, tasks }
-  let old? := old?.bind fun old =>
-    if address old.before == address before.env then some ⟨old.stx, old.snapshot⟩ else none
+  -- Lean compares byte offsets, but the messages that it reuses have lines and columns.
+  let fits (old : Live) := address old.before == address before.env
+    && old.map.toPosition ⟨old.first⟩ == input.fileMap.toPosition ⟨parsed.first⟩
+  let old? := (old?.filter fits).map fun old => ⟨old.stx, old.snapshot⟩
   let state ← elaborateCommand input parsed.start stx earlier before { old?, new := elaborating } cancel
   let diagnostics ← Snapshot.Diagnostics.ofMessageLog state.messages
   remaining.resolve ⟨{ diagnostics }, state.snapshotTasks⟩

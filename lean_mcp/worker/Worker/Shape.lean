@@ -76,8 +76,8 @@ def selfAttributes : List String :=
 /-- Options under which Lean may look into a proof or print its position. -/
 def readsProofs (option : Name) : Bool :=
   let harmless := [`backward.isDefEq, `backward.defeqAttrib, `backward.privateInPublic]
-  [`backward, `deprecated, `diagnostics, `pp.sorrySource, `pp.all].any (·.isPrefixOf option)
-    && !harmless.any (·.isPrefixOf option)
+  [`backward, `deprecated, `diagnostics, `pp.sorrySource, `pp.all, `linter.minImports,
+    `linter.upstreamableDecl].any (·.isPrefixOf option) && !harmless.any (·.isPrefixOf option)
 
 def codeAttributes : List String := ["macro", "tactic", "term_elab", "command_elab"]
 
@@ -152,7 +152,8 @@ def shapeOf (stx : Syntax) (scope : Command.Scope) : Shape :=
     for (option, _) in scope.opts do
       if readsProofs option then return true
     return false
-  let traits := traitsOf stx
+  -- Verso docstrings cite names in a syntax of their own.
+  let traits := traitsOf stx { searches := scope.opts.getBool `doc.verso }
   let reads := traits.reads || legacy || !attributes.all known
     || all.any fun part => !safeKinds.contains part.getKind && !macroKinds.contains part.getKind
   { role, name := if declares then declaredName main[1] scope else .anonymous

@@ -64,12 +64,13 @@ def closedAttempt (before : Environment) : TacticM Attempt := do
     return { cites := ← citedBy term before, recursive,
              recheck := fun _ => (Kernel.check env context typed).toBool }
 
-/-- The request being served, and the environment before the command. -/
-initialize trying : IO.Ref (Option (Request × Environment)) ← IO.mkRef none
+/-- The request being served, the environment before the command, and whether the place stands for
+several goals, as after `<;>`. -/
+initialize trying : IO.Ref (Option (Request × Environment × Bool)) ← IO.mkRef none
 
 def evalProbe : Tactic := fun stx => do
   let shown : TacticM (Array String) := do (← getUnsolvedGoals).toArray.mapM (toString <$> ppGoal ·)
-  let some (r, env) ← trying.get | throwError "no tactic is being tried"
+  let some (r, env, several) ← trying.get | throwError "no tactic is being tried"
   let before ← shown
   r.emit (json% { reached: true })
   let failed (error : Exception) : TacticM Attempt := return { error := ← error.toMessageData.toString }
@@ -81,7 +82,8 @@ def evalProbe : Tactic := fun stx => do
     return { attempt with suggestion := (← getInfoTrees).toList.findSome? offered }
   attempts.modify (·.push { attempt with before })
   -- Only a closed goal needs the rest of the theorem and the kernel.
-  unless attempt.error.isNone && attempt.goals.isEmpty do throwInterruptException
+  unless attempt.error.isNone && (attempt.goals.isEmpty || several) do throwInterruptException
+  evalAdmit stx
 
 def registerTry : IO Unit := do
   registerTactic `leanMcp.enter evalEnter
@@ -185,19 +187,24 @@ def tryTactics (r : Request) : IO Json := do
   let state := { state with scopes := state.scopes.modifyHead fun scope =>
     { scope with opts := warningAsError.set scope.opts false } }
   attempts.set #[]
-  trying.set (r, state.env)
+  let place := doc.input.fileMap.toPosition ⟨(startOf target).getD 0⟩
+  let several : Bool := 1 < entry.result.holes.countP fun hole =>
+    hole.line + entry.line == place.line + entry.ranAt && hole.column == place.column + 1
+  trying.set (r, state.env, several)
   let run ← r.run input { parsed with stx := spliceAt target new parsed.stx } state old?
   let some outcome ← IO.wait run.outcome | throw (.userError "the tactic did not finish")
   lastTry.set run.live
   let done ← attempts.swap #[]
   let some last := done.back? | return json% { unreached: $(entry.report) }
-  let closed := last.error.isNone && last.goals.isEmpty
+  let goals := done.flatMap (·.goals)
+  let closed := last.error.isNone && goals.isEmpty
   let axioms ← if !closed then pure {} else
     inScope run.after (doc.axioms i (done.flatMap (·.cites)))
-  let place := doc.input.fileMap.toPosition ⟨(startOf target).getD 0⟩
   return json% {
-    line: $(place.line), column: $(place.column + 1), term: $(!isTactic), before: $(last.before),
-    goals: $(last.goals), error: $(last.error), suggestion: $(last.suggestion),
+    line: $(place.line), column: $(place.column + 1), term: $(!isTactic),
+    inline: $(!(tacticsIn parsed.stx).any (startOf · == startOf target)),
+    before: $(done.flatMap (·.before)), goals: $goals, error: $(last.error),
+    suggestion: $(last.suggestion.filter fun _ => !several),
     objection: $(if closed then objection entry parsed target input.fileMap outcome done else none),
     axioms: $(showAxioms axioms) }
 
