@@ -19,7 +19,7 @@ class Goals:
     diagnostics: list[Diagnostic]
     """The messages of this line. With no goal to show, also the declaration's errors."""
     failed: bool
-    """The declaration has an error."""
+    """The declaration has an error, or a `sorry` that is written nowhere."""
 
 
 def require_line(source: Source, line: int) -> None:
@@ -37,10 +37,15 @@ async def goals_at(
     engine = await ws.engine()
     reply = await engine.call("goals", source, {"line": line, "column": column}, timeout)
     command = Command.read(reply["command"])
-    nothing = not (reply["before"] or reply["after"] or reply["expected"])
+    before, after, expected = reply["before"], reply["after"], reply["expected"]
+    if before is None and after is None and not (column and expected):
+        # A term's `sorry` is what matters on its line, and no tactic knows of it.
+        before = [hole.goal for hole in command.holes if hole.line == line and hole.goal] or None
+    nothing = not (before or after or expected)
     notes = [
         note
         for note in command.diagnostics
         if not note.sorry and (note.line == line or (nothing and note.severity == "error"))
     ]
-    return Goals(reply["before"], reply["after"], reply["expected"], notes, command.failed)
+    failed = command.failed or any(not hole.goal for hole in command.holes)
+    return Goals(before, after, expected, notes, failed)

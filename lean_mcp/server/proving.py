@@ -35,7 +35,7 @@ def goals_text(found: Goals) -> str:
     if parts:
         head = f"GOALS {len(before or after or [found.expected])}"
     elif found.failed:
-        head = "FAIL the declaration has an error, and Lean has no goal to show here"
+        head = "FAIL the declaration is not proved, and Lean has no goal to show here"
     else:
         head = "NO_GOALS" + (" not inside a proof" if before is None and after is None else "")
     parts += map(diagnostic_text, found.diagnostics)

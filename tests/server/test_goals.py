@@ -44,6 +44,11 @@ async def test_a_failed_or_admitted_goal_is_not_gone(goals, line, column):
     assert "⊢ 1 = 2" in reply or "missing" in reply
 
 
+async def test_a_terms_sorry_is_a_goal(lean):
+    path = lean.write("theorem t (n : Nat) : n = 2 := sorry")
+    assert await lean("lean_goals", path=path, line=1) == "GOALS 1\n  n : Nat\n  ⊢ n = 2"
+
+
 async def test_a_broken_import_has_no_goals_to_deny(lean):
     path = lean.write("import No.Such\nexample : True := by\n  trivial")
     assert (await lean("lean_goals", path=path, line=3)).startswith("FAIL")
