@@ -17,6 +17,9 @@ partial def withBlanks (holes : Bool) (e : Expr) : BlankM Expr :=
     let under (body x : Expr) := return (← go (body.instantiate1 x)).abstract #[x]
     if ← isKnownProof e then return blank e
     if holes && e.getAppFn.isConstOf ``sorryAx then set true; return blank e
+    -- The tactic that proves a field by default is as little a part of the meaning as its proof.
+    if let .app field@(.app (.const ``autoParam [.zero]) _) tactic := e then
+      return .app (← go field) (blank tactic)
     match e with
     | .app .. => return mkAppN (← go e.getAppFn) (← e.getAppArgs.mapM go)
     | .lam n type body info =>
