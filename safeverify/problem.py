@@ -60,6 +60,15 @@ class Problem:
         return unfinished or [i for i in self.targets if self.items[i].proof]
 
     @cached_property
+    def unfinished(self) -> set[int]:
+        """What holds a `sorry` or uses something that does. An item comes after those it uses."""
+        found: set[int] = set()
+        for i, item in enumerate(self.items):
+            if item.has_sorry or not found.isdisjoint(item.uses):
+                found.add(i)
+        return found
+
+    @cached_property
     def holes(self) -> list[int]:
         return self.holes_in(self.targets)
 

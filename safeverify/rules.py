@@ -73,14 +73,22 @@ class _Case:
         return {i: match for i, match in matches.items() if match and self._in_file(match)}
 
     @cached_property
+    def given(self) -> set[int]:
+        return {match.item for match in self.counterparts.values()}
+
+    @cached_property
     def attempts(self) -> dict[int, Match]:
         """The would-be disproofs of targets that are not proved."""
-        given = {match.item for match in self.counterparts.values()}
         attempts = {}
         for i in self.problem.targets:
             disproof, proof = self.facts.findings[i].disproof, self.counterparts.get(i)
             proved = proof and proof.difference is None and self.foundations.sound(proof.item)
-            if disproof and self._in_file(disproof) and disproof.item not in given and not proved:
+            if (
+                disproof
+                and self._in_file(disproof)
+                and disproof.item not in self.given
+                and not proved
+            ):
                 attempts[i] = disproof
         return attempts
 
@@ -103,12 +111,13 @@ class _Case:
     @cached_property
     def unfinished(self) -> set[int]:
         """The submitted items that may stay `sorry`."""
-        return {match.item for match in self.counterparts.values()} - set(self.owed.values())
+        left = {m.item for i, m in self.counterparts.items() if i in self.problem.unfinished}
+        return left - set(self.owed.values())
 
     @cached_property
     def helpers(self) -> set[int]:
         lemmas = {j for j, item in enumerate(self.submission.items) if item.stated and item.proof}
-        return lemmas - self.unfinished - set(self.owed.values())
+        return lemmas - self.given - set(self.owed.values())
 
     def changes(self) -> Iterator[Violation]:
         for i in self.problem.stated:
@@ -153,11 +162,10 @@ class _Case:
 
     def _new_definitions_in(self, j: int) -> tuple[str, ...]:
         """The text of an answer and of the helpers that give it its value, last first."""
-        given = {match.item for match in self.counterparts.values()}
         reached, texts = {j}, []
         for k in range(j, -1, -1):
             item = self.submission.items[k]
-            if k in reached and not item.proof and (k == j or k not in given):
+            if k in reached and not item.proof and (k == j or k not in self.given):
                 reached.update(self.facts.items[k].uses)
                 texts.append(item.shown)
         return tuple(filter(None, texts))
