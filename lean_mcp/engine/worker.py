@@ -45,6 +45,7 @@ class _Call:
     unfinished: dict[int, str] = field(default_factory=dict)
     """The name of each running command, by line."""
     running: Json | None = None
+    began: float = field(default_factory=anyio.current_time)
     in_tactic: bool = False
     elaborated: int = 0
     finished: dict[int, Command] = field(default_factory=dict)
@@ -134,7 +135,9 @@ class Worker:
         """Ends the work, and says where it was."""
         call.running = None
         ended = None
-        with suppress(ChildDied), anyio.move_on_after(_GRACE_SECONDS, shield=True):
+        # A tactic that has looped for longer takes longer to unwind.
+        grace = _GRACE_SECONDS + min((anyio.current_time() - call.began) / 10, 5)
+        with suppress(ChildDied), anyio.move_on_after(grace, shield=True):
             await self._send({"op": "cancel", "id": call.id})
             while not ended:
                 ended = await self._next(call)

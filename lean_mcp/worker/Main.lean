@@ -45,6 +45,8 @@ def importsAs (imports : Environment) (name : Name) : BaseIO Environment := do
 def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (job : Job)
     (emit : Json → IO Unit) : IO Json := do
   let field (key : String) := (json.getObjValAs? String key).toOption.getD ""
+  for id in (json.getObjValAs? (Array String) "forget").toOption.getD #[] do
+    documents.modify (·.erase id)
   match field "op", ← imported.get with
   | "header", _ => parseHeader (field "text")
   | "import", none =>
@@ -52,8 +54,6 @@ def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (j
     return .mkObj []
   | op, some (env, options) =>
     let some operation := operations.lookup op | throw (.userError s!"unknown operation {op}")
-    for id in (json.getObjValAs? (Array String) "forget").toOption.getD #[] do
-      documents.modify (·.erase id)
     let env ← importsAs env (field "module").toName
     operation { json, text := field "text", env, options, emit, job }
   | op, none => throw (.userError s!"{op} before import")
@@ -73,9 +73,7 @@ def main (arguments : List String) : IO Unit := do
   discard <| IO.asTask (prio := .dedicated) do
     while let (json, some job) ← queue.recv do
       let result ← (serve imported json job (send json)).toBaseIO
-      -- The reply says that the process is idle again.
-      let tasks := (← job.started.get).flatMap (·.tasks)
-      IO.wait (← Language.SnapshotTree.waitAll ⟨default, tasks⟩)
+      job.drain
       send json <| match result with
         | .ok reply => json% { reply: $reply }
         | .error error => json% { failure: $(toString error) }

@@ -33,7 +33,10 @@ def notesOf (log : MessageLog) : BaseIO (Array Note) :=
 structure Started where
   map : FileMap
   line : Nat
+  /-- The elaboration of its terms and tactics, then all the rest. -/
   tasks : Array (SnapshotTask SnapshotTree)
+  /-- Releases those who wait for its result. -/
+  abandon : BaseIO Unit
 
 /-- What one request has started. Another thread reads it to report on the work or to stop it. -/
 structure Job where
@@ -42,7 +45,9 @@ structure Job where
 
 def Job.new : BaseIO Job := return { cancelled := ← IO.CancelToken.new, started := ← IO.mkRef #[] }
 
-def Started.cancel (started : Started) : BaseIO Unit := started.tasks.forM (·.cancelRec)
+def Started.cancel (started : Started) : BaseIO Unit := do
+  started.abandon
+  started.tasks.forM (·.cancelRec)
 
 def Job.cancel (job : Job) : BaseIO Unit := do
   job.cancelled.set
@@ -54,6 +59,20 @@ def Job.add (job : Job) (started : Started) : BaseIO Unit := do
 
 def Job.check (job : Job) : IO Unit := do
   if ← job.cancelled.isSet then throw (.userError "cancelled")
+
+/-- Returns when no tactic of the job runs any more. After a cancelled loop, Lean needs about as long
+again to lint and free what the loop made. That goes on behind the next request, and if it takes
+over 30 s the process ends. -/
+def Job.drain (job : Job) : IO Unit := do
+  let started ← job.started.get
+  let all ← SnapshotTree.waitAll ⟨default, started.flatMap (·.tasks)⟩
+  unless ← job.cancelled.isSet do return ← IO.wait all
+  IO.wait (← SnapshotTree.waitAll ⟨default, started.filterMap (·.tasks[0]?)⟩)
+  discard <| IO.asTask (prio := .dedicated) do
+    for _ in [0:300] do
+      if ← IO.hasFinished all then return
+      IO.sleep 100
+    exitNow
 
 /-- The syntax of the first task that has not finished. Tasks are in the order of their start. -/
 partial def unfinished (task : SnapshotTask SnapshotTree) : BaseIO (Option Syntax) := do

@@ -176,7 +176,8 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
     { stx? := stx, cancelTk? := cancel, task := elaborating.resultD default }
   let tasks := #[snapshot.map (sync := true) toSnapshotTree,
     { stx? := stx, cancelTk? := none, task := remaining.resultD default }]
-  r.job.add { map := input.fileMap, line, tasks }
+  let result ← IO.Promise.new (α := Option Outcome)
+  r.job.add { map := input.fileMap, line, tasks, abandon := result.resolve none }
   -- Lean compares byte offsets, but the messages that it reuses have lines and columns.
   let fits (old : Live) := address old.before == address before.env
     && old.map.toPosition ⟨old.first⟩ == input.fileMap.toPosition ⟨parsed.first⟩
@@ -189,13 +190,14 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
       trees := state.infoState.substituteLazy.map (sync := true) (·.trees) }
   let tree : SnapshotTree := ⟨default, tasks⟩
   let done := (← tree.waitAll).bind (sync := true) fun _ => state.env.checked
-  let outcome ← BaseIO.mapTask (t := done) fun _ => EIO.toBaseIO (ε := IO.Error) do
+  let finish : IO Outcome := do
     r.job.check
     let outcome ← outcomeOf live shape state tree
     if announce then r.emit (json% { finished: $(report line shape.name parsed.notes outcome) })
     return outcome
+  BaseIO.chainTask done fun _ => do result.resolve (← finish.toBaseIO).toOption
   let after := { state with messages := {}, traceState := {}, snapshotTasks := #[], infoState := {} }
-  return { live, after, outcome := outcome.map (sync := true) (·.toOption) }
+  return { live, after, outcome := result.resultD none }
 
 /-- The header of a text, whose imports this process has loaded. -/
 structure Opening where
