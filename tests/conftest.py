@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from lean_mcp.cli.attach import ask
 from tests.agent import Agent, make_project
+from tools.soak.site import Site
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -62,3 +63,9 @@ async def lean(serve, tmp_path_factory):
     """An agent in a Lake project with the library `Lib`. Use file names of your own."""
     async with serve(make_project(tmp_path_factory.mktemp("shared") / "mon projét")) as agent:
         yield agent
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A Lake project of the test's own, for tests that look at the server's processes."""
+    return Site(make_project(tmp_path.resolve() / "p"))

@@ -22,6 +22,8 @@ from safeverify.export import Export
 from safeverify.problem import InvalidProblem
 from safeverify.verdict import Policy, Rule, Verdict, Violation
 
+_ATTEMPTS = 3  # A judge that the user or the system kills says nothing about the proof.
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -138,10 +140,16 @@ async def judge(
             return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
         texts = answers.expected_texts(problem, exported, policy)
         answered = await locking.with_answers(ws, locked, texts, timeout)
-        async with judges.lease(facts.modules_for(problem.export, exported)) as leased:
-            activity().status = "The judge is re-checking the proof"
-            with anyio.fail_after(seconds):
-                found = await facts.gather(leased, problem, exported, answered)
+        for retries in reversed(range(_ATTEMPTS)):
+            try:
+                async with judges.lease(facts.modules_for(problem.export, exported)) as leased:
+                    activity().status = "The judge is re-checking the proof"
+                    with anyio.fail_after(seconds):
+                        found = await facts.gather(leased, problem, exported, answered)
+                break
+            except ChildDied as death:
+                if not (retries and death.from_outside):
+                    raise
     except Stopped as stopped:
         fault = _unfinished(stopped)
     except ImportsFailed:

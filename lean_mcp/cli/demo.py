@@ -125,10 +125,11 @@ def _server(settings: Settings, folder: Path) -> StdioServerParameters:
     """The user's settings, but with a project and a problem store that are thrown away."""
     project = folder / "project"
     project.mkdir()
-    values = settings.model_dump(mode="json", exclude_none=True) | {
+    values = settings.model_dump(mode="json", exclude_none=True, exclude={"token", "tokens"}) | {
         "project": str(project),
         "data_dir": str(folder / "data"),
         "cache_dir": str(settings.cache_dir.absolute()),
+        "share": False,
         "reply_within": _SET_UP_SECONDS,
     }
     env = {

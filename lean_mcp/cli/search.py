@@ -3,12 +3,14 @@
 import argparse
 import json
 from dataclasses import asdict
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
-from lean_mcp.api.search import DEFAULT_LIMIT, Kind, search
-from lean_mcp.api.workspace import Workspace
-from lean_mcp.server.search import results_text
+from lean_mcp.api.search import DEFAULT_LIMIT, Kind
+from lean_mcp.cli.attach import run_command
 from lean_mcp.settings import Settings
+
+if TYPE_CHECKING:
+    from lean_mcp.api.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,12 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-async def run(settings: Settings, args: argparse.Namespace) -> int:
-    async with Workspace.open(settings) as ws:
-        results = await search(ws, args.query, args.kind, path=args.path, limit=args.limit)
-    if args.json:
-        status = "FOUND" if results.hits else "NONE"
-        print(json.dumps({"status": status, **asdict(results)}, ensure_ascii=False))
-    else:
-        print(results_text(results))
-    return 0 if results.hits else 1
+def run(settings: Settings, args: argparse.Namespace) -> int:
+    return run_command(settings, args)
+
+
+async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
+    """Runs in the background process."""
+    from lean_mcp.api.search import search
+    from lean_mcp.server.search import results_text
+
+    results = await search(ws, args.query, args.kind, path=args.path, limit=args.limit)
+    fields = {"status": "FOUND" if results.hits else "NONE", **asdict(results)}
+    text = json.dumps(fields, ensure_ascii=False) if args.json else results_text(results)
+    return text, 0 if results.hits else 1

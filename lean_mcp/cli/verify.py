@@ -5,12 +5,14 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from lean_mcp.api.locking import warm_judge
-from lean_mcp.api.submit import pair, submit
-from lean_mcp.api.workspace import Workspace
+from lean_mcp.api.locking import warm_judgefrom typing import TYPE_CHECKING
+
+from lean_mcp.cli.attach import run_command
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.server.problems import verdict_text
 from lean_mcp.settings import Settings
+
+if TYPE_CHECKING:
+    from lean_mcp.api.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,19 +28,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the receipt")
 
 
-async def run(settings: Settings, args: argparse.Namespace) -> int:
-    async with Workspace.open(settings) as ws:
-        statement, code = ws.read(args.problem), ws.read(args.submission)
-        project = await ws.project()
-        context = None
-        # A problem in the project gets its library's options. The operator may name any other file.
-        with suppress(LeanMcpError):
-            context = project.display(project.resolve(str(args.problem.absolute()), write=True))
-        submission = await pair(ws, statement, code, targets=args.target, context=context)
-        ws.tasks.start_soon(warm_judge, ws, submission.locked.problem)
-        receipt = await submit(ws, submission)
+def run(settings: Settings, args: argparse.Namespace) -> int:
+    args.problem, args.submission = args.problem.absolute(), args.submission.absolute()
+    return run_command(settings, args)
+
+
+async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
+    """Runs in the background process."""
+    from lean_mcp.api.submit import prepare, submit
+    from lean_mcp.server.problems import verdict_text
+
+    statement, code = ws.read(Path(args.problem)), ws.read(Path(args.submission))
+    project = await ws.project()
+    context = None
+    # A problem in the project gets its library's options. The operator may name any other file.
+    with suppress(LeanMcpError):
+        context = project.display(project.resolve(args.problem, write=True))
+    submission = await prepare(
+        ws, statement=statement, code=code, targets=args.target, context=context
+    )
+    receipt = await submit(ws, submission)
     if args.json:
-        print(json.dumps(receipt.as_json(), ensure_ascii=False, indent=2))
+        text = json.dumps(receipt.as_json(), ensure_ascii=False, indent=2)
     else:
-        print(verdict_text(receipt.verdict))
-    return 0 if receipt.verdict.status.solved else 1
+        text = verdict_text(receipt.verdict)
+    return text, 0 if receipt.verdict.status.solved else 1

@@ -107,6 +107,8 @@ class Ours(Server):
             "LEAN_MCP_CACHE_DIR": str(project.settings.cache_dir),
             "LEAN_MCP_DATA_DIR": str(data_dir),
             "LEAN_MCP_REPLY_WITHIN": str(_CALL_SECONDS),
+            # The same path for a call, but all starts cold and is in the process tree.
+            "LEAN_MCP_SHARE": "false",
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
         return StdioServerParameters(

@@ -1,0 +1,123 @@
+"""Whatever dies, the next call works and nothing is left running."""
+
+import json
+import subprocess
+
+import anyio
+import psutil
+import pytest
+
+from tests.agent import Agent, states
+from tests.processes import LOOP, gated, server, together, until, workers
+from tools.soak.site import COMMAND, family, survivors
+
+pytestmark = pytest.mark.anyio
+
+OPEN = "theorem t (a : Nat) : a + 0 = a := by\n  sorry"
+
+
+async def test_a_state_outlives_an_idle_worker(victim):
+    [goal] = states(await victim.compile(OPEN))
+    [end] = states(await victim("lean_run", code="def kept := 41"))
+    for worker in workers(victim.root):
+        worker.kill()
+    assert (await victim("lean_try", state=goal, tactics=["rfl"])).startswith("SOLVED")
+    assert "42" in await victim("lean_run", state=end, code="#eval kept + 1")
+
+
+async def test_a_call_outlives_its_busy_worker(victim):
+    [goal] = states(await victim.compile(OPEN))
+
+    async def kill():
+        await anyio.sleep(0.3)
+        for worker in await until(lambda: workers(victim.root, "busy")):
+            worker.kill()
+        victim.write("", "killed")
+
+    text = gated(victim.root, "killed") + "example : 1 = 2 := rfl"
+    reply, _ = await together(victim.compile(text), kill())
+    assert reply.startswith("FAIL 1 error\n5:")
+    assert (await victim("lean_try", state=goal, tactics=["rfl"])).startswith("SOLVED")
+
+
+async def test_a_verdict_does_not_depend_on_a_judge_being_killed(victim):
+    claim = {"statement": OPEN, "code": OPEN.replace("sorry", "rfl")}
+    assert (await victim("lean_submit", **claim)).startswith("ACCEPTED")
+    [judge] = [p for p in family(server(victim.root)["pid"]) if p.name().startswith("judge")]
+    judge.suspend()
+
+    async def kill():
+        await anyio.sleep(0.5)
+        judge.kill()
+
+    reply, _ = await together(victim("lean_submit", **claim), kill())
+    assert reply.startswith("ACCEPTED")
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+async def test_a_killed_server_takes_lean_with_it_and_the_session_goes_on(site, mode):
+    async with site.stdio(mode) as client:
+        agent = Agent(client, site.root)
+        [old] = states(await agent.compile(OPEN))
+
+        async def kill():
+            await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
+            processes = family(server(site.root)["pid"])
+            processes[0].kill()
+            return processes
+
+        lost, processes = await together(agent.error("lean_run", code=LOOP), kill())
+        assert "Call again" in lost
+        assert await survivors(processes) == []
+        [new] = states(await agent.compile("theorem u : True := by\n  sorry"))
+        assert new != old
+        assert "no state" in await agent.error("lean_try", state=old, tactics=["trivial"])
+
+
+@pytest.mark.parametrize("share", [True, False])
+async def test_a_client_that_vanishes_leaves_no_work_behind(site, share):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    messages = [
+        {
+            "id": 1,
+            "method": "initialize",
+            "params": hello | {"clientInfo": {"name": "t", "version": "1"}},
+        },
+        {"method": "notifications/initialized"},
+        {
+            "id": 2,
+            "method": "tools/call",
+            "params": {"name": "lean_run", "arguments": {"code": LOOP}},
+        },
+    ]
+    env = site.changed(share=share, idle_exit=600).env
+    with subprocess.Popen(COMMAND, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as relay:
+        for message in messages:
+            relay.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        relay.stdin.flush()
+        relay.stdout.readline()
+        await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
+        processes = family(server(site.root)["pid"])
+        relay.kill()
+    if share:
+        await until(lambda: not server(site.root)["running"])
+        assert not workers(site.root, "busy")
+        await site.command("stop")
+    assert await survivors(processes) == []
+
+
+async def test_thousands_of_calls_grow_nothing(victim):
+    path = victim.write(OPEN)
+
+    async def use(start, count):
+        for number in range(start, start + count):
+            assert str(number) in await victim("lean_run", code=f"#check {number}")
+            assert "a + 0 = a" in await victim("lean_goals", path=path, line=2)
+        now = server(victim.root)
+        memory = now["memory"] + sum(worker["memory"] for worker in now["workers"])
+        return memory, psutil.Process(now["pid"]).num_fds()
+
+    memory, files = await use(1000, 200)
+    later_memory, later_files = await use(2000, 1000)
+    assert later_memory < memory + (30 << 20)
+    assert later_files <= files + 1  # The connection that asked for the status may still be open.
