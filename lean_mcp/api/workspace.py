@@ -4,13 +4,14 @@ import itertools
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
+from cachetools import LRUCache
 
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.engine import Engine, Stopped, build_worker
@@ -21,7 +22,8 @@ from lean_mcp.project.header import module_files
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.locks import locked_folder
 from lean_mcp.project.project import Project
-from lean_mcp.project.watch import changes
+from lean_mcp.project.root import find_root
+from lean_mcp.project.watch import watch
 from lean_mcp.settings import Settings
 
 
@@ -56,8 +58,7 @@ class Workspace:
         """For state handles."""
         self.status = ""
         """The latest step of set-up or of a build."""
-        self.recent: Path | None = None
-        """The file that a call used last."""
+        self._recent: LRUCache[Hashable, Path] = LRUCache(1024)
         self._project: Project | None = None
         self._engine: Engine | None = None
         self._last_read: tuple[Path, bytes] | None = None
@@ -84,6 +85,11 @@ class Workspace:
                 await workspace._close()
         if failure is not None:
             raise failure
+
+    @property
+    def recent(self) -> Path | None:
+        """The file that the calling agent used last; for a new agent, that anyone did."""
+        return self._recent.get(activity().agent) or self._recent.get(None)
 
     async def _close(self) -> None:
         parts = [*self._services.values(), self._engine]
@@ -130,23 +136,25 @@ class Workspace:
 
     async def warm(self) -> None:
         """Does ahead of time what the first call would wait for. That call reports any failure."""
-        with suppress(LeanMcpError, ImportsFailed, Stopped):
+        with suppress(LeanMcpError, ImportsFailed, Stopped, OSError):
             await (await self.engine()).warm(await self.library_imports())
 
     async def stay_warm(self) -> None:
         """`warm`, now and whenever the project's files change. It runs until it is cancelled."""
         await self.warm()
-        if not (self.settings.watch and self._project):
-            return
-        async with anyio.create_task_group() as tasks:
-            scope = anyio.CancelScope()
-            with suppress(OSError):  # Out of watches. Calls notice changes all the same.
-                async for _ in changes(self._project.root):
-                    scope.cancel()
-                    tasks.start_soon(self._rewarm, scope := anyio.CancelScope())
+        scope = anyio.CancelScope()
+
+        def changed() -> None:
+            nonlocal scope
+            scope.cancel()
+            self.tasks.start_soon(self._rewarm, scope := anyio.CancelScope())
+
+        if self.settings.watch:
+            with suppress(LeanMcpError):
+                await watch(find_root(self.settings), changed)
 
     async def _rewarm(self, scope: anyio.CancelScope) -> None:
-        with scope, suppress(LeanMcpError):
+        with scope, suppress(LeanMcpError, OSError):
             await anyio.sleep(_QUIET_SECONDS)
             recent = self._engine.recent() if self._engine else []
             await self.refresh()
@@ -156,7 +164,7 @@ class Workspace:
         """The file that a call names, as it is on disk now."""
         file = (await self.project()).resolve(path)
         source = Source(normalise(self.read(file)), file, document=str(file))
-        self.recent = file
+        self._recent[activity().agent] = self._recent[None] = file
         return source
 
     def accept(self, text: str, what: str = "The code") -> str:

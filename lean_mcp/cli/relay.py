@@ -6,6 +6,7 @@ and repeats the client's handshake to it. The client's session goes on.
 
 import sys
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,7 @@ _LOST = (
     "The lean-mcp background process ended during this call, so nothing was checked. Call again, "
     "and a new one starts. An edit may already be in the file."
 )
+_PARTING_SECONDS = 1
 _INTERNAL_ERROR = -32603
 _INITIALIZED = b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n'
 
@@ -57,6 +59,10 @@ class Relay:
                 self._forward(line if line.endswith(b"\n") else line + b"\n")
             else:
                 self._refuse_long(line)
+        # A script may pipe in its requests and close at once.
+        deadline = time.monotonic() + _PARTING_SECONDS
+        while self._pending and time.monotonic() < deadline:
+            time.sleep(0.01)
         self._pending.clear()
         if (link := self._link) and self._reader:
             link.hang_up()

@@ -4,8 +4,7 @@ import argparse
 import json
 from contextlib import suppress
 from pathlib import Path
-
-from lean_mcp.api.locking import warm_judgefrom typing import TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from lean_mcp.cli.attach import run_command
 from lean_mcp.errors import LeanMcpError
@@ -35,7 +34,8 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
 
 async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     """Runs in the background process."""
-    from lean_mcp.api.submit import prepare, submit
+    from lean_mcp.api.locking import warm_judge
+    from lean_mcp.api.submit import pair, submit
     from lean_mcp.server.problems import verdict_text
 
     statement, code = ws.read(Path(args.problem)), ws.read(Path(args.submission))
@@ -44,9 +44,8 @@ async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     # A problem in the project gets its library's options. The operator may name any other file.
     with suppress(LeanMcpError):
         context = project.display(project.resolve(args.problem, write=True))
-    submission = await prepare(
-        ws, statement=statement, code=code, targets=args.target, context=context
-    )
+    submission = await pair(ws, statement, code, targets=args.target, context=context)
+    ws.tasks.start_soon(warm_judge, ws, submission.locked.problem)
     receipt = await submit(ws, submission)
     if args.json:
         text = json.dumps(receipt.as_json(), ensure_ascii=False, indent=2)

@@ -74,6 +74,11 @@ class Claim:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     grew: bool = False
 
+    def replaces(self, other: "Claim") -> bool:
+        """Whether this is about a newer text of the same document."""
+        ours, theirs = self.source, other.source
+        return bool(ours.document) and ours.document == theirs.document and ours.text != theirs.text
+
     @property
     def killed_from_outside(self) -> bool:
         return bool(self.slot and self.slot.worker and self.slot.worker.child.killed_from_outside)
@@ -166,7 +171,7 @@ class Pool:
     async def preload(self, claim: Claim) -> None:
         """For the background. The next call that needs these imports reports any failure."""
         ACTIVITY.set(claim.activity)
-        with suppress(LeanMcpError, ImportsFailed, Stopped):
+        with suppress(LeanMcpError, ImportsFailed, Stopped, OSError):
             async with self.lease(claim):
                 pass
 
@@ -234,6 +239,9 @@ class Pool:
         ours = [slot for slot in self._slots if slot.spawn is claim.spawn]
         mine = [slot for slot in ours if key is None or slot.key == key]
         homes = [slot for slot in mine if slot.holds(claim.source)]
+        for other in (slot.holder for slot in ours if slot.holder):
+            if other.activity.detached and claim.replaces(other):
+                other.activity.scope.cancel()
         for group in (homes, mine):
             if idle := [slot for slot in group if slot.holder is None]:
                 return max(idle, key=lambda slot: slot.since)
@@ -273,8 +281,7 @@ class Pool:
         theirs, other = slot.holder.source, slot.holder.activity
         if claim.source.document is not None and theirs.document == claim.source.document:
             same = theirs.text == claim.source.text
-            if other.detached and not same:
-                other.scope.cancel()
+            if other.scope.cancel_called:
                 return True
             if (claim.joins and same) or (
                 other.agent == claim.activity.agent and not other.detached

@@ -134,6 +134,10 @@ class Project:
         """
         if setup := self.known_setup(header, path):
             return setup
+        if self._turn.locked() and self._configuration.current():
+            question = self._setups.question(header, path)
+            if not question.imports:  # With nothing to build, it need not wait for a slow build.
+                return await self._setups.ask(question, progress)
         async with self._turn_at_lake(progress):
             if not self._configuration.current():
                 await self._load(progress)

@@ -4,8 +4,9 @@ No answer depends on this: each call checks for itself what it rests on.
 """
 
 import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from lean_mcp.project.manifest import LAKEFILES, MANIFEST
 
 _CONFIGURATION = {*LAKEFILES, MANIFEST, "lean-toolchain"}
 _MAX_FOLDERS = 2000
-_LONGEST_BURST_MS = 5000
 
 
 def _folders(root: Path) -> Iterator[str]:
@@ -30,27 +30,44 @@ def _matters(_: object, path: str) -> bool:
     file = Path(path)
     if file.name.startswith("."):
         return False
-    return file.suffix == ".lean" or file.name in _CONFIGURATION or file.is_dir()
+    return file.suffix == ".lean" or file.name in _CONFIGURATION or os.path.isdir(path)  # noqa: PTH112
 
 
-async def changes(root: Path) -> AsyncIterator[None]:
-    """Yields after each burst of changes. Raises `OSError` if the system cannot watch."""
+async def watch(root: Path, changed: Callable[[], None]) -> None:
+    """Calls `changed` after each burst of changes. Where watching fails, it does nothing."""
+    # Cancellation alone would wait seconds for the watching thread.
+    stop = threading.Event()
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(_watch, root, changed, stop)
+        try:
+            await anyio.sleep_forever()
+        finally:
+            stop.set()
+
+
+async def _watch(root: Path, changed: Callable[[], None], stop: threading.Event) -> None:
     from watchfiles import awatch
 
-    while folders := await anyio.to_thread.run_sync(
-        lambda: list(islice(_folders(root), _MAX_FOLDERS))
-    ):
-        with suppress(FileNotFoundError):
-            async for burst in awatch(
+    def find() -> list[str]:
+        return list(islice(_folders(root), _MAX_FOLDERS))
+
+    try:
+        while folders := await anyio.to_thread.run_sync(find):
+            bursts = awatch(
                 *folders,
                 watch_filter=_matters,
+                stop_event=stop,
                 recursive=False,
-                debounce=_LONGEST_BURST_MS,
                 ignore_permission_denied=True,
-            ):
-                yield
-                if any(os.path.isdir(path) for _, path in burst):  # noqa: PTH112
-                    break
+            )
+            with suppress(FileNotFoundError):
+                async with aclosing(bursts):
+                    async for burst in bursts:
+                        changed()
+                        if any(os.path.isdir(path) for _, path in burst):  # noqa: PTH112
+                            break
+    except* (OSError, RuntimeError):
+        pass
 
 
 def user_is_building(root: Path) -> bool:

@@ -89,6 +89,11 @@ def _named(settings: Settings, root: Path, variant: str) -> Path:
     return path
 
 
+def handles(path: Path) -> Path:
+    """Where all the processes of this socket's project count their state handles."""
+    return path.with_name(f"{path.name.partition('-')[0]}.handles")
+
+
 def all_of(settings: Settings, root: Path) -> list[Path]:
     return sorted(_folder(settings).glob(f"{_digest(root)}-*.sock"))
 

@@ -1,7 +1,6 @@
 """The process that owns a project's pool: it serves every client of the project's socket."""
 
 import asyncio
-import itertools
 import logging
 import os
 import signal
@@ -104,7 +103,7 @@ class Host:
             async with Workspace.open(settings) as workspace:
                 host = cls(workspace, root, path, run)
                 host.url = url
-                workspace.numbers = handle_numbers(path.with_suffix(".handles"))
+                workspace.numbers = handle_numbers(address.handles(path))
                 workspace.tasks.start_soon(host._accept, listener)
                 workspace.tasks.start_soon(host._keep_up)
                 workspace.tasks.start_soon(host._hear_signals)
@@ -113,10 +112,9 @@ class Host:
                 finally:
                     with suppress(OSError):
                         if path.stat().st_ino == identity:
-                            if not host._clients and not host.url:
-                                path.with_suffix(".handles").unlink(missing_ok=True)
-                            path.with_suffix(".log").unlink(missing_ok=True)
                             path.unlink()
+                            if not (log := path.with_suffix(".log")).stat().st_size:
+                                log.unlink()
         finally:
             listener.close()
             record.remove()
@@ -227,9 +225,11 @@ class Host:
 
 
 def handle_numbers(file: Path) -> Iterator[int]:
-    """Goes on where a crashed process stopped, so that an old handle never names a new state."""
-    with os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as record:
-        for number in itertools.count(int.from_bytes(record.read(8)) + 1):
-            with suppress(OSError):
-                os.pwrite(record.fileno(), number.to_bytes(8), 0)
-            yield number
+    """Goes on where the last process stopped, so that an old handle never names a new state."""
+    number = 0
+    while True:
+        number += 1
+        with suppress(OSError), file.open("r+b" if file.exists() else "wb+", buffering=0) as record:
+            number = max(number, int.from_bytes(record.read(8)) + 1)
+            os.pwrite(record.fileno(), number.to_bytes(8), 0)
+        yield number

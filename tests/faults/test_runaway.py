@@ -1,4 +1,4 @@
-"""Work that never ends is stopped and named, its worker is idle or gone, and the next call works."""
+"""Work that never ends is stopped and named, its CPU and memory come back, and calls go on."""
 
 import anyio
 import pytest

@@ -1,4 +1,4 @@
-"""Every answer is about the files as they are now. The watcher is off, so it cannot be what helps."""
+"""Every answer is about the files as they are now. The watcher is off, so it is no help."""
 
 import os
 

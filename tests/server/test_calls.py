@@ -10,9 +10,10 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(scope="module")
-async def hasty(serve, tmp_path_factory):
+async def hasty(serve, tmp_path_factory, lean):
+    # Async fixtures must nest, so `lean`, which outlives this one, has to start first.
     root = make_project(tmp_path_factory.mktemp("calls").resolve() / "p")
-    async with serve(root, reply_within=0.5, max_queue=8, max_file_mb=1) as agent:
+    async with serve(root, reply_within=0.5, max_queue=12, max_file_mb=1) as agent:
         assert (await finish(agent, "lean_run", code="def a := 1")).startswith("PASS")
         yield agent
 
@@ -53,7 +54,7 @@ async def test_an_edit_ends_the_work_on_the_text_before_it(hasty):
 
 
 async def test_past_the_queue_length_a_call_is_refused_before_it_writes(hasty):
-    slow = [hasty.write(gated(hasty.root, "three")) for _ in range(2)]
+    slow = [hasty.write(gated(hasty.root, "three")) for _ in range(3)]
     await together(*(hasty("lean_compile", path=path) for path in slow))
     assert "Retry in 1 s" in await hasty.error("lean_edit", path="Lib/New.lean", new="def a := 1")
     assert not (hasty.root / "Lib/New.lean").exists()

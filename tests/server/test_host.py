@@ -1,9 +1,10 @@
 """One background process for a project: its start, its sharing, its replacement and its end."""
 
+import json
 import os
 import shutil
 import stat
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import anyio
@@ -15,8 +16,8 @@ from lean_mcp.project.sandbox import choose_sandbox
 from lean_mcp.server import address
 from lean_mcp.settings import Settings
 from tests.agent import Agent, states
-from tests.processes import server, servers, sockets_of, together, until, workers
-from tools.soak.site import family, survivors
+from tests.processes import gated, server, servers, sockets_of, together, until, workers
+from tools.soak.site import COMMAND, family, survivors
 
 pytestmark = pytest.mark.anyio
 
@@ -93,6 +94,35 @@ async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(site):
         assert "102" in await agent("lean_compile", path=user)
         agent.write("one two\n", "lean-toolchain")
         assert "should hold one name" in await agent.error("lean_compile", path=user)
+
+
+async def test_a_slow_build_for_one_agent_does_not_hold_up_another(site):
+    async with site.stdio() as one, site.stdio() as two:
+        slow, quick = Agent(one, site.root), Agent(two, site.root)
+        assert (await quick("lean_run", code="def a := 1")).startswith("PASS")
+        slow.write(gated(site.root), "Lib/Slow.lean")
+
+        async def meanwhile():
+            pid = server(site.root)["pid"]
+            await until(lambda: "Slow.lean" in command_lines(pid))
+            reply = await quick.compile("def b := 1")
+            quick.write("", "gate")
+            return reply
+
+        replies = await together(slow("lean_run", code="import Lib.Slow"), meanwhile())
+        assert [reply.split()[0] for reply in replies] == ["PASS", "PASS"]
+
+
+def command_lines(pid):
+    with suppress(psutil.Error):
+        return " ".join(part for process in family(pid) for part in process.cmdline())
+    return ""
+
+
+async def test_requests_that_are_piped_in_are_answered_and_rubbish_is_passed_over(site):
+    lines = b'\xff\n[]\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+    done = await anyio.run_process(COMMAND, input=lines, env=site.env)
+    assert json.loads(done.stdout) == {"jsonrpc": "2.0", "id": 1, "result": {}}
 
 
 async def test_stop_ends_a_process_that_hangs(site):
