@@ -78,12 +78,18 @@ def complete (doc : Document) : Bool := doc.entries.back?.any (·.shape.role == 
 def reaches (doc : Document) (byte : Nat) : Bool := doc.entries.back?.any (·.stop ≥ byte)
 
 /-- The entry before number `i`, which may be one past the last. -/
-def previous? (doc : Document) (i : Nat) : Option Entry := if i == 0 then none else doc.entries[i - 1]?
-def stage (doc : Document) (i : Nat) : Stage := (doc.previous? i).elim { state := doc.opening.state } (·.after)
+def previous? (doc : Document) (i : Nat) : Option Entry :=
+  if i == 0 then none else doc.entries[i - 1]?
+
+def stage (doc : Document) (i : Nat) : Stage :=
+  (doc.previous? i).elim { state := doc.opening.state } (·.after)
+
 def parserAt (doc : Document) (i : Nat) : Parser.ModuleParserState :=
   (doc.previous? i).elim doc.opening.next fun entry =>
     { pos := ⟨entry.stop⟩, recovering := entry.recovering, hasLeading := false }
-def parse (doc : Document) (i : Nat) : BaseIO Parsed := Worker.parse doc.input (doc.stage i).state (doc.parserAt i)
+
+def parse (doc : Document) (i : Nat) : BaseIO Parsed :=
+  Worker.parse doc.input (doc.stage i).state (doc.parserAt i)
 
 def take (doc : Document) (n : Nat) : Document := { doc with entries := doc.entries.shrink n }
 
@@ -172,6 +178,7 @@ def Document.axioms (doc : Document) (count : Nat) (roots : Array Name) : CoreM 
 
 def showAxioms (axioms : NameMap Name) : Json :=
   .mkObj <| axioms.toList.map fun (name, user) =>
-    ((privateToUserName name).toString, if user.isAnonymous then .null else toJson (privateToUserName user))
+    let user := if user.isAnonymous then .null else toJson (privateToUserName user)
+    ((privateToUserName name).toString, user)
 
 end Worker

@@ -28,8 +28,8 @@ def skim (r : Request) (doc : Document) : IO (Array Span) := do
   let mut (state, at_) := ((doc.stage doc.entries.size).state, doc.parserAt doc.entries.size)
   while !doc.complete do
     let parsed ← parse doc.input state at_
-    spans := spans.push { parsed with
-      broken := parsed.next.recovering, declared := declaredIn doc.input.fileMap parsed.stx state.scopes.head! }
+    let declared := declaredIn doc.input.fileMap parsed.stx state.scopes.head!
+    spans := spans.push { parsed with broken := parsed.next.recovering, declared }
     match parsed.shape.role with
     | .terminal => break
     | .theorem | .example | .query => pure ()

@@ -68,7 +68,8 @@ def Entry.kept? (old : Entry) (changes : Drift) (start first stop line : Nat) : 
   if placed && old.parseNotes.isEmpty && old.shape.role != .terminal && !old.shape.volatile
       && old.after.suits old.shape.traits changes && !old.clashes changes then
     let drift := old.after.drift.add changes
-    let after := if address drift == address old.after.drift then old.after else { old.after with drift }
+    let after := if address drift == address old.after.drift then old.after
+      else { old.after with drift }
     some { old with start, first, stop, line, after }
   else none
 
@@ -93,7 +94,8 @@ def keepTail (edit : Edit) : WalkM Unit := do
     let some later := later.kept? changes (move later.start) (move later.first) (move later.stop)
       (later.line + line - entry.line) | break
     kept := kept.push later
-  modify fun walk => { walk with doc.entries := walk.doc.entries ++ kept, cursor := cursor + kept.size, changes }
+  let cursor := cursor + kept.size
+  modify fun walk => { walk with doc.entries := walk.doc.entries ++ kept, cursor, changes }
 
 /-- Lines up the next command of the new text with the old ones, and keeps or runs it. -/
 def step (parsed : Parsed) : WalkM Unit := do
@@ -123,7 +125,8 @@ def step (parsed : Parsed) : WalkM Unit := do
   if let some entry := same? then
     if parsed.notes.isEmpty && sameLayout entry then
       let changes := (← get).changes.at entry parsed.line
-      if let some entry := entry.kept? changes parsed.start parsed.first parsed.next.pos.byteIdx parsed.line then
+      let { start, first, line, next, .. } := parsed
+      if let some entry := entry.kept? changes start first next.pos.byteIdx line then
         return ← advance entry ((← get).cursor + 1) changes
   -- The end of the file runs linters that look at the text alone.
   let doc ← if shape.role == .terminal then pure doc else doc.prepare r i shape.traits
@@ -162,9 +165,9 @@ end
 /-- How many leading commands stand, given what is known only after elaboration: a definition or
 statement must not be able to evaluate a proof of which its state held an old version. -/
 def Document.sound (doc : Document) : Nat := Id.run do
+  let isNew (entry : Entry) := entry.live?.any (address ·.map == address doc.input.fileMap)
   let misled (entry : Entry) := !entry.after.drift.names.isEmpty &&
-    (entry.after.drift.names.length > maxDrift
-      || entry.live?.any (address ·.map == address doc.input.fileMap) && entry.clashes entry.after.drift)
+    (entry.after.drift.names.length > maxDrift || isNew entry && entry.clashes entry.after.drift)
   if doc.entries.any misled then return (doc.entries.findIdx? (!·.after.drift.names.isEmpty)).getD 0
   let exposed (entry : Entry) := entry.after.drift.proofs && !entry.result.dataUses.isEmpty
   unless doc.entries.any exposed do return doc.entries.size
@@ -179,14 +182,15 @@ def Document.sound (doc : Document) : Nat := Id.run do
     if source < i || entry.patched then reaching := names.foldl (·.insert · source) reaching
   return doc.entries.size
 
-/-- Each `Live` holds a whole version of the text. Drops the old versions that few
-commands share. Asking for a goal in such a command runs it again. -/
+/-- Each `Live` holds a whole version of the text. Drops the old versions that few commands
+share. Asking for a goal in such a command runs it again. -/
 def Document.trim (doc : Document) : Document :=
   let versions : Std.HashMap USize Nat := doc.entries.foldl (init := {}) fun counts entry =>
     entry.live?.elim counts fun live => counts.alter (address live.map) (fun n => some (n.getD 0 + 1))
   let worthIt (live : Live) :=
     address live.map == address doc.input.fileMap || versions[address live.map]! > 8
-  { doc with entries := doc.entries.map fun entry => { entry with live? := entry.live?.filter worthIt } }
+  let entries := doc.entries.map fun entry => { entry with live? := entry.live?.filter worthIt }
+  { doc with entries }
 
 /-- How many leading commands an edit leaves alone. It can change how the two before it parse. -/
 def Document.untouched (doc : Document) (edit? : Option Edit) : Nat :=

@@ -48,7 +48,8 @@ def safeKinds : List Name :=
    ``Command.moduleDoc, ``Command.attribute, ``Command.check, ``Command.deriving,
    ``Command.grindPattern, `Lean.Parser.commandSeal__, `Lean.Parser.commandUnseal__,
    `Batteries.Tactic.Alias.alias, `Batteries.Tactic.Alias.aliasLR, ``Command.syntax,
-   ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi, ``Command.assertNotExists]
+   ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi, ``Command.assertNotExists,
+   ``Command.addDocString, ``Command.recommended_spelling]
 
 def macroKinds : List Name :=
   [``Command.notation, ``Command.mixfix, ``Command.macro, ``Command.macro_rules]
@@ -66,7 +67,7 @@ def safeAttributes : List String :=
    "mono", "bound", "fun_prop", "continuity", "measurability", "aesop", "nolint", "push", "spec",
    "suggest_for", "nontriviality", "bitvec_to_nat", "int_toBitVec", "lia", "bv_normalize",
    "extern", "export", "implemented_by", "default_instance", "unbox", "tagged_return", "nospecialize",
-   "stacks", "wikidata", "pp_nodot", "pp_with_univ"]
+   "cbv_eval", "cbv_opaque", "bool_to_prop", "stacks", "wikidata", "pp_nodot", "pp_with_univ"]
 
 /-- Attributes that read the declaration that they stand on, and no other proof. -/
 def selfAttributes : List String :=
@@ -78,6 +79,9 @@ def readsProofs (option : Name) : Bool :=
   let harmless := [`backward.isDefEq, `backward.defeqAttrib, `backward.privateInPublic]
   [`backward, `deprecated, `diagnostics, `pp.sorrySource, `pp.all, `linter.minImports,
     `linter.upstreamableDecl].any (·.isPrefixOf option) && !harmless.any (·.isPrefixOf option)
+
+/-- Besides those that end in `?`. `to_additive existing` finds a theorem by a name that it guesses. -/
+def searchingTokens : List String := ["hint", "observe", "∎", "existing"]
 
 def codeAttributes : List String := ["macro", "tactic", "term_elab", "command_elab"]
 
@@ -109,7 +113,7 @@ partial def traitsOf (stx : Syntax) (traits : Traits := {}) : Traits :=
   | .atom _ text =>
     if text == "run_tac" || text == "by_elab" then { traits with reads := true }
     else if text.front.isAlpha && (text.endsWith "?" || text.endsWith "?!")
-      || ["hint", "observe", "∎"].contains text then { traits with searches := true }
+      || searchingTokens.contains text then { traits with searches := true }
     else traits
   | _ => stx.getArgs.foldl (fun traits arg => traitsOf arg traits) traits
 
