@@ -89,6 +89,17 @@ class Settings(BaseModel):
     max_judges: int = Field(4, gt=0, description="Judge processes at work, or kept warm, at once")
 
     # Search
+    search_toolchain: tuple[Literal["Init", "Std", "Lean", "Lake"], ...] = Field(
+        ("Init", "Std", "Lean"), description="The toolchain's libraries to search; Init always is"
+    )
+    index_wait: float = Field(5, ge=0, description="Seconds that searches wait for an index build")
+    hint_wait: float = Field(
+        0.025, ge=0, description="Most seconds spent on unknown names in a reply; 0 turns hints off"
+    )
+    embedding_model: str = Field(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        description="A Hugging Face model, downloaded once, or a folder; empty for none",
+    )
     loogle_url: str = Field("https://loogle.lean-lang.org", description="Empty turns Loogle off")
     leanexplore_url: str = Field(
         "https://www.leanexplore.com/api/v2", description="Empty turns LeanExplore off"

@@ -43,6 +43,8 @@ def serve(tmp_path_factory):
             "data_dir": tmp_path_factory.mktemp("data"),
             # The first call may have to install Lean and build the worker.
             "reply_within": 550,
+            # Hints depend on whether the search index is open yet.
+            "hint_wait": 0,
             **settings,
         }
         variables = {f"LEAN_MCP_{name.upper()}": str(value) for name, value in settings.items()}

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from lean_mcp.api.hints import with_hints
 from lean_mcp.api.profile import Profile, measure
 from lean_mcp.api.states import States
 from lean_mcp.api.workspace import Workspace
@@ -74,6 +75,7 @@ async def check(ws: Workspace, source: Source, timeout: float | None = None) -> 
     if reply["exit"] is not None:
         line = max(reply["exit"] - hidden, 1)
         report.diagnostics.append(Diagnostic("error", line, 1, "Lean checks nothing after this"))
+    report.diagnostics[:] = await with_hints(ws, source, report.diagnostics)
     states = await ws.service(States)
     holes = [
         replace(hole, state=states.goal(source, hole.line + hidden, hole.column))

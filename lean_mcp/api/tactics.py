@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from lean_mcp.api.goals import require_line
+from lean_mcp.api.hints import hints_for
 from lean_mcp.api.states import Goal, States
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Command, Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.search.unknown import unknown_in_tactic
 
 # Cheap ones first. Those that the imports lack do not parse, and are passed over.
 AUTOMATION = (
@@ -32,6 +34,8 @@ class Attempt:
     suggestion: str = ""
     """What Lean offered in a "Try this"."""
     parsed: bool = True
+    error: str | None = None
+    """The name that Lean gives this kind of error."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,10 @@ async def try_tactics(
             again = await _attempt(ws, source, goal, attempt.suggestion, seconds)
             if again.outcome == "solved":
                 attempt = replace(attempt, paste=again.paste)
+        if tactics and attempt.outcome == "failed":
+            unknown = unknown_in_tactic(attempt.error, attempt.message, text)
+            hints = await hints_for(ws, source, goal.line, unknown)
+            attempt = replace(attempt, message="\n".join([attempt.message, *hints]))
         if tactics or attempt.parsed:
             attempts.append(attempt)
         if not tactics and attempt.outcome == "solved":
@@ -117,7 +125,7 @@ async def _attempt(
         return Attempt(tactic, "failed", reply.get("syntax", "no tactic"), parsed=False)
     suggestion = reply["suggestion"] or ""
     if reply["error"] is not None:
-        return Attempt(tactic, "failed", reply["error"])
+        return Attempt(tactic, "failed", reply["error"], error=reply["errorName"])
     if reply["objection"] is not None:
         return Attempt(tactic, "failed", f"the declaration then fails: {reply['objection']}")
     if reply["goals"]:

@@ -20,6 +20,7 @@ COMMANDS = {
     "check": "check a Lean file; exit 0 only for PASS",
     "verify": "judge a submission against a problem, and print the verdict",
     "search": "find declarations or source text",
+    "index": "build the search index now",
     "demo": "set up what is missing, then prove and submit a theorem",
     "doctor": "set up what is missing, and report on it",
     "status": "show this project's workers, memory, queue and latencies",

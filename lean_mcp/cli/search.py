@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("query", metavar="QUERY")
+    parser.add_argument("query", metavar="QUERY", nargs="?", default="")
     parser.add_argument("--kind", choices=get_args(Kind), default="auto")
-    parser.add_argument("--path", metavar="FILE", help="search the names that this file sees")
+    parser.add_argument("--path", metavar="FILE", help="the file that the hits are for")
+    parser.add_argument("--line", type=int, metavar="N", help="the place of the goal")
     parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT, metavar="N")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
@@ -30,7 +31,9 @@ async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     from lean_mcp.api.search import search
     from lean_mcp.server.search import results_text
 
-    results = await search(ws, args.query, args.kind, path=args.path, limit=args.limit)
+    results = await search(
+        ws, args.query, args.kind, path=args.path, line=args.line, limit=args.limit
+    )
     fields = {"status": "FOUND" if results.hits else "NONE", **asdict(results)}
     text = json.dumps(fields, ensure_ascii=False) if args.json else results_text(results)
     return text, 0 if results.hits else 1

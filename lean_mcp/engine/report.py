@@ -17,6 +17,10 @@ class Diagnostic:
     end_column: int = 0
     sorry: bool = False
     """This is Lean's warning that a declaration uses `sorry`."""
+    error: str | None = None
+    """The name that Lean gives this kind of error."""
+    hints: tuple[str, ...] = ()
+    """For an unknown name: the closest real ones, or the missing import. These are not Lean's."""
 
     @classmethod
     def read(cls, note: dict[str, Any], declaration: str = "") -> "Diagnostic":
@@ -29,6 +33,7 @@ class Diagnostic:
             end_line=note["endLine"],
             end_column=note["endColumn"],
             sorry=note["sorry"],
+            error=note["error"],
         )
 
 

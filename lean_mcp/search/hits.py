@@ -25,6 +25,10 @@ class Hit:
     path: str | None = None
     line: int | None = None
     text: str | None = None  # the matching line, or a remote service's description
+    needs_import: bool = False  # the file does not import `module`
+    tactic: str | None = None  # a use of it on the goal, which Lean has run
+    goals: tuple[str, ...] = ()  # what that tactic leaves
+    state: str | None = None
     missing: bool = False  # a remote service knows the name and this project does not
 
 

@@ -1,241 +1,211 @@
-"""The kinds of search that stay on this machine, over one file's scope or the whole project.
+"""The kinds of search that stay on this machine, and how `auto` chooses among them."""
 
-Every hit was confirmed by Lean during the call. What could not be searched is named in a note.
-"""
-
-import time
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import Literal
 
-from lean_mcp.engine.engine import Engine, Stopped
-from lean_mcp.engine.source import Source, normalise
+from anyio.abc import TaskGroup
+
+from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.search.advice import Advisor
+from lean_mcp.search.catalog import Catalog
+from lean_mcp.search.embedding import Embedder
 from lean_mcp.search.hits import Hit, Query, Results
-from lean_mcp.search.modules import TOOLCHAIN, Survey, module_of, survey
-from lean_mcp.search.names import Match, Tier, looks_like_name, words
+from lean_mcp.search.meaning import rank_meanings
+from lean_mcp.search.modules import module_of
+from lean_mcp.search.names import Tier, looks_like_name, rank_names
+from lean_mcp.search.patterns import BadPattern, find_by_type
+from lean_mcp.search.reach import Holdings, Reach
 from lean_mcp.search.ripgrep import find_ripgrep
-from lean_mcp.search.scope import Scope, Scopes
 from lean_mcp.search.text import Occurrence, files_with, occurrences
 
-# Searching a file that is not built means elaborating it, and building its imports.
-_MAX_LOOSE_SEARCHED = 6
-_ELABORATION_SECONDS = 20
-_RETRY_SECONDS = 1
-_MAX_HEADERS = 4
-_OWN_BONUS = 1.0
-_DEPRECATION_COST = 3.0
-
-
-@dataclass
-class _Reach:
-    """The scopes that one call searches, the nearest to the user first."""
-
-    scopes: list[Scope] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, nearer: Scope) -> None:
-        self.scopes.insert(0, nearer)
+_PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
+_PROSE = re.compile(r"[$\\]|\b[A-Za-z]{3,} [A-Za-z]{2,}\b")
+# The index may know a few names that Lean does not confirm, such as those of a stale build.
+_SPARE = 5
 
 
 class LocalSearch:
     def __init__(
-        self, project: Project, engine: Engine, read: Callable[[Path], str], progress: Progress
+        self,
+        project: Project,
+        engine: Engine,
+        tasks: TaskGroup,
+        read: Callable[[Path], str],
+        progress: Progress,
     ) -> None:
         self._project = project
-        self._read = read
-        self._progress = progress
-        self._scopes = Scopes(project, engine, progress)
-        self._survey: Survey | None = None
-        self._unfinished: dict[Path | None, str] = {}
-        self._groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+        self._holdings = Holdings(project, engine, tasks, read, progress)
+        self._embedder = Embedder(project.settings, tasks)
+        self.advisor = Advisor(self._holdings)
 
-    async def auto(self, query: Query) -> Results:
-        """Names for a query that could be one, with text ahead of any that are only guesses."""
-        if not looks_like_name(query.text):
-            return await self.text(query)
-        named, tier = await self._by_name(query)
-        if tier <= Tier.WORDS:
-            return named
-        try:
-            literal = await self.text(query)
-        except LeanMcpError as error:
-            return replace(named, notes=(*named.notes, f"Text was not searched: {error}"))
-        seen = {hit.name for hit in literal.hits}
-        guesses = [hit for hit in named.hits if hit.name not in seen]
-        room = max(query.limit - len(guesses), (query.limit + 1) // 2)
-        hits = (*literal.hits[:room], *guesses)[: query.limit]
-        more = named.more or literal.more or len(hits) < len(literal.hits) + len(guesses)
-        return Results(hits, more, named.notes)
+    def reach(self, query: Query) -> Reach:
+        return Reach(self._holdings, query.timeout)
 
-    async def name(self, query: Query) -> Results:
-        return (await self._by_name(query))[0]
-
-    async def text(self, query: Query) -> Results:
-        project = self._project
-        ripgrep = await find_ripgrep(project.settings.cache_dir, self._progress)
-        folders = list(dict.fromkeys([project.root, *project.source_dirs]))
-        paths = await files_with(ripgrep, query.text, folders)
-        if paths:
-            paths = await self._importable_first(paths, query.timeout)
-        if query.file and query.file.path:
-            paths = list(dict.fromkeys([query.file.path, *paths]))
-        found = list(islice(self._occurrences(paths, query.text), query.limit + 1))
-        shown = found[: query.limit]
-        around = await self._declarations_around(shown, query.timeout)
-        hits = tuple(
-            replace(hit, path=project.display(place.path), line=place.line, text=place.text)
-            for place in shown
-            for hit in [around.get(place) or Hit(module=module_of(project, place.path))]
-        )
-        return Results(hits, len(found) > len(shown))
+    async def search(
+        self, kind: Literal["auto", "name", "type", "meaning", "text"], query: Query
+    ) -> Results:
+        if kind == "text":
+            return await self._text(query)
+        reach = self.reach(query)
+        patterned = kind == "type" or (kind == "auto" and bool(_PATTERN.search(query.text)))
+        # A statement can match a pattern, or mean a sentence, without having any of its words.
+        by_words = kind == "name" or (kind == "auto" and not patterned and " " not in query.text)
+        catalog = await reach.open(query, query.text if by_words else "")
+        match kind:
+            case "name":
+                return (await self._name(reach, catalog, query))[0]
+            case "type":
+                return await self._type(reach, catalog, query)
+            case "meaning":
+                return await self._meaning(reach, catalog, query)
+        if looks_like_name(query.text) and not patterned:
+            return await self._auto_words(reach, catalog, query)
+        return await self._auto_formula(reach, catalog, query, patterned)
 
     async def known(self, names: Sequence[str], timeout: float | None) -> dict[str, Hit]:
         """Those of `names` that the project's libraries and built modules declare."""
-        known: dict[str, Hit] = {}
-        for scope in (await self._project_reach([], timeout)).scopes:
-            known |= await scope.describe([name for name in names if name not in known])
-        return known
+        return await Reach(self._holdings, timeout).describe(names)
 
     async def declaring(self, name: str, timeout: float | None) -> Source | None:
         """A text in which this full name is declared or imported."""
-        for scope in (await self._reach(Query(name, 1, None, timeout))).scopes:
+        reach = Reach(self._holdings, timeout)
+        await reach.add_loose(reach.worth_elaborating(name))
+        for scope in await reach.everything():
             if await scope.describe([name]):
                 return scope.source
         return None
 
-    async def _by_name(self, query: Query) -> tuple[Results, Tier]:
-        reach = await self._reach(query)
-        wanted = query.limit + 1
-        candidates: dict[str, tuple[Match, Scope]] = {}
-        for scope in reach.scopes:
-            bonus = _OWN_BONUS if scope is not reach.scopes[-1] else 0
-            for match in scope.listing.index.search(query.text, wanted):
-                candidates.setdefault(match.name, (match._replace(cost=match.cost - bonus), scope))
-        best = sorted(candidates.values(), key=lambda candidate: candidate[0])[:wanted]
-        if best and best[0][0].tier < Tier.PARTIAL:
-            best = [candidate for candidate in best if candidate[0].tier < Tier.PARTIAL]
+    async def _auto_words(self, reach: Reach, catalog: Catalog, query: Query) -> Results:
+        named, tier = await self._name(reach, catalog, query)
+        if tier <= Tier.WORDS:
+            return named
+        if " " not in query.text:
+            return _fused(query, reach, named, await self._text_if_possible(reach, query))
+        meant = await self._meaning(reach, catalog, query)
+        return _fused(query, reach, *([named] if tier == Tier.CLOSE else []), meant)
+
+    async def _auto_formula(
+        self, reach: Reach, catalog: Catalog, query: Query, patterned: bool
+    ) -> Results:
+        """The first of these that finds anything: a pattern, source text, a meaning."""
+        prose = bool(_PROSE.search(query.text))
+        refusal = None
+        if not prose or (patterned and "$" not in query.text):
+            try:
+                if (typed := await self._type(reach, catalog, query)).hits or patterned:
+                    return typed
+            except BadPattern as bad:
+                refusal = bad
+                # A formula with variables of its own is a pattern, once they are holes.
+                if bad.corrected and _without_holes(bad.corrected) == _without_holes(query.text):
+                    typed = await self._type(reach, catalog, replace(query, text=bad.corrected))
+                    if typed.hits:
+                        return replace(typed, notes=(*typed.notes, f"Read as: {bad.corrected}"))
+        if (literal := await self._text_if_possible(reach, query)).hits:
+            return _fused(query, reach, literal)
+        if refusal and patterned and not prose:
+            raise refusal
+        if " " not in query.text and not prose:
+            return _fused(query, reach)
+        return await self._meaning(reach, catalog, query)
+
+    async def _name(self, reach: Reach, catalog: Catalog, query: Query) -> tuple[Results, Tier]:
+        matches = rank_names(catalog, query.text, query.limit + _SPARE)
+        names = [match.name for match in matches]
+        tier = matches[0].tier if matches else Tier.PARTIAL
         # Generated lemmas (`Prod.mk.injEq`) are not listed, but their full name finds them.
-        if query.text not in candidates:
-            best += [(Match(Tier.EXACT, 0, query.text), s) for s in reach.scopes if not s.own]
+        if tier > Tier.SUFFIX and " " not in query.text and await reach.describe([query.text]):
+            names, tier = [query.text, *names], Tier.EXACT
+        results = await _confirmed(reach, names, query.limit)
+        newer = await reach.describe([hit.replacement for hit in results.hits if hit.replacement])
+        pairs = chain.from_iterable((hit, newer.get(hit.replacement or "")) for hit in results.hits)
+        hits = _unique(hit for hit in pairs if hit)
+        more = results.more or len(hits) > query.limit
+        return Results(hits[: query.limit], more, tuple(reach.notes)), tier
 
-        ranked: dict[str | None, tuple[Tier, float, Hit]] = {}
-        for scope in reach.scopes:
-            if matches := {match.name: match for match, owner in best if owner is scope}:
-                for name, hit in (await scope.describe([*matches])).items():
-                    cost = matches[name].cost + _DEPRECATION_COST * hit.deprecated
-                    ranked.setdefault(hit.name, (matches[name].tier, cost, hit))
-        order = sorted(ranked.values(), key=lambda entry: entry[:2])
-        hits = tuple(hit for _, _, hit in order[: query.limit])
-        results = Results(hits, len(order) > len(hits), tuple(reach.notes))
-        return results, order[0][0] if order else Tier.PARTIAL
+    async def _type(self, reach: Reach, catalog: Catalog, query: Query) -> Results:
+        names = await find_by_type(reach, catalog, query.text, query.limit + 1)
+        return await _confirmed(reach, names, query.limit)
 
-    async def _reach(self, query: Query) -> _Reach:
-        if query.file:
-            reach = _Reach([await self._scopes.imports(query.file, query.timeout)])
-            await self._elaborate(reach, query.file, query.timeout)
-            return reach
-        surveyed = self._surveyed()
-        loose = surveyed.loose
-        if not surveyed.mostly_built:
-            reach = await self._project_reach([], query.timeout)
-            reach.notes.append(_not_searched(len(loose)))
-            return reach
-        relevant = [path for path in loose if self._mentions(path, query.text)]
-        reach = await self._project_reach(relevant[:_MAX_LOOSE_SEARCHED], query.timeout)
-        if left := relevant[_MAX_LOOSE_SEARCHED:]:
-            reach.notes.append(_not_searched(len(left)))
-        return reach
+    async def _meaning(self, reach: Reach, catalog: Catalog, query: Query) -> Results:
+        if (model := await self._embedder.model()) is None:
+            reach.notes.append(f"Ranked by words alone: {self._embedder.absence}.")
+        names = rank_meanings(catalog, query.text, model, query.limit + _SPARE)
+        return await _confirmed(reach, names, query.limit)
 
-    async def _project_reach(self, loose: Sequence[Path], timeout: float | None) -> _Reach:
-        """The toolchain with the dependencies, the built own modules, and the `loose` files."""
-        surveyed = self._surveyed()
-        reach = _Reach()
-        await self._import(reach, (*TOOLCHAIN, *surveyed.libraries), None, timeout)
-        if not reach.scopes:
-            raise LeanMcpError(" ".join(reach.notes))
-        libraries = reach.scopes[-1]
-        await self._import(reach, surveyed.built, libraries, timeout)
-        for path in loose:
-            try:
-                source = Source(normalise(self._read(path)), path, document=str(path))
-                reach.add(await self._scopes.imports(source, timeout, beyond=libraries))
-                await self._elaborate(reach, source, timeout)
-            except (ImportsFailed, LeanMcpError):
-                file = self._project.display(path)
-                reach.notes.append(f"{file} was not searched: lean_compile shows what is wrong.")
-        return reach
-
-    async def _elaborate(self, reach: _Reach, source: Source, timeout: float | None) -> None:
-        """Adds a file's own declarations. A proof that never ends delays only one search."""
-        again = self._unfinished.pop(source.path, None) == source.text
-        seconds = timeout or (_RETRY_SECONDS if again else _ELABORATION_SECONDS)
+    async def _text_if_possible(self, reach: Reach, query: Query) -> Results:
         try:
-            reach.add(await self._scopes.own(source, seconds))
-        except Stopped as stopped:
-            self._unfinished[source.path] = source.text
-            file = self._project.display(source.path or Path())
-            reach.notes.append(f"{file} was not searched: Lean stopped {stopped.description}")
+            return await self._text(query)
+        except LeanMcpError as error:
+            reach.notes.append(f"Text was not searched: {error}")
+            return Results(())
 
-    async def _import(
-        self, reach: _Reach, modules: tuple[str, ...], beyond: Scope | None, timeout: float | None
-    ) -> None:
-        """Adds scopes for `modules`, in halves if Lean cannot import them all together."""
-        pending = list(self._groups.get(modules, [modules] if modules else []))
-        groups: list[tuple[str, ...]] = []
-        failed: list[str] = []
-        while pending and len(groups) < _MAX_HEADERS:
-            group = pending.pop(0)
-            try:
-                header = "".join(f"import {module}\n" for module in group)
-                source = Source(header, document=header)
-                reach.add(await self._scopes.imports(source, timeout, beyond=beyond))
-                groups.append(group)
-            except ImportsFailed:
-                if half := len(group) // 2:
-                    pending[:0] = [group[:half], group[half:]]
-                else:
-                    failed += group
-        if left := failed + [module for group in pending for module in group]:
-            reach.notes.append(f"Not searched, since importing failed: {', '.join(left[:8])}.")
-        if len(groups) > 1:
-            self._groups[modules] = groups + pending + [(module,) for module in failed]
+    async def _text(self, query: Query) -> Results:
+        project, reach = self._project, self.reach(query)
+        ripgrep = await find_ripgrep(project.settings.cache_dir, self._holdings.progress)
+        folders = list(dict.fromkeys([project.root, *project.source_dirs]))
+        paths = await files_with(ripgrep, query.text, folders)
+        if paths:
+            paths = await self._importable_first(reach, paths)
+        if query.file and query.file.path:
+            paths = list(dict.fromkeys([query.file.path, *paths]))
+        found = list(islice(self._occurrences(paths, query.text), query.limit + 1))
+        shown = found[: query.limit]
+        around = await self._declarations_around(reach, shown)
+        imported = None
+        if query.file and around:
+            with suppress(ImportsFailed):
+                imported = (await self._holdings.scopes.imports(query.file, query.timeout)).modules
+        hits = []
+        for place in shown:
+            module = module_of(project, place.path)
+            hit = around.get(place) or Hit(module=module)
+            if query.file and imported is not None and hit.name and place.path != query.file.path:
+                hit = replace(hit, needs_import=module not in imported)
+            path = project.display(place.path)
+            hits.append(replace(hit, path=path, line=place.line, text=place.text))
+        return Results(tuple(hits), len(found) > len(shown))
 
-    async def _importable_first(self, paths: list[Path], timeout: float | None) -> list[Path]:
+    async def _importable_first(self, reach: Reach, paths: list[Path]) -> list[Path]:
         """A dependency's tests and unbuilt modules go last, and otherwise the order stays."""
-        scopes = (await self._project_reach([], timeout)).scopes
+        scopes = await reach.built()
 
         def later(path: Path) -> bool:
             module = module_of(self._project, path)
-            imported = any(module in scope.listing.modules for scope in scopes)
+            imported = any(module in scope.modules for scope in scopes)
             return not imported and not self._project.owns(path)
 
         return sorted(paths, key=later)
 
     async def _declarations_around(
-        self, places: Sequence[Occurrence], timeout: float | None
+        self, reach: Reach, places: Sequence[Occurrence]
     ) -> dict[Occurrence, Hit | None]:
         if not places:
             return {}
-        surveyed = self._surveyed()
+        surveyed = self._holdings.surveyed()
         paths = list(dict.fromkeys(place.path for place in places))
-        elaborated = [path for path in paths if surveyed.mostly_built and path in surveyed.loose]
-        reach = await self._project_reach(elaborated[:_MAX_LOOSE_SEARCHED], timeout)
+        await reach.add_loose([p for p in paths if surveyed.mostly_built and p in surveyed.loose])
         modules = {path: module_of(self._project, path) or "" for path in paths}
         around: dict[Occurrence, Hit | None] = {}
-        for scope in reach.scopes:
+        for scope in await reach.everything():
             here = [
                 place
                 for place in places
                 if place not in around
                 and (
-                    place.path == scope.source.path
-                    if scope.own
-                    else modules[place.path] in scope.listing.modules
+                    modules[place.path] in scope.modules
+                    if scope.shelf is None
+                    else place.path == scope.source.path
                 )
             ]
             if here:
@@ -243,28 +213,35 @@ class LocalSearch:
                 around.update(zip(here, hits, strict=True))
         return around
 
-    def _surveyed(self) -> Survey:
-        if self._survey is None or time.monotonic() >= self._survey.keep_until:
-            self._survey = survey(self._project)
-        return self._survey
-
     def _occurrences(self, paths: Sequence[Path], wanted: str) -> Iterator[Occurrence]:
         for path in paths:
-            yield from occurrences(path, self._readable(path), wanted)
-
-    def _mentions(self, path: Path, query: str) -> bool:
-        """Whether the file has half of the query's words, and so is worth elaborating."""
-        source = self._readable(path).lower()
-        stems = [word[:4] for word in words(query)]
-        return 2 * sum(stem in source for stem in stems) >= len(stems)
-
-    def _readable(self, path: Path) -> str:
-        """A file that is too large or not UTF-8 has no declarations, and must not end a search."""
-        try:
-            return self._read(path)
-        except LeanMcpError:
-            return ""
+            yield from occurrences(path, self._holdings.readable(path), wanted)
 
 
-def _not_searched(count: int) -> str:
-    return f"Own files not built, so not searched: {count}. Give `path`, or run `lake build`."
+def _without_holes(pattern: str) -> str:
+    return pattern.replace("?", "")
+
+
+async def _confirmed(reach: Reach, names: Sequence[str], limit: int) -> Results:
+    """The first `limit` names that Lean knows. Printing a signature is the costly part."""
+    left = list(dict.fromkeys(names))
+    hits: list[Hit] = []
+    while left and (room := limit - len(hits)):
+        hits += (await reach.describe(left[:room])).values()
+        del left[:room]
+    return Results(tuple(hits), bool(left), tuple(reach.notes))
+
+
+def _unique(hits: Iterator[Hit]) -> tuple[Hit, ...]:
+    unique: dict[object, Hit] = {}
+    for hit in hits:
+        unique.setdefault(hit.name or (hit.path, hit.line), hit)
+    return tuple(unique.values())
+
+
+def _fused(query: Query, reach: Reach, *rankings: Results) -> Results:
+    """Takes a hit from each ranking in turn."""
+    turns = chain.from_iterable(zip_longest(*(ranking.hits for ranking in rankings)))
+    hits = _unique(hit for hit in turns if hit)
+    more = len(hits) > query.limit or any(ranking.more for ranking in rankings)
+    return Results(hits[: query.limit], more, tuple(reach.notes))

@@ -16,7 +16,6 @@ import orjson
 from lean_mcp.project.header import module_files, module_name, name_parts
 from lean_mcp.project.project import Project
 
-TOOLCHAIN = ("Init", "Std", "Lean")
 _MAX_LOOSE = 40
 _LARGE_PROJECT = 500  # files
 _LARGE_PROJECT_SECONDS = 10
@@ -27,6 +26,7 @@ class Survey:
     libraries: tuple[str, ...]  # the built root modules of dependencies
     built: tuple[str, ...]  # importing these imports every own module that is up to date
     loose: tuple[Path, ...]  # the other own files, the last edited first
+    version: int  # changes when an own module is built
     keep_until: float  # on the monotonic clock: walking a large project takes too long to repeat
 
     @property
@@ -38,11 +38,13 @@ class Survey:
 def survey(project: Project) -> Survey:
     files = dict(_own_files(project.root))
     imports: dict[str, tuple[str, ...]] = {}
+    builds = []
     modules = {path: module_of(project, path) for path in files}
     for path, module in modules.items():
         # Lake rewrites the .ilean at every build, even when it can keep the .olean.
         for ilean in module_files(project.own_lib_dirs, module or "", ".ilean"):
             built = ilean.stat().st_mtime_ns
+            builds.append(built)
             if module and built >= files[path]:
                 imports[module] = _direct_imports(ilean, built)
     ready = _with_ready_imports(imports, set(modules.values()))
@@ -52,8 +54,13 @@ def survey(project: Project) -> Survey:
         tuple(_libraries(project)),
         tuple(sorted(ready - covered)),
         tuple(sorted(loose, key=lambda path: -files[path])),
+        hash(tuple(builds)),
         time.monotonic() + (_LARGE_PROJECT_SECONDS if len(files) > _LARGE_PROJECT else 0),
     )
+
+
+def toolchain_libraries(project: Project) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(("Init", *project.settings.search_toolchain)))
 
 
 def module_of(project: Project, path: Path) -> str | None:

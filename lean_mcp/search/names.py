@@ -1,32 +1,41 @@
 """Ranks declaration names against a query. Knows nothing of Lean but its naming conventions.
 
-A name is a sequence of words (`List.foldl_append`: list, foldl, append). Matches fall into
-tiers, and within a tier the name with the fewest words beyond the query's comes first. Ranks
-from different indexes can be compared with each other.
+Matches fall into tiers, and within a tier the name with the fewest words beyond the query's comes
+first, give or take the catalog's distance.
 """
 
-import heapq
-import math
 import re
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from itertools import combinations, islice, takewhile
+from math import inf
 from typing import NamedTuple
 
+import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-# Split at punctuation and at humps, keeping acronyms whole: `toJSONString` is to, JSON, String.
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_A-Za-z0-9]")
+from lean_mcp.search.catalog import Catalog
+from lean_mcp.search.shelf import Rows, Scores, Shelf
+from lean_mcp.search.words import squash, words
+
 _NAME = re.compile(r"[\w.'!?«» ]+")
-_SEPARATORS = str.maketrans("", "", "._ «»")
-# Candidates are numbered shortest first, so the best of a large set are among its first few.
-_SHORTLIST = 300
-# Provers rarely want the compiler's own declarations, and they outnumber the library's.
-_PENALTIES = (("Lean.", 3.0), ("Std.Tactic.", 2.0), ("Init.Grind.", 2.0), ("Std.", 0.7))
+_SHORTLIST = 60
+_MAX_WORDS = 16
+# Words of Lean 3 and of older libraries, and what they are called now.
+_RENAMED = {
+    "nth": "get elem", "nth le": "get elem", "get": "get elem", "join": "flatten",
+    "bind": "flat map", "supr": "i sup", "infi": "i inf", "b union": "bi union",
+    "coe nat": "nat cast", "coe int": "int cast", "has": "", "sorted": "pairwise",
+    "repeat": "replicate", "mk array": "replicate", "index of": "idx of", "enum": "zip idx",
+    "update nth": "set", "remove nth": "erase idx", "dedup": "erase dups", "chain": "is chain",
+    "nmem": "not mem", "tt": "true", "ff": "false", "band": "and", "bor": "or", "bnot": "not",
+    "int div": "int ediv", "int mod": "int emod", "sizeof": "size of",
+    "data": "to list",
+}  # fmt: skip
+
+Spellings = Mapping[str, Mapping[str, float]]
+"""For each word of a query, the indexed words that it may stand for and what the guess costs."""
 
 
 class Tier(IntEnum):
@@ -44,140 +53,154 @@ class Match(NamedTuple):
     name: str
 
 
-def words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
 def looks_like_name(query: str) -> bool:
     """Whether the query is a name or some words, and not a formula or other source text."""
     return bool(_NAME.fullmatch(query))
 
 
-@lru_cache(maxsize=4096)
-def _word_set(component: str) -> frozenset[str]:
-    return frozenset(words(component))
+def rank_names(catalog: Catalog, query: str, limit: int) -> list[Match]:
+    """Best first. Names that lack a word come only if there is nothing better."""
+    matches = _matches(catalog, query, limit)
+    if not matches or min(matches).tier > Tier.RESPELLED:
+        for modern in _modernised(query):
+            matches += [
+                Match(
+                    Tier.RESPELLED if match.tier < Tier.WORDS else Tier.CLOSE,
+                    match.cost + 1,
+                    match.name,
+                )
+                for match in _matches(catalog, modern, limit)
+                if match.tier <= Tier.WORDS
+            ]
+    matches.sort()
+    if matches and matches[0].tier < Tier.PARTIAL:
+        matches = [match for match in matches if match.tier < Tier.PARTIAL]
+    unique: dict[str, Match] = {}
+    for match in matches:
+        unique.setdefault(match.name, match)
+    return list(unique.values())[:limit]
 
 
-def _squash(name: str) -> str:
-    return name.translate(_SEPARATORS).lower()
+def rank_few(names: Sequence[str], query: str) -> list[Match]:
+    """The same for names that are in no index."""
+    wanted, ending = words(query), squash(query.rpartition(".")[2])
+    near = process.extract(ending, names, processor=lambda n: squash(n.rpartition(".")[2]), limit=8)
+    vocabulary = [word for name, _, _ in near for word in words(name)]
+    spellings = {word: _typos(vocabulary, word) | {word: 0.0} for word in wanted}
+    return sorted(
+        Match(*_compare(name, query, squash(query), wanted, spellings), name) for name, _, _ in near
+    )
+
+
+def _modernised(query: str) -> list[str]:
+    spaced = f" {' '.join(words(query))} "
+    return [
+        spaced.replace(f" {old} ", f" {new} ").strip()
+        for old, new in _RENAMED.items()
+        if f" {old} " in spaced
+    ]
 
 
 def _typos_allowed(word: str) -> int:
     return 0 if len(word) < 3 else 1 if len(word) < 8 else 2
 
 
-@lru_cache(maxsize=1)  # Names come module by module.
-def _penalty(module: str) -> float:
-    return next((cost for prefix, cost in _PENALTIES if module.startswith(prefix)), 0.0)
+def _typos(vocabulary: Sequence[str], word: str) -> dict[str, float]:
+    near = process.extract(
+        word, vocabulary, scorer=OSA.distance, score_cutoff=_typos_allowed(word), limit=20
+    )
+    return {other: 2.0 * distance for other, distance, _ in near}
 
 
-class NameIndex:
-    """The names of some modules, given as (module, names) pairs."""
+@lru_cache(maxsize=512)
+def _guesses(shelf: Shelf, word: str, typos: bool) -> dict[str, float]:
+    vocabulary = shelf.words.terms
+    longer = [other for other in vocabulary if other.startswith(word)] if len(word) >= 3 else []
+    return (_typos(vocabulary, word) if typos else {}) | dict.fromkeys(longer, 1.0)
 
-    def __init__(self, modules: Iterable[tuple[str, Sequence[str]]]) -> None:
-        listed = [(name, module) for module, names in modules for name in names]
-        # `List.map` is likelier to be meant than `EIO.map`, and more is declared beside it.
-        sizes = Counter(name.rpartition(".")[0] for name, _ in listed)
-        bonuses = {namespace: math.log2(size) / 20 for namespace, size in sizes.items()}
-        entries = [
-            (name, _penalty(module) - bonuses[name.rpartition(".")[0]]) for name, module in listed
-        ]
-        entries.sort(key=lambda entry: len(entry[0]) + 5 * entry[1])
-        self._entries = entries
-        self._by_word: defaultdict[str, list[int]] = defaultdict(list)
-        self._by_ending: defaultdict[str, list[int]] = defaultdict(list)
-        for number, (name, _) in enumerate(entries):
-            namespace, _, last = name.rpartition(".")
-            self._by_ending[_squash(last)].append(number)
-            for word in _word_set(namespace).union(words(last)):
-                self._by_word[word].append(number)
-        self._vocabulary = sorted(self._by_word)
-        self._endings = list(self._by_ending)
 
-    def __len__(self) -> int:
-        return len(self._entries)
+def _spellings(catalog: Catalog, word: str) -> dict[str, float]:
+    # A short word that exists is meant: `two` is no typo for `to`.
+    typos = len(word) >= 5 or not any(word in shelf.words for shelf in catalog.shelves)
+    guesses = (_guesses(shelf, word, typos) for shelf in catalog.shelves)
+    return {other: cost for found in guesses for other, cost in found.items()} | {word: 0.0}
 
-    def search(self, query: str, limit: int) -> list[Match]:
-        wanted = words(query)
-        ending = _squash(query.rpartition(".")[2])
-        spellings = {word: {word: 0.0} for word in wanted}
-        found = self._having(spellings.values())
-        if len(found) < limit:
-            spellings = {word: self._spellings(word) for word in wanted}
-            found = self._having(spellings.values())
-        candidates = {*heapq.nsmallest(_SHORTLIST, found), *self._ending_in(ending, query)}
-        matches = self._rank(candidates, query, wanted, spellings)
-        if all(match.tier >= Tier.PARTIAL for match in matches):
-            candidates |= self._near(ending, query, spellings)
-            matches = self._rank(candidates, query, wanted, spellings)
-        return heapq.nsmallest(limit, matches)
 
-    def _spellings(self, word: str) -> dict[str, float]:
-        """The indexed words that `word` may stand for, each with what the guess costs."""
-        # A short word that exists is meant: `two` is no typo for `to`.
-        allowed = 0 if len(word) < 5 and word in self._by_word else _typos_allowed(word)
-        typos = process.extract(
-            word, self._vocabulary, scorer=OSA.distance, score_cutoff=allowed, limit=20
+def _matches(catalog: Catalog, query: str, limit: int) -> list[Match]:
+    wanted = words(query)[:_MAX_WORDS]
+    ending = squash(query.rpartition(".")[2])
+    spellings: Spellings = {word: {word: 0.0} for word in wanted}
+    found = _having(catalog, spellings, len(spellings), limit)
+    if len(found) < limit:
+        spellings = {word: _spellings(catalog, word) for word in wanted}
+        found = _having(catalog, spellings, len(spellings), limit)
+    matches = _rank(found | _ending_in(catalog, [ending], query), query, spellings)
+    if all(match.tier >= Tier.PARTIAL for match in matches):
+        # Last resorts: words that ran together or were broken up, and one word too many.
+        found = _ending_in(catalog, _endings_near(catalog, ending), query)
+        if len(spellings) >= 3:
+            found |= _having(catalog, spellings, len(spellings) - 1, limit)
+        matches += _rank(found, query, spellings)
+    return [match for match in matches if match.cost < inf]
+
+
+def _having(catalog: Catalog, spellings: Spellings, least: int, limit: int) -> dict[str, float]:
+    """The shortest names with `least` of the words, and their distances."""
+
+    def select(shelf: Shelf) -> tuple[Rows, Scores]:
+        count = np.zeros(len(shelf), np.uint8)
+        for choices in spellings.values():
+            if lists := [shelf.words.rows(word) for word in choices if word in shelf.words]:
+                count[np.concatenate(lists)] += 1
+        rows = np.flatnonzero(count >= max(least, 1))
+        return rows, shelf.length[rows] + catalog.distance(shelf, rows)
+
+    entries = catalog.cheapest(_SHORTLIST + limit, select)
+    return {e.name: e.cost - int(e.shelf.length[e.row]) for e in reversed(entries)}
+
+
+def _ending_in(catalog: Catalog, endings: Iterable[str], query: str) -> dict[str, float]:
+    found: dict[str, float] = {}
+    squashed = squash(query)
+    for ending in endings:
+        for shelf in catalog.shelves:
+            if len(rows := shelf.ending_in(ending)):
+                names = (shelf.names[row] for row in rows.tolist())
+                found |= zip(names, catalog.distance(shelf, rows).tolist(), strict=True)
+    order = sorted(found, key=lambda n: (n != query, not squash(n).endswith(squashed), found[n]))
+    return {name: found[name] for name in order[:_SHORTLIST]}
+
+
+def _endings_near(catalog: Catalog, ending: str) -> set[str]:
+    cutoff = _typos_allowed(ending)
+    return {
+        other
+        for shelf in catalog.shelves
+        for size in range(len(ending) - cutoff, len(ending) + cutoff + 1)
+        for other, _, _ in process.extract(
+            ending, shelf.endings.get(size, []), scorer=OSA.distance, score_cutoff=cutoff, limit=2
         )
-        spellings = {other: 2.0 * distance for other, distance, _ in typos}
-        if len(word) >= 3:
-            later = islice(self._vocabulary, bisect_left(self._vocabulary, word), None)
-            spellings |= dict.fromkeys(takewhile(lambda other: other.startswith(word), later), 1.0)
-        return spellings | {word: 0.0}
+    }
 
-    def _having(self, choices: Iterable[Iterable[str]]) -> set[int]:
-        """The names that have a word from each of `choices`."""
-        postings = [[self._by_word.get(word, []) for word in choice] for choice in choices]
-        postings.sort(key=lambda lists: sum(map(len, lists)))
-        if not postings:
-            return set()
-        found = set[int]().union(*postings[0])
-        for lists in postings[1:]:
-            if found:
-                found = set[int]().union(*map(found.intersection, lists))
-        return found
 
-    def _ending_in(self, ending: str, query: str) -> list[int]:
-        numbers = self._by_ending.get(ending, [])
-        exact = [number for number in numbers if self._entries[number][0].endswith(query)]
-        return numbers[:_SHORTLIST] + exact[:_SHORTLIST]
-
-    def _near(self, ending: str, query: str, spellings: dict[str, dict[str, float]]) -> set[int]:
-        """Last resorts: words that ran together or were broken up, and one word too many."""
-        endings = process.extract(
-            ending, self._endings, scorer=OSA.distance, score_cutoff=_typos_allowed(ending), limit=5
-        )
-        near = {number for other, _, _ in endings for number in self._ending_in(other, query)}
-        if 3 <= len(spellings) <= 8:
-            for most in combinations(spellings.values(), len(spellings) - 1):
-                near.update(heapq.nsmallest(_SHORTLIST // 4, self._having(most)))
-        return near
-
-    def _rank(
-        self,
-        candidates: set[int],
-        query: str,
-        wanted: list[str],
-        spellings: dict[str, dict[str, float]],
-    ) -> list[Match]:
-        squashed = _squash(query)
-        matches = []
-        for number in candidates:
-            name, penalty = self._entries[number]
-            tier, cost = _compare(name, query, squashed, wanted, spellings)
-            matches.append(Match(tier, cost + penalty + len(name) / 100, name))
-        return matches
+def _rank(distances: Mapping[str, float], query: str, spellings: Spellings) -> list[Match]:
+    squashed, wanted = squash(query), words(query)[:_MAX_WORDS]
+    matches = []
+    for name, distance in distances.items():
+        tier, cost = _compare(name, query, squashed, wanted, spellings)
+        matches.append(Match(tier, cost + distance + len(name) / 100, name))
+    return matches
 
 
 def _compare(
-    name: str, query: str, squashed: str, wanted: list[str], spellings: dict[str, dict[str, float]]
+    name: str, query: str, squashed: str, wanted: list[str], spellings: Spellings
 ) -> tuple[Tier, float]:
     if name == query:
         return Tier.EXACT, 0.0
     if name.endswith("." + query):
         return Tier.SUFFIX, name.count(".")
     parts = name.split(".")
-    endings = [_squash("".join(parts[start:])) for start in range(len(parts))]
+    endings = [squash("".join(parts[start:])) for start in range(len(parts))]
     if squashed in endings:
         return Tier.RESPELLED, endings.index(squashed)
 
@@ -199,4 +222,4 @@ def _compare(
     typos, start = min((OSA.distance(squashed, end), start) for start, end in enumerate(endings))
     if typos <= _typos_allowed(squashed):
         return Tier.CLOSE, 2.0 * typos + start
-    return Tier.PARTIAL, 3.0 * absent + guessed + len(spare)
+    return Tier.PARTIAL, 3.0 * absent + guessed + len(spare) if 2 * absent < len(wanted) else inf

@@ -7,7 +7,6 @@ from lean_mcp.api.profile import Profile, Timing
 from lean_mcp.engine.report import Diagnostic, Hole
 from lean_mcp.server.text import MAX_BYTES, clip, counted, hanging, indented, share, size
 
-
 # What follows these is advice to silence a linter, or pages that an editor shows folded.
 _TAILS = ("\n\nNote: This linter can be disabled", "\n[grind] Goal diagnostics")
 
@@ -22,7 +21,8 @@ def trimmed(message: str) -> str:
 def diagnostic_text(note: Diagnostic) -> str:
     place = f"{note.path}:" if note.path else ""
     owner = f" in {note.declaration}" if note.declaration and note.severity == "error" else ""
-    return hanging(f"{place}{note.line}:{note.column} {note.severity}{owner}: ", trimmed(note.text))
+    text = "\n".join([trimmed(note.text), *note.hints])
+    return hanging(f"{place}{note.line}:{note.column} {note.severity}{owner}: ", text)
 
 
 def _hole_text(hole: Hole) -> str:

@@ -13,10 +13,10 @@ _DESCRIPTION_CHARACTERS = 200
 
 
 class Search(Arguments):
-    query: str
+    query: str = ""
     kind: Kind = "auto"
     path: str | None = None
-    line: Position | None = None  # Part of the contract. No present kind depends on a position.
+    line: Position | None = None
     limit: Position = DEFAULT_LIMIT
     timeout: Seconds | None = None
 
@@ -27,11 +27,17 @@ def _one_line(*parts: str | None) -> str:
 
 def _hit_text(hit: Hit) -> str:
     marks = ["not in this project"] if hit.missing else []
+    if hit.needs_import:
+        marks.append("needs import")
     if hit.deprecated:
         marks.append(f"deprecated: use {hit.replacement}" if hit.replacement else "deprecated")
     remark = f"({', '.join(marks)})" if marks else None
     head = _one_line(hit.name, hit.signature)
-    if hit.path:
+    if hit.tactic:
+        outcome = f"[{hit.state}] leaves" if hit.goals else "solves it"
+        targets = [_one_line("⊢" + goal.rpartition("⊢")[2]) for goal in hit.goals]
+        lines = [hit.tactic, _one_line(outcome, *targets), head, _one_line(hit.module, remark)]
+    elif hit.path:
         lines = [head, _one_line(f"{hit.path}:{hit.line}", remark, hit.text)]
     else:
         description = _one_line(hit.text)
@@ -52,7 +58,13 @@ def results_text(results: Results) -> str:
 
 async def _search(ws: Workspace, args: Search) -> str:
     results = await search(
-        ws, args.query, args.kind, path=args.path, limit=args.limit, timeout=args.timeout
+        ws,
+        args.query,
+        args.kind,
+        path=args.path,
+        line=args.line,
+        limit=args.limit,
+        timeout=args.timeout,
     )
     return results_text(results)
 
@@ -60,8 +72,8 @@ async def _search(ws: Workspace, args: Search) -> str:
 TOOLS: list[Tool[Any]] = [
     Tool(
         "lean_search",
-        "Find lemmas. Local: name (words in any order, typos ok; with path, what that file sees), "
-        "text (literal source). Online: loogle (type patterns), leanexplore, leansearch (English).",
+        "Find lemmas by name (typos ok), type (Loogle: `List.map, _ ++ _`), meaning (English), "
+        "text, or goal (path+line; gives checked tactics). The last 3 kinds are online.",
         Search,
         _search,
         open_world=True,

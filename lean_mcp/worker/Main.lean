@@ -1,8 +1,10 @@
+import Worker.Applicable
 import Worker.Export
 import Worker.Goals
 import Worker.Lookup
 import Worker.Names
 import Worker.Outline
+import Worker.Pattern
 import Worker.Profile
 import Worker.Realizations
 /-! The worker: imports one header, once, then serves one request at a time.
@@ -20,10 +22,15 @@ def operations : List (String × (Request → IO Json)) := [
   ("describeImported", Names.describeImported),
   ("describeOwn", Names.describeOwn),
   ("goals", goals),
-  ("importedNames", Names.imported),
+  ("goalShape", Applicable.shape),
+  ("importedModules", Names.modules),
   ("lookup", lookup),
-  ("ownNames", Names.own),
+  ("matchPattern", Pattern.matching),
+  ("ownDeclarations", Names.own),
+  ("ownNames", Names.ownNames),
+  ("parsePattern", Pattern.parse),
   ("profile", profile),
+  ("proposals", Applicable.proposals),
   ("references", references),
   ("try", tryTactics)]
 
@@ -49,6 +56,7 @@ def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (j
     documents.modify (·.erase id)
   match field "op", ← imported.get with
   | "header", _ => parseHeader (field "text")
+  | "index", _ => Index.read (field "olean")
   | "import", none =>
     imported.set (← importHeader (← IO.ofExcept (json.getObjValAs? ModuleSetup "setup")))
     return .mkObj []

@@ -56,3 +56,9 @@ def service():
     fake.released.set()
     fake.server.shutdown()
     fake.server.server_close()
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Settings for an index of Init alone, which searches wait for, and no download."""
+    return {"search_toolchain": "Init", "index_wait": 500, "embedding_model": ""}

@@ -8,6 +8,7 @@ def test_search_from_a_shell(tmp_path, capsys):
     root = make_project(tmp_path / "p")
     (root / "Lib.lean").write_text("def emu : Nat := 1\n")
     common = ["--project", str(root), "--path", "Lib.lean", "--kind", "name"]
+    common += ["--search-toolchain", "Init", "--index-wait", "500"]
 
     assert main(["search", "emu", "--limit", "1", "--json", *common]) == 0
     printed = json.loads(capsys.readouterr().out)

@@ -2,7 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lean_mcp.search.names import NameIndex, Tier, looks_like_name, words
+from lean_mcp.search.catalog import Catalog
+from lean_mcp.search.names import Tier, looks_like_name, rank_names
+from lean_mcp.search.records import Declaration, Record
+from lean_mcp.search.shelf import Shelf
+from lean_mcp.search.words import words
 
 LIBRARY = [
     "List.length_append",
@@ -20,8 +24,19 @@ LIBRARY = [
     "Option.get!",
     "Option.get",
     "Expr.size",
+    "List.flatten",
+    "List.getElem_map",
 ]
-INDEX = NameIndex([("Init.Data", LIBRARY), ("Lean.Meta", ["Aa.size"])])
+
+
+def catalog(*modules):
+    def record(names):
+        return Record([Declaration(name, 1, "", False, "", "") for name in names], [], [])
+
+    return Catalog([Shelf.bind([(module, record(names))]) for module, names in modules])
+
+
+INDEX = catalog(("Init.Data", LIBRARY), ("Lean.Meta", ["Aa.size"]), ("Empty", []))
 
 
 @pytest.mark.parametrize(
@@ -40,28 +55,30 @@ INDEX = NameIndex([("Init.Data", LIBRARY), ("Lean.Meta", ["Aa.size"])])
         ("List.length_rev", "List.length_reverse", Tier.CLOSE),
         ("List.mergesrot", "List.mergeSort", Tier.CLOSE),
         ("String.length_append_cons", "String.length_append", Tier.PARTIAL),
+        ("list.join", "List.flatten", Tier.RESPELLED),
+        ("list.nth_le_map", "List.getElem_map", Tier.RESPELLED),
         ("size", "Expr.size", Tier.SUFFIX),
     ],
 )
 def test_best_match(query, name, tier):
-    best = INDEX.search(query, 5)[0]
+    best = rank_names(INDEX, query, 5)[0]
     assert (best.name, best.tier) == (name, tier)
 
 
 def test_fewer_spare_words_and_the_same_order_come_first():
-    names = [match.name for match in INDEX.search("list length app", 3)]
+    names = [match.name for match in rank_names(INDEX, "list length app", 3)]
     assert names == ["List.length_append", "List.append_length", "List.length_append_le"]
 
 
 @pytest.mark.parametrize("query", ["zzqx_wvvk", "...", "", "+"])
 def test_nothing_matches(query):
-    assert INDEX.search(query, 5) == []
+    assert rank_names(INDEX, query, 5) == []
 
 
 def test_an_exact_name_is_found_among_many_shorter_ones():
     name = "Very.Long.Namespace.mk"
     crowd = [f"Very{n}.mk" for n in range(2000)]
-    assert NameIndex([("A", [*crowd, name])]).search(name, 1)[0].name == name
+    assert rank_names(catalog(("A", [*crowd, name])), name, 1)[0].name == name
 
 
 def test_words():
@@ -77,4 +94,4 @@ def test_formulas_are_not_names():
 @given(st.lists(st.text("abAB._'₀ 1", min_size=1, max_size=12), min_size=1), st.data())
 def test_every_name_finds_itself_first(names, data):
     name = data.draw(st.sampled_from(names))
-    assert NameIndex([("A", names)]).search(name, 1)[0].name == name
+    assert rank_names(catalog(("A", names)), name, 1)[0].name == name

@@ -25,9 +25,9 @@ ZEBRA = """
 
 
 @pytest.fixture(scope="module")
-async def agent(serve, service, tmp_path_factory):
+async def agent(serve, service, small, tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("search") / "mon projét")
-    async with serve(root, **service.settings()) as agent:
+    async with serve(root, **small, **service.settings()) as agent:
         agent.write(ZEBRA, "Lib/Zebra.lean")
         yield agent
 
@@ -49,7 +49,8 @@ async def test_a_hit_has_its_signature_and_module(agent):
         ("List.lenght_rev", "List.length_reverse"),
         ("list.merge_sort", "List.mergeSort"),
         ("map", "List.map"),
-        ("HashMap.size_insert", "Std.HashMap.size_insert"),
+        ("Perm.length_eq", "List.Perm.length_eq"),
+        ("list.join", "List.flatten"),
         ("Prod.mk.injEq", "Prod.mk.injEq"),
         ("stripes zebra", "Zoo.zebra_stripes"),
     ],
@@ -59,23 +60,26 @@ async def test_the_best_name(agent, query, name):
 
 
 @pytest.mark.parametrize("kind", ["auto", "name", "text"])
-@pytest.mark.parametrize("query", ["zzqx_wvvk", "--files", '«\n#eval panic! "zzqx"'])
+@pytest.mark.parametrize("query", ["zzqx_wvvk", "--files", '«\n#zzqx!"zzqx"'])
 async def test_nothing_found(agent, kind, query):
     assert await agent("lean_search", query=query + "qqzz", kind=kind) == "NONE"
 
 
 async def test_own_names_without_the_generated_ones(agent):
+    reply = await agent("lean_search", query="zebra_old", limit=2)
+    assert names(reply) == ["Zoo.zebra_old", "Zoo.zebra_stripes"]
     reply = await agent("lean_search", query="zebra", kind="name", path="Lib/Zebra.lean")
     assert sorted(names(reply)) == ["Zoo.zebraSecret", "Zoo.zebra_old", "Zoo.zebra_stripes"]
     assert reply.endswith("Lib.Zebra (deprecated: use Zoo.zebra_stripes)")
 
 
 @pytest.mark.parametrize("header", ["", "module\n"])
-async def test_a_path_limits_names_to_what_the_file_sees(agent, header):
+async def test_a_hit_says_when_the_file_needs_an_import(agent, header):
     path = agent.write(header + "theorem okapi : True := trivial\n")
-    for query, seen in [("Nat.add_comm", True), ("Std.HashMap.size_insert", False)]:
-        reply = await agent("lean_search", query=query, kind="name", path=path)
-        assert (query in names(reply)) == seen
+    for query, seen in [("Nat.add_comm", True), ("okapi", True), ("Zoo.zebra_stripes", False)]:
+        reply = await agent("lean_search", query=query, kind="name", path=path, limit=1)
+        assert names(reply) == [query]
+        assert reply.endswith("Lib.Zebra (needs import)") != seen
 
 
 async def test_names_follow_edits_to_the_file_and_its_imports(agent):
@@ -144,7 +148,7 @@ async def test_text_does_not_follow_links_out_of_the_project(agent, tmp_path):
     assert "quokka" not in await agent("lean_search", query="quokkaSecret")
 
 
-@pytest.mark.parametrize("kind", ["name", "text"])
+@pytest.mark.parametrize("kind", ["name", "meaning", "text"])
 async def test_a_common_word_fits_the_reply(agent, kind):
     reply = await agent("lean_search", query="map", kind=kind, limit=1000)
     assert reply.startswith("FOUND")
@@ -158,6 +162,7 @@ async def test_a_common_word_fits_the_reply(agent, kind):
         ({"query": "a\0"}, "Give a query"),
         ({"query": "a" * 5000}, "Give a query"),
         ({"query": "a", "kind": "magic"}, "`kind`"),
+        ({"kind": "goal"}, "needs `path` and `line`"),
         ({"query": "a", "limit": 0}, "`limit`"),
         ({"query": "a", "path": "../Other.lean"}, "outside the project"),
     ],

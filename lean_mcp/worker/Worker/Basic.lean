@@ -13,6 +13,8 @@ structure Note where
   endColumn : Nat
   text : String
   «sorry» : Bool
+  /-- The name that Lean gives this kind of error. -/
+  error : Option Name := none
   deriving ToJson, BEq
 
 def Note.isError (note : Note) : Bool := note.severity == "error"
@@ -27,7 +29,7 @@ def notesOf (log : MessageLog) : BaseIO (Array Note) :=
       endLine := stop.line, endColumn := stop.column + 1
       text := (if message.caption.isEmpty then "" else message.caption ++ ":\n")
         ++ (← message.data.toString)
-      «sorry» := message.data.hasTag (· == `hasSorry) }
+      «sorry» := message.data.hasTag (· == `hasSorry), error := message.errorName? }
 
 /-- A command that was started, with every task that works on it. -/
 structure Started where

@@ -1,3 +1,4 @@
+import Worker.Index
 import Worker.Session
 /-! Names and signatures for `lean_search`. Ranking and caching are done in Python.
 
@@ -32,24 +33,24 @@ def describe (name : Name) : MetaM Json := do
     deprecated: $(Linter.isDeprecated env name),
     replacement: $(Linter.getDeprecatedNewName env name) }
 
+def decode (text : String) : Option Name := Syntax.decodeNameLit ("`" ++ text)
+
 def answer (r : Request) (named : Name → IO (Option Json)) (placed : Name → Nat → IO (Option Json)) :
     IO Json := do
   let names := (r.get? (Array String) "names").getD #[]
   let places := (r.get? (Array (String × Nat)) "places").getD #[]
-  let byName ← names.mapM fun text => (Syntax.decodeNameLit ("`" ++ text)).elim (pure none) named
+  let byName ← names.mapM fun text => (decode text).elim (pure none) named
   let byPlace ← places.mapM fun (module, line) => placed module.toName line
   return json% { found: $(byName ++ byPlace) }
 
 def declaredIn (module : Nat) : MetaM (Array Name) := do
   ((← getEnv).header.moduleData[module]?.elim #[] (·.constNames)).filterM written
 
-def imported (r : Request) : IO Json := atRoot r r.env do
-  let skipped := NameSet.ofArray ((← r.get (Array String) "skip").map (·.toName))
-  let mut modules := #[]
-  for module in r.env.header.moduleNames, index in [0:r.env.header.modules.size] do
-    unless skipped.contains module do
-      modules := modules.push (module, (← declaredIn index).filter (!isPrivateName ·))
-  return json% { modules: $modules }
+/-- The modules whose declarations are loaded. A `module` file knows of others too. -/
+def modules (r : Request) : IO Json :=
+  let header := r.env.header
+  let loaded := (header.moduleNames.zip header.moduleData).filter (!·.2.constNames.isEmpty)
+  return json% { modules: $(loaded.map (·.1)) }
 
 /-- The outermost declaration around a line, such as a structure and not its field. -/
 def around (module : Nat) (line : Nat) : MetaM (Option Name) := do
@@ -68,17 +69,33 @@ def describeImported (r : Request) : IO Json := answer r
     let some index := r.env.getModuleIdx? module | return none
     (← around index.toNat line).mapM describe)
 
+/-- With `asIs`, the document as it was last elaborated: no `#eval` runs again for a hint. -/
+def documentOf (r : Request) : IO Document :=
+  if r.get? Bool "asIs" == some true then (·.1) <$> r.change else r.document
+
 /-- Each command is read in its own state: later ones may be out of date after a reused edit. -/
 def declaredBy (r : Request) (entry : Entry) : IO (Array Name) :=
   if entry.result.names.isEmpty then pure #[]
   else atRoot r entry.after.state.env (entry.result.names.filterM written)
 
+/-- The document's declarations, as the index would keep them. -/
 def own (r : Request) : IO Json := do
-  let names ← (← r.document).entries.flatMapM (declaredBy r)
-  return json% { modules: $(#[(r.env.mainModule, names.map privateToUserName)]) }
+  let rows ← (← r.document).entries.flatMapM fun entry => do
+    (← declaredBy r entry).mapM fun name => atRoot r entry.after.state.env do
+      let env ← getEnv
+      return Index.row (privateToUserName name) (← getConstInfo name) (← findSimpleDocString? env name)
+        (Linter.isDeprecated env name)
+  return json% { module: $(r.env.mainModule), declarations: $rows }
+
+/-- The names declared before the line `before`, without asking the environment anything. -/
+def ownNames (r : Request) : IO Json := do
+  let before ← r.get Nat "before"
+  let entries := ((← documentOf r).entries.filter (·.line ≤ before)).pop
+  let names := entries.flatMap (·.result.names.map privateToUserName)
+  return json% { names: $(names.filter (!·.isInternalDetail)) }
 
 def describeOwn (r : Request) : IO Json := do
-  let doc ← r.document
+  let doc ← documentOf r
   let describeIn (entry : Entry) (name? : Option Name) : IO (Option Json) :=
     name?.mapM (atRoot r entry.after.state.env <| describe ·)
   answer r

@@ -12,6 +12,7 @@ namespace Worker
 structure Attempt where
   before : Array String := #[]
   error : Option String := none
+  errorName : Option Name := none
   goals : Array String := #[]
   /-- The constants that the finished term cites, apart from the lemmas made on the way. -/
   cites : Array Name := #[]
@@ -73,7 +74,8 @@ def evalProbe : Tactic := fun stx => do
   let some (r, env, several) ← trying.get | throwError "no tactic is being tried"
   let before ← shown
   r.emit (json% { reached: true })
-  let failed (error : Exception) : TacticM Attempt := return { error := ← error.toMessageData.toString }
+  let failed (error : Exception) : TacticM Attempt :=
+    return { error := ← error.toMessageData.toString, errorName := error.toMessageData.errorName? }
   let attempt ← tryCatchRuntimeEx (handler := failed) do
     evalStep stx
     let goals ← shown
@@ -204,6 +206,7 @@ def tryTactics (r : Request) : IO Json := do
     line: $(place.line), column: $(place.column + 1), term: $(!isTactic),
     inline: $(!(tacticsIn parsed.stx).any (startOf · == startOf target)),
     before: $(done.flatMap (·.before)), goals: $goals, error: $(last.error),
+    errorName: $(last.errorName),
     suggestion: $(last.suggestion.filter fun _ => !several),
     objection: $(if closed then objection entry parsed target input.fileMap outcome done else none),
     axioms: $(showAxioms axioms) }

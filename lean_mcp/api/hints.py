@@ -1,0 +1,72 @@
+"""Errors that answer themselves: hints for the unknown names in a reply.
+
+A reply waits at most `hint_wait` for its hints, and never for the index. The first unknown name
+opens the index, or starts its build, so that later replies have hints.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import anyio
+
+from lean_mcp.api.searchers import Searchers
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import ACTIVITY, Activity
+from lean_mcp.engine.report import Diagnostic, Stopped
+from lean_mcp.engine.source import Source
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.search.unknown import Unknown, unknown_at
+
+_MAX_NAMES = 8
+
+
+async def with_hints(
+    ws: Workspace, source: Source, diagnostics: Sequence[Diagnostic]
+) -> list[Diagnostic]:
+    """Each unknown name is answered at its first error."""
+    first: dict[Unknown, Diagnostic] = {}
+    for note in diagnostics:
+        if len(first) < _MAX_NAMES and (unknown := unknown_at(note, source)):
+            first.setdefault(unknown, note)
+    lines = {unknown: note.line + source.hidden_lines for unknown, note in first.items()}
+    hints = {id(first[name]): found for name, found in (await _hints(ws, source, lines)).items()}
+    return [replace(n, hints=hints[id(n)]) if id(n) in hints else n for n in diagnostics]
+
+
+async def hints_for(
+    ws: Workspace, source: Source, line: int, unknown: Unknown | None
+) -> tuple[str, ...]:
+    return (await _hints(ws, source, {unknown: line})).get(unknown, ()) if unknown else ()
+
+
+async def _hints(
+    ws: Workspace, source: Source, lines: dict[Unknown, int]
+) -> dict[Unknown, tuple[str, ...]]:
+    if not lines or not ws.settings.hint_wait:
+        return {}
+    searchers = await ws.service(Searchers)
+    ready = searchers.started is not None and searchers.started.advisor.ready
+    found: dict[Unknown, tuple[str, ...]] = {}
+    done = anyio.Event()
+
+    # A task of its own, since cancelling a request would cost the worker more than it saves.
+    async def work() -> None:
+        ACTIVITY.set(Activity())
+        with suppress(LeanMcpError, ImportsFailed, Stopped):
+            advisor = (await searchers.local()).advisor
+            advisor.prepare()
+            for unknown, line in lines.items():
+                # Once the reply has gone, the text may be out of date.
+                if ready and not done.is_set():
+                    found[unknown] = await advisor.advise(source, unknown, line, done.is_set)
+        done.set()
+
+    ws.tasks.start_soon(work)
+    try:
+        with anyio.move_on_after(ws.settings.hint_wait if ready else 0):
+            await done.wait()
+    finally:
+        done.set()
+    return dict(found)

@@ -1,0 +1,42 @@
+"""`lean-mcp index`: builds the search index now, and fetches the embedding model."""
+
+import argparse
+import sys
+
+from anyio.to_thread import run_sync
+from tqdm import tqdm
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.search.embedding import load_model
+from lean_mcp.search.index import Index
+from lean_mcp.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The settings say it all."""
+
+
+async def run(settings: Settings, args: argparse.Namespace) -> int:
+    async with Workspace.open(settings) as ws:
+        await ws.engine()
+        index = Index(await ws.project(), ws.tasks)
+        with tqdm(desc="Indexing", unit=" modules", mininterval=0.3) as bar:
+
+            def meter(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            read = await index.update(meter)
+    declarations = sum(map(len, index.shelves))
+    modules = sum(len(shelf.modules) for shelf in index.shelves)
+    print(f"{declarations:,} declarations in {modules:,} modules ({read:,} read now)")
+    notes = index.notes
+    if settings.embedding_model:
+        try:
+            await run_sync(load_model, settings.embedding_model)
+        except LeanMcpError as error:
+            notes.append(f"Search by meaning will use words alone: {error}")
+    for note in notes:
+        print(note, file=sys.stderr)
+    return 0

@@ -1,0 +1,67 @@
+"""The shelves that one search reads, and how near each declaration is to the user."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lean_mcp.search.shelf import Rows, Scores, Shelf, best
+
+_OWN_BONUS = 1.5
+_IMPORT_COST = 1.0
+_DEPRECATION_COST = 3.0
+_FAME_BONUS = 0.2
+
+
+class Entry(NamedTuple):
+    cost: float
+    shelf: Shelf
+    row: int
+
+    @property
+    def name(self) -> str:
+        return self.shelf.names[self.row]
+
+    @property
+    def module(self) -> str:
+        return self.shelf.module_of(self.row)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    shelves: Sequence[Shelf]
+    own: Sequence[Shelf] = ()
+    """Those of `shelves` that hold the user's declarations."""
+    imported: frozenset[str] | None = None
+    """The modules that the file imports, if the search is for a file."""
+
+    def distance(self, shelf: Shelf, rows: Rows) -> Scores:
+        """How unlikely each row is to be wanted, whatever the query. 1 is one spare name word."""
+        cost: Scores = shelf.penalty[rows] + np.float32(_DEPRECATION_COST) * shelf.deprecated[rows]
+        cost -= _FAME_BONUS * shelf.fame[rows]
+        if shelf in self.own:
+            cost -= _OWN_BONUS
+        elif self.imported is not None:
+            cost += _IMPORT_COST * ~shelf.within(self.imported)[rows]
+        return cost
+
+    def cheapest(self, count: int, select: Callable[[Shelf], tuple[Rows, Scores]]) -> list[Entry]:
+        """The best of the rows that `select` gives with their costs, in order."""
+        entries = [
+            Entry(cost, shelf, row)
+            for shelf in self.shelves
+            for rows, costs in [best(*select(shelf), count)]
+            for row, cost in zip(rows.tolist(), costs.tolist(), strict=True)
+        ]
+        entries.sort(key=lambda entry: (entry.cost, entry.row))
+        return entries[:count]
+
+    def named(self, name: str) -> Iterator[Entry]:
+        return (
+            Entry(0, shelf, row) for shelf in self.shelves for row in shelf.named(name).tolist()
+        )
+
+    def rarity(self, count: int) -> float:
+        """The inverse document frequency of a term that `count` declarations have."""
+        return float(np.log1p(sum(map(len, self.shelves)) / (count + 1)))

@@ -1,0 +1,136 @@
+"""Search by type, in Loogle's query language (`Worker/Pattern.lean`).
+
+The index gives the declarations that mention every constant of the query, the simplest and most
+used first. Lean tests them in that order and stops once it has enough.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.search.catalog import Catalog, Entry
+from lean_mcp.search.names import Tier, rank_names
+from lean_mcp.search.reach import Reach
+from lean_mcp.search.scope import Scope
+from lean_mcp.search.shelf import Rows, Scores, Shelf
+from lean_mcp.search.unknown import quoted_name
+
+_FIRST_BATCH = 200
+_MAX_REPAIRS = 6
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "⟨": "⟩"}
+
+
+class BadPattern(LeanMcpError):
+    """`corrected` is a query that Lean accepts, if one was found."""
+
+    def __init__(self, reason: str, corrected: str | None) -> None:
+        super().__init__(reason + (f"\ntry: {corrected}" if corrected else ""))
+        self.corrected = corrected
+
+
+async def find_by_type(reach: Reach, catalog: Catalog, query: str, limit: int) -> list[str]:
+    """Each declaration is tested in the nearest scope that has it and understands the query."""
+    query = query.removeprefix("#find ")
+    scopes = _readers(await reach.everything())
+    readings = [await scope.call("parsePattern", {"query": query}) for scope in scopes]
+    able = [scope for scope, reading in zip(scopes, readings, strict=True) if _usable(reading)]
+    if not able:
+        reason = readings[-1].get("error", "The query needs a constant or a quoted part of a name.")
+        raise BadPattern(reason[:600], await _repair(scopes[-1], catalog, query, readings[-1]))
+    reading = next(filter(_usable, readings))
+    imports = {scope.source: scope.modules for scope in await reach.everything() if scope.modules}
+
+    def reader(entry: Entry) -> int:
+        live = any(entry.shelf is scope.shelf for scope in scopes)
+        for number, scope in enumerate(able):
+            if entry.shelf is scope.shelf if live else entry.module in imports[scope.source]:
+                return number
+        return -1
+
+    found: list[str] = []
+    tested: set[str] = set()
+    count = _FIRST_BATCH
+    while True:
+        entries = catalog.cheapest(count, lambda shelf: _candidates(catalog, shelf, reading))
+        batch = [entry for entry in entries if entry.name not in tested]
+        passed: set[str] = set()
+        for number, group in groupby(sorted(batch, key=reader), reader):
+            if number >= 0:
+                names = list(dict.fromkeys(entry.name for entry in group))
+                request = {"query": query, "names": names, "limit": limit - len(found)}
+                passed.update((await able[number].call("matchPattern", request))["found"])
+        found += dict.fromkeys(entry.name for entry in batch if entry.name in passed)
+        if len(found) >= limit or len(entries) < count:
+            return found[:limit]
+        tested.update(entry.name for entry in batch)
+        count *= 8
+
+
+def _readers(scopes: list[Scope]) -> list[Scope]:
+    """A file is read once, with its own declarations. Its imports alone would elaborate it too."""
+    return [scope for scope in scopes if scope.shelf is not None or scope.source.path is None]
+
+
+def _usable(reading: dict[str, Any]) -> bool:
+    return bool(reading.get("constants") or reading.get("texts"))
+
+
+def _candidates(catalog: Catalog, shelf: Shelf, reading: dict[str, Any]) -> tuple[Rows, Scores]:
+    constants = set(reading["constants"])
+    count = np.zeros(len(shelf), np.int16)
+    for constant in constants:
+        count[np.concatenate([shelf.symbols.rows(constant), shelf.named(constant)])] += 1
+    rows = np.flatnonzero(count == len(constants))
+    for text in reading["texts"]:
+        rows = np.intersect1d(rows, shelf.holding(text.lower()), assume_unique=True)
+    size = 0.3 * shelf.mentions[rows] + 0.15 * shelf.depth[rows] + 0.2 * shelf.length[rows]
+    return rows, size + catalog.distance(shelf, rows)
+
+
+async def _repair(
+    scope: Scope, catalog: Catalog, query: str, reading: dict[str, Any]
+) -> str | None:
+    """Mends one fault after another, until Lean accepts the query."""
+    pending = list(_mended(catalog, query, reading))
+    for _ in range(_MAX_REPAIRS):
+        if not pending:
+            break
+        query = pending.pop(0)
+        reading = await scope.call("parsePattern", {"query": query})
+        if _usable(reading):
+            return query
+        if reading.get("unknown"):
+            pending[:0] = _mended(catalog, query, reading)
+    return None
+
+
+def _mended(catalog: Catalog, query: str, reading: dict[str, Any]) -> Iterator[str]:
+    if reading.get("unknown") and (name := quoted_name(reading["error"])):
+        whole = re.compile(rf"(?<![\w.?\"]){re.escape(name)}(?![\w.'\"])")
+        if len(name) <= 2:
+            yield whole.sub(f"?{name}", query)
+            return
+        for match in rank_names(catalog, name, 1):
+            if match.tier <= Tier.RESPELLED or "." in name:
+                yield whole.sub(match.name.replace("\\", r"\\"), query)
+        yield whole.sub(f'"{name}"' if name in map(str.strip, query.split(",")) else "_", query)
+        return
+    closers = []
+    for character in query:
+        if character in _CLOSERS:
+            closers.append(_CLOSERS[character])
+        elif closers and character == closers[-1]:
+            closers.pop()
+    ending = '"' * (query.count('"') % 2) + "".join(reversed(closers))
+    filters = [part.strip() for part in query.split(",")]
+    options = (
+        query + ending,
+        ", ".join(part for part in filters if part not in ("", "_", '""', '"."')),
+        f"{query} _{ending}",
+        query.replace("⊢", "").replace("|-", "").strip(),
+    )
+    yield from (option for option in options if option and option != query)

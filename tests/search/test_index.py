@@ -1,0 +1,83 @@
+"""The index on disk: what is read again, what is shared, and what survives."""
+
+import shutil
+from contextlib import asynccontextmanager
+from uuid import uuid4
+
+import anyio
+import pytest
+
+from lean_mcp.api.run import run_snippet
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.cli.main import main
+from lean_mcp.search.index import Index
+from lean_mcp.settings import Settings
+from tests.agent import make_project
+
+pytestmark = pytest.mark.anyio
+
+
+def project(root):
+    """Its modules are new to the cache that all tests share."""
+    make_project(root)
+    for name in "AB":
+        (root / "Lib" / f"{name}.lean").write_text(f'def yak{name} := "{uuid4()}"\n')
+    return root
+
+
+@asynccontextmanager
+async def built(root, **settings):
+    settings = Settings(project=root, data_dir=root / ".data", search_toolchain=(), **settings)
+    async with Workspace.open(settings) as ws:
+        assert (await run_snippet(ws, "import Lib.A\nimport Lib.B")).status == "PASS"
+        yield ws, Index(await ws.project(), ws.tasks)
+
+
+def own_names(index):
+    return sorted(name for shelf in index.own for name in shelf.names)
+
+
+async def test_only_a_changed_module_is_read_again_and_projects_share(tmp_path):
+    root = project(tmp_path / "one")
+    async with built(root) as (ws, index):
+        assert await index.update() >= 2
+        assert await index.update() == 0
+        (root / "Lib/B.lean").write_text(f'def yakC := "{uuid4()}"\n')
+        await run_snippet(ws, "import Lib.B")
+        assert await index.update() == 1
+        assert own_names(index) == ["yakA", "yakC"]
+    async with built(shutil.copytree(root, tmp_path / "two")) as (_, index):
+        assert await index.update() == 0
+        assert own_names(index) == ["yakA", "yakC"]
+
+
+async def test_a_build_is_partial_then_survives_interruption_and_damage(tmp_path):
+    async with built(project(tmp_path / "p"), index_wait=0) as (ws, index):
+        with anyio.CancelScope() as scope:
+            await index.update(lambda done, total: done == total - 1 and scope.cancel())
+        assert scope.cancelled_caught
+
+        index = Index(await ws.project(), ws.tasks)
+        index.refresh()
+        await index.settle()
+        assert index.notes[0].startswith("Partial: the index is still being built")
+        while index.notes:
+            await anyio.sleep(0.02)
+        assert own_names(index) == ["yakA", "yakB"]
+
+        [shelf] = [path for library, (path, _) in index._open.items() if library.own]
+        shelf.write_bytes(shelf.read_bytes()[:100])
+        (ws.settings.project / ".lake/build/lib/lean/Junk.olean").write_text("junk")
+        index = Index(await ws.project(), ws.tasks)
+        assert await index.update() == 0
+        assert own_names(index) == ["yakA", "yakB"]
+        assert index.notes == ["Not searched, since Lean cannot read them: Junk."]
+
+
+def test_the_command(tmp_path, capsys):
+    settings = ["--search-toolchain", "Init", "--embedding-model", str(tmp_path / "absent")]
+    assert main(["index", "--project", str(make_project(tmp_path / "p")), *settings]) == 0
+    printed = capsys.readouterr()
+    assert " declarations in " in printed.out
+    assert "Indexing: 100%" in printed.err
+    assert "will use words alone" in printed.err

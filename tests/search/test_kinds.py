@@ -1,0 +1,160 @@
+"""Search by type, meaning and goal, and hints on unknown names, through a real MCP client."""
+
+import pytest
+
+from tests.agent import make_project, states
+
+pytestmark = pytest.mark.anyio
+
+FARM = """
+    /-- Every llama hums when it is content. -/
+    theorem Farm.lemma_seven (n : Nat) (h : 0 < n) : n ∣ n * n * n := ⟨n * n, by ac_rfl⟩
+    macro "shear_all" : tactic => `(tactic| omega)
+"""
+OPEN = """
+    def woolly (n : Nat) := n + 1
+    theorem woolly_pos (n : Nat) : 0 < woolly n := Nat.succ_pos n
+    theorem step (a b c : Nat) (h : a ≤ b) : a + c ≤ b + c := by
+      sorry
+    theorem own : 0 < woolly 7 := sorry
+    theorem wrong (xs : List Nat) : xs.reverse.length = 1 := by
+      sorry
+"""
+
+
+@pytest.fixture(scope="module")
+async def agent(serve, small, tmp_path_factory):
+    root = make_project(tmp_path_factory.mktemp("kinds") / "p")
+    async with serve(root, **small, hint_wait=60) as agent:
+        agent.write(FARM, "Lib/Farm.lean")
+        agent.write(OPEN, "Lib/Open.lean")
+        assert (await agent("lean_run", code="import Lib.Farm")).startswith("PASS")
+        assert "Partial" not in await agent("lean_search", query="Nat.add_comm")
+        yield agent
+
+
+async def found(agent, query, kind, **arguments):
+    reply = await agent("lean_search", query=query, kind=kind, **arguments)
+    return [line.split()[0] for line in reply.split("\n")[1:] if not line.startswith(" ")]
+
+
+@pytest.mark.parametrize(
+    ("query", "among", "absent"),
+    [
+        ("List.map, List.reverse", "List.map_reverse", "List.length_map"),
+        ('"COMM", Nat.gcd', "Nat.gcd_comm", "Nat.gcd_assoc"),
+        ("List.reverse (_ ++ _)", "List.reverse_append", "List.reverse_cons"),
+        ("Nat.gcd ?a ?a", "Nat.gcd_self", "Nat.gcd_comm"),
+        ("Nat.gcd ?a _, Nat.lcm _ ?a", "Nat.gcd_mul_lcm", "Nat.gcd_comm"),
+        ("(?a → ?b) → List ?a → List ?b", "List.map", "List.filter"),
+        ("List ?a → (?a → ?b) → List ?b", "List.map", "List.filter"),
+        ("⊢ _ ∣ Nat.gcd _ _", "Nat.dvd_gcd", "Nat.dvd_gcd_iff"),
+        ("|- Nat.lcm _ 0 = 0", "Nat.lcm_zero_right", "Nat.lcm_zero_left"),
+        ("Nat.lcm, ⊢ (_ : Type _)", "Nat.lcm", "Nat.lcm_comm"),
+        ("#find ?x ∣ ?x * ?x * ?x, Nat", "Farm.lemma_seven", "Nat.dvd_refl"),
+    ],
+)
+async def test_the_type_language(agent, query, among, absent):
+    names = await found(agent, query, "type")
+    assert among in names
+    assert absent not in names
+
+
+@pytest.mark.parametrize(
+    ("query", "reason", "corrected"),
+    [
+        ("List.lenght (x ++ y)", "List.lenght", "List.length (?x ++ ?y)"),
+        ("Nat.gcd, zzqx", "zzqx", 'Nat.gcd, "zzqx"'),
+        ("(_ + _", "expected", "(_ + _)"),
+        ("Nat.gcd, _", "lone", "Nat.gcd"),
+        ('Nat.gcd, ""', "Every name", "Nat.gcd"),
+        ("⊢ Nat.succ _", "proposition or a type", "Nat.succ _"),
+        ("?a", "needs a constant", None),
+    ],
+)
+async def test_a_bad_pattern_gets_the_reason_and_a_correction(agent, query, reason, corrected):
+    said, _, offer = (await agent.error("lean_search", query=query, kind="type")).partition("try: ")
+    assert reason in said
+    assert (offer or None) == corrected
+
+
+async def test_a_pattern_reads_the_open_file(agent):
+    names = await found(agent, "⊢ 0 < woolly _", "type", path="Lib/Open.lean")
+    assert sorted(names) == ["own", "woolly_pos"]
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("list concatenation is associative", "List.append_assoc"),
+        (r"$a \cdot b = b \cdot a$ in $\mathbb{Z}$", "Int.mul_comm"),
+        ("a humming llama", "Farm.lemma_seven"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["meaning", "auto"])
+async def test_meaning(agent, kind, query, name):
+    assert name in (await found(agent, query, kind))[:3]
+
+
+async def test_meaning_says_when_it_has_no_model(agent):
+    reply = await agent("lean_search", query="reverse a list", kind="meaning")
+    assert reply.endswith("Ranked by words alone: embedding_model is empty.")
+
+
+async def test_auto_reads_patterns_and_formulas(agent):
+    assert "Nat.gcd_self" in await found(agent, "Nat.gcd ?a ?a", "auto")
+    reply = await agent("lean_search", query="Nat.gcd p q = Nat.gcd q p")
+    assert "\nNat.gcd_comm " in reply
+    assert reply.endswith("Read as: Nat.gcd ?p ?q = Nat.gcd ?q ?p")
+
+
+@pytest.mark.parametrize(
+    ("line", "paste"), [(4, "exact Nat.add_le_add_right h c"), (5, "by exact woolly_pos 7")]
+)
+async def test_a_goal_gets_a_tactic_to_paste(agent, line, paste):
+    reply = await agent("lean_search", path="Lib/Open.lean", line=line, limit=3)
+    assert reply.split("\n")[1:3] == [paste, "  solves it"]
+
+
+async def test_a_false_goal_is_rewritten_and_never_solved(agent):
+    reply = await agent("lean_search", query="reverse", kind="goal", path="Lib/Open.lean", line=7)
+    assert "solves it" not in reply
+    rewrite = reply.partition("rw [List.length_reverse]\n")[2].split("\n")[0]
+    assert rewrite.endswith("leaves ⊢ xs.length = 1")
+    again = await agent("lean_try", state=states(rewrite)[0], tactics=["cases xs"])
+    assert again.startswith("PROGRESS")
+    assert "solves it" not in await agent("lean_search", path="Lib/Open.lean", line=7)
+
+
+async def test_a_line_without_a_goal(agent):
+    path = agent.write("open Nat\n")
+    assert "no `sorry` or tactic" in await agent.error("lean_search", path=path, line=1)
+
+
+@pytest.mark.parametrize(
+    ("code", "hint"),
+    [
+        ("example := Nat.add_com", "in scope: Nat.add_comm (n m : Nat) : n + m = m + n"),
+        ("example := @length_reverse", "in scope: List.length_reverse {"),
+        ("example (xs : List Nat) := xs.lenght", "in scope: List.length {"),
+        ("example : Nat := .zeor", "in scope: Nat.zero : Nat"),
+        ("def my_number := 1\nexample := my_numbr", "in scope: my_number : Nat"),
+        ("example := Farm.lemma_seven", "needs `import Lib.Farm`: Farm.lemma_seven"),
+        ("example : True := by omgea", "in scope: omega"),
+        ("example : True := by shear_all", "needs `import Lib.Farm`: shear_all"),
+    ],
+)
+async def test_an_unknown_name_answers_itself(agent, code, hint):
+    assert f"\n  {hint}" in await agent("lean_run", code=code)
+
+
+async def test_a_name_like_no_other_gets_no_hint(agent):
+    reply = await agent("lean_run", code="example := zzqx_wvvk")
+    assert reply == "FAIL 1 error\n1:12 error: Unknown identifier `zzqx_wvvk`"
+
+
+async def test_tried_tactics_get_hints(agent):
+    tactics = ["exact Nat.add_le_add_rigth h c", "omgea"]
+    reply = await agent("lean_try", path="Lib/Open.lean", line=4, tactics=tactics)
+    assert "\n  in scope: Nat.add_le_add_right {" in reply
+    assert reply.endswith("\n  in scope: omega")
