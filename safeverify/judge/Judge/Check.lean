@@ -30,13 +30,19 @@ def builtIn (name : Name) : Bool :=
     [`add, `sub, `mul, `div, `mod, `gcd, `beq, `ble, `land, `lor, `xor, `shiftLeft, `shiftRight,
       `pow, `log2].any (`Nat ++ · == name)
 
-/-- Lean makes lemmas such as `f.eq_1` on demand, and a `module` does not see that an import has
-already made one. The imported constant then stands for it. -/
-def repeatsImport (imports : Kernel.Environment) (item : Item) : Bool :=
+partial def withoutMetadata (e : Expr) : Expr :=
+  e.replace fun | .mdata _ inner => withoutMetadata inner | _ => none
+
+/-- Lean makes constants such as `f.eq_1` on demand, and a `module` does not see that an import has
+already made one. The imported constant then stands for it, if it says the same. -/
+def repeatsImport (env imports : Kernel.Environment) (item : Item) : Bool :=
   match item.declaration, imports.find? item.name with
-  | .thmDecl new, some (.thmInfo old) => new.toConstantVal == old.toConstantVal
+  | .thmDecl new, some (.thmInfo _) =>
+    let value := .const new.name (new.levelParams.map .param)
+    add env (.thmDecl { new with name := `_locked.fresh, value }) |>.isOk
   | .defnDecl new, some (.defnInfo old) =>
-    new.toConstantVal == old.toConstantVal && new.value == old.value && old.safety == .safe
+    old.safety == .safe && new.levelParams == old.levelParams &&
+      new.type == withoutMetadata old.type && new.value == withoutMetadata old.value
   | _, _ => false
 
 inductive Status where
@@ -83,7 +89,7 @@ def checkAll (walk : Walk) (problem submission : Table) :
       report := { report with status := .blocked }
     else if item.names.any fun n => builtIn n && !problem.index.contains n then
       report := { report with status := .refused, reason := "the kernel reserves this name" }
-    else unless repeatsImport walk.imports item do
+    else unless repeatsImport env walk.imports item do
       match add env item.declaration with
       | .ok next => env := next
       | .error reason => report := { report with status := .refused, reason }
