@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from lean_mcp.api.hints import with_hints
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Command, Diagnostic
 from lean_mcp.engine.source import Source
@@ -48,4 +49,4 @@ async def goals_at(
         if not note.sorry and (note.line == line or (nothing and note.severity == "error"))
     ]
     failed = command.failed or any(not hole.goal for hole in command.holes)
-    return Goals(before, after, expected, notes, failed)
+    return Goals(before, after, expected, await with_hints(ws, source, notes), failed)
