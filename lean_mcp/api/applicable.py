@@ -35,6 +35,7 @@ async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Resul
     proposals.sort(key=lambda proposal: proposal["left"])
     hits: list[Hit] = []
     outcomes: set[object] = set()
+    refusal = ""
     while proposals and len(hits) < query.limit and len(outcomes) < query.limit + _SPARE_TRIES:
         proposal = proposals.pop(0)
         try:
@@ -46,13 +47,16 @@ async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Resul
         outcome = tuple(attempt.goals) or proposal["name"]
         if (attempt.outcome == "solved" or attempt.goals) and outcome not in outcomes:
             tactic, goals = attempt.paste or attempt.tactic, tuple(attempt.goals)
-            hits.append(Hit(proposal["name"], tactic=tactic, goals=goals, state=attempt.state))
+            found = Hit(proposal["name"], text=attempt.message or None)  # It may name an axiom.
+            hits.append(replace(found, tactic=tactic, goals=goals, state=attempt.state))
         outcomes.add(outcome)
+        refusal = refusal or attempt.message
+    if refusal and not hits:
+        reach.notes.append(f"Lemmas seemed to fit, but Lean refused them: {refusal}")
     described = await reach.describe([hit.name or "" for hit in hits])
     hits = [
-        replace(
-            described.get(hit.name or "", hit), tactic=hit.tactic, goals=hit.goals, state=hit.state
-        )
+        replace(hit, signature=known.signature, module=known.module, deprecated=known.deprecated)
         for hit in sorted(hits, key=lambda hit: bool(hit.goals))
+        for known in [described.get(hit.name or "", hit)]
     ]
     return Results(tuple(hits), bool(proposals), tuple(reach.notes))

@@ -4,8 +4,8 @@ A reply waits at most `hint_wait` for its hints, and never for the index. The fi
 opens the index, or starts its build, so that later replies have hints.
 """
 
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -18,6 +18,8 @@ from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.unknown import Unknown, unknown_at
+
+logger = logging.getLogger(__name__)
 
 _MAX_NAMES = 8
 
@@ -54,13 +56,17 @@ async def _hints(
     # A task of its own, since cancelling a request would cost the worker more than it saves.
     async def work() -> None:
         ACTIVITY.set(Activity())
-        with suppress(LeanMcpError, ImportsFailed, Stopped):
+        try:
             advisor = (await searchers.local()).advisor
             advisor.prepare()
             for unknown, line in lines.items():
                 # Once the reply has gone, the text may be out of date.
                 if ready and not done.is_set():
                     found[unknown] = await advisor.advise(source, unknown, line, done.is_set)
+        except (LeanMcpError, ImportsFailed, Stopped):
+            pass  # A call that needs what failed will report it.
+        except Exception:  # A hint's bug must not end the server.
+            logger.exception("A hint failed")
         done.set()
 
     ws.tasks.start_soon(work)

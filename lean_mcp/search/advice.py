@@ -3,6 +3,7 @@
 Only the index that is open now and the worker that has just checked the text are asked.
 """
 
+import weakref
 from collections.abc import Callable, Hashable
 
 from cachetools import LRUCache
@@ -51,7 +52,7 @@ class Advisor:
         if len(unknown.name) < 3 and unknown.name.isascii():
             return ()
         home = module_of(self._project, source.path) if source.path else None
-        key = (scope.key, home, unknown.name, *map(id, catalog.shelves))
+        key = (scope.key, home, unknown.name, *map(weakref.ref, catalog.shelves))
         if (found := self._known.get(key)) is None:
             found = self._known[key] = await _from_libraries(catalog, scope, home, unknown.name)
         if not too_late():
@@ -88,7 +89,9 @@ async def _from_libraries(
             # An exact name that is in scope was unknown for some other reason.
             if match.tier != Tier.EXACT:
                 found.append((match, _in_scope(hit)))
-        elif (module := next(catalog.named(match.name)).module) not in scope.modules | {home}:
+            continue
+        module = next(catalog.named(match.name)).module
+        if module not in scope.modules and module != home:
             found.append((match, f"needs `import {module}`: {match.name}"))
     return found
 

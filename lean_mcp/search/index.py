@@ -4,6 +4,7 @@ Under `cache_dir/index`, a module's record is named by the hash of its content a
 hashes of its modules, so projects share both, and a stopped build loses at most one step.
 """
 
+import logging
 import os
 import sys
 import time
@@ -29,6 +30,8 @@ from lean_mcp.project.supervisor import Launch
 from lean_mcp.search.libraries import Library, Module, digest, libraries, modules_of
 from lean_mcp.search.records import save_record
 from lean_mcp.search.shelf import NICENESS, Shelf
+
+logger = logging.getLogger(__name__)
 
 # Raise it when records or shelves change their content.
 _FORMAT = "1"
@@ -116,6 +119,9 @@ class Index:
             self._failure = ""
         except LeanMcpError as error:
             self._failure = str(error)
+        except Exception as error:  # Nobody waits on this task, and it must not end the server.
+            logger.exception("Indexing failed")
+            self._failure = f"lean-mcp has a bug, and the index is not up to date: {error!r}"
         finally:
             self._running = self._behind = False
             self._checked = time.monotonic()

@@ -7,7 +7,6 @@ first, give or take the catalog's distance.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
-from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from lean_mcp.search.catalog import Catalog
-from lean_mcp.search.shelf import Rows, Scores, Shelf
+from lean_mcp.search.shelf import NOTHING, Rows, Scores, Shelf
 from lean_mcp.search.words import squash, words
 
 _NAME = re.compile(r"[\w.'!?«» ]+")
@@ -112,11 +111,9 @@ def _typos(vocabulary: Sequence[str], word: str) -> dict[str, float]:
     return {other: 2.0 * distance for other, distance, _ in near}
 
 
-@lru_cache(maxsize=512)
 def _guesses(shelf: Shelf, word: str, typos: bool) -> dict[str, float]:
-    vocabulary = shelf.words.terms
-    longer = [other for other in vocabulary if other.startswith(word)] if len(word) >= 3 else []
-    return (_typos(vocabulary, word) if typos else {}) | dict.fromkeys(longer, 1.0)
+    longer = shelf.words.starting(word) if len(word) >= 3 else []
+    return (_typos(shelf.words.terms, word) if typos else {}) | dict.fromkeys(longer, 1.0)
 
 
 def _spellings(catalog: Catalog, word: str) -> dict[str, float]:
@@ -148,10 +145,12 @@ def _having(catalog: Catalog, spellings: Spellings, least: int, limit: int) -> d
     """The shortest names with `least` of the words, and their distances."""
 
     def select(shelf: Shelf) -> tuple[Rows, Scores]:
+        choices = [[word for word in ways if word in shelf.words] for ways in spellings.values()]
+        if sum(map(bool, choices)) < least:
+            return NOTHING
         count = np.zeros(len(shelf), np.uint8)
-        for choices in spellings.values():
-            if lists := [shelf.words.rows(word) for word in choices if word in shelf.words]:
-                count[np.concatenate(lists)] += 1
+        for present in filter(None, choices):
+            count[np.concatenate([shelf.words.rows(word) for word in present])] += 1
         rows = np.flatnonzero(count >= max(least, 1))
         return rows, shelf.length[rows] + catalog.distance(shelf, rows)
 

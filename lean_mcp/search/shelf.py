@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from array import array
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -17,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
@@ -26,6 +28,7 @@ from lean_mcp.search.words import component_terms, squash, stem, words
 Rows = NDArray[np.integer[Any]]
 Scores = NDArray[np.floating[Any]]
 
+NOTHING: tuple[Rows, Scores] = (np.zeros(0, np.intp), np.zeros(0, np.float32))
 NICENESS = 10
 # How much a word says about a declaration, in percent, by where it stands.
 IN_NAME, IN_NAMESPACE, _IN_SUMMARY, _IN_STATEMENT, _IN_DOC = 100, 95, 80, 55, 35
@@ -51,6 +54,14 @@ class Postings:
 
     def __contains__(self, term: str) -> bool:
         return term in self._columns
+
+    def starting(self, prefix: str) -> list[str]:
+        terms = self._sorted
+        return terms[bisect_left(terms, prefix) : bisect_left(terms, prefix + chr(sys.maxunicode))]
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.terms)
 
     def rows(self, term: str) -> Rows:
         return self._matrix.indices[self._span(term)]
@@ -95,6 +106,7 @@ class Shelf:
         """From 0, for what a prover is likely to want, to about 5."""
         self._identity, self._ending = arrays["identity"], arrays["ending"]
         self._cited, self._citations = arrays["cited"], arrays["citations"]
+        self._masks: LRUCache[frozenset[str], NDArray[np.bool_]] = LRUCache(8)
         self.fame: Scores = np.zeros(len(self), np.float32)
         """The logarithm of how often a declaration is used, once `credit` has counted."""
 
@@ -132,7 +144,10 @@ class Shelf:
         return self.modules[int(self.module[row])]
 
     def within(self, modules: frozenset[str]) -> NDArray[np.bool_]:
-        return _within(self, modules)
+        if (mask := self._masks.get(modules)) is None:
+            wanted = np.array([module in modules for module in self.modules], bool)
+            mask = self._masks[modules] = wanted[self.module]
+        return mask
 
     def holding(self, part: str) -> Rows:
         """The rows whose name, in lower case, holds `part`."""
@@ -144,11 +159,6 @@ class Shelf:
     def _lowered(self) -> tuple[str, Rows]:
         names = [f"{name.lower()}\0" for name in self.names]
         return "".join(names), np.cumsum([len(name) for name in names])
-
-
-@lru_cache(maxsize=64)
-def _within(shelf: Shelf, modules: frozenset[str]) -> NDArray[np.bool_]:
-    return np.array([module in modules for module in shelf.modules], bool)[shelf.module]
 
 
 def best(rows: Rows, costs: Scores, count: int) -> tuple[Rows, Scores]:

@@ -36,7 +36,12 @@ def _hit_text(hit: Hit) -> str:
     if hit.tactic:
         outcome = f"[{hit.state}] leaves" if hit.goals else "solves it"
         targets = [_one_line("⊢" + goal.rpartition("⊢")[2]) for goal in hit.goals]
-        lines = [hit.tactic, _one_line(outcome, *targets), head, _one_line(hit.module, remark)]
+        lines = [
+            hit.tactic,
+            _one_line(outcome, *targets, hit.text and f"({hit.text})"),
+            head,
+            _one_line(hit.module, remark),
+        ]
     elif hit.path:
         lines = [head, _one_line(f"{hit.path}:{hit.line}", remark, hit.text)]
     else:

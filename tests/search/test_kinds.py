@@ -19,6 +19,10 @@ OPEN = """
     theorem own : 0 < woolly 7 := sorry
     theorem wrong (xs : List Nat) : xs.reverse.length = 1 := by
       sorry
+    opaque Sheared : Nat → Prop
+    axiom sheared_iff (n : Nat) (h : 0 < n) : Sheared n ↔ n < 9
+    theorem half (n : Nat) (h : 0 < n) (k : Sheared n) : n < 9 := by
+      sorry
 """
 
 
@@ -109,11 +113,17 @@ async def test_auto_reads_patterns_and_formulas(agent):
 
 
 @pytest.mark.parametrize(
-    ("line", "paste"), [(4, "exact Nat.add_le_add_right h c"), (5, "by exact woolly_pos 7")]
+    ("line", "paste"),
+    [
+        (4, "exact Nat.add_le_add_right h c"),
+        (5, "by exact woolly_pos 7"),
+        (11, "exact (sheared_iff n h).mp k"),
+    ],
 )
 async def test_a_goal_gets_a_tactic_to_paste(agent, line, paste):
     reply = await agent("lean_search", path="Lib/Open.lean", line=line, limit=3)
-    assert reply.split("\n")[1:3] == [paste, "  solves it"]
+    caveat = " (rests on the axiom sheared_iff)" if "sheared" in paste else ""
+    assert reply.split("\n")[1:3] == [paste, f"  solves it{caveat}"]
 
 
 async def test_a_false_goal_is_rewritten_and_never_solved(agent):

@@ -56,7 +56,6 @@ structure Proposal where
   name : String
   tactic : String
   left : Nat
-  rewrites : Bool := false
   deriving ToJson
 
 def attempt (x : MetaM (Option α)) : MetaM (Option α) := withoutModifyingState do
@@ -67,18 +66,20 @@ def applying (goal : MVarId) (name shown : String) (lemma : MetaM Expr) : MetaM 
     let goals ← withReducible <| goal.apply (← lemma) { newGoals := .nonDependentFirst }
     let needed ← goals.filterM fun goal => do isProp (← goal.getType)
     let left ← needed.filterM fun goal => not <$> withReducible goal.assumptionCore
-    let proof ← instantiateMVars (.mvar goal)
+    let proof := (← instantiateMVars (.mvar goal)).headBeta
     if left.isEmpty && !proof.hasExprMVar then
-      let printed := (← ppExpr proof).pretty 100000
+      let printed := (← withOptions (pp.proofs.set · true) (ppExpr proof)).pretty 100000
       -- A term that names an inaccessible variable cannot be pasted.
       let tactic := if printed.any (fun c => c == '✝' || c == '⋯') then s!"apply {shown} <;> assumption"
         else s!"exact {printed}"
       return some { name, tactic, left := 0 }
     -- Data that the goal does not fix, as in transitivity, makes a lemma fit anything.
     if ← goals.anyM fun goal => pure (!needed.contains goal) <&&> not <$> goal.isAssigned then return none
-    let general := (← inferType (← lemma)).getForallBody.getAppArgs.all (·.isBVar)
+    -- A lemma that concludes `a ≤ b` fits every inequality, and seldom helps.
+    let (_, first, second) := Index.outline (← inferType (← lemma)).getForallBody
+    let general := first == "*" && second == "*"
     let rest := if left.length < needed.length then " <;> try assumption" else ""
-    return some { name, tactic := s!"apply {shown}{rest}", left := left.length + general.toNat }
+    return some { name, tactic := s!"apply {shown}{rest}", left := left.length + 2 * general.toNat }
 
 /-- The lemma with a projection such as `Iff.mpr` applied to its conclusion. -/
 def through (projection name : Name) : MetaM Expr := do
@@ -98,16 +99,18 @@ def propose (goal : MVarId) (text : String) (info : ConstantVal) : MetaM (Option
   let turned := if conclusion.isEq then [(``Eq.symm, conclusion)] else [(``Iff.mpr, left), (``Iff.mp, right)]
   for (projection, side) in turned do
     unless fits side do continue
-    let found ← applying goal text shown (Expr.headBeta <$> through projection name)
+    let found ← applying goal text shown (through projection name)
     if let some found := found.filter (·.tactic.startsWith "exact") then return found
   [(left, false), (right, true)].findSomeM? fun (side, backwards) => attempt do
     -- A side that is a variable would rewrite anything.
     unless side.getAppFn.isConst do return none
     let result ← goal.rewrite target (← mkConstWithFreshMVarLevels name) backwards
     if (← instantiateMVars result.eNew).hasExprMVar && !target.hasExprMVar then return none
+    let sides ← result.mvarIds.filterM fun goal => not <$> withReducible goal.assumptionCore
+    let rest := if sides.length < result.mvarIds.length then " <;> try assumption" else ""
     let grows : Bool := result.eNew.approxDepth > target.approxDepth
-    return some { name := text, tactic := s!"rw [{if backwards then "← " else ""}{shown}]",
-                  left := 1 + result.mvarIds.length + backwards.toNat + grows.toNat, rewrites := true }
+    return some { name := text, tactic := s!"rw [{if backwards then "← " else ""}{shown}]{rest}",
+                  left := 1 + sides.length + backwards.toNat + grows.toNat }
 
 def proposals (r : Request) : IO Json := do
   let names ← r.get (Array String) "names"
