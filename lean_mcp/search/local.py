@@ -1,7 +1,7 @@
 """The kinds of search that stay on this machine, and how `auto` chooses among them."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
@@ -26,6 +26,7 @@ from lean_mcp.search.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.patterns import BadPattern, find_by_type
 from lean_mcp.search.reach import Holdings, Reach
 from lean_mcp.search.ripgrep import find_ripgrep
+from lean_mcp.search.scope import Scope
 from lean_mcp.search.text import Occurrence, files_with, occurrences
 
 _PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
@@ -155,11 +156,10 @@ class LocalSearch:
         ripgrep = await find_ripgrep(project.settings.cache_dir, self._holdings.progress)
         folders = list(dict.fromkeys([project.root, *project.source_dirs]))
         paths = await files_with(ripgrep, query.text, folders)
-        if paths:
-            paths = await self._importable_first(reach, paths)
-        if query.file and query.file.path:
-            paths = list(dict.fromkeys([query.file.path, *paths]))
-        found = list(islice(self._occurrences(paths, query.text), query.limit + 1))
+        first = [query.file.path] if query.file and query.file.path else []
+        others = self._importable_first(await reach.built() if paths else [], paths)
+        ordered = chain(first, (path for path in others if path not in first))
+        found = list(islice(self._occurrences(ordered, query.text), query.limit + 1))
         shown = found[: query.limit]
         around = await self._declarations_around(reach, shown)
         imported = None
@@ -176,16 +176,16 @@ class LocalSearch:
             hits.append(replace(hit, path=path, line=place.line, text=place.text))
         return Results(tuple(hits), len(found) > len(shown))
 
-    async def _importable_first(self, reach: Reach, paths: list[Path]) -> list[Path]:
+    def _importable_first(self, scopes: Sequence[Scope], paths: list[Path]) -> Iterator[Path]:
         """A dependency's tests and unbuilt modules go last, and otherwise the order stays."""
-        scopes = await reach.built()
-
-        def later(path: Path) -> bool:
+        later = []
+        for path in paths:
             module = module_of(self._project, path)
-            imported = any(module in scope.modules for scope in scopes)
-            return not imported and not self._project.owns(path)
-
-        return sorted(paths, key=later)
+            if any(module in scope.modules for scope in scopes) or self._project.owns(path):
+                yield path
+            else:
+                later.append(path)
+        yield from later
 
     async def _declarations_around(
         self, reach: Reach, places: Sequence[Occurrence]
@@ -213,7 +213,7 @@ class LocalSearch:
                 around.update(zip(here, hits, strict=True))
         return around
 
-    def _occurrences(self, paths: Sequence[Path], wanted: str) -> Iterator[Occurrence]:
+    def _occurrences(self, paths: Iterable[Path], wanted: str) -> Iterator[Occurrence]:
         for path in paths:
             yield from occurrences(path, self._holdings.readable(path), wanted)
 

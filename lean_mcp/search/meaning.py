@@ -108,10 +108,10 @@ def rank_meanings(catalog: Catalog, query: str, model: Model | None, limit: int)
     tokens = _tokens(query)[:_MAX_TOKENS] + [law for law, form in _LAWS if form.search(bare)]
     concepts = _weighted(catalog, tokens)
     total = sum(concept.weight for concept in concepts)
-    coverage: dict[Shelf, Scores] = {}
+    standing: dict[Shelf, Scores] = {}
 
     def select(shelf: Shelf) -> tuple[Rows, Scores]:
-        covered = coverage[shelf] = np.zeros(len(shelf), np.float32)
+        covered = standing[shelf] = np.zeros(len(shelf), np.float32)
         in_name = np.zeros(len(shelf), np.uint8)
         for terms, weight in concepts:
             if not (present := [term for term in terms if term in shelf.meaning]):
@@ -128,19 +128,18 @@ def rank_meanings(catalog: Catalog, query: str, model: Model | None, limit: int)
             in_name[rows[found >= IN_NAMESPACE]] += 1
         rows = np.flatnonzero(covered > 0.4 * covered.max(initial=0))
         explained = np.minimum(in_name[rows] / np.maximum(shelf.length[rows], 1), 1)
-        distance = catalog.distance(shelf, rows)
-        return rows, _DISTANCE * distance - covered[rows] - _EXPLAINED * explained
+        covered[rows] -= _DISTANCE * catalog.distance(shelf, rows)
+        return rows, -covered[rows] - _EXPLAINED * explained
 
     said = {term for concept in concepts for term in concept.terms}
     content = [token for token in tokens if len(token) > 1 and token not in FILLER]
     sentence = model.text([token.removeprefix("\\") for token in content]) if model else None
 
     def cost(entry: Entry) -> float:
-        distance = catalog.distance(entry.shelf, np.array([entry.row]))[0]
-        score = coverage[entry.shelf][entry.row] + _EXPLAINED * _explained(entry.name, said)
+        score = standing[entry.shelf][entry.row] + _EXPLAINED * _explained(entry.name, said)
         if model is not None and sentence is not None:
             score += _SIMILAR * float(_embedded(model, entry.name) @ sentence)
-        return float(_DISTANCE * distance - score)
+        return -float(score)
 
     shortlist = catalog.cheapest(_SHORTLIST, select)
     return list(dict.fromkeys(entry.name for entry in sorted(shortlist, key=cost)))[:limit]
