@@ -59,7 +59,8 @@ async def test_an_error_after_a_slow_command_is_waited_for(lean):
 async def test_an_error_from_the_kernel_alone_fails(lean):
     reply = await lean.compile("""
         import Lean
-        theorem t : False := by run_tac (← Lean.Elab.Tactic.getMainGoal).assign (.const ``trivial [])
+        theorem t : False := by
+          run_tac (← Lean.Elab.Tactic.getMainGoal).assign (.const ``trivial [])
     """)
     assert reply.startswith("FAIL 1 error\n2:9 error in t: (kernel)")
 
