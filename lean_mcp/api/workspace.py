@@ -180,7 +180,7 @@ class Workspace:
         try:
             if not path.is_file():
                 raise LeanMcpError(f"There is no file {self._name(path)}.")
-            self._limit(path.stat().st_size, self._name(path))
+            self._limit(path.stat().st_size, path.name)
             data = path.read_bytes()
             text = data.decode()
         except OSError as error:

@@ -167,12 +167,12 @@ class LocalSearch:
             with suppress(ImportsFailed):
                 imported = (await self._holdings.scopes.imports(query.file, query.timeout)).modules
         hits = []
+        files = {p: (module_of(project, p), project.display(p)) for p in {x.path for x in shown}}
         for place in shown:
-            module = module_of(project, place.path)
+            module, path = files[place.path]
             hit = around.get(place) or Hit(module=module)
             if query.file and imported is not None and hit.name and place.path != query.file.path:
                 hit = replace(hit, needs_import=module not in imported)
-            path = project.display(place.path)
             hits.append(replace(hit, path=path, line=place.line, text=place.text))
         return Results(tuple(hits), len(found) > len(shown))
 
