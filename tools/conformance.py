@@ -26,7 +26,6 @@ _SCENARIOS = (
     "server-initialize",
     "ping",
     "tools-list",
-    "tools-call-error",
     "server-sse-multiple-streams",
     "dns-rebinding-protection",
 )

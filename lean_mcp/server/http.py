@@ -171,7 +171,7 @@ class WebServer(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=1,
+            timeout_graceful_shutdown=3,
             ssl_certfile=certificate,
             ssl_keyfile=key,
         )
@@ -180,6 +180,12 @@ class WebServer(uvicorn.Server):
         except OSError as error:
             raise LeanMcpError(f"Cannot use the TLS certificate and key: {error}") from error
         super().__init__(config)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Event streams never end by themselves, so there is no use in waiting for them.
+        for connection in list(self.server_state.connections):
+            connection.transport.close()
+        await super().shutdown(sockets)
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
