@@ -18,6 +18,7 @@ from tools.soak.site import Site
 from tools.soak.throughput import throughput
 
 _PARTS = ("sharing", "mixed", "crashes", "throughput")
+_SPARE_SECONDS = 900  # For set-up, the short parts and the last calls.
 
 
 def _site(folder: Path, name: str, *, lake: bool = True) -> Site:
@@ -34,10 +35,10 @@ async def _part(name: str, folder: Path, args: argparse.Namespace) -> list[Figur
         # Without Lake a server is back at its writes sooner.
         lanes = range(min(machine.cores(), args.kills, 4))
         sites = [_site(folder, f"{name}{lane}", lake=False) for lane in lanes]
-        return await crashes(sites, args.kills, args.seed)
+        return await crashes(sites, args.kills, args.limit, args.seed)
     site = _site(folder, name)
     if name == "mixed":
-        return await mixed(site, args.clients, args.calls, args.seed)
+        return await mixed(site, args.clients, args.calls, args.limit, args.seed)
     if name == "throughput":
         return await throughput(site, args.seconds, args.peer)
     return await sharing(site)
@@ -49,7 +50,10 @@ async def _run(args: argparse.Namespace) -> int:
     )
     print("| figure | measured | target |\n|---|---|---|", flush=True)
     met = True
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, anyio.fail_after(args.limit):
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        anyio.fail_after(2 * args.limit + _SPARE_SECONDS),
+    ):
         for name in dict.fromkeys(args.only):
             for figure in await _part(name, Path(folder).resolve(), args):
                 print(figure.row(), flush=True)
@@ -65,7 +69,9 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=100, help="of the server")
     parser.add_argument("--seconds", type=float, default=10, help="of snippets, for each server")
     parser.add_argument("--peer", type=Path, help="a virtual environment for lean-lsp-mcp")
-    parser.add_argument("--limit", type=float, default=900, help="seconds for the whole run")
+    parser.add_argument(
+        "--limit", type=float, default=300, help="seconds of calls, and of kills, at most"
+    )
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     if min(args.clients, args.kills) < 1 or args.calls < 10:

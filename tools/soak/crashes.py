@@ -106,16 +106,19 @@ class _Ledger:
                 self.faults.append(report)
 
 
-async def crashes(sites: list[Site], kills: int, seed: int) -> list[Figure]:
+async def crashes(sites: list[Site], kills: int, limit: float, seed: int) -> list[Figure]:
     """The kills are shared out between the sites, which run side by side."""
-    chance, rounds = random.Random(seed), iter(range(kills))
+    chance, deadline = random.Random(seed), anyio.current_time() + limit
+    done = 0
     ledgers: list[_Ledger] = []
 
     async def lane(site: Site) -> None:
+        nonlocal done
         (site.root / _FILE).write_text(_text(0), encoding="utf-8")
         async with site.stdio() as client:
             ledgers.append(ledger := _Ledger(site, client))
-            for _ in rounds:
+            while done < kills and anyio.current_time() < deadline:
+                done += 1
                 await ledger.round(chance.uniform(0, 0.1))
             await ledger.audit()
 
@@ -127,8 +130,10 @@ async def crashes(sites: list[Site], kills: int, seed: int) -> list[Figure]:
     edits = sum(ledger.edits for ledger in ledgers)
     return [
         Figure(
-            f"acknowledged during {kills} kills of the server",
+            f"acknowledged during {done} kills of the server",
             f"{problems:,} problems, {receipts:,} receipts, {edits:,} edits",
+            f"{kills} kills",
+            done == kills,
         ),
         Figure.none_of("lost or half-written", [f for ledger in ledgers for f in ledger.faults]),
         Figure.none_of(

@@ -1,5 +1,6 @@
 """Many clients make calls whose answers are known, while Lean processes are killed at random."""
 
+import math
 import random
 import statistics
 import time
@@ -98,6 +99,7 @@ _MIX = {
 @dataclass
 class _Run:
     left: int
+    deadline: float = math.inf
     wrong: list[str] = field(default_factory=list)
     hung: list[str] = field(default_factory=list)
     quick: list[float] = field(default_factory=list)
@@ -118,7 +120,7 @@ class _Run:
         return time.perf_counter() - started
 
     async def work(self, client: Client, agent: Agent) -> None:
-        while self.left > 0 and not self.hung:
+        while self.left > 0 and not self.hung and time.perf_counter() < self.deadline:
             self.left -= 1
             if self.left % _RUNAWAY_EVERY == 20:
                 self.runaways += 1
@@ -140,7 +142,7 @@ class _Run:
             await anyio.sleep(0.5)
 
 
-async def mixed(site: Site, clients: int, calls: int, seed: int) -> list[Figure]:
+async def mixed(site: Site, clients: int, calls: int, limit: float, seed: int) -> list[Figure]:
     """Every other client uses HTTP, and the rest stdio, on the same pool."""
     run = _Run(calls)
     agents = [Agent(site, number, seed) for number in range(clients)]
@@ -153,6 +155,7 @@ async def mixed(site: Site, clients: int, calls: int, seed: int) -> list[Figure]
         for kind in _MIX:
             await run.ask(sessions[0], agents[0].question(kind))
         started = time.perf_counter()
+        run.deadline = started + limit
         async with anyio.create_task_group() as outer:
             outer.start_soon(run.disturb, web.pid, random.Random(seed))
             async with anyio.create_task_group() as tasks:
@@ -165,7 +168,10 @@ async def mixed(site: Site, clients: int, calls: int, seed: int) -> list[Figure]
     done = f"{len(run.quick) + run.runaways:,} in {seconds:.0f} s"
     return [
         Figure(
-            f"calls by {clients} clients", f"{done}, {run.runaways} runaways, {run.kills} kills"
+            f"calls by {clients} clients",
+            f"{done}, {run.runaways} runaways, {run.kills} kills",
+            f"{calls:,}",
+            run.left == 0,
         ),
         Figure.none_of("wrong answers", run.wrong),
         Figure.none_of("calls that hung", run.hung),
