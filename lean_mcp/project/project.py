@@ -77,11 +77,6 @@ class Project:
         return self._layout.source_dirs
 
     @property
-    def own_source_dirs(self) -> list[Path]:
-        """The module roots that hold files an agent can edit."""
-        return list(filter(self._layout.is_own, self.source_dirs))
-
-    @property
     def lean_path(self) -> tuple[Path, ...]:
         return self._layout.lean_path
 

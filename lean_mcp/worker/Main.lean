@@ -39,7 +39,7 @@ def parseHeader (text : String) : IO Json := do
   let notes ← notesOf log
   let imports := if notes.isEmpty then HeaderSyntax.imports header else #[]
   return json% { module: $(HeaderSyntax.isModule header), imports: $imports, notes: $notes,
-                 written: $((startOf header.raw).isSome), "end": $(next.pos.byteIdx) }
+                 "end": $(next.pos.byteIdx) }
 
 initialize modules : IO.Ref (List (Name × Environment)) ← IO.mkRef []
 
