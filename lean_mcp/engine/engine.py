@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from lean_mcp.engine.activity import ACTIVITY, Activity, activity
 from lean_mcp.engine.pool import Claim, GaveWay, Key, Load, Pool, Spawn
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.report import Stopped, Unsupported
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.engine.worker import Json, Worker, WorkerFailure
 from lean_mcp.errors import LeanMcpError
@@ -21,7 +21,7 @@ from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.watch import user_is_building
 
-__all__ = ["Engine", "Stopped", "build_worker"]
+__all__ = ["Engine", "Stopped", "Unsupported", "build_worker"]
 
 _HEADER_CHARS = 4096
 _KEPT_HEADERS = 256

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from lean_mcp.errors import LeanMcpError
+
 
 @dataclass(frozen=True)
 class Diagnostic:
@@ -90,3 +92,7 @@ class Stopped(Exception):
 
     def __str__(self) -> str:
         return self.description
+
+
+class Unsupported(LeanMcpError):
+    """The engine in use, Lean's language server, cannot serve this operation."""
