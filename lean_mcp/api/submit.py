@@ -1,7 +1,7 @@
 """`lean_submit` and `lean_legality`: one examination, so the two cannot disagree about a rule."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import anyio
 from pydantic import ValidationError
@@ -25,10 +25,30 @@ from safeverify.verdict import Policy, Rule, Verdict, Violation
 _ATTEMPTS = 3  # A judge that the user or the system kills says nothing about the proof.
 
 
+class InvalidStatement(LeanMcpError):
+    """No submission to it can be judged."""
+
+
 @dataclass(frozen=True)
 class Submission:
     locked: Locked
     code: str
+    answers: Mapping[str, str] = field(default_factory=dict)
+    """Official answers by hole, from the operator's problem set. Never from an agent."""
+
+
+async def supply_answers(ws: Workspace, problem: str, answers: Mapping[str, str]) -> None:
+    """`Submission.answers` for every later submission to a named problem. They are not stored."""
+    (await ws.service(locking.Judging)).answers[problem] = answers
+
+
+async def _policy(ws: Workspace, locked: Locked, given: Mapping[str, str]) -> Policy:
+    """A problem set may name a hole without its namespace."""
+    policy, problem = policy_for(ws.settings, locked.name), locked.problem
+    given = {**(await ws.service(locking.Judging)).answers.get(locked.name, {}), **given}
+    holes = [problem.items[i].name for i in problem.holes]
+    short = {hole: given[name] for hole in holes for name in given if hole.endswith(f".{name}")}
+    return replace(policy, answers={**policy.answers, **short, **given})
 
 
 def policy_for(settings: Settings, problem: str | None) -> Policy:
@@ -80,7 +100,7 @@ async def pair(
         locked = await locking.lock_for_call(ws, statement, targets, context, timeout)
     except InvalidProblem as invalid:
         reasons = "\n".join(invalid.args)
-        raise LeanMcpError(f"The statement is not a valid problem:\n{reasons}") from None
+        raise InvalidStatement(f"The statement is not a valid problem:\n{reasons}") from None
     except Stopped as stopped:
         raise LeanMcpError(f"Lean did not finish the statement: {stopped}") from None
     return Submission(locked, code)
@@ -90,7 +110,7 @@ async def submit(ws: Workspace, submission: Submission, *, timeout: float | None
     """Judges, and stores the receipt."""
     locked, code = submission.locked, submission.code
     verdict = await examine(ws, submission, timeout=timeout)
-    policy = policy_for(ws.settings, locked.name)
+    policy = await _policy(ws, locked, submission.answers)
     receipt = Receipt.of(verdict, locked.problem, code, await ws.project(), policy)
     (await (await ws.service(locking.Judging)).store()).record(locked, receipt, code)
     return receipt
@@ -100,11 +120,20 @@ async def examine(
     ws: Workspace, submission: Submission, *, sketch: bool = False, timeout: float | None = None
 ) -> Verdict:
     """The verdict, unrecorded. The code is legal if there is no violation."""
+    exported = await elaborate(ws, submission, timeout)
+    if isinstance(exported, Verdict):
+        return exported
+    locked, given = submission.locked, submission.answers
+    return await judge(ws, locked, exported, given, sketch=sketch, timeout=timeout)
+
+
+async def elaborate(
+    ws: Workspace, submission: Submission, timeout: float | None
+) -> Export | Verdict:
+    """What a worker makes of the code, or a rejection if it did not get to the end."""
     locked = submission.locked
     try:
-        exported = await locking.export(
-            ws, submission.code, locked.context, locked.problem, timeout
-        )
+        return await locking.export(ws, submission.code, locked.context, locked.problem, timeout)
     except ImportsFailed as failed:
         return Verdict.rejected(
             *(
@@ -120,19 +149,19 @@ async def examine(
         return Verdict.rejected(
             Violation(Rule.DATA, None, f"the worker failed: {str(error)[:300]}")
         )
-    return await judge(ws, locked, exported, sketch=sketch, timeout=timeout)
 
 
 async def judge(
     ws: Workspace,
     locked: Locked,
     exported: Export,
+    given: Mapping[str, str] = {},
     *,
     sketch: bool = False,
     timeout: float | None = None,
 ) -> Verdict:
     """The verdict on what a worker exported. It is sound whatever `exported` holds."""
-    problem, policy = locked.problem, policy_for(ws.settings, locked.name)
+    problem, policy = locked.problem, await _policy(ws, locked, given)
     seconds = timeout or ws.settings.timeout
     judges = await (await ws.service(locking.Judging)).judges()
     try:
