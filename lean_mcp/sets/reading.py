@@ -1,0 +1,102 @@
+"""Finds the format of a file or folder, and streams its tasks."""
+
+import os
+from collections import Counter
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from pathlib import Path
+
+from lean_mcp.api.locking import describe
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.source import normalise
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.sets import conjectures, putnam
+from lean_mcp.sets.leandojo import Library
+from lean_mcp.sets.records import records
+from lean_mcp.sets.rows import Row, id_of
+from lean_mcp.sets.task import BadRow, Task
+
+_ROW_FAULTS = (LeanMcpError, ImportsFailed, Stopped)
+
+
+async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
+    """The same input gives the same order. Raises `LeanMcpError` if `path` cannot be read at all.
+
+    A folder means its Lean files that hold a `sorry`; or, if it has no Lean, its JSON files.
+    Only formal-conjectures and LeanDojo need Lean to be read.
+    """
+    if not path.exists():
+        raise LeanMcpError(f"There is no file or folder {path}.")
+    files = _files(path) if path.is_dir() else [path]
+    stems = Counter(file.stem for file in files)
+    for file in files:
+        name = file.stem if stems[file.stem] == 1 else str(file.relative_to(path).with_suffix(""))
+        if file.suffix != ".lean":
+            async for row in _rows(ws, file, f"{name}:" if file != path else ""):
+                yield row
+            continue
+        try:
+            tasks = await _lean_file(ws, file, name, named=file == path)
+        except _ROW_FAULTS as fault:
+            yield BadRow(file, 1, _reason(fault), name)
+        else:
+            for task in tasks:
+                yield task
+
+
+async def from_row(ws: Workspace, value: object, default_id: str = "") -> Task:
+    """Raises `LeanMcpError`."""
+    row = Row.parse(value)
+    try:
+        if row.file_path and row.full_name and not (row.statement or row.formal_statement):
+            task = await (await ws.service(Library)).task(row.file_path, row.full_name)
+            named = row.model_copy(update={"statement": task.statement, "targets": task.targets})
+            return replace(named.task(default_id), context=task.context)
+        task = row.task(default_id)
+        has_answer = conjectures.has_answer(task.statement)
+        return await conjectures.with_holes(ws, task) if has_answer else task
+    except (ImportsFailed, Stopped) as fault:
+        raise LeanMcpError(_reason(fault)) from None
+
+
+def _files(folder: Path) -> list[Path]:
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += (Path(parent, name) for name in names if not name.startswith("."))
+    for suffixes in ((".lean",), (".jsonl", ".json")):
+        if files := sorted(file for file in found if file.suffix in suffixes):
+            return files
+    raise LeanMcpError(f"{folder} has no .lean, .jsonl or .json file.")
+
+
+async def _rows(ws: Workspace, file: Path, prefix: str) -> AsyncIterator[Task | BadRow]:
+    for number, record in enumerate(records(file, ws.settings.max_request_bytes), 1):
+        if isinstance(record, BadRow):
+            yield record
+            continue
+        line, value = record
+        try:
+            task = await from_row(ws, value, f"{prefix}{number}")
+        except LeanMcpError as fault:
+            yield BadRow(file, line, str(fault), id_of(value))
+        else:
+            yield replace(task, path=file, line=line)
+
+
+async def _lean_file(ws: Workspace, file: Path, name: str, named: bool) -> list[Task]:
+    statement, answers = putnam.split(normalise(ws.read(file)).removeprefix("\ufeff"))
+    if not named and "sorry" not in statement:
+        return []
+    root, real = (await ws.project()).root, file.resolve()
+    context = str(real.relative_to(root)) if real.is_relative_to(root) else None
+    task = Task(name, statement, (), answers, putnam.informal(file), context=context, path=file)
+    if conjectures.is_published_file(statement):
+        return list(await conjectures.tasks(ws, task))
+    return [await conjectures.with_holes(ws, task) if conjectures.has_answer(statement) else task]
+
+
+def _reason(fault: Exception) -> str:
+    return describe(fault.errors[0]) if isinstance(fault, ImportsFailed) else str(fault)
