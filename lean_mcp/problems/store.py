@@ -1,4 +1,4 @@
-"""One project's locked problems and receipts, in a SQLite file outside the project.
+"""One project's locked problems, receipts, notes and plans, in a SQLite file outside the project.
 
 `PRAGMA user_version` holds the format. A release that changes the tables, or the export format in
 them, appends a step to `_MIGRATIONS`; a file from a later release is refused and left as it is.
@@ -33,6 +33,14 @@ _MIGRATIONS = [
             id INTEGER PRIMARY KEY, problem TEXT, verdict TEXT NOT NULL, receipt TEXT NOT NULL,
             statement TEXT, source TEXT, judged_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
         "CREATE INDEX receipts_by_problem ON receipts (problem, verdict)",
+        "CREATE TABLE notes (problem TEXT PRIMARY KEY, text TEXT NOT NULL)",
+        """CREATE TABLE plan_nodes (
+            problem TEXT NOT NULL, name TEXT NOT NULL, node TEXT NOT NULL,
+            PRIMARY KEY (problem, name))""",
+        """CREATE TABLE plan_attempts (
+            id INTEGER PRIMARY KEY, problem TEXT NOT NULL, at REAL NOT NULL, goal TEXT NOT NULL,
+            outcome TEXT NOT NULL, detail TEXT NOT NULL)""",
+        "CREATE INDEX plan_attempts_by_problem ON plan_attempts (problem, outcome)",
     ),
 ]
 
@@ -129,9 +137,15 @@ class Store:
             row = self._db.execute(query, (name,)).fetchone()
             return (Status(row[0]), row[1]) if row else None
 
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
+        """All of the block or none of it. Calls share the connection, so it must not await."""
+        with self._guard(), self._db:
+            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield self._db
+
     def _migrate(self) -> None:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self.transaction():
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > len(_MIGRATIONS):
                 raise LeanMcpError(f"{self.path} is from a later lean-mcp. Upgrade to open it.")

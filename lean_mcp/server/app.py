@@ -1,4 +1,4 @@
-"""The MCP server: its instructions and its tools, for any transport."""
+"""The MCP server: its instructions, tools and prompts, for any transport."""
 
 from collections.abc import Callable, Hashable
 from functools import cache
@@ -9,7 +9,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from lean_mcp import __version__
-from lean_mcp.server import files, lookup, problems, proving, search
+from lean_mcp.server import files, lookup, notes, problems, prompts, proving, search
 from lean_mcp.server.calls import Calls, Reply
 from lean_mcp.server.text import clip
 
@@ -24,7 +24,9 @@ lean_compile checks any file and lean_run a snippet; both are fast, so use them 
 A reply's first word is its verdict. Paths are relative to the project. timeout is in seconds."""
 
 TOOLS = {
-    tool.name: tool for group in (files, proving, search, lookup, problems) for tool in group.TOOLS
+    tool.name: tool
+    for group in (files, proving, search, lookup, problems, notes)
+    for tool in group.TOOLS
 }
 
 _HARD_LIMIT_BYTES = 9900
@@ -65,6 +67,8 @@ def make_server(
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_prompts=prompts.list_prompts,
+        on_get_prompt=prompts.get_prompt,
     )
     server.middleware.clear()  # Tracing, which nothing here collects.
     return server

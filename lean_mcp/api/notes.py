@@ -1,0 +1,31 @@
+"""`lean_notes`: a problem's memory between sessions. It is small, as every resume pays for it."""
+
+from lean_mcp.api import locking
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+
+MAX_NOTES_BYTES = 3000
+
+
+async def notes(
+    ws: Workspace, problem: str, *, add: str | None = None, replace: str | None = None
+) -> str:
+    """The notes after the change. A change that would pass the limit is refused whole."""
+    if add is not None and replace is not None:
+        raise LeanMcpError("Give `add` or `replace`, not both.")
+    await locking.find(ws, problem)
+    given = ws.accept(add or replace or "", "The note").strip()
+    store = await (await ws.service(locking.Judging)).store()
+    with store.transaction(write=bool(given) or replace is not None) as db:
+        row = db.execute("SELECT text FROM notes WHERE problem = ?", (problem,)).fetchone()
+        old: str = row[0] if row else ""
+        if replace is None and (not given or f"\n{given}\n" in f"\n{old}\n"):
+            return old
+        new = given if replace is not None else f"{old}\n{given}".lstrip()
+        if (size := len(new.encode())) > MAX_NOTES_BYTES:
+            raise LeanMcpError(
+                f"Nothing changed: the notes would be {size} bytes, and {MAX_NOTES_BYTES} is the "
+                "limit. Condense them with `replace`."
+            )
+        db.execute("INSERT OR REPLACE INTO notes (problem, text) VALUES (?, ?)", (problem, new))
+    return new
