@@ -22,6 +22,8 @@ COMMANDS = {
     "search": "find declarations or source text",
     "index": "build the search index now",
     "demo": "set up what is missing, then prove and submit a theorem",
+    "install": "register the server with Claude Code, Codex or Cursor",
+    "hook": "answer a hook of the Claude Code plugin",
     "doctor": "set up what is missing, and report on it",
     "status": "show this project's workers, memory, queue and latencies",
     "stop": "end this project's background and Lean processes",

@@ -86,6 +86,19 @@ def load_settings(args: argparse.Namespace, environ: Mapping[str, str]) -> Setti
         raise LeanMcpError("\n".join(problems)) from error
 
 
+def flags_as_variables(args: argparse.Namespace, settings: Settings) -> dict[str, str]:
+    """The settings that came as flags, for a process that will start in any folder."""
+    values = settings.model_dump(mode="json")
+    variables = {
+        _PREFIX + name.upper(): ",".join(value) if _is_list(name) else str(value)
+        for name, value in values.items()
+        if hasattr(args, _DEST + name)
+    }
+    if hasattr(args, "config"):
+        variables[_PREFIX + "CONFIG"] = str(Path(args.config).expanduser().absolute())
+    return variables
+
+
 def _read(file: Path) -> dict[str, Any]:
     """Its keys. A relative path in it starts at the file's folder."""
     try:

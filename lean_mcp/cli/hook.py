@@ -1,0 +1,92 @@
+"""`lean-mcp hook EVENT`: the hooks of the Claude Code plugin. The event is JSON on stdin.
+
+`edited` reports Lean's verdict on a file that the agent wrote with its own tools. `opened` notes
+that the session works on a problem, and `stop` refuses to stop while one of those is unproved.
+"""
+
+import argparse
+import hashlib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orjson
+
+from lean_mcp.cli.attach import run_command
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.root import find_root
+from lean_mcp.settings import Settings
+
+if TYPE_CHECKING:
+    from lean_mcp.api.workspace import Workspace
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("event", choices=["edited", "opened", "stop"])
+
+
+def run(settings: Settings, args: argparse.Namespace) -> int:
+    try:
+        event = orjson.loads(sys.stdin.buffer.read())
+        if args.event == "edited":
+            file = Path(event["cwd"], event["tool_input"]["file_path"])
+            if file.suffix != ".lean":
+                return 0
+            args.file = str(file)
+            # The file's own project, or its folder if it has none.
+            project = settings.project or file.resolve().parent
+        else:
+            digest = hashlib.sha256(event["session_id"].encode()).hexdigest()[:32]
+            opened = settings.data_dir / "sessions" / digest
+            if args.event == "opened":
+                opened.parent.mkdir(parents=True, exist_ok=True)
+                with opened.open("ab") as names:
+                    names.write(orjson.dumps(event["tool_input"]["name"]) + b"\n")
+            if args.event == "opened" or not opened.exists():
+                return 0
+            args.problems = list(map(orjson.loads, opened.read_bytes().splitlines()))
+            project = find_root(settings)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise LeanMcpError(f"Cannot use this hook event: {error!r}") from error
+    return run_command(settings.model_copy(update={"project": project}), args)
+
+
+async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
+    """Runs in the background process."""
+    if args.event == "edited":
+        context = await _verdict(ws, args.file)
+        reply: dict[str, object] = {
+            "hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": context}
+        }
+    elif unproved := await _unproved(ws, args.problems):
+        reason = (
+            f"Not proved yet: {', '.join(unproved)}. Resume with lean_problem and go on until "
+            "lean_submit accepts. If a statement is false, prove its disproof."
+        )
+        reply = {"decision": "block", "reason": reason}
+    else:
+        reply = {}
+    return orjson.dumps(reply).decode(), 0
+
+
+async def _verdict(ws: "Workspace", file: str) -> str:
+    import anyio
+
+    from lean_mcp.api.compile import compile_file
+    from lean_mcp.server.reports import report_text
+
+    verdict = "RUNNING Lean has not finished. Call lean_compile for the verdict."
+    try:
+        with anyio.move_on_after(ws.settings.reply_within):
+            verdict = report_text(await compile_file(ws, file))
+    except LeanMcpError as error:
+        verdict = f"not checked. {error}"
+    return f"Lean on {Path(file).name}: {verdict}"
+
+
+async def _unproved(ws: "Workspace", names: list[str]) -> list[str]:
+    """An answer that waits for a person's review is as far as the agent can get."""
+    from lean_mcp.api.locking import Judging
+
+    store = await (await ws.service(Judging)).store()
+    return [name for name in dict.fromkeys(names) if store.get(name) and not store.best(name)]

@@ -1,0 +1,1 @@
+"""Registers the server in the files of agent clients."""
