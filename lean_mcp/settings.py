@@ -22,6 +22,9 @@ class Settings(BaseModel):
     # Engine
     timeout: float = Field(300, gt=0, description="Seconds that Lean may work on one call")
     tactic_timeout: float = Field(10, gt=0, description="Seconds for each tactic in lean_try")
+    check_seconds: float = Field(
+        2, ge=0, description="Seconds for statement checks, or a counterexample; 0 turns them off"
+    )
     reply_within: float = Field(50, gt=0, description="Seconds before a call answers RUNNING")
     worker_memory_mb: int = Field(8192, gt=0, description="Private memory of one Lean process")
     pool_memory_mb: int | None = Field(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lean_mcp.api import locking
+from lean_mcp.api.checks import statement_warnings
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.submit import Submission, examine
 from lean_mcp.api.workspace import Workspace
@@ -32,6 +33,8 @@ class Opened:
     """The best so far."""
     report: Report | None = None
     """On the working file of an open problem."""
+    warnings: tuple[str, ...] = ()
+    """About a statement that came with the call."""
 
 
 async def open_problem(
@@ -69,7 +72,11 @@ async def open_problem(
         return Opened("INVALID", invalid.args)
     except Stopped as stopped:
         return Opened("TIMEOUT" if stopped.kind == "timeout" else "INVALID", (str(stopped),))
-    return await _resume(ws, locked, store.best(name), timeout)
+    opened = await _resume(ws, locked, store.best(name), timeout)
+    if statement is None or opened.status != "OPEN":
+        return opened
+    warnings = await statement_warnings(ws, locked.problem, project.resolve(opened.working_file))
+    return replace(opened, warnings=tuple(warnings))
 
 
 async def _add(ws: Workspace, store: Store, name: str, locked: Locked) -> None:

@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from lean_mcp.api.counterexample import counterexample_to_goal
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.hints import hints_for
 from lean_mcp.api.states import Goal, States
@@ -18,6 +19,7 @@ AUTOMATION = (
     *("rfl", "trivial", "omega", "norm_num", "simp_all", "ring1", "linarith", "positivity"),
     *("grind", "tauto", "nlinarith", "field_simp; ring1", "gcongr", "aesop", "exact?"),
 )
+_FIRST_COSTLY = "grind"  # A counterexample, which would save the rest, is sought before it.
 MAX_TACTICS = 64
 _STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
 
@@ -42,6 +44,8 @@ class Attempt:
 class Trial:
     attempts: list[Attempt]
     automatic: bool
+    counterexample: str | None = None
+    """Values for which the goal is false. Empty if it has no variables."""
 
 
 class Unreached(Exception):
@@ -62,7 +66,7 @@ async def try_tactics(
     state: str | None = None,
     timeout: float | None = None,
 ) -> Trial:
-    """With no tactics, runs automation until something solves the goal.
+    """With no tactics, runs automation until something solves the goal or shows it false.
 
     `timeout` is for each tactic. Raises `ImportsFailed`, `Stopped` or `Unreached` if Lean does
     not get to the goal.
@@ -78,8 +82,11 @@ async def try_tactics(
     if tactics and len(tactics) > MAX_TACTICS:
         raise LeanMcpError(f"Give at most {MAX_TACTICS} tactics.")
     seconds = timeout or ws.settings.tactic_timeout
-    attempts = []
+    attempts: list[Attempt] = []
     for text in tactics or AUTOMATION:
+        refuting = not tactics and text == _FIRST_COSTLY and ws.settings.check_seconds
+        if refuting and (values := await counterexample_to_goal(ws, source, goal)) is not None:
+            return Trial(attempts, automatic=True, counterexample=values)
         attempt = await _attempt(ws, source, goal, _tidy(ws.accept(text, "A tactic")), seconds)
         if attempt.outcome == "solved" and attempt.suggestion:
             # A suggestion can fail when pasted, so it is offered only once it has worked.

@@ -76,6 +76,8 @@ def opened_text(opened: Opened) -> str:
         for label, names in (("fill", opened.holes), ("prove", opened.prove)):
             if names:
                 lines.append(f"{label}: {_names(names)}")
+        if opened.warnings:
+            lines.append(clip("\n".join(f"warning: {text}" for text in opened.warnings), 2000))
         lines.append(report_text(opened.report, _ROOM - size("\n".join(lines))))
     return "\n".join(lines)
 

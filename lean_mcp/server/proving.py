@@ -3,6 +3,7 @@
 from typing import Any
 
 from lean_mcp.api.compile import partial
+from lean_mcp.api.counterexample import falsity
 from lean_mcp.api.goals import Goals, goals_at
 from lean_mcp.api.tactics import Attempt, Trial, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
@@ -75,6 +76,8 @@ def _attempt_text(number: int, attempt: Attempt, same_goals: int | None) -> str:
 
 
 def trial_text(trial: Trial) -> str:
+    if trial.counterexample is not None:
+        return f"FAIL this goal is {falsity(trial.counterexample)}"
     attempts = trial.attempts
     outcomes = [attempt.outcome for attempt in attempts]
     if "solved" in outcomes:

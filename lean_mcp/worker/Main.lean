@@ -7,6 +7,7 @@ import Worker.Outline
 import Worker.Pattern
 import Worker.Profile
 import Worker.Realizations
+import Worker.Vet
 /-! The worker: imports one header, once, then serves one request at a time.
 
 Requests and replies are JSON lines on the two files named by the arguments, where printing cannot
@@ -32,7 +33,8 @@ def operations : List (String × (Request → IO Json)) := [
   ("profile", profile),
   ("proposals", Applicable.proposals),
   ("references", references),
-  ("try", tryTactics)]
+  ("try", tryTactics),
+  ("vet", vet)]
 
 def parseHeader (text : String) : IO Json := do
   let (header, next, log) ← Parser.parseHeader (Parser.mkInputContext text "<input>")

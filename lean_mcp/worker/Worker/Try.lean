@@ -1,3 +1,4 @@
+import Worker.Refute
 import Worker.Session
 /-! Trying tactics at a place in a proof.
 
@@ -18,6 +19,8 @@ structure Attempt where
   cites : Array Name := #[]
   recursive : Bool := false
   suggestion : Option String := none
+  /-- Values for which the goal is false. Then `cites` is about the proof of that. -/
+  counterexample : Option String := none
   /-- Has the kernel check the term by itself. -/
   recheck : Unit → Bool := fun _ => false
 
@@ -41,13 +44,6 @@ def evalStep : Tactic := fun stx => do
   if let some message := ((← Core.getMessageLog).toList.drop earlier).find? (·.severity == .error) then
     throwError message.data
 
-partial def citedBy (term : Expr) (before : Environment) : CoreM (Array Name) :=
-  term.getUsedConstants.flatMapM fun name => do
-    if before.containsOnBranch name then return #[name]
-    match valueOf (← getConstInfo name) with
-    | some value => citedBy value before
-    | none => return #[name]
-
 /-- Inspects the term for the original goal, now that no goal is left. -/
 def closedAttempt (before : Environment) : TacticM Attempt := do
   let some (.app (.mvar root) (.lit (.natVal older))) ← getExprMVarAssignment? rootMark
@@ -65,6 +61,13 @@ def closedAttempt (before : Environment) : TacticM Attempt := do
     return { cites := ← citedBy term before, recursive,
              recheck := fun _ => (Kernel.check env context typed).toBool }
 
+def refutedAttempt (effort : Effort) (before : Environment) : TacticM Attempt := withMainContext do
+  let context ← (← getLCtx).getFVars.filterM fun x => return !(← x.fvarId!.getDecl).isImplementationDetail
+  let statement ← instantiateMVars (← mkForallFVars context (← getMainTarget))
+  let some (values, proof) ← withLCtx {} #[] <| (refute (atLowestUniverse statement)).start effort
+    | return {}
+  return { counterexample := ", ".intercalate values.toList, cites := ← citedBy proof before }
+
 /-- The request being served, the environment before the command, and whether the place stands for
 several goals, as after `<;>`. -/
 initialize trying : IO.Ref (Option (Request × Environment × Bool)) ← IO.mkRef none
@@ -77,6 +80,7 @@ def evalProbe : Tactic := fun stx => do
   let failed (error : Exception) : TacticM Attempt :=
     return { error := ← error.toMessageData.toString, errorName := error.toMessageData.errorName? }
   let attempt ← tryCatchRuntimeEx (handler := failed) do
+    if let some effort := r.get? Effort "effort" then return ← refutedAttempt effort env
     evalStep stx
     let goals ← shown
     let attempt ← if goals.isEmpty then closedAttempt env else pure { goals }
@@ -84,6 +88,7 @@ def evalProbe : Tactic := fun stx => do
     return { attempt with suggestion := (← getInfoTrees).toList.findSome? offered }
   attempts.modify (·.push { attempt with before })
   -- Only a closed goal needs the rest of the theorem and the kernel.
+  if (r.get? Effort "effort").isSome then throwInterruptException
   unless attempt.error.isNone && (attempt.goals.isEmpty || several) do throwInterruptException
   evalAdmit stx
 
@@ -159,6 +164,7 @@ def objection (entry : Entry) (parsed : Parsed) (target : Syntax) (map : FileMap
     some "the kernel did not confirm the term"
   else none
 
+/-- Given an `effort`, a search for a counterexample takes the place of the last step. -/
 def tryTactics (r : Request) : IO Json := do
   let line ← r.get Nat "line"
   let doc ← r.document
@@ -198,6 +204,9 @@ def tryTactics (r : Request) : IO Json := do
   lastTry.set run.live
   let done ← attempts.swap #[]
   let some last := done.back? | return json% { unreached: $(entry.report) }
+  if (r.get? Effort "effort").isSome then
+    let proved := !(← inScope run.after (doc.axioms i last.cites)).contains ``sorryAx
+    return json% { counterexample: $(last.counterexample.filter fun _ => proved) }
   let goals := done.flatMap (·.goals)
   let closed := last.error.isNone && goals.isEmpty
   let axioms ← if !closed then pure {} else

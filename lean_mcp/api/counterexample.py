@@ -1,0 +1,103 @@
+"""Small values that make a statement false. They count only once the kernel has checked a proof."""
+
+from contextlib import suppress
+from typing import Any
+
+from lean_mcp.api.states import Goal
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.engine import Unsupported
+from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.source import Source
+
+_NATURALS = [*map(str, range(13)), "15", "16", "20", "25", "32", "40", "41", "64", "100"]
+_INTEGERS = "0 1 -1 2 -2 3 -3 4 -4 5 -5 6 7 8 9 10 -10 12 100 -100".split()  # noqa: SIM905
+_FRACTIONS = "0 1 -1 2 1/2 -2 3 -1/2 1/3 4 1/4 3/2 -3 2/3 5 10 1/10 -10 100 1/100".split()  # noqa: SIM905
+_SEQUENCES = ["[]", "[0]", "[1]", "[0, 1]", "[1, 0]", "[0, 0]", "[2, 0, 1]", "[-1]", "[true]"]
+_SETS = ["∅", "{0}", "{1}", "{0, 1}", "{1, 2}"]
+_FUNCTIONS = ["0", "1", "x", "x + 1", "-x", "2 * x", "x * x", "True", "False", "x = 0"]
+
+# By the head of the type, the simplest first. One that does not fit its type is passed over.
+_VALUES = {
+    "Nat": _NATURALS,
+    "Fin": _NATURALS[:8],
+    "PNat": _NATURALS[1:],
+    "Int": _INTEGERS,
+    "Rat": _FRACTIONS,
+    "Real": _FRACTIONS,
+    "Bool": ["false", "true"],
+    "Prop": ["False", "True"],
+    "Type": ["Nat", "Int"],
+    "Option": ["none", "some 0", "some 1"],
+    "Prod": ["(0, 0)", "(0, 1)", "(1, 0)", "(1, 1)"],
+    "List": _SEQUENCES,
+    "Array": [f"#{items}" for items in _SEQUENCES],
+    "Set": _SETS,
+    "Finset": _SETS,
+    "→": [f"fun x => {body}" for body in _FUNCTIONS],
+}
+_SETTLING = ["decide +kernel", "norm_num [DEFINITIONS]", "simp [DEFINITIONS]", "omega"]
+_CONTRADICTING = ["omega", "linarith", "simp_all [DEFINITIONS]", "grind", "nlinarith"]
+
+# The search watches the clock between tactics. This is for a tactic that does not come back.
+_GRACE_SECONDS = 5
+
+
+def effort(seconds: float) -> dict[str, Any]:
+    """`Effort` in `Worker/Refute.lean`."""
+    return {
+        "values": _VALUES,
+        "settling": _SETTLING,
+        "contradicting": _CONTRADICTING,
+        "milliseconds": round(seconds * 1000),
+        "heartbeats": 5000,
+        "guesses": 30_000,
+        "proofs": 60,
+        "failures": 4,
+    }
+
+
+async def signs(
+    ws: Workspace, source: Source, theorems: list[str], seconds: float, *, everything: bool
+) -> list[dict[str, str]]:
+    """What `vet` in `Worker/Vet.lean` finds, in `seconds` for all the theorems together."""
+    request = {"names": theorems, "all": everything, "effort": effort(seconds / len(theorems))}
+    engine = await ws.engine()
+    await engine.call("check", source)  # The text's own time is not part of the budget.
+    found: list[dict[str, str]] = (
+        await engine.call("vet", source, request, seconds + _GRACE_SECONDS)
+    )["signs"]
+    return found
+
+
+async def counterexample(
+    ws: Workspace, source: Source, theorem: str, *, seconds: float
+) -> str | None:
+    """Such as `n = 3, x = -1/2`, or empty for a false statement without variables.
+
+    `theorem` is a full name, and `source` needs a `document`. None proves nothing.
+    """
+    with suppress(Stopped, Unsupported):
+        for sign in await signs(ws, source, [theorem], seconds, everything=False):
+            return sign["text"]
+    return None
+
+
+async def counterexample_to_goal(ws: Workspace, source: Source, goal: Goal) -> str | None:
+    """The same for a goal, with its hypotheses."""
+    seconds = ws.settings.check_seconds
+    request = {
+        "line": goal.line,
+        "column": goal.column,
+        "steps": (*goal.steps, "skip"),
+        "effort": effort(seconds),
+    }
+    with suppress(Stopped, Unsupported):
+        engine = await ws.engine()
+        reply = await engine.call("try", source, request, tactic_timeout=seconds + _GRACE_SECONDS)
+        found: str | None = reply.get("counterexample")
+        return found
+    return None
+
+
+def falsity(values: str) -> str:
+    return f"false for {values}" if values else "false"
