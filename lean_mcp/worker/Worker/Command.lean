@@ -142,12 +142,12 @@ def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : Snap
   let dataSorry := data.contains ``sorryAx
   let hasSorry := dataSorry || proofs.contains ``sorryAx || notes.any (·.sorry)
   let main := added.find? (privateToUserName ·.name == shape.name)
+  let holes ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
   return {
-    notes, hasSorry, dataSorry, names, uses := own (data ++ proofs), dataUses := own data
+    notes, holes, hasSorry, dataSorry, names, uses := own (data ++ proofs), dataUses := own data
     evaluates := if (own data).isEmpty then .pure false else
       let env := state.env
       .mk fun _ => evaluatesProofs env data
-    holes := ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
     statement? := (main.filter fun _ => !state.infoState.lazyAssignment.isEmpty).map (·.toConstantVal) }
 
 /-- What Python is told of a command. `shift` is how many lines it has moved since it ran. -/

@@ -1,12 +1,28 @@
 import Lean
-/-! Every call into a part of Lean's API that has changed between releases. Positions are bytes. -/
+import Worker.Realizations
+/-! Every call into a part of Lean's API that has changed between releases. Positions are bytes.
+
+`docs/versions.md` says in which release each one changed. -/
 open Lean Elab Language
 
 namespace Worker
 
-def slice (text : String) (start stop : Nat) : String := String.Pos.Raw.extract text ⟨start⟩ ⟨stop⟩
+/-- Chooses by whether this release has a constant, and never by what happens to compile: a call
+that changes again must fail the build, and not slip back to the older, weaker branch. -/
+macro "if_declared% " name:ident " then " new:term " else " old:term : term =>
+  return if ← Macro.hasDecl name.getId then new else old
 
-def wordsOf (text : String) : List String := text.splitToList (!isIdRest ·)
+abbrev BytePos := if_declared% String.Pos.Raw then String.Pos.Raw else String.Pos
+
+def slice (text : String) (start stop : Nat) : String :=
+  if_declared% String.Pos.Raw.extract then String.Pos.Raw.extract text ⟨start⟩ ⟨stop⟩
+  else String.extract text ⟨start⟩ ⟨stop⟩
+
+def wordsOf (text : String) : List String :=
+  if_declared% String.splitToList then text.splitToList (!isIdRest ·) else text.split (!isIdRest ·)
+
+/-- The value is not freed before this call. -/
+def keepAlive (value : α) : BaseIO Unit := discard (IO.mkRef value)
 
 /-- Equal addresses mean the very same object. -/
 @[noinline] def address (value : @& α) : USize := unsafe ptrAddrUnsafe value
@@ -41,8 +57,16 @@ def importHeader (setup : ModuleSetup) : IO (Environment × Options) := do
 /-- What Lean says about a header whose imports have loaded. -/
 def headerMessages (env : Environment) (options : Options) (input : Parser.InputContext)
     (header : HeaderSyntax) (log : MessageLog) : MessageLog :=
-  checkDeprecatedImports env header.imports options input header.startPos log header header
-    |> checkModuleNamePortability env.mainModule input header.startPos
+  let log : MessageLog := if_declared% Lean.Elab.checkDeprecatedImports
+    then checkDeprecatedImports env header.imports options input header.startPos log header header
+    else log
+  if_declared% Lean.Elab.checkModuleNamePortability
+  then checkModuleNamePortability env.mainModule input header.startPos log else log
+
+/-- The parser's state after a command that ends at this byte. -/
+def parserAfter (stop : Nat) (recovering : Bool) : Parser.ModuleParserState :=
+  if_declared% Lean.Parser.ModuleParserState.hasLeading
+  then { pos := ⟨stop⟩, recovering, hasLeading := false } else { pos := ⟨stop⟩, recovering }
 
 def parserContext (state : Command.State) : Parser.ParserModuleContext :=
   let scope := state.scopes.head!
@@ -70,8 +94,10 @@ def elaborateCommand (input : Parser.InputContext) (start : Nat) (stx : Syntax)
     { fileName := input.fileName, fileMap := input.fileMap, cmdPos := ⟨start⟩, snap? := snap,
       cancelTk? := cancel }
   let isolateStderr := Core.stderrAsMessages.get state.scopes.head!.opts
+  let command : Command.CommandElabM Unit := if_declared% Lean.Elab.Command.moduleLintersRef
+    then Command.elabCommandTopLevel stx earlier else Command.elabCommandTopLevel stx
   let (output, _) ← IO.FS.withIsolatedStreams (isolateStderr := isolateStderr) <| EIO.toBaseIO <|
-    Command.withLoggingExceptions (Command.elabCommandTopLevel stx earlier) context ref
+    Command.withLoggingExceptions command context ref
   snap.new.resolve default
   let state ← ref.get
   if output.isEmpty then return state
@@ -80,7 +106,14 @@ def elaborateCommand (input : Parser.InputContext) (start : Nat) (stx : Syntax)
       pos := input.fileMap.toPosition ⟨start⟩, data := output }
   return { state with messages := state.messages.add printed }
 
-def hasModuleLinters : BaseIO Bool := return !(← Command.moduleLintersRef.get).isEmpty
+def hasModuleLinters : BaseIO Bool :=
+  if_declared% Lean.Elab.Command.moduleLintersRef
+  then (!·.isEmpty) <$> Command.moduleLintersRef.get else pure false
+
+/-- Such a linter carries what it saw of one command to the next, so no later result can be kept. -/
+def hasStatefulLinters : BaseIO Bool :=
+  if_declared% Lean.Elab.Command.statefulLintersRef
+  then (!·.isEmpty) <$> Command.statefulLintersRef.get else pure false
 
 open PersistentHashMap in
 /-- The constants that the kernel holds in `after` and not in `before`. The two maps share all
@@ -111,7 +144,9 @@ def admit (goal : MVarId) : MetaM Unit := admitGoal goal (synthetic := false)
 
 /-- The text that a "Try this" node of an info tree offers. -/
 def suggestionOf : Info → Option String
-  | .ofCustomInfo info => (info.value.get? Meta.Tactic.TryThis.TryThisInfo).map (·.edit.newText)
+  | .ofCustomInfo info => (info.value.get? Meta.Tactic.TryThis.TryThisInfo).bind fun offer =>
+    if_declared% Lean.Meta.Tactic.TryThis.TryThisInfo.edit then some offer.edit.newText
+    else offer.suggestionTexts[0]?.map (·.1)
   | _ => none
 
 /-- The source range of a constant of the current file. -/
@@ -120,7 +155,8 @@ def ownRanges (env : Environment) (name : Name) : Option DeclarationRanges :=
 
 /-- The constants of the current file so far, in order. It waits for no proof. -/
 def declaredSoFar (env : Environment) : BaseIO (Array AsyncConstantInfo) :=
-  env.getLocalConstantInfos (skipTheoremSubDecls := true)
+  if_declared% Lean.Environment.getLocalConstantInfos
+  then env.getLocalConstantInfos (skipTheoremSubDecls := true) else pure (outerConstants env)
 
 /-- All of a compiled `module`, with the bodies and proofs that it does not export. -/
 def readPrivatePart (olean : System.FilePath) : IO ModuleData := do
@@ -128,6 +164,7 @@ def readPrivatePart (olean : System.FilePath) : IO ModuleData := do
   let some (data, _) := (← readModuleDataParts files).back? | throw (.userError s!"cannot read {olean}")
   return data
 
-def exitNow : IO Unit := IO.Process.forceExit 0
+def exitNow : IO Unit :=
+  if_declared% IO.Process.forceExit then IO.Process.forceExit 0 else IO.Process.exit 0
 
 end Worker

@@ -85,8 +85,7 @@ def stage (doc : Document) (i : Nat) : Stage :=
   (doc.previous? i).elim { state := doc.opening.state } (·.after)
 
 def parserAt (doc : Document) (i : Nat) : Parser.ModuleParserState :=
-  (doc.previous? i).elim doc.opening.next fun entry =>
-    { pos := ⟨entry.stop⟩, recovering := entry.recovering, hasLeading := false }
+  (doc.previous? i).elim doc.opening.next fun entry => parserAfter entry.stop entry.recovering
 
 def parse (doc : Document) (i : Nat) : BaseIO Parsed :=
   Worker.parse doc.input (doc.stage i).state (doc.parserAt i)

@@ -14,7 +14,7 @@ def goals (r : Request) : IO Json := do
   let byte := doc.byteAt line (column?.getD (indent + 1))
   let (_, entry, live) ← r.revive doc (doc.indexAt byte)
   -- The command may have moved since it ran.
-  let thenAt (byte : Nat) : String.Pos.Raw := ⟨byte + live.first - entry.first⟩
+  let thenAt (byte : Nat) : BytePos := ⟨byte + live.first - entry.first⟩
   let trees := live.trees.get.toList
   let stateAt (byte : Nat) : IO (Option (Array String)) := do
     let found := trees.flatMap (·.goalsAt? live.map (thenAt byte))

@@ -1,7 +1,7 @@
 module
 public import Lean.Environment
 import all Lean.Environment
-/-! The one use of Lean's private data. It is apart from `Compat` since it needs `import all`. -/
+/-! The uses of Lean's private data. They are apart from `Compat` since they need `import all`. -/
 open Lean
 
 /-- The imports under another module name. Lemmas that Lean derives on demand for imported
@@ -10,3 +10,7 @@ public def Worker.asModule (env : Environment) (name : Name) : BaseIO Environmen
   let realizeMapRef ← IO.mkRef {}
   let importRealizationCtx? := env.importRealizationCtx?.map ({ · with realizeMapRef })
   return { env with importRealizationCtx? }.setMainModule name
+
+/-- The constants of the current file so far, in order, without those made inside a proof. -/
+public def Worker.outerConstants (env : Environment) : Array AsyncConstantInfo :=
+  (env.asyncConstsMap.private.revList.reverse.map (·.constInfo)).toArray

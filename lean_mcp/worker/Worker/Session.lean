@@ -30,8 +30,8 @@ def Request.document (r : Request) : IO Document := do
     (input.fileMap.lineStart (line + 1)).byteIdx
   let settled := edit?.isNone && !old.entries.any (·.shape.volatile)
     && (old.complete || old.reaches upto)
-  let (doc, oldIsBetter) ← if settled then pure (old, false) else
-    old.update r input edit? upto (r.get? Bool "reuse" != some false)
+  let reuse := r.get? Bool "reuse" != some false && !(← hasStatefulLinters)
+  let (doc, oldIsBetter) ← if settled then pure (old, false) else old.update r input edit? upto reuse
   unless oldIsBetter do r.store doc
   if ← r.job.cancelled.isSet then
     for entry in doc.entries do

@@ -48,8 +48,8 @@ def safeKinds : List Name :=
    ``Command.moduleDoc, ``Command.attribute, ``Command.check, ``Command.deriving,
    ``Command.grindPattern, `Lean.Parser.commandSeal__, `Lean.Parser.commandUnseal__,
    `Batteries.Tactic.Alias.alias, `Batteries.Tactic.Alias.aliasLR, ``Command.syntax,
-   ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi, ``Command.assertNotExists,
-   ``Command.addDocString, ``Command.recommended_spelling]
+   ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi, ``Command.addDocString,
+   ``Command.recommended_spelling, `Lean.Parser.Command.assertNotExists, `commandAssert_not_exists_]
 
 def macroKinds : List Name :=
   [``Command.notation, ``Command.mixfix, ``Command.macro, ``Command.macro_rules]

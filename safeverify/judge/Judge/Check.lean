@@ -19,14 +19,16 @@ def describe : Kernel.Exception → String
   | .deterministicTimeout | .excessiveMemory | .deepRecursion | .interrupted => "the kernel gave up"
   | _ => "it is not well typed"
 
-/-- The caller limits time and memory. Heartbeats would add up over the life of the process. -/
+/-- The caller limits time and memory. Heartbeats would add up over the life of the process.
+Lean 4.33 added the second limit, on depth. -/
 def add (env : Kernel.Environment) (declaration : Declaration) : Except String Kernel.Environment :=
-  (env.addDeclCore 0 0 declaration none).mapError describe
+  Except.mapError describe <| by
+    first | exact env.addDeclCore 0 0 declaration none | exact env.addDeclCore 0 declaration none
 
 /-- The kernel computes with these by name, whatever their definition. A problem with `prelude`
 may not have imported them all. -/
 def builtIn (name : Name) : Bool :=
-  nativeConstants.contains name || name == `String.ofList ||
+  nativeConstants.contains name || name == `String.ofList || name == `String.mk ||
     [`add, `sub, `mul, `div, `mod, `gcd, `beq, `ble, `land, `lor, `xor, `shiftLeft, `shiftRight,
       `pow, `log2].any (`Nat ++ · == name)
 

@@ -51,7 +51,7 @@ def sketch (e : Expr) : String :=
   match e.getAppFn with
   | .const name _ => toString (privateToUserName name)
   | .lit (.natVal n) => if n < 2 ^ 256 then toString n else "a large number"
-  | .lit (.strVal s) => (s.take 80).toString.quote
+  | .lit (.strVal s) => (toString (s.take 80)).quote
   | .forallE .. => "a hypothesis or ∀"
   | .lam .. => "a function"
   | .sort _ => "a universe"

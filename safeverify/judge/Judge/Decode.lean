@@ -43,7 +43,7 @@ def list {α} (element : DecodeM α) : DecodeM (List α) := do
   for _ in [0:← number] do elements := elements.push (← element)
   return elements.toList
 
-def string : DecodeM String := String.ofList <$> list do
+def string : DecodeM String := List.foldl String.push "" <$> list do
   let code ← number
   if code.isValidChar then return Char.ofNat code else throw "not a character"
 
