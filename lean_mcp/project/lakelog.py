@@ -1,15 +1,15 @@
 """Reads Lake's log, to show progress and to place errors. Success is told by exit code alone."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 _JOB = re.compile(r"\S (\[\d+/\d+\] (?:Built|Building) .*)")
 _ENTRY = re.compile(
     r"^(?=(?:error|warning|info|trace): |\S \[\d+/\d+\] |Some required |Failed to )", re.MULTILINE
 )
-_PLACED = re.compile(r"(.+?\.(?:lean|toml)):(\d+):(\d+): (.*)", re.DOTALL)
+_PLACED = re.compile(r"(.+?\.(?:lean|toml)):(\d+):(\d+): ?(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,24 @@ def report_progress(progress: Callable[[str], None]) -> Callable[[str], None]:
     return on_line
 
 
-def failures(log: str, display: Callable[[Path], str]) -> list[ImportFailure]:
-    """The errors in a log. Those with no place are dropped when others, their causes, have one."""
-    placed, loose = [], []
+def entries(log: str, level: str) -> Iterator[ImportFailure]:
+    """The messages of one level (`error`, `warning` or `info`), with paths as Lake gives them."""
     for entry in _ENTRY.split(log):
-        if entry.startswith("error: "):
-            text = entry.removeprefix("error: ").rstrip()
+        if entry.startswith(f"{level}: "):
+            text = entry.removeprefix(f"{level}: ").rstrip()
             if match := _PLACED.match(text):
                 path, line, column, message = match.groups()
-                message = message.removeprefix("error: ")
-                placed.append(
-                    ImportFailure(display(Path(path)), int(line), int(column) + 1, message)
-                )
+                yield ImportFailure(path, int(line), int(column) + 1, message)
             else:
-                loose.append(ImportFailure(None, 1, 1, text))
-    return list(dict.fromkeys(placed or loose))
+                yield ImportFailure(None, 1, 1, text)
+
+
+def failures(log: str, display: Callable[[Path], str]) -> list[ImportFailure]:
+    """The errors in a log. Those with no place are dropped when others, their causes, have one."""
+    errors = list(entries(log, "error"))
+    placed = [
+        replace(e, path=display(Path(e.path)), message=e.message.removeprefix("error: "))
+        for e in errors
+        if e.path
+    ]
+    return list(dict.fromkeys(placed or errors))

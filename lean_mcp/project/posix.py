@@ -118,6 +118,10 @@ def inherited_path(fd: int) -> str:
     return f"/dev/fd/{fd}"
 
 
+def never_block(fd: int) -> None:
+    os.set_blocking(fd, False)
+
+
 async def read(fd: int) -> bytes:
     """The next bytes from a pipe; empty at its end. Cancellation loses nothing."""
     await anyio.wait_readable(fd)

@@ -75,7 +75,7 @@ class Child:
             self._close_pipes = weakref.finalize(self, ours.pop_all().close)
             self._output = _Output(output, drain.pop_all())
         self._output.start()
-        os.set_blocking(self._requests, False)
+        posix.never_block(self._requests)
         self._buffer = bytearray()
         self.pid = self._job.pid
 
