@@ -1,6 +1,7 @@
 """Small values that make a statement false. They count only once the kernel has checked a proof."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from lean_mcp.api.states import Goal
@@ -40,6 +41,13 @@ _CONTRADICTING = ["omega", "linarith", "simp_all [DEFINITIONS]", "grind", "nlina
 
 # The search watches the clock between tactics. This is for a tactic that does not come back.
 _GRACE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Refuted:
+    values: str
+    assumed: list[str]
+    """The general lemmas among the goal's hypotheses. If one is false, the goal may be provable."""
 
 
 def effort(seconds: float) -> dict[str, Any]:
@@ -82,8 +90,7 @@ async def counterexample(
     return None
 
 
-async def counterexample_to_goal(ws: Workspace, source: Source, goal: Goal) -> str | None:
-    """The same for a goal, with its hypotheses."""
+async def counterexample_to_goal(ws: Workspace, source: Source, goal: Goal) -> Refuted | None:
     seconds = ws.settings.check_seconds
     request = {
         "line": goal.line,
@@ -94,8 +101,8 @@ async def counterexample_to_goal(ws: Workspace, source: Source, goal: Goal) -> s
     with suppress(Stopped, Unsupported):
         engine = await ws.engine()
         reply = await engine.call("try", source, request, tactic_timeout=seconds + _GRACE_SECONDS)
-        found: str | None = reply.get("counterexample")
-        return found
+        if found := reply.get("counterexample"):
+            return Refuted(*found)
     return None
 
 

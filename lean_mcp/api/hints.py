@@ -1,11 +1,12 @@
 """Errors that answer themselves: hints for the unknown names in a reply.
 
-A reply waits at most `hint_wait` for its hints, and never for the index. The first unknown name
-opens the index, or starts its build, so that later replies have hints.
+A reply waits at most `hint_wait` for its hints, and never for the index. The first problem or
+unknown name opens the index, or starts its build, so that later replies have hints.
 """
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -41,6 +42,14 @@ async def hints_for(
     ws: Workspace, source: Source, line: int, unknown: Unknown | None
 ) -> tuple[str, ...]:
     return (await _hints(ws, source, {unknown: line})).get(unknown, ()) if unknown else ()
+
+
+async def warm_hints(ws: Workspace) -> None:
+    """A background task. A call that needs what fails here will report it."""
+    ACTIVITY.set(Activity())
+    if ws.settings.hint_wait:
+        with suppress(LeanMcpError):
+            (await (await ws.service(Searchers)).local()).advisor.prepare()
 
 
 async def _hints(

@@ -9,6 +9,7 @@ from typing import Literal
 from lean_mcp.api import locking
 from lean_mcp.api.checks import statement_warnings
 from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.hints import warm_hints
 from lean_mcp.api.submit import Submission, examine
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Stopped
@@ -132,4 +133,5 @@ async def _resume(
     report = await compile_file(ws, path, timeout=timeout)
     for warm in (locking.warm_worker, locking.warm_judge):
         ws.tasks.start_soon(warm, ws, problem)
+    ws.tasks.start_soon(warm_hints, ws)
     return replace(opened, status="OPEN", report=report)

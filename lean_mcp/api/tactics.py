@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from lean_mcp.api.counterexample import counterexample_to_goal
+from lean_mcp.api.counterexample import Refuted, counterexample_to_goal
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.hints import hints_for
 from lean_mcp.api.states import Goal, States
@@ -17,7 +17,8 @@ from lean_mcp.search.unknown import unknown_in_tactic
 # Cheap ones first. Those that the imports lack do not parse, and are passed over.
 AUTOMATION = (
     *("rfl", "trivial", "omega", "norm_num", "simp_all", "ring1", "linarith", "positivity"),
-    *("grind", "tauto", "nlinarith", "field_simp; ring1", "gcongr", "aesop", "exact?"),
+    *("grind", "tauto", "nlinarith", "field_simp; ring1", "field_simp", "gcongr", "aesop"),
+    "exact?",
 )
 _FIRST_COSTLY = "grind"  # A counterexample, which would save the rest, is sought before it.
 MAX_TACTICS = 64
@@ -38,14 +39,15 @@ class Attempt:
     parsed: bool = True
     error: str | None = None
     """The name that Lean gives this kind of error."""
+    given: str = ""
+    """For an error: the goal that the tactic was given."""
 
 
 @dataclass(frozen=True)
 class Trial:
     attempts: list[Attempt]
     automatic: bool
-    counterexample: str | None = None
-    """Values for which the goal is false. Empty if it has no variables."""
+    counterexample: Refuted | None = None
 
 
 class Unreached(Exception):
@@ -83,10 +85,12 @@ async def try_tactics(
         raise LeanMcpError(f"Give at most {MAX_TACTICS} tactics.")
     seconds = timeout or ws.settings.tactic_timeout
     attempts: list[Attempt] = []
+    refuted = None
     for text in tactics or AUTOMATION:
-        refuting = not tactics and text == _FIRST_COSTLY and ws.settings.check_seconds
-        if refuting and (values := await counterexample_to_goal(ws, source, goal)) is not None:
-            return Trial(attempts, automatic=True, counterexample=values)
+        if not tactics and text == _FIRST_COSTLY and ws.settings.check_seconds:
+            refuted = await counterexample_to_goal(ws, source, goal)
+            if refuted and not refuted.assumed:
+                break
         attempt = await _attempt(ws, source, goal, _tidy(ws.accept(text, "A tactic")), seconds)
         if attempt.outcome == "solved" and attempt.suggestion:
             # A suggestion can fail when pasted, so it is offered only once it has worked.
@@ -100,8 +104,8 @@ async def try_tactics(
         if tactics or attempt.parsed:
             attempts.append(attempt)
         if not tactics and attempt.outcome == "solved":
-            break
-    return Trial(attempts, automatic=not tactics)
+            return Trial(attempts, automatic=True)
+    return Trial(attempts, not tactics, refuted)
 
 
 def _tidy(tactic: str) -> str:
@@ -132,7 +136,8 @@ async def _attempt(
         return Attempt(tactic, "failed", reply.get("syntax", "no tactic"), parsed=False)
     suggestion = reply["suggestion"] or ""
     if reply["error"] is not None:
-        return Attempt(tactic, "failed", reply["error"], error=reply["errorName"])
+        given = "".join(reply["before"][-1:])
+        return Attempt(tactic, "failed", reply["error"], error=reply["errorName"], given=given)
     if reply["objection"] is not None:
         return Attempt(tactic, "failed", f"the declaration then fails: {reply['objection']}")
     if reply["goals"]:

@@ -21,6 +21,7 @@ from lean_mcp.search.shelf import IN_NAMESPACE, Rows, Scores, Shelf
 from lean_mcp.search.words import stem, words
 
 _TOKEN = re.compile(r"\\[A-Za-z]+|[A-Za-z]+|[0-9]+|[^\s{}()$_,.]")
+_HYPHEN = re.compile(r"(?<=[A-Za-z]{2})-(?=[A-Za-z]{2})")  # No minus, as in AM-GM.
 # Laws that a formula shows by its form: `a + b = b + a`, `(a b) c = a (b c)`.
 _OPERATOR, _SAME = r"(\\[a-z]+?|[^\w()=]{0,2})", r"(?:=|↔|\\iff)"
 _LAWS = (
@@ -43,7 +44,7 @@ class _Concept(NamedTuple):
 def _tokens(text: str) -> list[str]:
     return [
         part
-        for token in _TOKEN.findall(text)
+        for token in _TOKEN.findall(_HYPHEN.sub(" ", text))
         for part in (words(token) if token.isascii() and token.isalpha() else [token])
     ]
 

@@ -217,7 +217,9 @@ def _compare(
         reordered += place < previous
         previous = place
     if not absent:
-        return Tier.CLOSE if guessed else Tier.WORDS, guessed + len(spare) + 0.3 * reordered
+        # Mathlib's `₀`, like a prime, marks the same lemma in another setting.
+        extra = sum(other != "₀" for _, other in spare)
+        return Tier.CLOSE if guessed else Tier.WORDS, guessed + extra + 0.3 * reordered
     typos, start = min((OSA.distance(squashed, end), start) for start, end in enumerate(endings))
     if typos <= _typos_allowed(squashed):
         return Tier.CLOSE, 2.0 * typos + start

@@ -7,6 +7,7 @@ from lean_mcp.api.counterexample import falsity
 from lean_mcp.api.goals import Goals, goals_at
 from lean_mcp.api.tactics import Attempt, Trial, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.server.contexts import goal_list, without_context
 from lean_mcp.server.reports import diagnostic_text, report_text, trimmed
 from lean_mcp.server.text import MAX_BYTES, clip, hanging, indented, share
 from lean_mcp.server.tool import Arguments, Position, Seconds, Tool
@@ -19,18 +20,15 @@ class GoalsAt(Arguments):
     timeout: Seconds | None = None
 
 
-def _goal_list(goals: list[str]) -> str:
-    return "\n\n".join(map(indented, goals))
-
-
 def goals_text(found: Goals) -> str:
     before, after = found.before, found.after
     parts = []
     if before is not None and after is not None and before != after:
-        for label, goals in (("before", before), ("after", after)):
-            parts.append(f"{label}:\n{_goal_list(goals)}" if goals else f"{label}: no goals")
+        for label, goals, seen in (("before", before, []), ("after", after, before)):
+            listed = goal_list(goals, "".join(seen[-1:]))
+            parts.append(f"{label}:\n{listed}" if goals else f"{label}: no goals")
     elif before or after:
-        parts.append(_goal_list(before or after or []))
+        parts.append(goal_list(before or after or []))
     elif found.expected and before is None:
         parts.append(f"expected type:\n{indented(found.expected)}")
     if parts:
@@ -56,11 +54,12 @@ class Try(Arguments):
     timeout: Seconds | None = None
 
 
-def _attempt_text(number: int, attempt: Attempt, same_goals: int | None) -> str:
+def _attempt_text(number: int, attempt: Attempt, same_goals: int | None, previous: str) -> str:
     first, *more = attempt.tactic.split("\n")
     tactic = first[:60] + (" …" if more or first[60:] else "")
     head = f"{number} {attempt.outcome} {tactic}" + (f" [{attempt.state}]" if attempt.state else "")
-    lines = [hanging(f"{head}: ", clip(trimmed(attempt.message), 700)) if attempt.message else head]
+    message = without_context(trimmed(attempt.message), attempt.given)
+    lines = [hanging(f"{head}: ", clip(message, 700)) if message else head]
     if attempt.paste and attempt.paste != attempt.tactic:
         gap = (
             "\n" + indented(indented(attempt.paste))
@@ -71,13 +70,15 @@ def _attempt_text(number: int, attempt: Attempt, same_goals: int | None) -> str:
     if attempt.suggestion and attempt.suggestion not in attempt.paste:
         lines.append(hanging("  try this: ", attempt.suggestion))
     if attempt.goals:
-        lines.append(f"  same goals as {same_goals}" if same_goals else _goal_list(attempt.goals))
+        same = f"  same goals as {same_goals}"
+        lines.append(same if same_goals else goal_list(attempt.goals, previous))
     return "\n".join(lines)
 
 
 def trial_text(trial: Trial) -> str:
-    if trial.counterexample is not None:
-        return f"FAIL this goal is {falsity(trial.counterexample)}"
+    if refuted := trial.counterexample:
+        condition = f", assuming {', '.join(refuted.assumed)}" if refuted.assumed else ""
+        return f"FAIL this goal is {falsity(refuted.values)}{condition}"
     attempts = trial.attempts
     outcomes = [attempt.outcome for attempt in attempts]
     if "solved" in outcomes:
@@ -93,11 +94,16 @@ def trial_text(trial: Trial) -> str:
             for outcome in ("failed", "timeout"):
                 if tactics := [a.tactic for a in attempts if a.outcome == outcome]:
                     foot.append(f"{outcome}: {', '.join(tactics)}")
-        attempts = [attempt for attempt in attempts if attempt.outcome == wanted]
+        distinct = {tuple(a.goals): a for a in reversed(attempts) if a.outcome == wanted}
+        attempts = [attempt for attempt in attempts if attempt in distinct.values()]
     texts = []
     seen: dict[tuple[str, ...], int] = {}
+    previous = ""
     for number, attempt in enumerate(attempts, 1):
-        texts.append(_attempt_text(number, attempt, seen.get(tuple(attempt.goals))))
+        same_goals = seen.get(tuple(attempt.goals))
+        texts.append(_attempt_text(number, attempt, same_goals, previous))
+        if attempt.goals and not same_goals:
+            previous = attempt.goals[-1]
         seen.setdefault(tuple(attempt.goals), number)
     return "\n".join([head, *share(texts, MAX_BYTES - 400), *foot])
 

@@ -1,10 +1,12 @@
 """The text of a check: what `lean_compile`, `lean_edit` and `lean_run` answer."""
 
 from collections import Counter
+from itertools import pairwise
 
 from lean_mcp.api.compile import Report
 from lean_mcp.api.profile import Profile, Timing
 from lean_mcp.engine.report import Diagnostic, Hole
+from lean_mcp.server.contexts import folded
 from lean_mcp.server.text import MAX_BYTES, clip, counted, hanging, indented, share, size
 
 # What follows these is advice to silence a linter, or pages that an editor shows folded.
@@ -25,12 +27,15 @@ def diagnostic_text(note: Diagnostic) -> str:
     return hanging(f"{place}{note.line}:{note.column} {note.severity}{owner}: ", text)
 
 
-def _hole_text(hole: Hole) -> str:
+def _hole_text(hole: Hole, previous: Hole | None) -> str:
     owner = f" in {hole.declaration}" if hole.declaration else ""
     head = f"{hole.line}:{hole.column} sorry{owner}"
     if not hole.goal:
         return f"{head} (left by a tactic or term, not written out)"
-    return f"{head}{f' [{hole.state}]' if hole.state else ''}\n{indented(hole.goal)}"
+    goal = hole.goal
+    if previous and previous.state and previous.declaration == hole.declaration:
+        goal = folded(goal, previous.goal, f"in {previous.state}")
+    return f"{head}{f' [{hole.state}]' if hole.state else ''}\n{indented(goal)}"
 
 
 def _profile_text(profile: Profile) -> str:
@@ -75,7 +80,13 @@ def report_text(report: Report, room: int = MAX_BYTES) -> str:
         (first if note.severity == "error" and owner not in failing else later).append(note)
         failing.add(owner)
     items = [*first, *report.holes, *later]
-    texts = [_hole_text(i) if isinstance(i, Hole) else diagnostic_text(i) for i in items]
+    texts = [
+        diagnostic_text(item)
+        if isinstance(item, Diagnostic)
+        else _hole_text(item, before if isinstance(before, Hole) else None)
+        for before, item in pairwise([None, *items])
+        if item
+    ]
     room -= size(head) + sum(map(size, foot)) + 400
     least = max(100, min(600, room // max(len(first) + len(report.holes), 1)))
     shown = share(texts, room, least)

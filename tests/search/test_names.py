@@ -70,6 +70,12 @@ def test_fewer_spare_words_and_the_same_order_come_first():
     assert names == ["List.length_append", "List.append_length", "List.length_append_le"]
 
 
+def test_a_subscript_zero_is_no_spare_word():
+    index = catalog(("A", ["le_div_iff_a", "le_div_iff₀"]))
+    first, second = rank_names(index, "le_div_iff", 2)
+    assert (first.name, round(second.cost - first.cost)) == ("le_div_iff₀", 1)
+
+
 @pytest.mark.parametrize("query", ["zzqx_wvvk", "...", "", "+"])
 def test_nothing_matches(query):
     assert rank_names(INDEX, query, 5) == []

@@ -113,6 +113,14 @@ async def test_automation_refutes_the_goal_after_a_step(lean):
     assert (await lean("lean_try", state=state)).startswith("SOLVED")
 
 
+async def test_a_general_lemma_in_the_context_is_assumed_and_named(lean):
+    text = """theorem t (n : Nat) (key : ∀ a b : Nat, {}) : n * n < 9 := by sorry"""
+    [state] = states(await lean.compile(text.format("a * b = b * a")))
+    assert await lean("lean_try", state=state) == "FAIL this goal is false for n = 3, assuming key"
+    [state] = states(await lean.compile(text.format("a * b < 9")))
+    assert (await lean("lean_try", state=state)).startswith("SOLVED")
+
+
 async def test_the_checks_can_be_turned_off(serve, tmp_path):
     async with serve(make_project(tmp_path / "p"), check_seconds=0) as agent:
         reply, warnings = await open_problem(agent, "theorem t (n : Nat) : n < 5 := by sorry")

@@ -19,8 +19,8 @@ structure Attempt where
   cites : Array Name := #[]
   recursive : Bool := false
   suggestion : Option String := none
-  /-- Values for which the goal is false. Then `cites` is about the proof of that. -/
-  counterexample : Option String := none
+  /-- Values for which the goal is false, and the hypotheses that were not checked for them. -/
+  counterexample : Option (String × Array String) := none
   /-- Has the kernel check the term by itself. -/
   recheck : Unit → Bool := fun _ => false
 
@@ -61,12 +61,19 @@ def closedAttempt (before : Environment) : TacticM Attempt := do
     return { cites := ← citedBy term before, recursive,
              recheck := fun _ => (Kernel.check env context typed).toBool }
 
+/-- A general lemma among the hypotheses is beyond a quick proof, so it is assumed, and named. -/
 def refutedAttempt (effort : Effort) (before : Environment) : TacticM Attempt := withMainContext do
   let context ← (← getLCtx).getFVars.filterM fun x => return !(← x.fvarId!.getDecl).isImplementationDetail
-  let statement ← instantiateMVars (← mkForallFVars context (← getMainTarget))
+  let lemmas ← context.filterM fun x => do
+    let type ← instantiateMVars (← inferType x)
+    return type.isForall && !type.hasFVar && (← isProp type)
+  let target ← getMainTarget
+  let statement ← instantiateMVars (← mkForallFVars (context.filter (!lemmas.contains ·)) target)
+  if statement.hasFVar || (target.isFalse && !lemmas.isEmpty) then return {}
   let some (values, proof) ← withLCtx {} #[] <| (refute (atLowestUniverse statement)).start effort
     | return {}
-  return { counterexample := ", ".intercalate values.toList, cites := ← citedBy proof before }
+  let assumed ← lemmas.mapM (toString <$> ppExpr ·)
+  return { counterexample := (", ".intercalate values.toList, assumed), cites := ← citedBy proof before }
 
 /-- The request being served, the environment before the command, and whether the place stands for
 several goals, as after `<;>`. -/
