@@ -40,9 +40,10 @@ def evalAdmit : Tactic := fun _ => do
 
 def evalStep : Tactic := fun stx => do
   let earlier := (← Core.getMessageLog).toList.length
-  Term.withoutErrToSorry <| withoutRecover <| evalTactic stx[0]
-  if let some message := ((← Core.getMessageLog).toList.drop earlier).find? (·.severity == .error) then
-    throwError message.data
+  -- Some tactics, such as `done`, log their error and then abort with no text.
+  try Term.withoutErrToSorry <| withoutRecover <| evalTactic stx[0] finally
+    if let some message := ((← Core.getMessageLog).toList.drop earlier).find? (·.severity == .error) then
+      throwError message.data
 
 /-- Inspects the term for the original goal, now that no goal is left. -/
 def closedAttempt (before : Environment) : TacticM Attempt := do
