@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
-import anyio
 from cachetools import LRUCache
 
 from lean_mcp.api.workspace import Workspace
@@ -21,8 +21,10 @@ from safeverify import facts, legality
 from safeverify.export import Export
 from safeverify.problem import InvalidProblem, Problem
 
-_NO_DECLARATIONS = "0 "
 _KEPT_BYTES = 64 << 20
+
+SUBMISSION_ROLE = ContextVar("submission_role", default="submission")
+"""A task that sets its own gets workers of its own, which keep the start of its last text."""
 
 
 class Judging:
@@ -76,9 +78,9 @@ async def export(
         "export",
         text,
         path=_file(project, context),
-        payload={"export": payload},
+        payload={"export": payload, "lint": False, "resume": bool(against) and ws.settings.reuse},
         timeout=timeout,
-        role="submission" if against else "statement",
+        role=SUBMISSION_ROLE.get() if against else "statement",
     )
     return Export.model_validate(reply)
 
@@ -191,14 +193,13 @@ async def warm_worker(ws: Workspace, problem: Problem) -> None:
     """A background task. The first submission reports any failure, here and in `warm_judge`."""
     ACTIVITY.set(Activity())
     with suppress(LeanMcpError, ImportsFailed, Stopped):
-        await (await ws.engine()).warm(problem.source, "submission")
+        await (await ws.engine()).warm(problem.source, SUBMISSION_ROLE.get())
 
 
 async def warm_judge(ws: Workspace, problem: Problem) -> None:
     """Has a judge import the problem's libraries and walk what the statement rests on."""
     ACTIVITY.set(Activity())
     judges = await (await ws.service(Judging)).judges()
-    with suppress(LeanMcpError, ChildDied):
+    with suppress(LeanMcpError, ChildDied, TimeoutError):
         async with judges.lease(facts.modules_for(problem.export), warming=True) as leased:
-            with anyio.move_on_after(ws.settings.timeout):
-                await leased.ask(facts.request(problem, _NO_DECLARATIONS))
+            await leased.warm(problem, ws.settings.timeout)

@@ -14,7 +14,7 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from safeverify import legality
 from safeverify.export import Export
-from safeverify.verdict import Answer, Rule, Verdict, Violation
+from safeverify.verdict import Rule, Verdict, Violation
 
 Word = Literal["ACCEPTED", "DISPROVED", "NEEDS_REVIEW", "REJECTED", "INVALID", "FAULT"]
 LAYERS = ("compiles", "same_statement", "legal")
@@ -33,6 +33,8 @@ class Row:
     targets: Sequence[str] = ()
     answers: Mapping[str, str] = field(default_factory=dict)
     """The official answer for each hole."""
+    context: str | None = None
+    """The file, from the project's root, whose options and module name apply."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Result:
     """Lean finished with no error, and no `sorry` is left."""
     same_statement: bool | None = None
     legal: bool | None = None
-    answers: tuple[Answer, ...] = ()
+    answers: dict[str, str] = field(default_factory=dict)
+    """What the code put in each hole, unless it was rejected."""
     seconds: float = 0.0
 
     @classmethod
@@ -79,8 +82,10 @@ async def judge_row(ws: Workspace, row: Row, *, timeout: float | None = None) ->
         result = await _judge(ws, row, timeout)
     except submit.InvalidStatement as invalid:
         result = Result.unjudged("INVALID", str(invalid))
-    except (LeanMcpError, OSError) as error:
+    except LeanMcpError as error:
         result = Result.unjudged("FAULT", str(error))
+    except Exception as error:  # noqa: BLE001 - no row, whatever it sets off, may stop the others
+        result = Result.unjudged("FAULT", f"{type(error).__name__}: {error}")
     return replace(result, seconds=round(time.perf_counter() - began, 4))
 
 
@@ -94,7 +99,12 @@ async def _judge(ws: Workspace, row: Row, timeout: float | None) -> Result:
     except LeanMcpError as error:
         return _result(Verdict.rejected(Violation(Rule.ERROR, None, str(error))), compiles=False)
     submission = await submit.prepare(
-        ws, statement=statement, code=code, targets=row.targets, timeout=timeout
+        ws,
+        statement=statement,
+        code=code,
+        targets=row.targets,
+        context=row.context,
+        timeout=timeout,
     )
     exported = await submit.elaborate(ws, submission, timeout)
     if _broke(exported, Rule.CRASH):
@@ -131,4 +141,5 @@ def _result(verdict: Verdict, *, compiles: bool) -> Result:
     rules = {violation.rule for violation in verdict.violations}
     same = compiles and rules.isdisjoint(_CHANGED | _UNDECIDED | {Rule.TIMEOUT})
     reasons = (Reason(v.rule.value, v.line, _text(v)) for v in verdict.violations[:_MOST_REASONS])
-    return Result(verdict.status.value, tuple(reasons), compiles, same, not rules, verdict.answers)
+    answers = {answer.name: answer.value[:_LONGEST_TEXT] for answer in verdict.answers}
+    return Result(verdict.status.value, tuple(reasons), compiles, same, not rules, answers)

@@ -66,6 +66,7 @@ async def prepare(
     statement: str | None = None,
     code: str | None = None,
     targets: Sequence[str] = (),
+    context: str | None = None,
     timeout: float | None = None,
 ) -> Submission:
     """The code for a locked `problem`, or for a `statement` read as `lean_problem` reads it."""
@@ -82,7 +83,7 @@ async def prepare(
     statement = await locking.with_library(ws, given)
     if statement != given and (imports := await locking.library_for(ws, code)):
         code = f"{imports} {code}"  # On the same line, so that every line keeps its number.
-    return await pair(ws, statement, code, targets=targets, timeout=timeout)
+    return await pair(ws, statement, code, targets=targets, context=context, timeout=timeout)
 
 
 async def pair(
@@ -173,6 +174,7 @@ async def judge(
             try:
                 async with judges.lease(facts.modules_for(problem.export, exported)) as leased:
                     activity().status = "The judge is re-checking the proof"
+                    await leased.warm(problem, max(seconds, ws.settings.timeout))
                     with anyio.fail_after(seconds):
                         found = await facts.gather(leased, problem, exported, answered)
                 break

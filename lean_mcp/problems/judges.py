@@ -15,9 +15,13 @@ from lean_mcp.project.build import build_executable
 from lean_mcp.project.process import Child
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
-from safeverify.facts import JUDGE_SOURCES, Module, opening
+from safeverify.facts import JUDGE_SOURCES, Module, opening, request
+from safeverify.problem import Problem
 
 Key = tuple[frozenset[Module], tuple[tuple[str, str], ...]]
+
+_NO_DECLARATIONS = "0 "
+_PATIENCE_SECONDS = 0.1
 
 
 async def build_judge(project: Project, progress: Progress) -> Path:
@@ -29,6 +33,14 @@ async def build_judge(project: Project, progress: Progress) -> Path:
 class Judge:
     child: Child
     key: Key
+    cold: bool = True
+
+    async def warm(self, problem: Problem, seconds: float) -> None:
+        """Waits until a new judge has imported, and walked what a statement rests on."""
+        if self.cold:
+            with anyio.fail_after(seconds):
+                await self.ask(request(problem, _NO_DECLARATIONS))
+            self.cold = False
 
     async def ask(self, line: bytes) -> bytes:
         try:
@@ -46,6 +58,8 @@ class Judges:
     _executable: Path | None = None
     _idle: list[Judge] = field(default_factory=list)
     """Least recently used first."""
+    _busy: list[Judge] = field(default_factory=list)
+    _freed: anyio.Event = field(default_factory=anyio.Event)
     _warming: dict[Key, anyio.Event] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -64,10 +78,14 @@ class Judges:
         try:
             async with self._turns:
                 judge = await self._take(key)
+                self._busy.append(judge)
                 try:
                     yield judge
                 finally:
+                    self._busy.remove(judge)
                     self._idle.append(judge)
+                    self._freed.set()
+                    self._freed = anyio.Event()
                     await self._trim(self.project.settings.max_judges)
         finally:
             if warming:
@@ -77,6 +95,10 @@ class Judges:
         await self._trim(0)
 
     async def _take(self, key: Key) -> Judge:
+        # Most checks take far less time than a new judge needs to start.
+        with anyio.move_on_after(_PATIENCE_SECONDS):
+            while key in (j.key for j in self._busy) and key not in (j.key for j in self._idle):
+                await self._freed.wait()
         for judge in reversed(self._idle):
             if judge.key == key and judge.child.alive:
                 self._idle.remove(judge)

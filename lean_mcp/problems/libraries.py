@@ -1,31 +1,44 @@
 """The libraries that the judge trusts: where they are, and whether they are still the same."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import orjson
 
 from lean_mcp.project.header import module_files, module_name
 from lean_mcp.project.project import Project
+from lean_mcp.project.snapshot import signature
 from safeverify.facts import Module
 
 
 def trusted_path(project: Project) -> list[Path]:
     """The search path without anything that is built from files that an agent can edit."""
-    dependencies = [folder for folder in project.lean_path if folder not in project.own_lib_dirs]
-    return [*dependencies, project.toolchain.prefix / "lib" / "lean"]
+    return [*_dependencies(project), project.toolchain.prefix / "lib" / "lean"]
+
+
+def _dependencies(project: Project) -> tuple[Path, ...]:
+    return _outside(project.lean_path, (*project.own_lib_dirs, project.toolchain.prefix))
+
+
+@lru_cache(16)
+def _outside(folders: tuple[Path, ...], others: tuple[Path, ...]) -> tuple[Path, ...]:
+    return tuple(folder for folder in folders if not any(map(folder.is_relative_to, others)))
 
 
 def versions(project: Project, modules: Iterable[Module]) -> dict[str, str]:
-    """The Lean commit, and for each module of a dependency a hash of all that it is built from."""
+    """The `build_hashes` of those modules that are a dependency's."""
+    return build_hashes(project, map(module_name, modules), _dependencies(project))
+
+
+def build_hashes(project: Project, names: Iterable[str], folders: Sequence[Path]) -> dict[str, str]:
+    """The Lean commit, and for each module in these folders a hash of all that it is built from."""
     found = {"Lean": project.toolchain.githash or project.toolchain.version}
-    dependencies = [
-        d for d in trusted_path(project) if not d.is_relative_to(project.toolchain.prefix)
-    ]
-    for name in map(module_name, modules):
-        if olean := next(module_files(dependencies, name, ".olean"), None):
-            found[f"import {name}"] = _build_hash(olean) or repr(
+    for name in names:
+        if olean := next(module_files(folders, name, ".olean"), None):
+            trace = str(olean.with_suffix(".trace"))
+            found[f"import {name}"] = _build_hash(trace, signature(trace)) or repr(
                 sorted(project.revisions().items())
             )
     return found
@@ -41,8 +54,9 @@ def own_digest(project: Project, modules: Iterable[str]) -> str:
     return digest.hexdigest()
 
 
-def _build_hash(olean: Path) -> str | None:
+@lru_cache(1024)
+def _build_hash(trace: str, _version: object) -> str | None:
     try:
-        return str(orjson.loads(olean.with_suffix(".trace").read_bytes())["depHash"])
+        return str(orjson.loads(Path(trace).read_bytes())["depHash"])
     except (OSError, orjson.JSONDecodeError, KeyError, TypeError):
         return None

@@ -26,7 +26,7 @@ def Problem.table (problem : Problem) : Except String Table := do
   unless table.items.size == problem.roles.size do throw "each locked item needs one role"
   return table
 
-def judge (walk : Walk) (line : String) : IO Json := do
+def judge (walk : Walk) (memo : IO.Ref Memo) (line : String) : IO Json := do
   let request : Request ← IO.ofExcept (Json.parse line >>= fromJson?)
   let submission ← IO.ofExcept (decode request.submission (blanks := false) >>= Table.of)
   let problem ← IO.ofExcept request.problem.table
@@ -37,7 +37,7 @@ def judge (walk : Walk) (line : String) : IO Json := do
         inherited := union inherited (← walk.axioms walk.imports name)
   if nativeConstants.any inherited.contains then
     throw <| .userError "the problem relies on Lean.reduceBool or Lean.reduceNat, which run code"
-  let (env, items) ← checkAll walk problem submission
+  let (env, items) ← checkAll walk memo problem submission
   let findings ← IO.ofExcept <| compare ⟨problem, request.problem.roles, submission⟩ env items
   let answered ← IO.ofExcept <| request.answered.mapM fun variant => do
     compare ⟨← variant.table, variant.roles, submission⟩ env items
@@ -54,13 +54,19 @@ def serve (input output : IO.FS.Handle) : IO Unit := do
   let env ← importModules (imports.push { module := `Init.Prelude }) {} (level := .private)
     (leakEnv := true) (loadExts := false)
   let imported ← IO.mkRef {}
+  let memo ← IO.mkRef {}
+  let mut remembered := 0
   repeat
     let line ← input.getLine
     if line.isEmpty then break
     let walk := { imports := env.toKernelEnv, imported, submitted := ← IO.mkRef {} : Walk }
-    let reply ← try judge walk line catch error => pure (json% { error: $(toString error) })
+    let reply ← try judge walk memo line catch error => pure (json% { error: $(toString error) })
     output.putStrLn reply.compress
     output.flush
+    remembered := remembered + line.utf8ByteSize
+    if remembered > 16 * 2 ^ 20 then
+      remembered := 0
+      memo.set {}
 
 def main : List String → IO UInt32
   | [requests, replies] => do

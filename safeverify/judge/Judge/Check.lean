@@ -25,6 +25,24 @@ def add (env : Kernel.Environment) (declaration : Declaration) : Except String K
   Except.mapError describe <| by
     first | exact env.addDeclCore 0 0 declaration none | exact env.addDeclCore 0 declaration none
 
+/-- An environment with a number that no other has. That of the imports is 0. -/
+abbrev Numbered := Nat × Kernel.Environment
+
+/-- What `add` gave in earlier requests. Attempts at one problem often start with the same lemmas. -/
+structure Memo where
+  made : Nat := 0
+  results : Std.HashMap (Nat × Name) (Declaration × Numbered) := {}
+
+/-- `add`, which is a function: for the same environment and declaration, its old result stands. -/
+def addOnce (memo : IO.Ref Memo) (to : Numbered) (item : Item) : IO (Except String Numbered) := do
+  if let some (declaration, result) := (← memo.get).results[(to.1, item.name)]? then
+    if declaration == item.declaration then return .ok result
+  match add to.2 item.declaration with
+  | .error reason => return .error reason
+  | .ok env => memo.modifyGet fun { made, results } =>
+    let result := (made + 1, env)
+    (.ok result, ⟨made + 1, results.insert (to.1, item.name) (item.declaration, result)⟩)
+
 /-- The kernel computes with these by name, whatever their definition. A problem with `prelude`
 may not have imported them all. -/
 def builtIn (name : Name) : Bool :=
@@ -66,10 +84,10 @@ structure Checked where
   paths : Array (List String) := #[]
   deriving Inhabited, ToJson
 
-def checkAll (walk : Walk) (problem submission : Table) :
+def checkAll (walk : Walk) (memo : IO.Ref Memo) (problem submission : Table) :
     IO (Kernel.Environment × Array Checked) := do
   let imported (name : Name) := (walk.imports.find? name).isSome
-  let mut env := walk.imports
+  let mut (number, env) := (0, walk.imports)
   let mut reports : Array Checked := #[]
   for item in submission.items do
     let constants := item.constants
@@ -92,8 +110,8 @@ def checkAll (walk : Walk) (problem submission : Table) :
     else if item.names.any fun n => builtIn n && !problem.index.contains n then
       report := { report with status := .refused, reason := "the kernel reserves this name" }
     else unless repeatsImport env walk.imports item do
-      match add env item.declaration with
-      | .ok next => env := next
+      match ← addOnce memo (number, env) item with
+      | .ok next => (number, env) := next
       | .error reason => report := { report with status := .refused, reason }
     if report.status == .checked then
       let (old, new) := (← walk.axioms env item.name).partition imported
