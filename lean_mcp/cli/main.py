@@ -19,6 +19,7 @@ COMMANDS = {
     "serve": "serve MCP on stdio (the default), or with --http on a port",
     "check": "check a Lean file; exit 0 only for PASS",
     "verify": "judge a submission against a problem, and print the verdict",
+    "batch": "judge many attempts, and print the rates and pass@k",
     "search": "find declarations or source text",
     "index": "build the search index now",
     "demo": "set up what is missing, then prove and submit a theorem",

@@ -1,0 +1,60 @@
+"""What runs on a Ray node: one warm pool with a few lanes. Ray calls it from several threads."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from anyio.from_thread import start_blocking_portal
+
+import lean_mcp
+import safeverify
+from lean_mcp.api.rows import Result, Row
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.batch.environment import Environment, environment
+from lean_mcp.batch.lanes import Lane, settings_for
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import machine
+from lean_mcp.settings import Settings
+
+_PER_NODE = ("project", "cache_dir", "data_dir")
+
+
+def with_program(found: Environment) -> Environment:
+    """Adds a hash of this program's own source."""
+    digest = hashlib.sha256()
+    for package in (lean_mcp, safeverify):
+        for file in sorted(Path(package.__path__[0]).rglob("*")):
+            if file.suffix in (".py", ".lean") and ".lake" not in file.parts:
+                digest.update(file.read_bytes())
+    return {**found, "lean-mcp": digest.hexdigest()}
+
+
+class Actor:
+    def __init__(self) -> None:
+        self._stack = ExitStack()
+        self._portal = self._stack.enter_context(start_blocking_portal())
+        self._lanes: list[Lane] = []
+
+    def open(
+        self, values: Mapping[str, Any], lanes: int, share: float, modules: Sequence[str]
+    ) -> Environment | str:
+        """The node's environment, or why it has none. `share` is this pool's part of the node."""
+        own = {name: os.environ.get(f"LEAN_MCP_{name.upper()}") for name in _PER_NODE}
+        settings = Settings.model_validate({**values, **{k: v for k, v in own.items() if v}})
+        memory = settings.pool_memory_mb or machine.memory() >> 21
+        ours = settings.model_copy(update={"pool_memory_mb": int(memory * share)})
+        opening = self._portal.wrap_async_context_manager(Workspace.open(settings_for(ours, lanes)))
+        ws = self._stack.enter_context(opening)
+        self._lanes = [Lane(ws, number, settings.timeout) for number in range(lanes)]
+        try:
+            found = self._portal.call(environment, ws, modules)
+            self._portal.call(ws.engine)
+        except LeanMcpError as error:
+            return str(error)
+        return with_program(found)
+
+    def judge(self, lane: int, rows: Sequence[Row]) -> list[Result]:
+        return [self._portal.call(self._lanes[lane].judge, row) for row in rows]

@@ -1,0 +1,40 @@
+"""All that a verdict depends on besides its row. Results may be mixed only where this is equal."""
+
+from collections.abc import Mapping, Sequence
+
+import orjson
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.problems.libraries import build_hashes
+from lean_mcp.problems.receipt import sha256
+from lean_mcp.project.header import Header, Import
+from lean_mcp.project.lake import ImportsFailed
+
+Environment = Mapping[str, str]
+
+
+async def environment(ws: Workspace, modules: Sequence[str]) -> Environment:
+    """Builds the `modules`, since only then do their hashes tell of their sources."""
+    project, settings = await ws.project(), ws.settings
+    known = [module for module in modules if project.has_module(module)]
+    try:
+        setup = await project.setup(Header(False, tuple(map(Import, known))), None, ws.progress)
+    except ImportsFailed:  # The rows that need the broken one will say so.
+        setup = await project.setup(Header(False, ()), None, ws.progress)
+    # Where a package that is used in place lies does not matter. Its modules' hashes do.
+    packages = {f"package {k}": v.partition(":")[0] for k, v in project.revisions().items()}
+    policy = [settings.policy, sorted(settings.allowed_axioms), sorted(settings.answers.items())]
+    return {
+        **packages,
+        **build_hashes(project, known, project.lean_path),
+        "Lean's options": repr(sorted(setup.options.items())),
+        "the policy": repr(policy),
+    }
+
+
+def digest(found: Environment) -> str:
+    return sha256(orjson.dumps(sorted(found.items())).decode())[:16]
+
+
+def differences(ours: Environment, theirs: Environment) -> list[str]:
+    return sorted({name for name, _ in ours.items() ^ theirs.items()})

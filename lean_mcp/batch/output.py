@@ -1,0 +1,116 @@
+"""The file of results: one JSON line a row, and all that is needed to resume.
+
+A result is appended as soon as it is known. Each line names the input and the judge's environment
+by their hashes, and a file with any other line is refused untouched. Two things are dropped on
+resuming: half a line at the end, and faults, whose rows are judged again.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from lean_mcp.api.rows import LAYERS, Result, Word
+from lean_mcp.batch.spool import Spool
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.locks import lock_for
+
+FORMAT = 1
+_START = b'{"row":'
+_LONGEST_LINE = 64 << 20
+
+
+class _Line(BaseModel):
+    row: int
+    id: str
+    verdict: Word
+    compiles: bool | None
+    same_statement: bool | None
+    legal: bool | None
+    input: str
+    environment: str
+    format: int
+
+
+def _layers(result: Result | _Line) -> int:
+    return sum(bool(getattr(result, layer)) for layer in LAYERS)
+
+
+@contextmanager
+def claimed(path: Path, cache_dir: Path) -> Iterator[None]:
+    """Keeps a second batch away from the file."""
+    if path.exists() and not path.is_file():
+        raise LeanMcpError(f"{path} is not a regular file, and a batch resumes from its output.")
+    try:
+        held = FileLock(lock_for(cache_dir, path)).acquire(blocking=False)
+    except Timeout:
+        raise LeanMcpError(f"Another batch is writing {path}.") from None
+    with held:
+        yield
+
+
+@dataclass
+class Output:
+    path: Path
+    spool: Spool
+    environment: str
+
+    def resume(self) -> None:
+        """Takes in the results of earlier runs."""
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
+                    self._take(number, text)
+        self.rewrite()
+
+    def add(self, number: int, id: str, result: Result) -> None:
+        marks = {"input": self.spool.digest, "environment": self.environment, "format": FORMAT}
+        line = orjson.dumps({"row": number, "id": id, **result.as_json(), **marks}) + b"\n"
+        if self.spool.record(number, result.verdict, _layers(result), line):
+            with self.path.open("ab") as file:
+                file.write(line)
+
+    def rewrite(self) -> None:
+        """Replaces the file in one step, with its rows in the order of the input."""
+        draft = self.path.with_name(f".{self.path.name}.lean-mcp-draft")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.open("ab").close()  # A read-only file is not to be replaced.
+        draft.unlink(missing_ok=True)
+        try:
+            with draft.open("xb") as file:
+                shutil.copymode(self.path, draft)
+                file.writelines(self.spool.lines())
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _take(self, number: int, text: bytes) -> None:
+        try:
+            line = _Line.model_validate_json(text)
+        except ValidationError as error:
+            torn = not text.endswith(b"\n") and error.errors()[0]["type"] == "json_invalid"
+            if (torn and _START.startswith(text[: len(_START)])) or not text.strip(b" \r\n\0"):
+                return
+            raise self._refusal(f"line {number} is not a result of lean-mcp batch") from None
+        if line.format > FORMAT:
+            raise self._refusal("it is from a later lean-mcp")
+        if line.input != self.spool.digest or not 0 < line.row <= self.spool.count:
+            raise self._refusal("it holds the results of another input, or the input has changed")
+        if line.verdict == "FAULT":
+            return
+        if line.environment != self.environment:
+            raise self._refusal(
+                "it was judged with another Lean, other libraries or another policy"
+            )
+        self.spool.record(line.row, line.verdict, _layers(line), text.rstrip() + b"\n")
+
+    def _refusal(self, why: str) -> LeanMcpError:
+        return LeanMcpError(f"Cannot resume from {self.path}: {why}. Name another file with --out.")

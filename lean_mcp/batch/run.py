@@ -1,0 +1,101 @@
+"""A whole batch: read the input, skip what the output has, judge the rest, and sum up."""
+
+import sqlite3
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from lean_mcp import sets
+from lean_mcp.api import locking
+from lean_mcp.api.rows import Result, Row
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.batch import environment, lanes
+from lean_mcp.batch.output import Output, claimed
+from lean_mcp.batch.spool import Spool
+from lean_mcp.batch.summary import Summary
+from lean_mcp.engine.report import Stopped
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import machine
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.settings import Settings
+
+_BAD_ROWS_SHOWN = 10
+
+
+async def run_batch(
+    settings: Settings,
+    source: Path,
+    out: Path,
+    *,
+    jobs: int | None = None,
+    ks: Sequence[int] = (),
+    ray: str | None = None,
+    progress: bool | None = None,
+) -> Summary:
+    """`progress` draws bars; None does if stderr is a terminal. Raises `LeanMcpError`."""
+    began, out = time.perf_counter(), out.resolve()
+    if out.is_relative_to(source.resolve()):
+        raise LeanMcpError(f"The results cannot go to {out}, which would be read as input.")
+    if ray:
+        from lean_mcp.batch.cluster import judge_on_cluster
+    hidden = None if progress is None else not progress
+    cores = jobs or machine.cores()
+    try:
+        with claimed(out, settings.cache_dir), closing(Spool()) as spool:
+            async with Workspace.open(lanes.settings_for(settings, cores)) as ws:
+                ws.show = _say
+                await _read(ws, source, spool, hidden)
+                found = await environment.environment(ws, spool.modules())
+                output = Output(out, spool, environment.digest(found))
+                output.resume()
+                resumed = spool.finished
+                with tqdm(total=spool.count, initial=resumed, unit="row", disable=hidden) as bar:
+
+                    def done(number: int, id: str, result: Result) -> None:
+                        output.add(number, id, result)
+                        bar.update()
+
+                    for count, (number, id, why) in enumerate(spool.bad()):
+                        done(number, id, Result.unjudged("INVALID", why))
+                        if count < _BAD_ROWS_SHOWN:
+                            _say(why)
+                    if ray:
+                        await judge_on_cluster(ray, ws, settings, found, spool, done)
+                    else:
+                        await lanes.judge_here(
+                            ws, spool.chunks(cores), cores, settings.timeout, done
+                        )
+            output.rewrite()
+            return Summary.of(spool, ks, resumed, time.perf_counter() - began)
+    except* (OSError, sqlite3.Error, LeanMcpError) as errors:
+        [error, *_] = errors.exceptions
+        if isinstance(error, LeanMcpError):
+            raise error from None
+        raise LeanMcpError(f"The batch stopped: {error}. The same command resumes it.") from None
+
+
+def _say(text: str) -> None:
+    tqdm.write(f"lean-mcp: {text}", sys.stderr)
+
+
+async def _read(ws: Workspace, source: Path, spool: Spool, hidden: bool | None) -> None:
+    with tqdm(desc="reading", unit="row", disable=hidden, leave=False) as bar:
+        async for task in sets.read(ws, source):
+            bar.update()
+            if isinstance(task, sets.BadRow):
+                spool.add_bad(task.id or "", str(task))
+            elif task.code is None:
+                spool.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
+            else:
+                row = Row(task.statement, task.code, task.targets, task.answers, task.context)
+                if statement := spool.add(task.id, row):
+                    engine = await ws.engine()
+                    with suppress(ImportsFailed, Stopped, LeanMcpError):  # Judging will say why.
+                        text = await locking.with_library(ws, ws.accept(task.statement))
+                        spool.set_header(statement, await engine.header(text))
+    if not spool.count:
+        raise LeanMcpError(f"{source} has no rows.")

@@ -1,0 +1,77 @@
+"""The figures of a finished batch. Rows that were not judged are counted, and are in no rate."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from lean_mcp.api.rows import LAYERS, Word
+from lean_mcp.batch.spool import Spool
+
+
+def pass_at(k: int, attempts: int, passed: int) -> float:
+    """The chance that k attempts, drawn without replacement, include one that passed."""
+    return 1 - math.comb(attempts - passed, k) / math.comb(attempts, k)
+
+
+@dataclass(frozen=True)
+class PassAt:
+    k: int
+    rate: float
+    problems: int
+    """Those with at least k judged attempts. For any other there is no unbiased estimate."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    resumed: int
+    """How many of the rows an earlier run had finished."""
+    seconds: float
+    verdicts: dict[str, int]
+    judged: int
+    layers: dict[str, float]
+    problems: int
+    pass_at: list[PassAt]
+
+    @classmethod
+    def of(cls, spool: Spool, ks: Sequence[int], resumed: int, seconds: float) -> "Summary":
+        """With no `ks`: the powers of two, and the most attempts that a problem has."""
+        verdicts: Counter[str] = Counter(dict.fromkeys(get_args(Word), 0))
+        passed: Counter[str] = Counter()
+        for verdict, layers, count in spool.outcomes():
+            verdicts[verdict] += count
+            passed.update(dict.fromkeys(LAYERS[:layers], count))
+        tallies = list(spool.tallies())
+        judged = sum(n * ids for n, _, ids in tallies)
+        most = max((n for n, _, _ in tallies), default=0)
+        rates = []
+        for k in sorted(set(ks) or {most, *(1 << i for i in range(most.bit_length()))}):
+            if problems := sum(ids for n, _, ids in tallies if n >= k):
+                total = sum(ids * pass_at(k, n, c) for n, c, ids in tallies if n >= k)
+                rates.append(PassAt(k, total / problems, problems))
+        return cls(
+            spool.count,
+            resumed,
+            round(seconds, 2),
+            dict(verdicts),
+            judged,
+            {layer: passed[layer] / judged for layer in LAYERS if judged},
+            sum(ids for _, _, ids in tallies),
+            rates,
+        )
+
+    def text(self) -> str:
+        counts = ", ".join(f"{count} {word}" for word, count in self.verdicts.items() if count)
+        earlier = f" ({self.resumed} from an earlier run)" if self.resumed else ""
+        lines = [f"{self.rows} rows{earlier} in {self.seconds:.1f} s: {counts}"]
+        for layer, rate in self.layers.items():
+            lines.append(f"{layer.replace('_', ' '):<15}{rate:7.1%} of {self.judged} attempts")
+        for at in self.pass_at:
+            lines.append(f"{f'pass@{at.k}':<15}{at.rate:7.1%} of {at.problems} problems")
+        if self.verdicts["INVALID"]:
+            lines.append("INVALID rows are in no rate. Their reasons say what is wrong with them.")
+        if self.verdicts["FAULT"]:
+            lines.append("FAULT rows are in no rate. Run the same command again to retry them.")
+        return "\n".join(lines)
