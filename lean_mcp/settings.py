@@ -91,6 +91,14 @@ class Settings(BaseModel):
     )
     max_judges: int = Field(4, gt=0, description="Judge processes at work, or kept warm, at once")
 
+    # Plans
+    plan_depth: int = Field(12, gt=0, description="Most sketches between a root and a lemma")
+    plan_chain: int = Field(5, gt=0, description="Most sketches in a row with one open lemma each")
+    plan_seconds: float = Field(
+        3, ge=0, description="Seconds of counterexample search and automation for a new lemma"
+    )
+    plan_lease: float = Field(900, gt=0, description="Seconds for which a claim holds a goal")
+
     # Search
     search_toolchain: tuple[Literal["Init", "Std", "Lean", "Lake"], ...] = Field(
         ("Init", "Std", "Lean"), description="The toolchain's libraries to search; Init always is"

@@ -9,7 +9,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from lean_mcp import __version__
-from lean_mcp.server import files, lookup, notes, problems, prompts, proving, search
+from lean_mcp.server import files, lookup, notes, plan, problems, prompts, proving, search
 from lean_mcp.server.calls import Calls, Reply
 from lean_mcp.server.text import clip
 
@@ -21,11 +21,14 @@ Prove Lean 4 theorems. 1) lean_problem locks a statement and gives a file and it
 5) lean_submit: only ACCEPTED is done. Never change the statement or add axioms. \
 Lines and columns start at 1. On RUNNING, call again.
 lean_compile checks any file and lean_run a snippet; both are fast, so use them instead of lake. \
-A reply's first word is its verdict. Paths are relative to the project. timeout is in seconds."""
+A reply's first word is its verdict. Paths are relative to the project. timeout is in seconds.
+For a long proof, lean_plan keeps a graph of lemmas: sketch a goal from new sorry lemmas, prove \
+each by itself, and it assembles and submits the file (SOLVED). Save lessons with lean_notes: \
+lean_problem with the name alone brings back the notes, the plan and the file's state."""
 
 TOOLS = {
     tool.name: tool
-    for group in (files, proving, search, lookup, problems, notes)
+    for group in (files, proving, search, lookup, problems, plan, notes)
     for tool in group.TOOLS
 }
 

@@ -5,6 +5,8 @@ import Worker.Lookup
 import Worker.Names
 import Worker.Outline
 import Worker.Pattern
+import Worker.PlanCommands
+import Worker.PlanLift
 import Worker.Profile
 import Worker.Realizations
 import Worker.Vet
@@ -17,6 +19,7 @@ open Lean Elab Worker
 
 def operations : List (String × (Request → IO Json)) := [
   ("check", check),
+  ("commands", Plan.commands),
   ("cut", cut),
   ("declarations", declarations),
   ("export", Export.run),
@@ -25,6 +28,7 @@ def operations : List (String × (Request → IO Json)) := [
   ("goals", goals),
   ("goalShape", Applicable.shape),
   ("importedModules", Names.modules),
+  ("lift", Plan.lift),
   ("lookup", lookup),
   ("matchPattern", Pattern.matching),
   ("ownDeclarations", Names.own),

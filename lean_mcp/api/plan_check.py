@@ -1,0 +1,206 @@
+"""Has Lean check new code against statements only, and turns it into nodes."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lean_mcp.api.hints import with_hints
+from lean_mcp.api.plan_code import Code
+from lean_mcp.api.plan_desk import Desk, Refused, ambient, last_part, usable
+from lean_mcp.api.submit import policy_for
+from lean_mcp.problems.plan import Node, Piece, Plan, reach
+from lean_mcp.problems.plan_shapes import Shapes
+from lean_mcp.problems.plan_text import Command, Rendered
+from safeverify import legality
+from safeverify.export import Export
+
+_INSTANCE = "Lean.Parser.Command.instance"
+
+
+class InnerSorry(Refused):
+    """These theorems compile, but for the `sorry`s inside their proofs."""
+
+    def __init__(self, commands: list[Command], context: Rendered) -> None:
+        names = ", ".join(command.name for command in commands)
+        super().__init__(
+            f"{names} has a sorry inside its proof. A sketch has none: state each gap as a lemma "
+            "whose whole proof is `sorry`, or send the same code with action `lift`."
+        )
+        self.commands = commands
+        self.context = context
+
+
+async def check_code(desk: Desk, plan: Plan, code: Code) -> list[Node]:
+    """A node for each declaration, with its one step if it has one. Raises `Refused`."""
+    declared = [c.name for c in code.declarations if c.name in plan.nodes]
+    words = code.scope.words.union(*(command.words for command in code.script.commands))
+    named = [n.name for n in usable(plan, code.site, declared) if not words.isdisjoint(n.words)]
+    around = ambient(plan, code.site, declared)
+    context = code.inside(desk.context(plan, code.site, [*around, *named], code.imports))
+    source = desk.source(context, code.script.text())
+    export, errors = await desk.export(source)
+    if broken := [error for error in errors if error.line <= context.lines]:
+        where = context.owner(broken[0].line) or "the problem's own text"
+        raise Refused(f"{where} does not compile in this step's context: {broken[0].text}")
+    if errors:
+        hidden = context.lines
+        errors = [replace(e, line=e.line - hidden, end_line=e.end_line - hidden) for e in errors]
+        raise Refused(errors=[code.placed(e) for e in await with_hints(desk.ws, source, errors)])
+    reading = _Reading(desk, code, context, export)
+    if faults := list(reading.faults()):
+        raise Refused(*faults)
+    if holed := [c for c in code.declarations if reading.has_sorry(c) and not c.stub]:
+        raise InnerSorry(holed, context)
+
+    nodes: list[Node] = []
+    visible = [plan.nodes[name] for name in plan.in_order([*around, *named])]
+    for command in code.declarations:
+        node, doubtful = reading.node(plan, command, [*visible, *nodes])
+        if doubtful and not await _compiles(desk, plan, node):
+            step = node.steps[0]
+            step = step.model_copy(update={"needs": (*step.needs, *doubtful)})
+            node = node.model_copy(update={"steps": (step,)})
+        nodes.append(node)
+        plan = plan.with_nodes(node)
+    return nodes
+
+
+async def _compiles(desk: Desk, plan: Plan, node: Node) -> bool:
+    """With only what its term uses. `simp [h]` needs `h` to exist even if it does not use it."""
+    step = node.steps[0]
+    context = desk.context(plan, node.site, step.needs, step.imports)
+    _, errors = await desk.export(desk.source(context, "\n".join([*step.scope.opening, step.text])))
+    return not errors
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The export of a context and the code after it. `i` is an index into its items."""
+
+    desk: Desk
+    code: Code
+    context: Rendered
+    export: Export
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.export)
+
+    def _line(self, command: Command) -> int:
+        return self.context.lines + self.code.script.line(command.start)
+
+    @cached_property
+    def items(self) -> dict[Command, list[int]]:
+        """What each of the code's declarations states."""
+        by_line: dict[int, list[int]] = {}
+        for i, item in enumerate(self.export.items):
+            if item.stated and (command := self.export.command_of(item)):
+                by_line.setdefault(command.line, []).append(i)
+        return {c: by_line.get(self._line(c), []) for c in self.code.declarations}
+
+    def name(self, command: Command) -> str:
+        if names := [self.export.items[i].name for i in self.items[command]]:
+            return command.name if command.name in names else names[0]
+        text = self.code.script.key(command)
+        return f"{text.split()[0]}#{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+    @cached_property
+    def owners(self) -> dict[int, str]:
+        """The node that each item belongs to, if any."""
+        owners = {i: self.name(command) for command, items in self.items.items() for i in items}
+        for i, item in enumerate(self.export.items):
+            command = self.export.command_of(item)
+            if item.stated and command and (owner := self.context.owner(command.line)):
+                owners.setdefault(i, owner)
+        return owners
+
+    def _reached(self, starts: list[int]) -> dict[int, None]:
+        """Through everything but other nodes."""
+        items = self.export.items
+        return reach(starts, lambda i: () if i in self.owners else items[i].uses)
+
+    def _uses(self, command: Command, *, statement: bool = False) -> dict[int, None]:
+        items = [self.export.items[i] for i in self.items[command]]
+        return self._reached(
+            [j for x in items for j in (x.statement_uses if statement else x.uses)]
+        )
+
+    def has_sorry(self, command: Command) -> bool:
+        return any(c.has_sorry for c in self.export.commands if c.line == self._line(command))
+
+    def faults(self) -> Iterator[str]:
+        """What the judge would hold against the assembled file."""
+        problem, items = self.desk.locked.problem, self.export.items
+        policy = policy_for(self.desk.ws.settings, self.desk.locked.name)
+        for violation in legality.violations(problem, self.export, policy):
+            if (line := (violation.line or 0) - self.context.lines) > 0:
+                yield f"line {line} {violation.rule}: {violation.message}"
+        axioms = {problem.items[i].name for i in problem.axioms(policy.axioms)} | policy.axioms
+        unproved = {problem.items[i].name for i in problem.stated if problem.has_sorry(i)}
+        later = {problem.items[i].name for i in problem.stated}
+        later -= {problem.items[i].name for i in self.desk.frame.items.values()}
+        for command, stated in self.items.items():
+            name = self.name(command)
+            if command.role != "theorem" and self.has_sorry(command):
+                yield f"{name} has a sorry, and only a theorem can become a goal"
+            if name in later:
+                yield f"{name} is a name in the problem. Choose another."
+            for i in [*stated, *(i for i in self._uses(command) if i not in self.owners)]:
+                item = items[i]
+                lacking = item.has_sorry if item.origin == "imported" else item.name in unproved
+                if item.kind == "axiom" and item.name not in axioms:
+                    yield f"{name} rests on the axiom {item.name}, which the judge does not allow"
+                elif lacking and i not in self.owners:
+                    yield f"{name} rests on {item.name}, which has a sorry and is no goal here"
+
+    def _needing(self, plan: Plan, command: Command, visible: list[Node], *, whole: bool) -> Piece:
+        """A command, or only its statement, with what its terms use and what else it may need."""
+        piece = self.code.piece(command, command.stop if whole else command.body)
+        uses = self._uses(command, statement=not whole)
+        used = {self.owners[i]: None for i in uses if i in self.owners}
+        for node in visible:
+            named = any(word in command.words and word in piece.text for word in node.words)
+            # What leaves no trace in a term is kept as well, if that leaves no more to prove.
+            welcome = (named or node.ambient) and (whole or node.kind != "lemma")
+            free = welcome and all(
+                g in plan.proofs or g in used for g in plan.goals_in([node.name])
+            )
+            certain = named and (node.kind != "lemma" or command.role != "theorem")
+            if free or certain or not piece.scope.words.isdisjoint(node.words):
+                used[node.name] = None
+        used.pop(self.name(command), None)
+        return piece.model_copy(update={"needs": tuple(used)})
+
+    def node(self, plan: Plan, command: Command, visible: list[Node]) -> tuple[Node, list[str]]:
+        """Also the open lemmas whose names its proof has, though its term does not use them."""
+        name, lemma = self.name(command), command.role == "theorem"
+        statement = self._needing(plan, command, visible, whole=not lemma)
+        proves = lemma and not command.stub
+        steps = [self._needing(plan, command, visible, whole=True)] if proves else []
+        doubtful = [
+            node.name
+            for step in steps
+            for node in visible
+            if not command.words.isdisjoint(node.words) and node.name not in (name, *step.needs)
+        ]
+        main = [i for i in self.items[command] if self.export.items[i].name == name]
+        shape, negates = self.shapes.of(main[0]) if lemma else ("", "")
+        constructs = (
+            x for c in self.export.commands if c.line == self._line(command) for x in c.constructs
+        )
+        node = Node(
+            name=name,
+            kind="lemma" if lemma else "definition",
+            statement=statement,
+            signature=self.code.script.signature(command),
+            steps=tuple(steps),
+            site=self.code.site,
+            words=tuple({last_part(self.export.items[i].name): None for i in self.items[command]}),
+            ambient=command.attributes
+            or command.role == "other"
+            or any(construct.kind == _INSTANCE for construct in constructs),
+            shape=shape,
+            negates=negates,
+        )
+        return node, doubtful

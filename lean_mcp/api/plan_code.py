@@ -1,0 +1,189 @@
+"""Reduces the code that an agent sends to what is new in it.
+
+It may be a bare proof, some declarations, or a whole file that repeats the problem and half the
+plan. What is repeated is blanked, so that Lean does not run it again and lines keep their numbers.
+"""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lean_mcp.api.plan_desk import Desk, Refused, ambient, usable
+from lean_mcp.engine.report import Diagnostic
+from lean_mcp.problems.plan import Node, Piece, Plan, Scope
+from lean_mcp.problems.plan_text import NAMESPACE, Command, Rendered, Script
+
+
+@dataclass(frozen=True)
+class Code:
+    """Commands to elaborate at a site, inside the scope that their goal was stated in."""
+
+    script: Script
+    site: int
+    scope: Scope
+    imports: tuple[str, ...]
+    head: str = ""
+    """What was put before a bare proof."""
+
+    @property
+    def declarations(self) -> list[Command]:
+        return [command for command in self.script.commands if not command.scoping]
+
+    def inside(self, context: Rendered) -> Rendered:
+        if self.scope.opening:
+            context.add("\n".join(self.scope.opening))
+        return context
+
+    def piece(self, command: Command, stop: int | None = None) -> Piece:
+        """A command that stands on its own. Its needs are yet to be found."""
+        script, outer = self.script, self.scope
+        scoping = script.in_effect(command.start)
+        opened = command.scopes[: len(command.scopes) - script.commands[0].depth]
+        scope = Scope(
+            opening=(*outer.opening, *map(script.whole, scoping)),
+            closing=(*(f"end {name}".strip() for name in opened), *outer.closing),
+            words=outer.words.union(*(c.words for c in scoping)),
+        )
+        text = script.text(command.start, stop or command.stop).rstrip()
+        return Piece(text=text, scope=scope, imports=self.imports)
+
+    def placed(self, note: Diagnostic) -> Diagnostic:
+        """A message at its place in what the agent sent."""
+        lines = self.head.split("\n")
+        line = max(note.line - len(lines) + 1, 1)
+        shifted = line == 1 or self.head.endswith("  ")
+        return replace(note, line=line, column=max(note.column - shifted * len(lines[-1]), 1))
+
+
+async def read_code(
+    desk: Desk, plan: Plan, text: str, goal: Node | None, site: int, imports: tuple[str, ...] = ()
+) -> Code:
+    scope = goal.statement.scope if goal and goal.site == site else Scope()
+    # Syntax can depend on definitions, but not on lemmas.
+    named = (n for n in usable(plan, site, []) if any(word in text for word in n.words))
+    names = [*ambient(plan, site, []), *(n.name for n in named if n.kind == "definition")]
+    names += goal.statement.needs if goal and goal.site == site else ()
+    context = desk.context(plan, site, names, imports)
+    if scope.opening:
+        context.add("\n".join(scope.opening))
+
+    script, head = await desk.script(context, text), ""
+    if added := [m for m in script.imports if m not in imports and _is_new_import(desk, m)]:
+        return await read_code(desk, plan, text, goal, site, (*imports, *added))
+    if goal and script.broken and not any(command.name for command in script.commands):
+        head, script = await _as_proof(desk, context, goal, text)
+    if repeated := list(_repeated_scoping(desk, script, site, scope)):
+        script = await desk.script(context, script.without(repeated).text())
+    return Code(script.without([]), site, scope, imports, head)
+
+
+def _is_new_import(desk: Desk, module: str) -> bool:
+    given = desk.frame.script.imports
+    in_mathlib = module.split(".")[0] in ("Mathlib", "Batteries", "Aesop", "Lean", "Std")
+    return module not in given and not ("Mathlib" in given and in_mathlib)
+
+
+async def _as_proof(desk: Desk, context: Rendered, goal: Node, text: str) -> tuple[str, Script]:
+    """Tactics if they parse as such, else a term. If neither does, tactics are the better guess."""
+    statement = goal.statement.text
+    if goal.kind != "lemma":
+        command = next(
+            c for c in desk.frame.sites[goal.site] if desk.frame.script.whole(c) == statement
+        )
+        statement = desk.frame.script.text(command.start, command.body).rstrip()
+    text = textwrap.dedent(text).rstrip()
+    first = text.split(maxsplit=1)[0]
+    tactics = (f"{statement} := by\n  ", textwrap.indent(text, "  ").removeprefix("  "))
+    term = (f"{statement} " if first in (":=", "|", "where") else f"{statement} := ", text)
+    scripts = []
+    for head, proof in [term] if first in ("by", ":=", "|", "where") else [tactics, term]:
+        scripts.append((head, await desk.script(context, head + proof)))
+        if not scripts[-1][1].broken:
+            return scripts[-1]
+    return scripts[0]
+
+
+def _repeated_scoping(desk: Desk, script: Script, site: int, scope: Scope) -> Iterator[Command]:
+    """A second `namespace A` would mean `A.A`, and a second `universe u` is an error."""
+    problem = desk.frame.script
+    around = problem.in_effect(desk.frame.sites[site][0].start)
+    given = [*map(problem.whole, around), *scope.opening]
+    known = {" ".join(text.split()) for text in given}
+    ends = {text.split()[-1] for text in given if text.split()[0] == "end"}
+    for i, command in enumerate(script.commands):
+        key = script.key(command)
+        if command.scoping and key in known:
+            if command.kind == NAMESPACE and key.split()[-1] not in ends:
+                yield command
+                yield from [c for c in script.commands[i:] if len(c.scopes) <= command.depth][:1]
+            elif command.depth == len(command.scopes):
+                yield command
+
+
+def stages(desk: Desk, code: Code) -> list[tuple[int, range]]:
+    """The site of each part of the code that must be taken by itself, and its bytes.
+
+    A file may work on several of the problem's theorems, with other text between them. And the
+    lemmas that use an answer can only be stated once it is in the plan.
+    """
+    frame, script = desk.frame, code.script
+    roots = {
+        frame.script.key(command, command.body): (site, command)
+        for site, commands in enumerate(frame.sites)
+        for command in commands
+    }
+    found: list[tuple[int, range]] = []
+    start, joinable = 0, False
+    for command in code.declarations:
+        if root := roots.get(script.key(command, command.body)):
+            if joinable and found[-1][0] == root[0]:
+                start = found.pop()[1].start
+            found.append((root[0], range(start, command.stop)))
+            start, joinable = command.stop, root[1].role == "theorem"
+    if joinable and found[-1][0] == code.site:
+        start = found.pop()[1].start
+    return [*found, (code.site, range(start, len(script.data)))]
+
+
+def novelties(desk: Desk, plan: Plan, code: Code, part: range) -> Code:
+    """Only the declarations in `part` that neither the problem nor the plan has already."""
+    script, problem = code.script, desk.frame.script
+    given = {problem.key(command) for command in problem.commands if not command.scoping}
+    nameless = {node.statement.text for node in plan.nodes.values() if node.kind == "definition"}
+
+    def is_new(command: Command) -> bool:
+        if command.start not in part or command.idle or script.key(command) in given:
+            return False
+        node, piece = plan.nodes.get(command.name), code.piece(command)
+        if node is None or node.name in plan.dead:
+            return bool(command.name) or piece.text not in nameless
+        if node.kind != "lemma":
+            return not " ".join(node.assumed.text.split()).endswith(script.key(command))
+        if command.stub:
+            piece, known = code.piece(command, command.body), [node.statement]
+        else:
+            known = [step for step in node.steps if plan.is_live(step)]
+        return not any((old.text, old.scope) == (piece.text, piece.scope) for old in known)
+
+    if script.broken and not code.declarations:
+        return code  # Lean has the words for this.
+    new = [command for command in code.declarations if is_new(command)]
+    if script.broken:
+        return replace(code, script=script.without(set(code.declarations) - set(new)))
+    lines = [script.line(command.start) for command in new]
+    for command, line, before in zip(new, lines, [0, *lines], strict=False):
+        if line == before:
+            raise Refused(f"line {line}: start each declaration on a line of its own")
+        if command.local:
+            raise Refused(f"line {line}: a plan cannot keep a `local` declaration. Drop `local`.")
+        if any(
+            len(c.scopes) < script.commands[0].depth
+            for c in script.commands
+            if c.start < command.start
+        ):
+            raise Refused(
+                f"line {line} comes after the `end` of a scope that the code did not open"
+            )
+    end = new[-1].start if new else -1
+    rest = [c for c in script.commands if c.start > end or not (c.scoping or c in new)]
+    return replace(code, script=script.without(rest))

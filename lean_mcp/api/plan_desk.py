@@ -1,0 +1,153 @@
+"""What one call of `lean_plan` works with: the problem's frame, its stored plan, and Lean."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from lean_mcp.api import locking
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.report import Diagnostic
+from lean_mcp.engine.source import Source
+from lean_mcp.engine.worker import Json
+from lean_mcp.problems.plan import Node, Piece, Plan, reach
+from lean_mcp.problems.plan_shapes import Shapes
+from lean_mcp.problems.plan_store import PlanStore
+from lean_mcp.problems.plan_text import Frame, Rendered, Script
+from lean_mcp.problems.store import Locked
+from safeverify import legality
+from safeverify.export import Export
+
+_KEPT_FRAMES = 64
+
+
+class Refused(Exception):
+    """The plan does not take this. Lines count from the start of the agent's code."""
+
+    def __init__(self, *reasons: str, errors: Sequence[Diagnostic] = ()) -> None:
+        self.reasons = reasons
+        self.errors = errors
+
+
+def last_part(name: str) -> str:
+    return name.rpartition(".")[2].strip("«»")
+
+
+class _Frames:
+    """A locked problem never changes, so neither does its frame."""
+
+    def __init__(self, _: Workspace) -> None:
+        self.known: LRUCache[str, Frame] = LRUCache(_KEPT_FRAMES)
+
+    async def aclose(self) -> None:
+        self.known.clear()
+
+
+async def _script(ws: Workspace, source: Source, code: str | None, timeout: float | None) -> Script:
+    reply = await (await ws.engine()).call("commands", source, {"code": code}, timeout)
+    return Script(**reply, data=(source.text if code is None else code).encode())
+
+
+async def plan_store(ws: Workspace, problem: str) -> PlanStore:
+    return PlanStore(await (await ws.service(locking.Judging)).store(), problem)
+
+
+@dataclass(frozen=True)
+class Desk:
+    ws: Workspace
+    locked: Locked
+    frame: Frame
+    store: PlanStore
+    path: Path | None
+    timeout: float | None
+
+    @classmethod
+    async def open(cls, ws: Workspace, problem: str, timeout: float | None) -> "Desk":
+        """The first use gives the plan its roots."""
+        locked = await locking.find(ws, problem)
+        path = (await ws.project()).root / locked.context if locked.context else None
+        frames = (await ws.service(_Frames)).known
+        if (frame := frames.get(problem)) is None:
+            script = await _script(ws, Source(locked.problem.source, path), None, timeout)
+            frame = frames[problem] = Frame(locked.problem, script)
+        desk = cls(ws, locked, frame, await plan_store(ws, problem), path, timeout)
+        if not desk.store.load().nodes:
+            desk.store.change(lambda plan: plan if plan.nodes else Plan(desk._roots()))
+        return desk
+
+    def _roots(self) -> Iterable[Node]:
+        frame, items = self.frame, self.locked.problem.items
+        shapes, roots = Shapes(self.locked.problem.export), set(frame.items.values())
+        for site, commands in enumerate(frame.sites):
+            for command in commands:
+                i, lemma = frame.items[command], command.role == "theorem"
+                text = frame.script.text(command.start, command.body if lemma else command.stop)
+                used = reach(items[i].statement_uses, lambda j: items[j].statement_uses)
+                needs = tuple(items[j].name for j in used if j in roots and j != i)
+                yield Node(
+                    name=items[i].name,
+                    kind="lemma" if lemma else "answer",
+                    statement=Piece(text=text.rstrip(), needs=needs),
+                    signature=frame.script.signature(command),
+                    root=True,
+                    site=site,
+                    words=(last_part(items[i].name),),
+                    ambient=command.attributes or not lemma,
+                    shape=shapes.of(i)[0] if lemma else "",
+                )
+
+    def context(
+        self, plan: Plan, site: int, names: Iterable[str], imports: Iterable[str] = ()
+    ) -> Rendered:
+        """The problem up to a site, and these nodes. No lemma comes with its proof."""
+        earlier = [root for root in plan.roots if plan.nodes[root].site < site]
+        pieces = {name: plan.nodes[name].assumed for name in plan.in_order([*earlier, *names])}
+        return self.frame.render(plan.nodes, pieces, site, imports)
+
+    def source(self, context: Rendered, code: str = "") -> Source:
+        return Source(context.text + code, self.path, hidden_lines=context.lines)
+
+    def goal_source(self, plan: Plan, goal: str, lemmas: Iterable[str] = ()) -> Source:
+        """A text that ends with the goal, unproved, for a worker to keep."""
+        node = plan.nodes[goal]
+        names = [*ambient(plan, node.site, [goal]), *lemmas, *node.statement.needs]
+        context = self.context(plan, node.site, names, node.statement.imports)
+        code = "\n".join([*node.statement.scope.opening, node.with_proof("by\n  sorry").text])
+        return replace(self.source(context, code), document=f"plan {self.locked.name} {goal}")
+
+    async def script(self, context: Rendered, code: str) -> Script:
+        return await _script(self.ws, self.source(context), code, self.timeout)
+
+    async def export(self, source: Source) -> tuple[Export, list[Diagnostic]]:
+        """Elaborates afresh, in a worker that is not trusted. The errors come apart."""
+        project = await self.ws.project()
+        payload: Json = {
+            "problem": True,  # For what each declaration uses.
+            "ownFolders": [str(folder) for folder in project.own_lib_dirs],
+            "watched": legality.WATCHED,
+            **dict.fromkeys(("wanted", "known", "holes"), ()),
+        }
+        engine = await self.ws.engine()
+        reply = await engine.call(
+            "export", source, {"export": payload}, self.timeout, role="submission"
+        )
+        notes = map(Diagnostic.read, reply["messages"])
+        errors = [note for note in notes if note.severity == "error" and not note.sorry]
+        return Export.model_validate(reply), errors
+
+
+def usable(plan: Plan, site: int, declared: Iterable[str]) -> list[Node]:
+    """What code at a site can be given, if it declares these nodes itself."""
+    barred = plan.stated_with(declared)
+    return [n for n in plan.nodes.values() if n.site <= site and n.name not in barred]
+
+
+def ambient(plan: Plan, site: int, declared: Sequence[str]) -> list[str]:
+    """What such code gets without naming it. A simp lemma must not help to prove its own parts."""
+
+    def innocent(node: Node) -> bool:
+        below = reach(plan.goals_in([node.name]), lambda goal: plan.children.get(goal, ()))
+        return node.name not in plan.dead and not any(plan.goal_of[n] in below for n in declared)
+
+    return [node.name for node in usable(plan, site, declared) if node.ambient and innocent(node)]

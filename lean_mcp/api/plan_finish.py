@@ -1,0 +1,67 @@
+"""Assembles a closed plan into the working file, and has the judge decide on it."""
+
+import itertools
+from dataclasses import dataclass
+
+from lean_mcp.api.plan_desk import Desk
+from lean_mcp.api.submit import Submission, submit
+from lean_mcp.problems.plan import Plan
+from lean_mcp.problems.receipt import sha256
+from safeverify.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Assembled:
+    verdict: Verdict
+    kept: str | None
+    """Where the agent's own version of the working file went."""
+    reopened: list[str]
+
+
+async def finish(desk: Desk, plan: Plan) -> Assembled | None:
+    """None if this very file has been written and not rejected before."""
+    pieces = plan.assembly()
+    file = desk.frame.render(plan.nodes, pieces)
+    text = file.text.rstrip() + "\n"
+    written = desk.store.attempts("assembled")
+    if any(a.detail == sha256(text) and a.goal != "REJECTED" for a in written):
+        return None
+    receipt = await submit(desk.ws, Submission(desk.locked, text), timeout=desk.timeout)
+    verdict = receipt.verdict
+    kept = await _write(desk, text, {attempt.detail for attempt in written})
+    desk.store.log(verdict.status, "assembled", sha256(text))
+
+    # Each step compiled in its own context. One that fails among the others must be done again.
+    faults = {file.owner(v.line): v.message for v in reversed(verdict.violations) if v.line}
+    blamed = {n: why for n, why in faults.items() if n and pieces[n] in plan.nodes[n].steps}
+
+    def reopen(now: Plan) -> Plan:
+        for name in blamed.keys() & now.nodes.keys():
+            steps = tuple(step for step in now.nodes[name].steps if step != pieces[name])
+            now = now.changed(name, steps=steps)
+        return now
+
+    desk.store.change(reopen)
+    for name, why in blamed.items():
+        desk.store.log(name, "failed", f"in the assembled file: {why}")
+    return Assembled(verdict, kept, list(blamed))
+
+
+async def _write(desk: Desk, text: str, ours: set[str]) -> str | None:
+    """Anything in the working file but the statement or an earlier assembly is copied first."""
+    ws, project = desk.ws, await desk.ws.project()
+    file = project.resolve(str(project.root / (desk.locked.working_file or "")), write=True)
+    kept = None
+    if file.exists():
+        old = ws.read(file)
+        plain = ws.accept(old)
+        known = plain.rstrip() == desk.locked.problem.source.rstrip() or sha256(plain) in ours
+        if not known and plain != text:
+            copies = (file.with_name(f"{file.name}.{n}.bak") for n in itertools.count(1))
+            kept = next(copy for copy in copies if not copy.exists())
+            ws.write(kept, old)
+            if ws.read(file) != old:
+                return await _write(desk, text, ours)
+        text = text.replace("\n", "\r\n") if "\r\n" in old else text
+    ws.write(file, text)
+    return project.display(kept) if kept else None

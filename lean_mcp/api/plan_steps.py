@@ -1,0 +1,158 @@
+"""Takes an agent's code into the plan, then tries to settle each new lemma without the agent."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import anyio
+
+from lean_mcp.api.counterexample import counterexample
+from lean_mcp.api.plan_check import InnerSorry, check_code
+from lean_mcp.api.plan_code import Code, novelties, read_code, stages
+from lean_mcp.api.plan_desk import Desk, Refused
+from lean_mcp.api.plan_lift import lifted
+from lean_mcp.api.states import States
+from lean_mcp.api.tactics import AUTOMATION, Unreached, try_tactics
+from lean_mcp.engine.report import Stopped, Unsupported
+from lean_mcp.problems.plan import Node, Plan
+from lean_mcp.problems.plan_merge import Misfit, merged
+
+# The first `exact?` in a process takes longer than all the time that a lemma gets.
+_TACTICS = [tactic for tactic in AUTOMATION if tactic != "exact?"]
+_LEMMAS_WORTH_OF_TIME = 8
+
+
+@dataclass
+class Changes:
+    declared: list[str] = field(default_factory=list)
+    """What the code had that was new, in its order."""
+    lifted: list[str] = field(default_factory=list)
+    """The lemmas that the agent has not seen, as they were made from its `sorry`s."""
+    automatic: dict[str, str] = field(default_factory=dict)
+    """The tactic that proved a lemma."""
+
+
+class _Overtaken(Exception):
+    """Another agent changed what the code was checked against."""
+
+
+async def take(
+    desk: Desk, goal: str | None, text: str, changes: Changes, lift: bool = False
+) -> None:
+    """Raises `Refused`. Of a file with several stages, the earlier ones are kept even then."""
+    plan = desk.store.load()
+    node = plan.nodes.get(goal or "")
+    unfinished = [plan.nodes[root].site for root in plan.roots if root not in plan.proofs]
+    code = await read_code(
+        desk, plan, text, node, node.site if node else min(unfinished, default=0)
+    )
+    for number, (site, part) in enumerate(stages(desk, code)):
+        while True:
+            plan = desk.store.load()
+            if number or site != code.site:
+                code = await read_code(desk, plan, text, node, site)
+            with suppress(_Overtaken):
+                await _take_stage(
+                    desk, plan, node, novelties(desk, plan, code, part), changes, lift
+                )
+                break
+
+
+async def _take_stage(
+    desk: Desk, plan: Plan, goal: Node | None, code: Code, changes: Changes, lift: bool
+) -> None:
+    if not code.declarations and not code.script.broken:
+        return
+    try:
+        nodes = await check_code(desk, plan, code)
+    except InnerSorry as holed:
+        if not lift:
+            raise
+        text, written = await lifted(desk, plan, code, holed), {c.name for c in code.declarations}
+        code = await read_code(desk, plan, text, goal, code.site, code.imports)
+        try:
+            nodes = await check_code(desk, plan, code)
+        except Refused as refused:
+            why = [*refused.reasons, *(error.text for error in refused.errors)][0]
+            raise Refused(f"the lifted proof fails, so state the lemmas yourself: {why}") from None
+        made = {node.name for node in nodes} - written
+        if not made.isdisjoint(desk.store.load().nodes):
+            raise _Overtaken from None
+        changes.lifted += made
+    now = _commit(desk, plan, nodes)
+    changes.declared += [node.name for node in nodes]
+    for node in nodes:
+        if node.steps or node.name in plan.roots:
+            desk.store.log(node.name, "proved" if node.name in now.proofs else "sketched")
+    if any(plan.nodes[n.name].kind == "answer" for n in nodes if n.name in plan.nodes):
+        await _retry(desk, plan, now)
+
+
+def _commit(desk: Desk, seen: Plan, nodes: Sequence[Node]) -> Plan:
+    needs = {need for n in nodes for piece in (n.statement, *n.steps) for need in piece.needs}
+    given = seen.in_order(needs & seen.nodes.keys())
+
+    def change(plan: Plan) -> Plan:
+        for name in given:
+            if name not in plan.nodes or plan.nodes[name].assumed != seen.nodes[name].assumed:
+                raise _Overtaken
+        return merged(plan, nodes, desk.ws.settings.plan_depth, desk.ws.settings.plan_chain)
+
+    try:
+        return desk.store.change(change)
+    except Misfit as misfit:
+        raise Refused(str(misfit)) from None
+
+
+async def _retry(desk: Desk, before: Plan, after: Plan) -> None:
+    """A new answer has dropped the steps that rested on the old one. Many will still hold."""
+    for name, node in before.nodes.items():
+        for step in node.steps if node.kind == "lemma" else ():
+            if step not in after.nodes[name].steps:
+                imports = [f"import {module}" for module in step.imports]
+                text = "\n".join([*imports, *step.scope.opening, step.text])
+                try:
+                    await take(desk, name, text, Changes())
+                except Refused:
+                    desk.store.log(name, "failed", f"under the new answer, this fails: {step.text}")
+
+
+async def settle(desk: Desk, names: Sequence[str], changes: Changes) -> None:
+    """A counterexample search and then automation, for each of these that is an open leaf."""
+    left = desk.ws.settings.plan_seconds * _LEMMAS_WORTH_OF_TIME
+    for number, name in enumerate(names):
+        plan = desk.store.load()
+        seconds = min(desk.ws.settings.plan_seconds, left / (len(names) - number))
+        if seconds > 0 and plan.children.get(name) == [] and plan.nodes[name].kind == "lemma":
+            began = anyio.current_time()
+            with suppress(Stopped, Unsupported, Unreached, Refused):
+                await _settle(desk, plan, name, seconds, changes)
+            left -= anyio.current_time() - began
+
+
+async def _settle(desk: Desk, plan: Plan, name: str, seconds: float, changes: Changes) -> None:
+    ws, source = desk.ws, desk.goal_source(plan, name)
+    values = await counterexample(ws, source, name, seconds=seconds / 3)
+    if values is not None:
+        reason = f"counterexample {values}" if values else "Lean proves its negation"
+
+        def refute(now: Plan) -> Plan:
+            same = all(
+                need in now.nodes and now.nodes[need].assumed == plan.nodes[need].assumed
+                for need in plan.in_order([name])
+            )
+            return now.changed(name, mark="false", reason=reason) if same else now
+
+        desk.store.change(refute)
+        desk.store.log(name, "false", reason)
+        return
+    state = (await ws.service(States)).goal(source, source.text.count("\n") + 1, 3)
+    deadline = anyio.current_time() + seconds * 2 / 3
+    for tactic in _TACTICS:
+        if (limit := min(deadline - anyio.current_time(), seconds / 3)) <= 0:
+            return
+        [attempt] = (await try_tactics(ws, [tactic], state=state, timeout=limit)).attempts
+        if attempt.outcome == "solved":
+            await take(desk, name, f"by\n  {attempt.paste}", Changes())
+            changes.automatic[name] = tactic
+            return

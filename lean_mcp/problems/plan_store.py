@@ -1,0 +1,81 @@
+"""A plan's nodes and the log of attempts on it, in the problem store.
+
+A node is stored as the JSON of `plan.Node`, which is therefore part of the store's format.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from sqlite3 import Connection
+from typing import Literal
+
+from lean_mcp.problems.plan import Node, Plan
+from lean_mcp.problems.store import Store
+
+Outcome = Literal["proved", "sketched", "false", "pruned", "failed", "assembled"]
+
+_DETAIL_CHARS = 400
+
+
+@dataclass(frozen=True)
+class Attempt:
+    at: float
+    """Unix time."""
+    goal: str
+    outcome: Outcome
+    detail: str
+    """Why it failed or was pruned. For an assembled file, its hash."""
+
+
+@lru_cache(4096)
+def _node(text: str) -> Node:
+    """A step changes few nodes, so it need not parse the others again."""
+    return Node.model_validate_json(text)
+
+
+class PlanStore:
+    def __init__(self, store: Store, problem: str) -> None:
+        self._store = store
+        self._problem = problem
+
+    def load(self) -> Plan:
+        with self._store.transaction(write=False) as db:
+            return self._read(db)
+
+    def change(self, change: Callable[[Plan], Plan]) -> Plan:
+        """Applies `change` to the plan as it is now, whoever else writes to it."""
+        with self._store.transaction() as db:
+            old = self._read(db)
+            new = change(old)
+            db.executemany(
+                "DELETE FROM plan_nodes WHERE problem = ? AND name = ?",
+                [(self._problem, name) for name in old.nodes.keys() - new.nodes.keys()],
+            )
+            db.executemany(
+                """INSERT INTO plan_nodes (problem, name, node) VALUES (?, ?, ?)
+                ON CONFLICT DO UPDATE SET node = excluded.node""",
+                [
+                    (self._problem, name, node.model_dump_json(exclude_defaults=True))
+                    for name, node in new.nodes.items()
+                    if node is not old.nodes.get(name)
+                ],
+            )
+            return new
+
+    def log(self, goal: str, outcome: Outcome, detail: str = "") -> None:
+        with self._store.transaction() as db:
+            db.execute(
+                "INSERT INTO plan_attempts (problem, at, goal, outcome, detail) VALUES (?,?,?,?,?)",
+                (self._problem, time.time(), goal, outcome, detail[:_DETAIL_CHARS]),
+            )
+
+    def attempts(self, outcome: Outcome | None = None) -> list[Attempt]:
+        query = """SELECT at, goal, outcome, detail FROM plan_attempts
+            WHERE problem = ? AND outcome = coalesce(?, outcome) ORDER BY id"""
+        with self._store.transaction(write=False) as db:
+            return [Attempt(*row) for row in db.execute(query, (self._problem, outcome))]
+
+    def _read(self, db: Connection) -> Plan:
+        query = "SELECT node FROM plan_nodes WHERE problem = ? ORDER BY rowid"
+        return Plan(_node(text) for (text,) in db.execute(query, (self._problem,)))

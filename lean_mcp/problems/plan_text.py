@@ -1,0 +1,187 @@
+"""Lean text for a plan: how a text divides into commands, and how pieces are put into a problem."""
+
+import bisect
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel
+
+from lean_mcp.problems.plan import Node, Piece
+from safeverify.problem import Problem
+
+_PREFIX = "Lean.Parser.Command."
+NAMESPACE = f"{_PREFIX}namespace"
+_SCOPING = {
+    *(_PREFIX + kind for kind in ("namespace", "section", "end", "open", "variable")),
+    *(_PREFIX + kind for kind in ("universe", "set_option", "include", "omit")),
+    *(f"Lean.Parser.command{word}__" for word in ("Seal", "Unseal")),
+}
+_SHORT_PROOF_BYTES = 40
+
+
+class Command(BaseModel, frozen=True):
+    """As `Worker/PlanCommands.lean` gives it. Offsets are in bytes."""
+
+    role: Literal["theorem", "definition", "query", "other"]
+    kind: str
+    name: str
+    start: int
+    head: int
+    """After the docstring and modifiers."""
+    signature: int
+    """After the name."""
+    body: int
+    stop: int
+    stub: bool
+    """Its body is `sorry` and nothing else."""
+    attributes: bool
+    local: bool
+    words: frozenset[str]
+    depth: int
+    """How many sections and namespaces are open before it."""
+    scopes: tuple[str, ...]
+    """Their names after it, the innermost first."""
+
+    @property
+    def scoping(self) -> bool:
+        """Its effect ends with the section."""
+        return self.kind in _SCOPING or (self.local and self.role == "other")
+
+    @property
+    def idle(self) -> bool:
+        return self.role == "query" or self.kind == f"{_PREFIX}moduleDoc"
+
+
+class Script(BaseModel, frozen=True):
+    """A text and its commands."""
+
+    data: bytes
+    commands: tuple[Command, ...]
+    header_end: int
+    imports: tuple[str, ...]
+    broken: bool
+    """It has a syntax error, so the commands are a guess."""
+
+    def text(self, start: int = 0, stop: int | None = None) -> str:
+        return self.data[start:stop].decode()
+
+    def whole(self, command: Command) -> str:
+        return self.text(command.start, command.stop)
+
+    def key(self, command: Command, stop: int | None = None) -> str:
+        """For telling a repeated command, whatever its layout and docstring."""
+        return " ".join(self.text(command.head, stop or command.stop).split())
+
+    def signature(self, command: Command) -> int:
+        """In characters, from the command's start."""
+        return len(self.text(command.start, command.signature))
+
+    def line(self, byte: int) -> int:
+        return self.data.count(b"\n", 0, byte) + 1
+
+    def without(self, commands: Iterable[Command]) -> "Script":
+        """With spaces for these and for the header, so that all else keeps its place."""
+        data, gone = bytearray(self.data), {command.start: command.stop for command in commands}
+        for start, stop in [(0, self.header_end), *gone.items()]:
+            data[start:stop] = b"\n".join(b" " * len(x) for x in data[start:stop].split(b"\n"))
+        kept = tuple(command for command in self.commands if command.start not in gone)
+        return self.model_copy(update={"data": bytes(data), "commands": kept})
+
+    def in_effect(self, byte: int) -> list[Command]:
+        """The scoping commands that it takes to restore the scope at a place."""
+        found: list[Command] = []
+        for command in self.commands:
+            if command.scoping and command.start < byte:
+                depth = len(command.scopes)
+                opener = [i for i, c in enumerate(found) if c.depth == depth < len(c.scopes)]
+                if depth < command.depth and opener:
+                    first = found[opener[-1]]
+                    del found[opener[-1] :]
+                    # An ended namespace stays, empty, as a later `open` may name it.
+                    if first.kind == NAMESPACE:
+                        found += [first, command]
+                else:
+                    found.append(command)
+        return found
+
+
+@dataclass
+class Rendered:
+    text: str = ""
+    lines: int = 0
+    """Whole lines so far."""
+    _owners: list[tuple[int, str | None]] = field(default_factory=lambda: [(0, None)])
+
+    def add(self, text: str, owner: str | None = None) -> None:
+        self._owners.append((self.lines + 1, owner))
+        text = text if text.endswith("\n") else f"{text}\n"
+        self.text += text
+        self.lines += text.count("\n")
+
+    def owner(self, line: int) -> str | None:
+        """The node whose text this line is."""
+        return self._owners[bisect.bisect(self._owners, line, key=lambda pair: pair[0]) - 1][1]
+
+
+class Frame:
+    """A problem's text, less the declarations that it leaves to do: the plan's roots.
+
+    Each run of roots with no other command between them is a site. A node stands at a site, and
+    sees the problem's text before it.
+    """
+
+    def __init__(self, problem: Problem, script: Script) -> None:
+        self.script = script
+        starts = [script.line(command.start) for command in script.commands]
+        self.items: dict[Command, int] = {}
+        """For each root's command, its item in the problem."""
+        for i in sorted({*problem.asked, *problem.holes}, reverse=True):
+            line = problem.export.line_of(problem.items[i]) or 0
+            named = [c for c in script.commands if c.name == problem.items[i].name]
+            self.items[named[0] if named else script.commands[bisect.bisect(starts, line) - 1]] = i
+        runs = itertools.groupby(script.commands, key=self.items.__contains__)
+        self.sites = [list(run) for is_root, run in runs if is_root]
+
+    def render(
+        self,
+        nodes: Mapping[str, Node],
+        pieces: Mapping[str, Piece],
+        upto: int | None = None,
+        imports: Iterable[str] = (),
+    ) -> Rendered:
+        """The whole file; or the context of a step, which ends with the pieces of site `upto`."""
+        script, out = self.script, Rendered()
+        added = dict.fromkeys([*(i for piece in pieces.values() for i in piece.imports), *imports])
+        header = [script.text(0, script.header_end), *(f"import {module}" for module in added)]
+        text, at = "\n".join(filter(None, header)), script.header_end
+        text += "\n\n" if added and not at else ""
+        for number, site in enumerate(self.sites[: None if upto is None else upto + 1]):
+            for root in site:
+                between = self._between(at, root.start, stubs=upto is not None)
+                if (text := text + between).strip():
+                    out.add(text if root is site[0] else text.strip())
+                text, at = "", root.stop
+            here = [(name, piece) for name, piece in pieces.items() if nodes[name].site == number]
+            for scope, group in itertools.groupby(here, key=lambda pair: pair[1].scope):
+                named = list(group)
+                if scope.opening:
+                    out.add("\n".join(["section", *scope.opening, "\n"]), named[0][0])
+                for name, piece in named:
+                    out.add(f"{piece.text}\n\n", name)
+                if scope.opening:
+                    out.add("\n".join([*scope.closing, "end\n\n"]))
+        if upto is None and (rest := script.text(at).strip()):
+            out.add(rest)
+        return out
+
+    def _between(self, start: int, stop: int, *, stubs: bool) -> str:
+        """A step need not wait for the problem's proofs. A short one may be a visible `rfl`."""
+        parts = []
+        for c in self.script.commands if stubs else ():
+            long = c.stop - c.body > _SHORT_PROOF_BYTES
+            if start <= c.start < stop and c.role == "theorem" and long:
+                parts += [self.script.text(start, c.body), ":= sorry"]
+                start = c.stop
+        return "".join([*parts, self.script.text(start, stop)])

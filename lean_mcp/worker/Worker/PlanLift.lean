@@ -1,0 +1,92 @@
+import Worker.Fresh
+/-! The `lift` operation: states the goal of each `sorry` inside a theorem as a lemma. -/
+open Lean Elab Meta
+
+namespace Worker.Plan
+
+/-- Each adds to those before it. -/
+def verbosities : List (List Name) :=
+  [[`pp.proofs, `pp.deepTerms], [`pp.coercions.types, `pp.funBinderTypes, `pp.piBinderTypes,
+    `pp.letVarTypes], [`pp.numericTypes, `pp.structureInstanceTypes], [`pp.analyze],
+   [`pp.explicit, `pp.fullNames, `pp.universes]]
+
+def readsAs (text : String) (type : Expr) : MetaM Bool := withoutModifyingState <|
+  tryCatchRuntimeEx (handler := fun _ => pure false) do
+    let .ok stx := Parser.runParserCategory (← getEnv) `term text | return false
+    let levelNames := (collectLevelParams {} (← mkForallFVars (← getLCtx).getFVars type)).params
+    let read ← Term.TermElabM.run' (s := { levelNames := levelNames.toList }) <|
+      Term.withoutErrToSorry <| Term.withSynthesize <| Term.elabType stx
+    let read ← instantiateMVars read
+    return !read.hasMVar && (← withReducibleAndInstances (isDefEq read type))
+
+/-- The plainest text that Lean reads back as this type. -/
+def faithful (type : Expr) : MetaM String := do
+  let mut options := (← getOptions).set `pp.maxSteps (1000000 : Nat)
+  for flags in verbosities do
+    options := flags.foldl (·.set · true) options
+    let text := (← withOptions (fun _ => options) (ppExpr type)).pretty 96
+    if ← readsAs text type then return text
+  throwError "Lean cannot read back what it prints for{indentExpr type}"
+
+def lemmaFor (goal : Expr) (universes : List Name) : MetaM Json := do
+  let given ← instantiateLCtxMVars (← getLCtx)
+  let given := given.foldl (init := given) fun rest decl =>
+    if decl.isImplementationDetail then rest.erase decl.fvarId else rest
+  withLCtx given #[] <| withLocalInstances given.decls.toList.reduceOption <| withExposedNames do
+    let goal ← instantiateMVars goal
+    let closed ← mkForallFVars given.getFVars goal (usedLetOnly := false)
+    if closed.hasMVar || closed.hasSorry then throwError "its goal has a hole or a `sorry` in it"
+    unless ← isProp goal do throwError "it stands for data, not for a proof"
+    let decls ← given.getFVars.mapM (·.fvarId!.getDecl)
+    -- A signature has no place for a local definition, so from the first one on, all is claim.
+    let leading := decls.takeWhile (!·.isLet)
+    let later := (decls.extract leading.size).map (·.toExpr)
+    let isInstance (decl : LocalDecl) := return (← isClass? decl.type).isSome
+    let binders ← leading.mapM fun decl => do
+      let inner := s!"{decl.userName} : {← faithful decl.type}"
+      return if ← isInstance decl then s!"[{inner}]" else s!"({inner})"
+    let mut context ← getLCtx
+    let mut arguments := #[]
+    for decl in decls.filter (!·.isLet) do
+      let implicit ← isInstance decl
+      context := context.setBinderInfo decl.fvarId (if implicit then .instImplicit else .default)
+      unless implicit do arguments := arguments.push decl
+    let claim ← withLCtx' context (mkForallFVars later goal (usedLetOnly := false))
+    return json% {
+      binders: $binders, claim: $(← faithful claim), arguments: $(arguments.map (·.userName)),
+      renamed: $(arguments.any fun decl => (given.get! decl.fvarId).userName != decl.userName),
+      universes: $((collectLevelParams {} closed).params.filter (!universes.contains ·)) }
+
+def liftedAt (before : Command.State) (context : ContextInfo) (info : Info) : IO (Option Json) := do
+  let stated (mctx : MetavarContext) (x : MetaM Json) : IO Json := inScope before do
+    setMCtx mctx
+    -- Fresh variables must not take the names of those in the goal.
+    setNGen { namePrefix := `lift }
+    try x catch error => return json% { error: $(← error.toMessageData.toString) }
+  let universes := before.scopes.head!.levelNames
+  match info with
+  | .ofTacticInfo info =>
+    let goal :: _ := info.goalsBefore | return none
+    stated info.mctxBefore (goal.withContext do lemmaFor (← goal.getType) universes)
+  | .ofTermInfo info =>
+    stated context.mctx (withLCtx' info.lctx do lemmaFor (← inferType info.expr) universes)
+  | _ => return none
+
+/-- For the theorems that start at the request's `bytes`. A lemma is printed for the scope before
+its theorem, where it will stand. -/
+def lift (r : Request) : IO Json := do
+  let bytes ← r.get (Array Nat) "bytes"
+  let found ← IO.mkRef #[]
+  discard <| r.elaborateWith fun parsed state => do
+    if bytes.contains parsed.first then
+      let run ← r.run r.input parsed state
+      discard <| IO.wait run.outcome
+      for (context, info) in infosOf run.live.trees.get (isSorry ·.stx) do
+        let some stated ← liftedAt state context info | continue
+        found.modify (·.push <| stated.mergeObj <| json% {
+          start: $(startOf info.stx), stop: $(stopOf info.stx),
+          tactic: $(info matches .ofTacticInfo _) })
+    return if bytes.all (· ≤ parsed.first) then mkNullNode else parsed.stx
+  return json% { sorries: $(← found.get) }
+
+end Worker.Plan
