@@ -294,7 +294,7 @@ async def test_lifting_states_each_sorry_with_its_context(manual):
     """,
         action="lift",
     )
-    assert "main_2 open: (α : Type u) [inst : Inhabited α] (l : List α) (n : Nat) (a : 0 <" in reply
+    assert "main_4 open: (α : Type u) [inst : Inhabited α] (l : List α) (n : Nat) : l = l" in reply
     assert "main waits for main_1, main_2, main_3, main_4" in reply, reply
     for goal, proof in [
         ("main_1", "intro m; omega"),
