@@ -1,6 +1,5 @@
 """Every setting, in one model."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
@@ -39,8 +38,8 @@ class Settings(BaseModel):
     # Sharing
     share: bool = Field(True, description="Use one background process for the whole project")
     idle_exit: float = Field(900, ge=0, description="Seconds that it stays after its last client")
-    socket_dir: Path = Field(
-        Path(f"/tmp/lean-mcp-{os.getuid()}"), description="A private folder for its socket"
+    socket_dir: Path | None = Field(
+        None, description="A private folder for its socket (default: /tmp/lean-mcp-UID)"
     )
     watch: bool = Field(True, description="Rebuild and load changed imports in the background")
     max_queue: int = Field(256, ge=4, description="Unfinished calls; one agent may have a quarter")
@@ -73,8 +72,8 @@ class Settings(BaseModel):
 
     @field_validator("socket_dir")
     @classmethod
-    def _absolute_keeping_links(cls, path: Path) -> Path:
-        return path.expanduser().absolute()
+    def _absolute_keeping_links(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
 
     @field_validator("sandbox_read")
     @classmethod

@@ -1,9 +1,14 @@
 """Calls tools as an agent does, and holds every reply to the rules that all replies share."""
 
 import itertools
+import os
 import re
 from textwrap import dedent
 
+from lean_mcp.project.toolchain import DEFAULT_VERSION
+
+VERSION = os.environ.get("TEST_LEAN_VERSION") or DEFAULT_VERSION
+PIN = f"leanprover/lean4:v{VERSION}"
 LAKEFILE = 'name = "lib"\ndefaultTargets = ["Lib"]\n\n[[lean_lib]]\nname = "Lib"\n'
 
 _numbers = itertools.count()
@@ -12,7 +17,7 @@ _numbers = itertools.count()
 def make_project(root, lakefile=LAKEFILE):
     (root / "Lib").mkdir(parents=True)
     (root / "lakefile.toml").write_text(lakefile)
-    (root / "lean-toolchain").write_text("leanprover/lean4:v4.33.0\n")
+    (root / "lean-toolchain").write_text(f"{PIN}\n")
     (root / "Lib.lean").write_text("")
     return root
 

@@ -65,6 +65,10 @@ async def agrees(ws: Workspace, file: Path, theirs: Messages) -> bool:
     ours: Messages = Counter(
         (note.line, note.column, note.severity, note.text.strip()) for note in report.diagnostics
     )
+    # Lean gives up on a file after 100 errors, and the server goes on.
+    if cut := [message for message in theirs if "option `maxErrors`" in message[3]]:
+        theirs = theirs - Counter(cut)
+        ours &= theirs
     if ours == theirs and not report.stopped:
         return True
     print(f"{file}: {report.status} {report.stopped}")

@@ -17,6 +17,7 @@ from typing import Any
 import orjson
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import posix
 from lean_mcp.project.locks import locked_folder
 from lean_mcp.project.root import find_root
 from lean_mcp.server import address
@@ -108,14 +109,14 @@ def _reach(settings: Settings, root: Path, path: Path) -> Link:
         # The same code serves, whether it is installed or run from a checkout.
         home = str(Path(__file__).parents[2])
         start = f"import sys; sys.path.insert(0, {home!r}); from lean_mcp.cli.daemon import main"
-        process = subprocess.Popen(
+        process = posix.start_group(
             [sys.executable, "-P", "-c", f"{start}; main()", "lean-mcp-daemon", str(root)],
-            cwd="/",
+            Path("/"),
+            os.environ,
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
+            keep=[listener.fileno()],
         )
         values = settings.model_dump(mode="json", exclude={"token", "tokens"})
         orders = {"settings": values, "listener": listener.fileno()}

@@ -1,9 +1,10 @@
 """The background process. `attach` starts it, with a listening socket and its orders on stdin."""
 
 import gc
-import os
 import sys
 from typing import TYPE_CHECKING, Any
+
+from lean_mcp.project import posix
 
 if TYPE_CHECKING:
     from lean_mcp.api.workspace import Workspace
@@ -31,9 +32,7 @@ def main() -> None:
     orders = json.load(sys.stdin.buffer)
     if orders["settings"]["share"]:
         # Leave the starter's process tree, which its own client may kill as a whole.
-        if os.fork():
-            os._exit(0)
-        os.setsid()
+        posix.detach()
 
     import socket
     from pathlib import Path

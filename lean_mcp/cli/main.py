@@ -14,6 +14,7 @@ from collections.abc import Sequence
 
 from lean_mcp.cli.options import add_setting_flags, load_settings
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import posix
 
 COMMANDS = {
     "serve": "serve MCP on stdio (the default), or with --http on a port",
@@ -22,6 +23,7 @@ COMMANDS = {
     "batch": "judge many attempts, and print the rates and pass@k",
     "search": "find declarations or source text",
     "index": "build the search index now",
+    "init": "make a new Lake project, with --mathlib one that uses Mathlib",
     "demo": "set up what is missing, then prove and submit a theorem",
     "install": "register the server with Claude Code, Codex or Cursor",
     "hook": "answer a hook of the Claude Code plugin",
@@ -68,6 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("lean-mcp", next(installed, "(not installed)"))
         return 0
     try:
+        posix.require()
         settings = load_settings(args, os.environ)
         command = importlib.import_module(f"lean_mcp.cli.{args.command}")
         if inspect.iscoroutinefunction(command.run):

@@ -1,18 +1,22 @@
-"""The stdio server: it passes MCP between its client and the project's background process.
+"""The stdio server: it passes MCP between its client and each project's background process.
 
-If that process ends, each request in flight gets an error, and the next one starts another process
-and repeats the client's handshake to it. The client's session goes on.
+If such a process ends, each request in flight gets an error, and the next one starts another
+process and repeats the client's handshake to it. The client's session goes on.
 """
 
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import orjson
 
 from lean_mcp.cli.attach import Link, attach
+from lean_mcp.cli.router import Router
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
 
@@ -23,6 +27,8 @@ _LOST = (
 _PARTING_SECONDS = 1
 _INTERNAL_ERROR = -32603
 _INITIALIZED = b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n'
+
+_printing = threading.Lock()
 
 
 def _fields(line: bytes) -> dict[str, Any]:
@@ -37,71 +43,52 @@ def _identifier(value: object) -> str | int | None:
     return value if isinstance(value, str | int) else None
 
 
-class Relay:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+def _print(line: bytes) -> None:
+    with _printing, suppress(OSError):  # A client that has left closes stdin too.
+        sys.stdout.buffer.write(line)
+        sys.stdout.buffer.flush()
+
+
+def _fail(number: str | int | None, method: str, why: str) -> None:
+    reply: dict[str, Any] = {"error": {"code": _INTERNAL_ERROR, "message": why}}
+    if method == "tools/call" and number is not None:
+        content = [{"type": "text", "text": why}]
+        reply = {"result": {"content": content, "isError": True, "resultType": "complete"}}
+    _print(orjson.dumps({"jsonrpc": "2.0", "id": number, **reply}) + b"\n")
+
+
+class _Channel:
+    """The session with one project's background process."""
+
+    def __init__(self, settings: Settings, heard: Callable[[bytes], None]) -> None:
+        self._settings, self._heard = settings, heard
         self._link: Link | None = None
         self._reader: threading.Thread | None = None
-        self._pending: dict[str | int | None, str] = {}
+        self.pending: dict[str | int | None, str] = {}
         """The method of each unanswered request."""
-        self._handshake: bytes | None = None
         self._sending = threading.Lock()
-        self._printing = threading.Lock()
 
-    def run(self) -> None:
-        """Until the client closes stdin."""
-        with suppress(LeanMcpError):  # The first request reports it.
-            self._connect()
-        # A request at this size is refused anyway, so it is not held in memory.
-        limit = self._settings.max_request_bytes
-        while line := sys.stdin.buffer.readline(limit):
-            if line.endswith(b"\n") or len(line) < limit:
-                self._forward(line if line.endswith(b"\n") else line + b"\n")
-            else:
-                self._refuse_long(line)
-        # A script may pipe in its requests and close at once.
-        deadline = time.monotonic() + _PARTING_SECONDS
-        while self._pending and time.monotonic() < deadline:
-            time.sleep(0.01)
-        self._pending.clear()
-        if (link := self._link) and self._reader:
-            link.hang_up()
-            self._reader.join()
-
-    def _forward(self, line: bytes) -> None:
-        message = _fields(line)
-        method, number = message.get("method"), _identifier(message.get("id"))
-        if method == "notifications/cancelled" and isinstance(message.get("params"), dict):
-            self._pending.pop(_identifier(message["params"].get("requestId")), None)
-        if number is None or not isinstance(method, str):
-            with self._sending:
-                if self._link:
-                    self._link.send(line)
-            return
-        try:
-            # The second try is for a process that had died unnoticed.
-            if not (self._request(number, method, line) or self._request(number, method, line)):
-                raise LeanMcpError(_LOST)
-        except LeanMcpError as error:
-            self._fail(number, method, str(error))
-        if method == "initialize":
-            self._handshake = line
-
-    def _request(self, number: str | int, method: str, line: bytes) -> bool:
+    def notify(self, line: bytes) -> None:
         with self._sending:
-            link = self._link or self._connect()
-            self._pending[number] = method
+            if self._link:
+                self._link.send(line)
+
+    def request(self, number: str | int, method: str, line: bytes, handshake: bytes | None) -> bool:
+        """False if the process had died unnoticed."""
+        with self._sending:
+            link = self._link or self.connect(handshake)
+            self.pending[number] = method
             if link.send(line):
                 return True
-            self._pending.pop(number, None)
+            self.pending.pop(number, None)
         assert self._reader is not None
         self._reader.join()
         return False
 
-    def _connect(self) -> Link:
+    def connect(self, handshake: bytes | None) -> Link:
         link = attach(self._settings, {"want": "mcp"})
-        if self._handshake:
-            link.send(self._handshake)
+        if handshake:
+            link.send(handshake)
             next(link.lines(), None)
             link.send(_INITIALIZED)
         self._link = link
@@ -112,14 +99,82 @@ class Relay:
     def _read(self, link: Link) -> None:
         for line in link.lines():
             if "method" not in (message := _fields(line)):
-                self._pending.pop(_identifier(message.get("id")), None)
-            self._print(line)
+                self.pending.pop(_identifier(message.get("id")), None)
+                self._heard(line)
+            _print(line)
         with self._sending:
             self._link = None
-            lost, self._pending = self._pending, {}
+            lost, self.pending = self.pending, {}
             link.close()
         for number, method in lost.items():
-            self._fail(number, method, _LOST)
+            _fail(number, method, _LOST)
+
+    def close(self) -> None:
+        self.pending.clear()
+        if (link := self._link) and self._reader:
+            link.hang_up()
+            self._reader.join()
+
+
+class Relay:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._router = Router(settings)
+        self._channels: dict[Path, _Channel] = {}
+        self._handshake: bytes | None = None
+
+    def run(self) -> None:
+        """Until the client closes stdin."""
+        with suppress(LeanMcpError):  # The first request reports it.
+            self._channel(self._router.first).connect(None)
+        # A request at this size is refused anyway, so it is not held in memory.
+        limit = self._settings.max_request_bytes
+        while line := sys.stdin.buffer.readline(limit):
+            if line.endswith(b"\n") or len(line) < limit:
+                self._forward(line if line.endswith(b"\n") else line + b"\n")
+            else:
+                self._refuse_long(line)
+        # A script may pipe in its requests and close at once.
+        deadline = time.monotonic() + _PARTING_SECONDS
+        while any(c.pending for c in self._channels.values()) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        for channel in self._channels.values():
+            channel.close()
+
+    def _channel(self, root: Path) -> _Channel:
+        if root not in self._channels:
+            settings = self._settings.model_copy(update={"project": root})
+            self._channels[root] = _Channel(settings, partial(self._router.heard, root))
+        return self._channels[root]
+
+    def _forward(self, line: bytes) -> None:
+        message = _fields(line)
+        method, number = message.get("method"), _identifier(message.get("id"))
+        params = message["params"] if isinstance(message.get("params"), dict) else {}
+        if number is None or not isinstance(method, str):
+            channel = self._channel(self._router.first)
+            if method == "notifications/cancelled":
+                cancelled = _identifier(params.get("requestId"))
+                channel = next(
+                    (c for c in self._channels.values() if cancelled in c.pending), channel
+                )
+                channel.pending.pop(cancelled, None)
+            channel.notify(line)
+            return
+        try:
+            root = self._router.first
+            if isinstance(arguments := params.get("arguments"), dict):
+                root, routed = self._router.route(params.get("name"), arguments)
+                if routed is not arguments:
+                    params["arguments"] = routed
+                    line = orjson.dumps(message) + b"\n"
+            send = partial(self._channel(root).request, number, method, line, self._handshake)
+            if not (send() or send()):
+                raise LeanMcpError(_LOST)
+        except LeanMcpError as error:
+            _fail(number, method, str(error))
+        if method == "initialize":
+            self._handshake = line
 
     def _refuse_long(self, start: bytes) -> None:
         """Answers a request that is too long to pass on, if its id is in its first or last part."""
@@ -135,16 +190,4 @@ class Relay:
         tail = _fields(b'{"id"' + end[-200:].rpartition(b'"id"')[2])
         why = f"The request is too large: a text may have {self._settings.max_file_mb} MB"
         number = _identifier(head.get("id", tail.get("id")))
-        self._fail(number, str(head.get("method")), f"{why} (the max_file_mb setting).")
-
-    def _fail(self, number: str | int | None, method: str, why: str) -> None:
-        reply: dict[str, Any] = {"error": {"code": _INTERNAL_ERROR, "message": why}}
-        if method == "tools/call" and number is not None:
-            content = [{"type": "text", "text": why}]
-            reply = {"result": {"content": content, "isError": True, "resultType": "complete"}}
-        self._print(orjson.dumps({"jsonrpc": "2.0", "id": number, **reply}) + b"\n")
-
-    def _print(self, line: bytes) -> None:
-        with self._printing, suppress(OSError):  # A client that has left closes stdin too.
-            sys.stdout.buffer.write(line)
-            sys.stdout.buffer.flush()
+        _fail(number, str(head.get("method")), f"{why} (the max_file_mb setting).")

@@ -39,7 +39,9 @@ class Watch:
 class _Queue:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)
-        self._fd: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._fd = -1
+        if sys.platform == "linux":
+            self._fd = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
 
     def watch(self, files: Sequence[str]) -> Watch | None:

@@ -37,6 +37,10 @@ from lean_mcp.project.toolchain import Progress
 
 __all__ = ["Answer", "ImportFailure", "ImportsFailed", "Lake", "Setup"]
 
+_READ_ONLY = (
+    "The project is read-only here. Run `lake build` where it can be written, or use a copy."
+)
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -106,6 +110,7 @@ class Lake:
         """Build these imports of the file at `path`, which need not exist."""
         if layout.lakefile is None or (self._untouched_scratch and not imports):
             return Answer()
+        _require_mathlib_build(layout, imports)
         args = ["setup-file", str(path or self._root / "_stdin"), "-"]
         result = await self._build(layout, args, progress, _header(imports))
         if result.code != 0 and await self._build_dependencies(layout, imports, result, progress):
@@ -116,6 +121,8 @@ class Lake:
             if self._launcher.sandbox and folder not in self._launcher.build_dirs(layout):
                 advice = f"The sandbox does not let Lake write {folder}; put buildDir in .lake."
                 errors.append(ImportFailure(None, 1, 1, advice))
+            if _is_read_only(self._root) and not any(error.path for error in errors):
+                errors.append(ImportFailure(None, 1, 1, _READ_ONLY))
             raise ImportsFailed(errors)
         try:
             return Answer.model_validate_json(result.stdout.strip().rpartition("\n")[2])
@@ -148,10 +155,12 @@ class Lake:
         needed = [Import(m) for m, file in sources.items() if file and not layout.is_own(file)]
         if not needed:
             return False
+        _require_mathlib_build(layout, needed)
         progress("Building dependencies")
         with dependencies.workspace_of(fixed, self._launcher.settings.cache_dir) as workspace:
             launch = self._launcher.confined(
-                [*self._lake, "setup-file", "_stdin", "-"],
+                # The project's lakefile can write where an older Lake keeps theirs compiled.
+                [*self._lake, "--reconfigure", "setup-file", "_stdin", "-"],
                 fixed,
                 write=[workspace, *with_lake_dirs([package.folder for package in fixed])],
                 cwd=workspace,
@@ -165,17 +174,25 @@ class Lake:
         if result.code != 0:
             advice = "A dependency did not build. If it needs the network, run `lake build` once."
             raise ImportsFailed([*_errors(result, layout), ImportFailure(None, 1, 1, advice)])
+        if self._launcher.dependency_config_dirs(fixed):  # Those now fit the other workspace.
+            await self._configure(self._root, ["env"], layout.packages)
         return True
 
     async def _configure(
         self, folder: Path, args: list[str], packages: list[Package], *write: Path
     ) -> str:
         """The output of a command that loads the package in `folder` and builds nothing."""
-        writable = [self._launcher.config_dir(folder), *write]
-        launch = self._launcher.confined([*self._lake, *args], packages, write=writable, cwd=folder)
-        result = await run(launch)
+        launcher = self._launcher
+        writable = [launcher.config_dir(folder), *launcher.dependency_config_dirs(packages), *write]
+        result = await run(
+            launcher.confined([*self._lake, *args], packages, write=writable, cwd=folder)
+        )
         if result.code != 0:
             why = result.log or f"It {result.fate}."
+            if _is_read_only(folder):
+                why += f"\n{_READ_ONLY}"
+            elif launcher.sandbox and launcher.toolchain.before(4, 31):
+                why += "\nIf it could not save a compiled lakefile, run `lake env true` there once."
             raise LeanMcpError(f"Lake cannot load the project in {folder}:\n{why}")
         return result.stdout
 
@@ -196,6 +213,8 @@ class Lake:
     async def _create_manifest(self, progress: Progress) -> None:
         """The manifest decides what is trusted, so code in the sandbox never gets to write it."""
         root = self._root
+        if not os.access(root, os.W_OK):
+            raise LeanMcpError(f"{root} has no {MANIFEST}. {_READ_ONLY}")
         found: dict[str, Package] = {}
         remote, has_code = False, False
         pending = [root]
@@ -226,6 +245,24 @@ class Lake:
             result = await run(launch, on_line=progress)
             if result.code != 0:
                 raise LeanMcpError(f"`lake update` failed in {root}:\n{result.log}")
+
+
+def _is_read_only(package: Path) -> bool:
+    return not any(os.access(folder, os.W_OK) for folder in (package, package / ".lake"))
+
+
+def _require_mathlib_build(layout: Layout, imports: Sequence[Import]) -> None:
+    """In a fresh clone Lake would compile Mathlib for hours, where a download takes minutes."""
+    fetched = any(p.checkout and p.entry.name == "mathlib" for p in layout.packages)
+    if (
+        fetched
+        and any(name_parts(i.module)[:1] == ("Mathlib",) for i in imports)
+        and not any((folder / "Mathlib").is_dir() for folder in layout.package_libs)
+    ):
+        how = "run `lake exe cache get` in the project"
+        if layout.toolchain.from_conda:
+            how = f"install elan, {how}, then `lean-mcp stop`"
+        raise ImportsFailed([ImportFailure(None, 1, 1, f"Mathlib is not built: {how}.")])
 
 
 def _header(imports: Sequence[Import]) -> bytes:

@@ -1,7 +1,7 @@
 """The root package's configuration, in Lake's TOML form: which target owns which file.
 
 Files with one owner get the same answer from Lake, so it is asked once for all of them. The
-configuration also holds the `-D` arguments, which `lake setup-file` leaves out.
+configuration also holds the arguments for `lean`, which `lake setup-file` leaves out.
 """
 
 import tomllib
@@ -45,6 +45,7 @@ class Target:
 class Lakefile:
     def __init__(self, root: Path, toml: str) -> None:
         package = tomllib.loads(toml)
+        self._root = root
         self.name: str = package.get("name", "")
         sources = root / package.get("srcDir", ".")
         self.build_dir: Path = (root / package.get("buildDir", ".lake/build")).resolve()
@@ -93,7 +94,14 @@ class Lakefile:
             # For a file in no target, Lake adds the options that are meant for editors.
             kept = {k: v for k, v in reported.items() if k not in self._editor_only}
             return {**_defines(self.arguments), **self._options, **kept}
-        return {**_defines(self.arguments + self._targets[owner].arguments), **reported}
+        return {**_defines(self._arguments_of(owner)), **reported}
+
+    def libraries(self, flag: str, owner: int | None) -> list[str]:
+        """The files that `--plugin` or `--load-dynlib` names."""
+        return [str(self._root / file) for file in _values(self._arguments_of(owner), flag)]
+
+    def _arguments_of(self, owner: int | None) -> tuple[str, ...]:
+        return self.arguments + (() if owner is None else self._targets[owner].arguments)
 
 
 def _names(value: str | list[str]) -> tuple[Name, ...]:
@@ -117,15 +125,20 @@ def _options(value: dict[str, Any] | list[dict[str, Any]]) -> Options:
     return dict(flatten(value, ""))
 
 
-def _defines(arguments: tuple[str, ...]) -> Options:
-    """The options that `-Dname=value` or `-D name=value` sets."""
-    options: Options = {}
+def _values(arguments: tuple[str, ...], flag: str) -> Iterator[str]:
+    """What is given as `-Dvalue`, as `--flag=value`, or in the argument after the flag."""
     rest = iter(arguments)
     for argument in rest:
-        if argument.startswith("-D"):
-            name, _, text = (argument[2:] or next(rest, "")).partition("=")
-            if text in ("true", "false"):
-                options[name] = text == "true"
-            else:
-                options[name] = int(text) if text.isdecimal() else text
+        if argument.startswith(flag):
+            yield argument.removeprefix(flag).removeprefix("=") or next(rest, "")
+
+
+def _defines(arguments: tuple[str, ...]) -> Options:
+    options: Options = {}
+    for definition in _values(arguments, "-D"):
+        name, _, text = definition.partition("=")
+        if text in ("true", "false"):
+            options[name] = text == "true"
+        else:
+            options[name] = int(text) if text.isdecimal() else text
     return options

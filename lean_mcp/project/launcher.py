@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import Package, lakefile_in, with_lake_dirs
+from lean_mcp.project.root import holds_home
 from lean_mcp.project.sandbox import Access, Sandbox
 from lean_mcp.project.supervisor import Launch
 from lean_mcp.project.toolchain import Toolchain
@@ -53,14 +54,28 @@ class Launcher:
             access,
         )
 
-    def unconfined(self, command: Sequence[str | Path]) -> Launch:
+    def unconfined(
+        self, command: Sequence[str | Path], more: Mapping[str, str] | None = None
+    ) -> Launch:
         """With the user's network and credentials: only for what runs nothing an agent wrote."""
         env = {**os.environ, "PATH": self.toolchain.env()["PATH"], "GIT_TERMINAL_PROMPT": "0"}
-        return Launch(command, self.root, env, self.settings.cache_dir, self.root)
+        return Launch(
+            command, self.root, {**env, **(more or {})}, self.settings.cache_dir, self.root
+        )
 
     def config_dir(self, package: Path) -> Path:
         """Where Lake keeps compiled lakefiles."""
         return _created(package / ".lake" / "config")
+
+    def dependency_config_dirs(self, packages: Iterable[Package]) -> list[Path]:
+        """Lake before 4.31 keeps a dependency's compiled lakefile in that dependency.
+
+        One outside the project is left out: other projects run what is kept there.
+        """
+        if not self.toolchain.before(4, 31):
+            return []
+        compiled = (p.folder for p in packages if (p.folder / "lakefile.lean").is_file())
+        return [self.config_dir(folder) for folder in compiled if folder.is_relative_to(self.root)]
 
     def build_dirs(self, layout: Layout) -> list[Path]:
         """Where Lake may write when it builds the project's own files."""
@@ -94,10 +109,9 @@ def _created(folder: Path) -> Path:
 
 def _without_home(folder: Path) -> list[Path]:
     """The folder; or, if the home folder is in it, only the parts that are clearly Lean's."""
-    if not Path.home().resolve().is_relative_to(folder):
+    if not holds_home(folder):
         return [folder]
     files = [*folder.glob("*.lean"), *folder.glob("lake*"), *folder.glob("lean-toolchain")]
     libraries = [file.with_suffix("") for file in files if file.suffix == ".lean"]
-    home = Path.home().resolve()
     parts = (*files, *libraries, folder / ".lake")
-    return [part for part in parts if not (part.is_symlink() or home.is_relative_to(part))]
+    return [part for part in parts if not (part.is_symlink() or holds_home(part))]

@@ -1,11 +1,12 @@
 """Locks between processes. The system frees one if its holder dies."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+
+from lean_mcp.project import posix
 
 
 def lock_for(cache_dir: Path, package: Path) -> Path:
@@ -19,7 +20,7 @@ def locked_folder(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):  # Some network file systems cannot lock a folder.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            posix.lock(descriptor)
         yield
     finally:
         os.close(descriptor)

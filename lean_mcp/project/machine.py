@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,9 @@ _MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def cores(cgroups: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
-    limits = [len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1]
+    limits = [os.cpu_count() or 1]
+    if sys.platform == "linux":
+        limits = [len(os.sched_getaffinity(0))]
     for folder in _folders("cpu", cgroups, membership):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
             if len(numbers := _numbers(folder, *names)) == 2:

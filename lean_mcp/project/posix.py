@@ -1,26 +1,40 @@
-"""Process groups and pipes: every POSIX-only call outside the sandbox is here.
+"""Every POSIX-only call outside the sandbox is here. `mypy --platform win32` finds any other.
+
+This module loads on Windows too, so that `require` can explain. It imports nothing heavy, since
+every agent and every hook pays for it.
 
 Each program that we start leads a process group. A guardian shell holds the list of those groups
 and kills them when its pipe from us closes, which happens however this process ends.
 """
 
+# mypy: disable-error-code="attr-defined"
+
 import contextlib
 import os
 import signal
+import socket
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-import anyio
-import psutil
+from lean_mcp.errors import LeanMcpError
 
 _GUARDIAN = """
 trap '' HUP INT TERM
 while read -r line; do live=$line; done
 for group in $live; do kill -s KILL -- "-$group"; done
 """
+
+
+def require() -> None:
+    if sys.platform == "win32":
+        raise LeanMcpError(
+            "lean-mcp does not run on Windows itself, where it has no sandbox for Lean. Install it "
+            "and your project in WSL 2 (`wsl --install`), or use a server on another machine."
+        )
 
 
 class Guardian:
@@ -55,8 +69,8 @@ def start_group(
     env: Mapping[str, str],
     *,
     stdin: int | IO[bytes] = subprocess.DEVNULL,
-    stdout: int = subprocess.DEVNULL,
-    stderr: int = subprocess.DEVNULL,
+    stdout: int | IO[bytes] = subprocess.DEVNULL,
+    stderr: int | IO[bytes] = subprocess.DEVNULL,
     keep: Sequence[int] = (),
     before_exec: Callable[[], None] | None = None,
 ) -> subprocess.Popen[bytes]:
@@ -75,6 +89,13 @@ def start_group(
     )
 
 
+def detach() -> None:
+    """Goes on as a copy that has no parent, while this process exits."""
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+
+
 def kill_group(group: int) -> None:
     # macOS answers EPERM for a group of zombies.
     with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -83,6 +104,8 @@ def kill_group(group: int) -> None:
 
 def members(groups: Collection[int]) -> list[tuple[int, int]]:
     """(group, pid) for every process in one of these groups."""
+    import psutil
+
     found = []
     for pid in psutil.pids():
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -93,6 +116,8 @@ def members(groups: Collection[int]) -> list[tuple[int, int]]:
 
 def private_memory(pid: int) -> int:
     """Resident bytes that no file backs, so mapped .olean files are left out. 0 once it is gone."""
+    import psutil
+
     try:
         process = psutil.Process(pid)
         info = process.memory_info()
@@ -103,6 +128,16 @@ def private_memory(pid: int) -> int:
         return 0
 
 
+def lower_priority(pid: int, niceness: int) -> None:
+    import psutil
+
+    # On Linux each thread has its own priority, and new threads take their parent's.
+    with contextlib.suppress(psutil.Error, OSError):
+        threads = psutil.Process(pid).threads() if psutil.LINUX else []
+        for number in (pid, *(thread.id for thread in threads)):
+            os.setpriority(os.PRIO_PROCESS, number, niceness)
+
+
 def is_kill(code: int | None) -> bool:
     return code in (-signal.SIGKILL, -signal.SIGTERM)
 
@@ -111,6 +146,23 @@ def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exited with code {code}"
     return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+
+
+def user_id() -> int:
+    uid: int = os.getuid()
+    return uid
+
+
+def local_socket() -> socket.socket:
+    """One whose address is a path."""
+    return socket.socket(socket.AF_UNIX)
+
+
+def lock(fd: int) -> None:
+    """Waits for the only hold on an open file or folder. Closing it gives that up."""
+    import fcntl
+
+    fcntl.flock(fd, fcntl.LOCK_EX)
 
 
 def inherited_path(fd: int) -> str:
@@ -124,12 +176,16 @@ def never_block(fd: int) -> None:
 
 async def read(fd: int) -> bytes:
     """The next bytes from a pipe; empty at its end. Cancellation loses nothing."""
+    import anyio
+
     await anyio.wait_readable(fd)
     return os.read(fd, 1 << 16)
 
 
 async def write(fd: int, data: bytes) -> None:
     """Write all of `data` to a non-blocking pipe."""
+    import anyio
+
     rest = memoryview(data)
     while rest:
         try:

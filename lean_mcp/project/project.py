@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import records
+from lean_mcp.project import posix, records
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Lake, Setup
 from lean_mcp.project.launcher import Launcher
@@ -55,6 +55,7 @@ class Project:
     @classmethod
     async def open(cls, settings: Settings, progress: Progress) -> "Project":
         """Find the project and its Lean, installing or creating whichever is missing."""
+        posix.require()
         root = find_root(settings)
         with _file_errors(root):
             if root == scratch_root(settings):

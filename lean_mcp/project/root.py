@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.manifest import lakefile_in
+from lean_mcp.project.manifest import LAKEFILES, lakefile_in
 from lean_mcp.settings import Settings
 
 SCRATCH_LAKEFILE = 'name = "scratch"\n\n[[lean_lib]]\nname = "Scratch"\n'
@@ -14,13 +14,17 @@ def scratch_root(settings: Settings) -> Path:
     return (settings.data_dir / "scratch").resolve()
 
 
+def start_folder(settings: Settings) -> Path:
+    return (settings.project or Path.cwd()).resolve()
+
+
 def find_root(settings: Settings) -> Path:
     """The nearest Lake package at or above the `project` setting or the working directory.
 
-    Failing that: the nearest folder with a `lean-toolchain`, the `project` folder itself, or the
-    scratch project.
+    Failing that: the nearest folder with a `lean-toolchain`, the `project` folder itself, the only
+    package just below the working directory, or the scratch project.
     """
-    start = (settings.project or Path.cwd()).resolve()
+    start = start_folder(settings)
     if start == scratch_root(settings):
         return start
     if not start.is_dir():
@@ -28,9 +32,37 @@ def find_root(settings: Settings) -> Path:
     folders = (start, *start.parents)
     # A checked-out dependency belongs to the project around it.
     packages = iter(sorted(filter(lakefile_in, folders), key=lambda f: ".lake" in f.parts))
-    pinned = (folder for folder in folders if (folder / "lean-toolchain").is_file())
-    fallback = start if settings.project else scratch_root(settings)
-    return next(packages, None) or next(pinned, fallback)
+    if found := next(packages, None) or next(filter(_is_pinned, folders), None):
+        return found
+    return start if settings.project else _only_package_below(start) or scratch_root(settings)
+
+
+def _is_pinned(folder: Path) -> bool:
+    return os.path.isfile(folder / "lean-toolchain")  # noqa: PTH113 (Path's raises if it is closed)
+
+
+def holds_home(folder: Path) -> bool:
+    """A client that starts there, as desktop apps do, has not chosen the projects below it."""
+    return Path.home().resolve().is_relative_to(folder)
+
+
+def _only_package_below(start: Path) -> Path | None:
+    if holds_home(start):
+        return None
+    for depth in ("[!.]*", "[!.]*/[!.]*"):
+        if found := {file.parent for name in LAKEFILES for file in start.glob(f"{depth}/{name}")}:
+            return found.pop().resolve() if len(found) == 1 else None
+    return None
+
+
+def root_below(start: Path, file: Path) -> Path:
+    """The project of a file under `start`, when `start` itself may be in none.
+
+    The outermost package counts: a build can leave anything, a `lean-toolchain` too, inside it.
+    """
+    folders = [folder for folder in file.parents if folder.is_relative_to(start)]
+    package = next(filter(lakefile_in, reversed(folders)), None)
+    return package or next(filter(_is_pinned, folders), start)
 
 
 def create_scratch(root: Path) -> None:

@@ -92,6 +92,8 @@ class Setups:
         options = answer.options
         if layout.lakefile and (question.module or question.owner is not None):
             options = layout.lakefile.build_options(options, question.owner)
+            answer.plugins += layout.lakefile.libraries("--plugin", question.owner)
+            answer.dynlibs += layout.lakefile.libraries("--load-dynlib", question.owner)
         libraries = [p if isinstance(p, str) else p["path"] for p in answer.plugins]
         libraries += answer.dynlibs
         oleans = [layout.olean_of(i.module) or "" for i in question.imports]

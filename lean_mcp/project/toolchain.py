@@ -17,6 +17,7 @@ from lean_mcp.project.supervisor import Launch
 Progress = Callable[[str], None]
 
 DEFAULT_VERSION = "4.33.0"
+DEFAULT_PIN = f"leanprover/lean4:v{DEFAULT_VERSION}"
 # Where compilers and libraries are, and how to talk: nothing in these is a secret.
 _PASSED_ON = ("LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "LEAN_CC", "LEAN_NUM_THREADS", "SDKROOT")
 
@@ -43,6 +44,14 @@ class Toolchain:
     def source_dirs(self) -> list[Path]:
         sources = self.prefix / "src" / "lean"
         return [sources, sources / "lake"]
+
+    @property
+    def from_conda(self) -> bool:
+        """Such a build has its own commit hash, so it cannot use Mathlib's downloaded files."""
+        return (self.prefix / "conda-meta").is_dir()
+
+    def before(self, *release: int) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self.version)[:3])) < release
 
     def env(self) -> dict[str, str]:
         """The whole environment for this toolchain's programs, with none of the user's secrets."""
@@ -72,9 +81,7 @@ def read_pin(root: Path) -> str | None:
             except (OSError, UnicodeDecodeError) as error:
                 raise LeanMcpError(f"Cannot read {file}: {error}") from error
             if len(words) != 1 or words[0].startswith("-") or not words[0].isprintable():
-                raise LeanMcpError(
-                    f"{file} should hold one name, such as leanprover/lean4:v{DEFAULT_VERSION}"
-                )
+                raise LeanMcpError(f"{file} should hold one name, such as {DEFAULT_PIN}")
             return words[0]
     return None
 
@@ -86,7 +93,9 @@ def pinned_version(pin: str) -> str | None:
     return match and (match[1] or match[2])
 
 
-async def find_toolchain(pin: str | None, cache_dir: Path, progress: Progress) -> Toolchain:
+async def find_toolchain(
+    pin: str | None, cache_dir: Path, progress: Progress, *, for_mathlib: bool = False
+) -> Toolchain:
     """Prefer what is installed; else have elan install it; else install conda-forge's Lean."""
     wanted = pinned_version(pin) if pin else None
     elan_home = Path(os.environ.get("ELAN_HOME") or Path.home() / ".elan")
@@ -94,6 +103,8 @@ async def find_toolchain(pin: str | None, cache_dir: Path, progress: Progress) -
     ours = cache_dir / "toolchains" / f"lean-{DEFAULT_VERSION}"
 
     def fits(found: Toolchain) -> bool:
+        if for_mathlib and found.from_conda:
+            return False
         if wanted is None:
             return True
         nightly = wanted.startswith("nightly")
@@ -112,7 +123,7 @@ async def find_toolchain(pin: str | None, cache_dir: Path, progress: Progress) -
             return found
         notes.append(f"{lean} is Lean {found.version}." if found else f"{lean} does not run.")
 
-    conda_fits = pin is None or wanted == DEFAULT_VERSION
+    conda_fits = not for_mathlib and (pin is None or wanted == DEFAULT_VERSION)
     if elan and not (pin and conda_fits and conda.installed(ours)):
         # With no pin, the user's default toolchain is asked for, from a folder that names none.
         args = ["run", "--install", pin, "lean", "--print-prefix"] if pin else ["which", "lean"]
@@ -131,6 +142,8 @@ async def find_toolchain(pin: str | None, cache_dir: Path, progress: Progress) -
         return await _from_conda(ours, cache_dir, progress)
     advice = "" if elan else "Install elan (https://lean-lang.org/install), or put it on PATH."
     problem = f"This project's lean-toolchain names {pin}, which is not installed."
+    if for_mathlib:
+        problem = f"Mathlib's downloaded build needs Lean's official {pin}, not conda-forge's."
     raise LeanMcpError(" ".join([problem, *notes, advice]).strip())
 
 

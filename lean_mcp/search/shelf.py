@@ -22,6 +22,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
+from lean_mcp.project import posix
 from lean_mcp.search.records import Declaration, Record, load_record, published
 from lean_mcp.search.words import component_terms, squash, stem, words
 
@@ -268,7 +269,7 @@ def _arrays(records: Iterable[tuple[str, Record]]) -> dict[str, NDArray[Any]]:
 
 
 if __name__ == "__main__":
-    os.nice(NICENESS)
+    posix.lower_priority(os.getpid(), NICENESS)
     listed = orjson.loads(sys.stdin.buffer.read())
     bound = _arrays((module, load_record(Path(path))) for module, path in listed)
     with published(Path(sys.argv[1])) as file:

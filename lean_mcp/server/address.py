@@ -17,6 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import posix
 from lean_mcp.settings import Settings
 
 PROGRESS = b"#"
@@ -59,13 +60,14 @@ def _environment() -> object:
 
 
 def _folder(settings: Settings) -> Path:
-    folder = settings.socket_dir
+    user = posix.user_id()
+    folder = settings.socket_dir or Path(f"/tmp/lean-mcp-{user}")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.lstat()
     except OSError as error:
         raise LeanMcpError(f"Cannot use {folder} (the socket_dir setting): {error}") from error
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != user or status.st_mode & 0o077:
         raise LeanMcpError(
             f"{folder} must be a folder that only you can open. Fix it, or set socket_dir."
         )
@@ -90,8 +92,8 @@ def _named(settings: Settings, root: Path, variant: str) -> Path:
 
 
 def handles(path: Path) -> Path:
-    """Where all the processes of this socket's project count their state handles."""
-    return path.with_name(f"{path.name.partition('-')[0]}.handles")
+    """Where all processes count their state handles: one session may use several projects."""
+    return path.with_name("handles")
 
 
 def all_of(settings: Settings, root: Path) -> list[Path]:
@@ -100,7 +102,7 @@ def all_of(settings: Settings, root: Path) -> list[Path]:
 
 def connect(path: Path) -> socket.socket | None:
     """None if nobody listens there."""
-    client = socket.socket(socket.AF_UNIX)
+    client = posix.local_socket()
     try:
         client.connect(str(path))
     except (FileNotFoundError, ConnectionRefusedError):
@@ -112,7 +114,7 @@ def connect(path: Path) -> socket.socket | None:
 def listen(path: Path) -> socket.socket:
     """Takes over a name on which nobody listens. Lock its folder before finding that out."""
     path.unlink(missing_ok=True)
-    listener = socket.socket(socket.AF_UNIX)
+    listener = posix.local_socket()
     listener.bind(str(path))
     path.chmod(0o600)
     listener.listen(socket.SOMAXCONN)

@@ -182,7 +182,7 @@ class Host:
 
     async def _converse(self, connection: socket.socket) -> None:
         limit = self.workspace.settings.max_request_bytes
-        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=limit)
+        reader, writer = await asyncio.open_connection(sock=connection, limit=limit)
         lines = _Lines(reader, writer)
         try:
             with lines.gone:
@@ -229,7 +229,12 @@ def handle_numbers(file: Path) -> Iterator[int]:
     number = 0
     while True:
         number += 1
-        with suppress(OSError), file.open("r+b" if file.exists() else "wb+", buffering=0) as record:
+        with (
+            suppress(OSError),
+            os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as record,
+        ):
+            posix.lock(record.fileno())
             number = max(number, int.from_bytes(record.read(8)) + 1)
-            os.pwrite(record.fileno(), number.to_bytes(8), 0)
+            record.seek(0)
+            record.write(number.to_bytes(8))
         yield number

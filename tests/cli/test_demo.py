@@ -1,30 +1,54 @@
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from lean_mcp.cli.demo import Agent
 from lean_mcp.errors import LeanMcpError
 from tests.agent import make_project
 
+REPOSITORY = Path(__file__).parents[2]
 
-def test_the_demo_runs_twice_and_leaves_nothing_behind(tmp_path):
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """A wheel of this checkout, unpacked as pip would."""
+    folder = tmp_path_factory.mktemp("wheel")
+    [file] = WheelBuilder(str(REPOSITORY)).build(directory=str(folder), versions=["standard"])
+    shutil.unpack_archive(file, folder / "installed", "zip")
+    return folder / "installed"
+
+
+def test_the_wheel_has_every_source_and_no_build_output(wheel):
+    def files(base):
+        found = (file for name in ("lean_mcp", "safeverify") for file in (base / name).rglob("*"))
+        return {file.relative_to(base) for file in found if file.is_file()}
+
+    generated = {"__pycache__", ".lake", "lake-manifest.json"}
+    sources = {file for file in files(REPOSITORY) if generated.isdisjoint(file.parts)}
+    assert {file for file in files(wheel) if "__pycache__" not in file.parts} == sources
+    [scripts] = wheel.glob("*.dist-info/entry_points.txt")
+    assert "lean-mcp = lean_mcp.cli.main:main" in scripts.read_text()
+
+
+def test_the_demo_runs_from_the_checkout_and_the_wheel_and_leaves_nothing(tmp_path, wheel):
     root, temporary = make_project(tmp_path / "project"), tmp_path / "tmp"
     temporary.mkdir()
     before = sorted(tmp_path.rglob("*"))
     env = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parents[2]),
         "TMPDIR": str(temporary),
         "LEAN_MCP_DATA_DIR": str(tmp_path / "data"),
     }
-    for _ in range(2):
+    for code in (REPOSITORY, wheel):
         done = subprocess.run(
             [sys.executable, "-m", "lean_mcp", "demo"],
             cwd=root,
-            env=env,
+            env=env | {"PYTHONPATH": str(code)},
             capture_output=True,
             encoding="utf-8",
         )

@@ -10,15 +10,16 @@ import pytest
 from lean_mcp.project.header import Header, Import
 from lean_mcp.project.process import ChildDied
 from lean_mcp.project.project import Project
-from lean_mcp.project.toolchain import DEFAULT_VERSION, find_toolchain
+from lean_mcp.project.toolchain import find_toolchain
 from lean_mcp.settings import Settings
+from tests.agent import VERSION
 
 LAKEFILE = 'name = "p"\n[[lean_lib]]\nname = "Lib"\n'
 
 
 @pytest.fixture(scope="session")
 async def real_toolchain():
-    return await find_toolchain(DEFAULT_VERSION, Settings().cache_dir, print)
+    return await find_toolchain(VERSION, Settings().cache_dir, print)
 
 
 class Bench:

@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.launcher import Launcher
+from lean_mcp.project.manifest import Entry, package_of
 
 pytestmark = pytest.mark.anyio
 
@@ -24,8 +27,8 @@ def requiring_in_lean(source):
     return f"import Lake\nopen Lake DSL\npackage p\nlean_lib Lib\nrequire dep from {source}\n"
 
 
-def manifest(url, rev):
-    entry = {"type": "git", "name": "dep", "url": url, "rev": rev, "inherited": False}
+def manifest(url, rev, name="dep"):
+    entry = {"type": "git", "name": name, "url": url, "rev": rev, "inherited": False}
     return json.dumps({"version": "1.1.0", "packagesDir": ".lake/packages", "packages": [entry]})
 
 
@@ -96,3 +99,59 @@ async def test_a_dependency_that_cannot_be_fetched_leaves_nothing_in_its_place(b
     with pytest.raises(LeanMcpError, match="Could not fetch the dependency dep"):
         await bench.open(files)
     assert not (bench.root / ".lake/packages/dep").exists()
+
+
+@pytest.mark.parametrize("linked", [".lake/packages", ".lake/packages/dep"])
+async def test_a_checkout_that_projects_share_by_a_link_is_built_and_read_only(bench, linked):
+    url, revision = "file:///nowhere", bench.commit(DEP, "store/dep")
+    (bench.root / linked).parent.mkdir(parents=True)
+    (bench.root / linked).symlink_to(bench.folder / linked.replace(".lake/packages", "store"))
+    files = {
+        "lakefile.toml": requiring(f'git = "{url}"'),
+        "lake-manifest.json": manifest(url, revision),
+    }
+    project = await bench.open(LIB | files)
+    await bench.setup("Lib.A")
+    assert await bench.output_of("import Lib.A\n#eval top") == "1"
+    assert project.resolve("Dep/Top.lean") == bench.folder / "store/dep/Dep/Top.lean"
+    with pytest.raises(LeanMcpError, match="read-only"):
+        project.resolve(".lake/packages/dep/Dep/Top.lean", write=True)
+
+
+async def test_a_linked_path_dependency_of_a_linked_project_is_watched(bench):
+    bench.write(DEP, bench.folder / "real/dep")
+    (bench.root / "vendor").symlink_to(bench.folder / "real")
+    (bench.folder / "link").symlink_to(bench.root)
+    files = {"lakefile.toml": requiring('path = "vendor/dep"')}
+    await bench.open(files, project=bench.folder / "link")
+    await bench.setup("Dep.Base")
+    bench.write({"Dep/Base.lean": "def base := nope"}, bench.folder / "real/dep")
+    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:1:13 error"):
+        await bench.setup("Dep.Base")
+
+
+async def test_a_fresh_clone_of_mathlib_is_not_compiled(bench):
+    mathlib = {
+        "lakefile.toml": 'name = "mathlib"\n[[lean_lib]]\nname = "Mathlib"',
+        "Mathlib.lean": "",
+    }
+    url, revision = str(bench.folder / "dep"), bench.commit(mathlib)
+    lakefile = requiring(f'git = "{url}"').replace('"dep"', '"mathlib"')
+    await bench.open(
+        {"lakefile.toml": lakefile, "lake-manifest.json": manifest(url, revision, "mathlib")}
+    )
+    with pytest.raises(ImportsFailed, match="lake exe cache get"):
+        await bench.setup("Mathlib")
+    assert not list(bench.root.rglob("*.olean"))
+
+
+def test_only_an_older_lake_may_save_lakefiles_in_the_projects_own_checkouts(bench, real_toolchain):
+    entries = [Entry(name="dep", type="git"), Entry(name="far", type="path", dir="../far")]
+    packages = [package_of(entry, bench.root) for entry in entries]
+    for package in packages:
+        bench.write({"lakefile.lean": ""}, package.folder)
+    for version, folders in [("4.27.0-rc1", [packages[0].folder / ".lake/config"]), ("4.31.0", [])]:
+        launcher = Launcher(
+            bench.root, replace(real_toolchain, version=version), bench.settings(), None
+        )
+        assert launcher.dependency_config_dirs(packages) == folders

@@ -194,8 +194,8 @@ async def test_precompiled_imports_come_with_their_libraries(bench):
     lakefile = 'name = "p"\nbuildDir = "out"\n[[lean_lib]]\nname = "Lib"\nprecompileModules = true'
     await bench.open({"lakefile.toml": lakefile, "Lib.lean": "def a := 1"})
     [plugin] = (await bench.setup("Lib")).plugins
-    assert (bench.root / plugin["path"]).is_relative_to(bench.root / "out")
-    assert (bench.root / plugin["path"]).exists()
+    file = bench.root / (plugin if isinstance(plugin, str) else plugin["path"])
+    assert file.is_relative_to(bench.root / "out") and file.exists()
 
 
 async def test_a_lake_folder_that_links_elsewhere_works(bench):

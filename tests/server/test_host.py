@@ -15,7 +15,7 @@ import lean_mcp
 from lean_mcp.project.sandbox import choose_sandbox
 from lean_mcp.server import address
 from lean_mcp.settings import Settings
-from tests.agent import Agent, states
+from tests.agent import VERSION, Agent, states
 from tests.processes import gated, server, servers, sockets_of, together, until, workers
 from tools.soak.site import COMMAND, family, survivors
 
@@ -89,7 +89,7 @@ async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(site):
         assert set(workers(site.root)) - before == {warmed}
 
         # Another spelling of the same release, so that nothing has to be installed.
-        agent.write("v4.33.0\n", "lean-toolchain")
+        agent.write(f"v{VERSION}\n", "lean-toolchain")
         assert await survivors([warmed], 120) == []
         assert "102" in await agent("lean_compile", path=user)
         agent.write("one two\n", "lean-toolchain")

@@ -1,13 +1,13 @@
 """python -m tools.soak: prints a table of figures, and exits with 1 if one misses its target."""
 
 import argparse
-import os
 import platform
 import sys
 import tempfile
 from pathlib import Path
 
 import anyio
+import psutil
 
 from lean_mcp.project import machine
 from tools.soak.crashes import crashes
@@ -46,7 +46,7 @@ async def _part(name: str, folder: Path, args: argparse.Namespace) -> list[Figur
 
 async def _run(args: argparse.Namespace) -> int:
     print(
-        f"{platform.machine()}, {machine.cores()} cores, load {os.getloadavg()[0]:.1f} at start\n"
+        f"{platform.machine()}, {machine.cores()} cores, load {psutil.getloadavg()[0]:.1f} at start\n"
     )
     print("| figure | measured | target |\n|---|---|---|", flush=True)
     met = True

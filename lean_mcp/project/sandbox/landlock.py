@@ -1,5 +1,7 @@
 """Linux's Landlock with our seccomp filter. It needs no helper program and no privilege."""
 
+# mypy: disable-error-code="attr-defined"
+
 import ctypes
 import os
 import stat

@@ -1,0 +1,85 @@
+"""Chooses the project for each call of a stdio client, which may start above several projects.
+
+A call belongs to the project of its `path`, else of its `state` or problem, else of the last call.
+A path that the project lacks is also looked for from the folder where the client started.
+"""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.manifest import lakefile_in
+from lean_mcp.project.root import find_root, holds_home, root_below, start_folder
+from lean_mcp.settings import Settings
+
+Arguments = dict[str, Any]
+
+_HANDLE = re.compile(rb"\[(s\d+)\]")
+
+
+def _file(base: Path, path: str) -> Path | None:
+    """The real file that a path names from a folder."""
+    # Unlike Path.is_file, this answers False for any name that cannot be used.
+    return (base / path).resolve() if os.path.isfile(base / path) else None  # noqa: PTH113
+
+
+class Router:
+    def __init__(self, settings: Settings) -> None:
+        self._start = self.first = start_folder(settings)
+        """The project that serves until a call names another."""
+        with suppress(LeanMcpError):  # The first request reports it.
+            self.first = find_root(settings)
+        self._data_dir = settings.data_dir
+        self._holds_start = self._start.is_relative_to(self.first)
+        self._roams = not (
+            holds_home(self._start) or (self._holds_start and lakefile_in(self.first))
+        )
+        self._current = self.first
+        self._used = {self.first}
+        self._states: dict[str, Path] = {}
+        self._problems: dict[str, Path] = {}
+
+    def heard(self, root: Path, reply: bytes) -> None:
+        """No two projects give out the same handle, and each refuses one that is not its own."""
+        if self._roams:
+            for handle in _HANDLE.findall(reply):
+                self._states.setdefault(handle.decode(), root)
+
+    def route(self, tool: object, arguments: Arguments) -> tuple[Path, Arguments]:
+        """The project, and the arguments: the very same object if they need no change."""
+        path, state = arguments.get("path"), str(arguments.get("state"))
+        problem = arguments.get("name" if tool == "lean_problem" else "problem")
+        root = self._states.get(state) or self._problems.get(str(problem)) or self._current
+        if isinstance(path, str) and (found := self._locate(path)):
+            root, file = found
+            if file != _file(root, path):
+                short = file.relative_to(root) if file.is_relative_to(root) else file
+                arguments = {**arguments, "path": str(short).encode(errors="replace").decode()}
+        if self._roams and isinstance(problem, str):
+            self._problems[problem] = root
+        self._current = root
+        self._used.add(root)
+        return root, arguments
+
+    def _locate(self, path: str) -> tuple[Path, Path] | None:
+        """A project and the file. None leaves the path to the project, as for a library's file."""
+        if not self._roams:
+            nearby = self._holds_start and not _file(self.first, path) and _file(self._start, path)
+            return (self.first, nearby) if nearby else None
+        file = _file(self._start, path)
+        if file and file.is_relative_to(self._start) and not file.is_relative_to(self._data_dir):
+            root = root_below(self._start, file)
+            return self.first if root == self._start and self._holds_start else root, file
+        # Replies give paths from their own project's root.
+        found = [
+            (root, file)
+            for root in sorted(self._used)
+            if (file := _file(root, path)) and file.is_relative_to(root)
+        ]
+        if len(found) > 1:
+            places = " or ".join(os.path.relpath(file, self._start) for _, file in found)
+            raise LeanMcpError(f"Several projects have {path}. Give it as {places}.")
+        return found[0] if found else None
