@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from safeverify.export import Construct, Export
-from safeverify.problem import Problem
+from safeverify.problem import ANSWER, Problem
 from safeverify.verdict import Policy, Rule, Violation
 
 _COMMAND = "Lean.Parser.Command."
@@ -26,7 +26,7 @@ _STRICT = {
     "Lean.Parser.Term.unsafe": Rule.UNSAFE,
     _COMMAND + "variable": Rule.VARIABLE,
 }
-WATCHED = (_COMMAND + "exit", _COMMAND + "instance", _ATTRIBUTE, *_OPTIONS, *_STRICT)
+WATCHED = (_COMMAND + "exit", _COMMAND + "instance", _ATTRIBUTE, ANSWER, *_OPTIONS, *_STRICT)
 """The syntax kinds that a worker reports."""
 
 _MESSAGES = {

@@ -6,6 +6,9 @@ from functools import cached_property
 
 from safeverify.export import Export, Item
 
+ANSWER = "Google.answer"
+"""The syntax kind of formal-conjectures' `answer(…)`."""
+
 
 class InvalidProblem(Exception):
     """Each argument is one reason."""
@@ -24,6 +27,12 @@ class Problem:
     def lock(cls, source: str, export: Export, targets: Sequence[str] = ()) -> "Problem":
         if export.errors:
             raise InvalidProblem(*(f"{e.line}:{e.column} error: {e.text}" for e in export.errors))
+        for construct in (c for command in export.commands for c in command.constructs):
+            if construct.kind == ANSWER and "sorry" in construct.tokens:
+                raise InvalidProblem(
+                    f"{construct.line}: Lean reads answer(sorry) as True. Make it an answer hole: "
+                    "`def answer : T := sorry`."
+                )
         whole = cls(source, export)
         for i in whole.stated:
             item = export.items[i]

@@ -1,8 +1,8 @@
 """The same batch on a Ray cluster. Only this process reads the input and writes the output.
 
 Each node gets actors that fill its CPUs, also if it joins later. An actor gets rows only once its
-environment equals ours. The rows that a lost actor held go to others, one by one, so that a row
-that ends its node takes no other with it more than once.
+environment equals ours. The rows that a lost actor held go to others, one by one, and a row that
+is lost three times is a fault.
 """
 
 import logging

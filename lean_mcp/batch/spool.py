@@ -35,6 +35,12 @@ class Entry:
     row: Row
 
 
+def _arranged(chunk: list[Entry]) -> list[Entry]:
+    """Sorted texts have the longest starts in common."""
+    groups = itertools.groupby(chunk, lambda entry: entry.statement)
+    return [entry for _, group in groups for entry in sorted(group, key=lambda e: e.row.code)]
+
+
 class Spool:
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
@@ -105,14 +111,13 @@ class Spool:
             for entry in group:
                 if len(chunk) >= min(_CHUNK_ROWS, -(-left // lanes)) or size > _CHUNK_BYTES:
                     cut = start or len(chunk)
-                    # Sorted texts have the longest starts in common.
-                    yield sorted(chunk[:cut], key=lambda e: (e.statement, e.row.code))
+                    yield _arranged(chunk[:cut])
                     chunk, start, left = chunk[cut:], 0, left - cut
                     size = sum(len(e.row.code) + len(e.row.statement) for e in chunk)
                 chunk.append(entry)
                 size += len(entry.row.code) + len(entry.row.statement)
         if chunk:
-            yield sorted(chunk, key=lambda e: (e.statement, e.row.code))
+            yield _arranged(chunk)
 
     def _pending(self) -> Iterator[Entry]:
         order = self._db.execute(

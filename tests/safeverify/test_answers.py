@@ -1,6 +1,8 @@
 import pytest
 
+from lean_mcp.api import locking
 from safeverify.answers import literal_text
+from safeverify.problem import InvalidProblem
 
 ONE = ("numeral", "1")
 
@@ -32,3 +34,11 @@ def test_a_literal_becomes_lean_text(tokens, text):
 )
 def test_a_worker_cannot_pass_code_off_as_a_literal(tokens):
     assert literal_text(tokens) is None
+
+
+@pytest.mark.anyio
+async def test_answer_sorry_is_never_locked_as_true(ws):
+    syntax = 'syntax (name := Google.answer) "answer(" term ")" : term\n'
+    meaning = "macro_rules | `(answer($_)) => `(True)\n"
+    with pytest.raises(InvalidProblem, match=r"3: Lean reads answer\(sorry\) as True"):
+        await locking.lock(ws, f"{syntax}{meaning}theorem t : answer(sorry) ↔ 1 = 1 := sorry")
