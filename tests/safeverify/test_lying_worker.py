@@ -170,6 +170,17 @@ def negative_inductive(f):
     wrong_statement(f)
 
 
+def inductive_with_another_parameter(f):
+    """`Odd (p : Prop)` with a field of type `(fun _ => True) (Odd False)`. Lean 4.33.0 takes it."""
+    prop, odd = f.term(9, 0), f.const("Odd")
+    field = f.app(f.term(11, prop, f.const("True")), f.app(odd, f.const("False")))
+    constructor = f.term(12, prop, f.term(12, field, f.app(odd, f.term(8, 1))))
+    fields = [f.name("Odd"), f.term(12, prop, prop), 1, f.name("Odd.mk"), constructor]
+    f.numbers += [22, 0, 1, 1, *fields, 0]
+    f.declared += 1
+    wrong_statement(f)
+
+
 def tree_of_two_to_the_200(f):
     term = f.const("True.intro")
     for _ in range(200):
@@ -200,6 +211,7 @@ LIES = {
     takes_the_judges_own_name: "statement",
     empty_inductive_block: "data",
     negative_inductive: "kernel",
+    inductive_with_another_parameter: "kernel",
     tree_of_two_to_the_200: "kernel",
 }
 

@@ -1,4 +1,5 @@
 import Judge.Axioms
+import Judge.Inductive
 import Judge.Table
 import Lean.Data.Json
 
@@ -21,9 +22,17 @@ def describe : Kernel.Exception → String
 
 /-- The caller limits time and memory. Heartbeats would add up over the life of the process.
 Lean 4.33 added the second limit, on depth. -/
-def add (env : Kernel.Environment) (declaration : Declaration) : Except String Kernel.Environment :=
+def addAsIs (env : Kernel.Environment) (declaration : Declaration) :
+    Except String Kernel.Environment :=
   Except.mapError describe <| by
     first | exact env.addDeclCore 0 0 declaration none | exact env.addDeclCore 0 declaration none
+
+def add (env : Kernel.Environment) (declaration : Declaration) :
+    Except String Kernel.Environment := do
+  if let .inductDecl levels count block _ := declaration then
+    unless isUniform levels count block do throw "it occurs in itself with other parameters"
+    discard <| (asAxioms levels block).foldlM addAsIs env
+  addAsIs env declaration
 
 /-- An environment with a number that no other has. That of the imports is 0. -/
 abbrev Numbered := Nat × Kernel.Environment
