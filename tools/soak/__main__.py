@@ -24,7 +24,6 @@ _SPARE_SECONDS = 900  # For set-up, the short parts and the last calls.
 def _site(folder: Path, name: str, *, lake: bool = True) -> Site:
     root = folder / name / "project"
     (root / "Lib").mkdir(parents=True)
-    (root / "lean-toolchain").write_text("leanprover/lean4:v4.33.0\n")
     if lake:
         (root / "lakefile.toml").write_text('name = "lib"\n\n[[lean_lib]]\nname = "Lib"\n')
     return Site(root, idle_exit=0, socket_dir=folder / "sockets")
@@ -45,9 +44,8 @@ async def _part(name: str, folder: Path, args: argparse.Namespace) -> list[Figur
 
 
 async def _run(args: argparse.Namespace) -> int:
-    print(
-        f"{platform.machine()}, {machine.cores()} cores, load {psutil.getloadavg()[0]:.1f} at start\n"
-    )
+    load = psutil.getloadavg()[0]
+    print(f"{platform.machine()}, {machine.cores()} cores, load {load:.1f} at start\n")
     print("| figure | measured | target |\n|---|---|---|", flush=True)
     met = True
     with (
