@@ -64,7 +64,8 @@ def unfinished(cause: ImportsFailed | Stopped, hidden: int = 0) -> Report:
     return Report("FAIL", errors)
 
 
-async def check(ws: Workspace, source: Source, timeout: float | None = None) -> Report:
+async def plain_report(ws: Workspace, source: Source, timeout: float | None = None) -> Report:
+    """Only what Lean said, with no hints and no state handles."""
     hidden = source.hidden_lines
     try:
         reply = await (await ws.engine()).call("check", source, timeout=timeout)
@@ -75,6 +76,15 @@ async def check(ws: Workspace, source: Source, timeout: float | None = None) -> 
     if reply["exit"] is not None:
         line = max(reply["exit"] - hidden, 1)
         report.diagnostics.append(Diagnostic("error", line, 1, "Lean checks nothing after this"))
+    failed = any(note.severity == "error" for note in report.diagnostics)
+    status: Status = "FAIL" if failed else "SORRY" if report.holes else "PASS"
+    return replace(report, status=status, elaborated=reply["elaborated"])
+
+
+async def check(ws: Workspace, source: Source, timeout: float | None = None) -> Report:
+    report, hidden = await plain_report(ws, source, timeout), source.hidden_lines
+    if report.stopped:
+        return report
     report.diagnostics[:] = await with_hints(ws, source, report.diagnostics)
     states = await ws.service(States)
     holes = [
@@ -83,9 +93,7 @@ async def check(ws: Workspace, source: Source, timeout: float | None = None) -> 
         else hole
         for hole in report.holes
     ]
-    failed = any(note.severity == "error" for note in report.diagnostics)
-    status: Status = "FAIL" if failed else "SORRY" if holes else "PASS"
-    return replace(report, status=status, holes=holes, elaborated=reply["elaborated"])
+    return replace(report, holes=holes)
 
 
 async def compile_file(

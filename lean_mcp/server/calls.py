@@ -83,7 +83,7 @@ class Calls:
             return Reply(str(error), is_error=True)
         key = (tool.name, repr(arguments))
         if (job := await self._resume(key)) is None:
-            if refusal := self._refusal(agent):
+            if refusal := self.refusal(agent):
                 return refusal
             job = _Job(Activity(agent))
             self._stats.running[agent] += 1
@@ -104,7 +104,8 @@ class Calls:
         why = f"{self._status(job)}\nThe work goes on, and {again} picks it up."
         return Reply(report_text(partial("RUNNING", why, finished)))
 
-    def _refusal(self, agent: Hashable) -> Reply | None:
+    def refusal(self, agent: Hashable) -> Reply | None:
+        """None admits one call."""
         running, limit = self._stats.running, self._workspace.settings.max_queue
         now = anyio.current_time()
         # Each call uses up 1/rate of a second, and a second's worth may come at once.

@@ -1,4 +1,5 @@
 """MCP over HTTP: streamable at `/mcp`, the older SSE at `/sse`, `/metrics` and `/health`.
+The plain JSON routes are in `routes`.
 
 Every route but `/health` checks Host and Origin, then the bearer token. The token decides the
 workspace, and a session answers only to the token that opened it.
@@ -21,7 +22,7 @@ from mcp.server.transport_security import TransportSecurityMiddleware, Transport
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.middleware.authentication import AuthenticationMiddleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lean_mcp.api.workspace import Workspace
@@ -32,6 +33,7 @@ from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.host import Host, handle_numbers
 from lean_mcp.server.metrics import Metrics
+from lean_mcp.server.routes import ROUTES, Routes
 from lean_mcp.settings import Settings
 
 OWNER = ""
@@ -89,7 +91,7 @@ def _guarded(app: ASGIApp, settings: Settings, host: str, tokens: Mapping[str, s
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == "/health":
-            await PlainTextResponse("ok\n")(scope, receive, send)
+            await JSONResponse({"status": "ok"})(scope, receive, send)
         else:
             refusal = await headers.validate_request(Request(scope))
             await (refusal or authenticated)(scope, receive, send)
@@ -114,6 +116,7 @@ async def application(host: Host, name: str, tokens: Mapping[str, str]) -> Async
     """`name` is the address that it listens on, as the user gave it."""
     settings = host.workspace.settings
     calls: dict[str, Calls] = {}
+    routes: dict[str, Routes] = {}
 
     def caller(context: ServerRequestContext[Any]) -> tuple[Calls, Hashable]:
         request = context.request
@@ -139,6 +142,11 @@ async def application(host: Host, name: str, tokens: Mapping[str, str]) -> Async
                 await server.run(read, write, server.create_initialization_options())
         elif f"{path}/" == _MESSAGES:
             await sse.handle_post_message(scope, receive, send)
+        elif method == "POST" and path in ROUTES:
+            request = Request(scope, receive)
+            token = request.user.username
+            response = await routes[token].answer(path, request, token or request.client)
+            await response(scope, receive, send)
         elif (method, path) == ("GET", "/metrics"):
             await Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)(scope, receive, send)
         else:
@@ -146,9 +154,9 @@ async def application(host: Host, name: str, tokens: Mapping[str, str]) -> Async
 
     async with AsyncExitStack() as stack:
         for token in tokens:
-            calls[token] = Calls(
-                await _workspace(host, token, stack), host.stats, settings.max_rate
-            )
+            workspace = await _workspace(host, token, stack)
+            calls[token] = Calls(workspace, host.stats, settings.max_rate)
+            routes[token] = Routes(workspace, calls[token], host.stats)
         await stack.enter_async_context(streamable.run())
         yield _guarded(route, settings, name, tokens)
 

@@ -10,7 +10,7 @@ import textwrap
 
 from lean_mcp.engine.source import normalise
 
-_FENCE = re.compile(r"^[ \t]*```+[ \t]*([\w+-]*)[ \t]*$", re.M)
+_FENCE = re.compile(r"(?<!`)```++[ \t]*+([\w+-]*+)[ \t]*+$", re.M)
 _IMPORT = re.compile(r"^(?:(?:public |meta )*import [A-Z«]|module$|prelude$)", re.M)
 _NAMED = (
     r"(?:@\[[^\]\n]*\]\s*)?(?:(?:private|protected|public|noncomputable) )*"
@@ -44,10 +44,11 @@ def whole_file(statement: str, code: str) -> str:
     code = normalise(code)
     if _IMPORT.search(code):
         return code
-    restated = set(_DECLARED.findall(code))
+    restated = {name.removesuffix(".disproof") for name in _DECLARED.findall(code)}
     for declaration in _DOCUMENTED.finditer(statement) if restated else ():
         if declaration[1] in restated:
-            return statement[: declaration.start()] + code
+            above = statement[: declaration.start()]
+            return code if code.startswith(above) else above + code
     before, hole, after = statement.rpartition("sorry")
     if not hole:
         return code

@@ -5,17 +5,18 @@ for its type, and it becomes a definition above its declaration, which the judge
 """
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from pathlib import Path
 
 from lean_mcp.api.outline import Declaration, declarations
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Command
+from lean_mcp.engine.report import Command, Diagnostic
 from lean_mcp.engine.source import Source
-from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
-from lean_mcp.sets.task import Task
+from lean_mcp.sets.task import BadRow, Task
 
 # Only candidates: Lean says which of them are terms, and which are in comments.
 _ANSWER = re.compile(rb"\banswer\(\s*sorry\s*\)")
@@ -52,6 +53,8 @@ class _Survey:
         self._lines = [0, *accumulate(len(line) + 1 for line in self.data.split(b"\n"))]
         self._edits: list[_Edit] = []
         self.unfinished: list[tuple[Command, Declaration]] = []
+        self.error: Diagnostic | None = None
+        """The first. No statement that includes it can be locked."""
 
     async def run(self, ws: Workspace, context: str | None) -> None:
         path = (await ws.project()).root / context if context else None
@@ -62,7 +65,9 @@ class _Survey:
         for command in map(Command.read, reply["commands"]):
             start = self._lines[command.line - 1]
             found = next((d for d in declared if d.head >= start and d.name == command.name), None)
-            if found and command.holes:
+            errors = (note for note in command.diagnostics if note.severity == "error")
+            self.error = self.error or next((note for note in errors if not note.sorry), None)
+            if found and (command.holes or command.failed):
                 self.unfinished.append((command, found))
                 left -= set(self._name_answers(command, found))
         self._edits += [_Edit(at, at + len(_PROBE), _IN_COMMENT) for at in left]
@@ -126,21 +131,30 @@ async def with_holes(ws: Workspace, task: Task) -> Task:
     return replace(task, statement=survey.text(len(survey.data)))
 
 
-async def tasks(ws: Workspace, file: Task) -> Iterator[Task]:
+async def tasks(ws: Workspace, file: Task, path: Path) -> list[Task | BadRow]:
     """Each keeps the file down to its target. The judge bars the unproved theorems above it."""
     survey = _Survey(file.statement)
     await survey.run(ws, file.context)
-    if not survey.unfinished and has_answer(file.statement):
-        raise LeanMcpError("Lean finds no unproved theorem in it")
-    return (
-        replace(
-            file,
-            id=declaration.name,
-            statement=survey.text(declaration.end) + "\n",
-            targets=(declaration.name,),
-            informal=survey.docstring(command, declaration),
-            line=command.line,
+    found: list[Task | BadRow] = []
+    for command, declaration in survey.unfinished:
+        if not survey.data.startswith((b"theorem", b"lemma"), declaration.head):
+            continue
+        name, line, error = declaration.name, command.line, survey.error
+        if error and (error.line < line or command.failed):
+            found.append(BadRow(path, line, _broken(error), name))
+            continue
+        statement = survey.text(declaration.end) + "\n"
+        informal = survey.docstring(command, declaration)
+        found.append(
+            replace(
+                file, id=name, statement=statement, targets=(name,), informal=informal, line=line
+            )
         )
-        for command, declaration in survey.unfinished
-        if survey.data.startswith((b"theorem", b"lemma"), declaration.head)
-    )
+    # A syntax error can hide a theorem altogether.
+    if survey.error and not any(isinstance(task, BadRow) for task in found):
+        found.append(BadRow(path, survey.error.line, _broken(survey.error)))
+    return found
+
+
+def _broken(error: Diagnostic) -> str:
+    return f"line {error.line} has an error here: {textwrap.shorten(error.text, 200)}"

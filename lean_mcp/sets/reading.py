@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,16 @@ from lean_mcp.sets.records import records
 from lean_mcp.sets.rows import Row, id_of
 from lean_mcp.sets.task import BadRow, Task
 
-_ROW_FAULTS = (LeanMcpError, ImportsFailed, Stopped)
+
+@contextmanager
+def as_lean_mcp_error() -> Iterator[None]:
+    """For a caller that has no report to put Lean's failure in."""
+    try:
+        yield
+    except ImportsFailed as failed:
+        raise LeanMcpError(describe(failed.errors[0])) from None
+    except Stopped as stopped:
+        raise LeanMcpError(f"Lean did not finish: {stopped}") from None
 
 
 async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
@@ -38,9 +48,10 @@ async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
                 yield row
             continue
         try:
-            tasks = await _lean_file(ws, file, name, named=file == path)
-        except _ROW_FAULTS as fault:
-            yield BadRow(file, 1, _reason(fault), name)
+            with as_lean_mcp_error():
+                tasks = await _lean_file(ws, file, name, named=file == path)
+        except LeanMcpError as fault:
+            yield BadRow(file, 1, str(fault), name)
         else:
             for task in tasks:
                 yield task
@@ -49,7 +60,7 @@ async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
 async def from_row(ws: Workspace, value: object, default_id: str = "") -> Task:
     """Raises `LeanMcpError`."""
     row = Row.parse(value)
-    try:
+    with as_lean_mcp_error():
         if row.file_path and row.full_name and not (row.statement or row.formal_statement):
             task = await (await ws.service(Library)).task(row.file_path, row.full_name)
             named = row.model_copy(update={"statement": task.statement, "targets": task.targets})
@@ -57,8 +68,6 @@ async def from_row(ws: Workspace, value: object, default_id: str = "") -> Task:
         task = row.task(default_id)
         has_answer = conjectures.has_answer(task.statement)
         return await conjectures.with_holes(ws, task) if has_answer else task
-    except (ImportsFailed, Stopped) as fault:
-        raise LeanMcpError(_reason(fault)) from None
 
 
 def _files(folder: Path) -> list[Path]:
@@ -86,7 +95,7 @@ async def _rows(ws: Workspace, file: Path, prefix: str) -> AsyncIterator[Task | 
             yield replace(task, path=file, line=line)
 
 
-async def _lean_file(ws: Workspace, file: Path, name: str, named: bool) -> list[Task]:
+async def _lean_file(ws: Workspace, file: Path, name: str, named: bool) -> list[Task | BadRow]:
     statement, answers = putnam.split(normalise(ws.read(file)).removeprefix("\ufeff"))
     if not named and "sorry" not in statement:
         return []
@@ -94,9 +103,5 @@ async def _lean_file(ws: Workspace, file: Path, name: str, named: bool) -> list[
     context = str(real.relative_to(root)) if real.is_relative_to(root) else None
     task = Task(name, statement, (), answers, putnam.informal(file), context=context, path=file)
     if conjectures.is_published_file(statement):
-        return list(await conjectures.tasks(ws, task))
+        return await conjectures.tasks(ws, task, file)
     return [await conjectures.with_holes(ws, task) if conjectures.has_answer(statement) else task]
-
-
-def _reason(fault: Exception) -> str:
-    return describe(fault.errors[0]) if isinstance(fault, ImportsFailed) else str(fault)

@@ -1,6 +1,8 @@
 """One row of a problem set: our own `statement` form, or the usual `formal_statement` one."""
 
+import math
 import re
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -8,10 +10,15 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from lean_mcp.engine.source import normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.sets import putnam
-from lean_mcp.sets.attempts import whole_file
+from lean_mcp.sets.attempts import extract_code, whole_file
 from lean_mcp.sets.task import Task
 
 _IDS = ("id", "name", "problem_name", "problem_id", "custom_id", "full_name")
+PROBLEM_FIELDS = frozenset(
+    {"statement", "header", "informal_prefix", "formal_statement", "lean4_statement"}
+    | {"targets", "answers", "file_path", "full_name"}
+)
+"""Those that say what is to be proved."""
 _STOPS_SHORT = re.compile(r"(?::=|\bby)\Z")
 
 # With a constraint, pydantic looks at the characters, and so refuses bytes that were not UTF-8.
@@ -37,6 +44,7 @@ class Row(BaseModel):
     answers: dict[Text, Text] = {}
     code: Text | None = Field(None, validation_alias=AliasChoices("code", "full_code"))
     proof: Text | None = Field(None, validation_alias=AliasChoices("proof", "formal_proof"))
+    completion: Text | None = None
     # LeanDojo:
     file_path: Text = ""
     full_name: Text = ""
@@ -45,10 +53,9 @@ class Row(BaseModel):
     @classmethod
     def _without_nulls(cls, row: object) -> object:
         """Tables fill absent fields with null or NaN, and Arrow does so within `answers` too."""
-        if not isinstance(row, dict):
+        if not isinstance(row, Mapping):
             raise ValueError("a row must be a JSON object")
-        kept = {key: value for key, value in row.items() if value is not None}
-        kept = {k: v for k, v in kept.items() if not (isinstance(v, float) and v != v)}
+        kept = {key: value for key, value in row.items() if not _is_null(value)}
         if isinstance(answers := kept.get("answers"), dict):
             kept["answers"] = {hole: term for hole, term in answers.items() if term is not None}
         return kept
@@ -66,6 +73,8 @@ class Row(BaseModel):
         code = self.code
         if code is None and self.proof is not None:
             code = whole_file(statement, self.proof)
+        elif code is None and self.completion is not None:
+            code = whole_file(statement, extract_code(self.completion))
         comment = self.informal_prefix.strip().removeprefix("/-").removesuffix("-/")
         return Task(
             default_id if self.id is None else str(self.id),
@@ -88,6 +97,10 @@ class Row(BaseModel):
             before = before[:1]
         lines = (part if part.endswith("\n") else f"{part}\n" for part in before if part)
         return "".join(lines) + formal + ending
+
+
+def _is_null(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def id_of(value: object) -> str | None:

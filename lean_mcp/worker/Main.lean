@@ -9,6 +9,7 @@ import Worker.PlanCommands
 import Worker.PlanLift
 import Worker.Profile
 import Worker.Realizations
+import Worker.Trace
 import Worker.Vet
 /-! The worker: imports one header, once, then serves one request at a time.
 
@@ -37,6 +38,7 @@ def operations : List (String × (Request → IO Json)) := [
   ("profile", profile),
   ("proposals", Applicable.proposals),
   ("references", references),
+  ("trace", traceTactics),
   ("try", tryTactics),
   ("vet", vet)]
 

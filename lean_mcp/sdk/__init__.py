@@ -1,0 +1,14 @@
+"""The Python API. Import its names from `lean_mcp`."""
+
+from lean_mcp.api.compile import Report as Report
+from lean_mcp.api.rows import Result as Result
+from lean_mcp.api.tactics import Attempt as Attempt
+from lean_mcp.errors import LeanMcpError as LeanMcpError
+from lean_mcp.sdk.asynchronous import AsyncLean as AsyncLean
+from lean_mcp.sdk.blocking import Lean as Lean
+from lean_mcp.sdk.reward import Reward as Reward
+from lean_mcp.sdk.reward import RewardFault as RewardFault
+from lean_mcp.sdk.reward import compute_score as compute_score
+from lean_mcp.sets import BadRow as BadRow
+from lean_mcp.sets import Task as Task
+from lean_mcp.sets.attempts import extract_code as extract_code

@@ -1,0 +1,130 @@
+"""The Python API for asyncio: a pool of warm Lean processes that belongs to the caller."""
+
+import argparse
+import os
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from lean_mcp import sets
+from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.rows import Result
+from lean_mcp.api.run import run_snippet
+from lean_mcp.api.search import DEFAULT_LIMIT, Kind, search
+from lean_mcp.api.tactics import Attempt, Unreached, try_tactics
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.cli.options import load_settings
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.search.hits import Results
+from lean_mcp.sets import BadRow, Task
+from lean_mcp.sets.attempts import whole_file
+from lean_mcp.sets.judging import judge_all
+from lean_mcp.sets.reading import as_lean_mcp_error
+from lean_mcp.sets.rows import explain
+from lean_mcp.sets.traces import traced_theorems
+from lean_mcp.settings import Settings
+
+StrPath = str | os.PathLike[str]
+
+
+class AsyncLean:
+    """`async with AsyncLean(project) as lean`. Calls may run at once, from tasks of that loop.
+
+    Lean's verdicts are return values. `LeanMcpError` is for a call that could not be carried out.
+    """
+
+    def __init__(self, project: StrPath | None = None, **settings: Any) -> None:
+        """Keywords are settings. They win over `LEAN_MCP_*` variables and the config file."""
+        loaded = load_settings(argparse.Namespace(), os.environ)
+        given = {name: getattr(loaded, name) for name in loaded.model_fields_set} | settings
+        try:
+            self.settings = Settings(**given | ({} if project is None else {"project": project}))
+        except ValidationError as invalid:
+            raise LeanMcpError(f"Bad setting {explain(invalid)}") from None
+        self._stack = AsyncExitStack()
+        self._workspace: Workspace | None = None
+
+    async def __aenter__(self) -> Self:
+        """Sets Lean up if that is needed. No process outlives the block."""
+        if self._workspace is not None:
+            raise LeanMcpError("This Lean is already open.")
+        async with AsyncExitStack() as stack:
+            workspace = await stack.enter_async_context(Workspace.open(self.settings))
+            await workspace.engine()
+            self._workspace, self._stack = workspace, stack.pop_all()
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._workspace = None
+        await self._stack.aclose()
+
+    @property
+    def workspace(self) -> Workspace:
+        """For the operations in `lean_mcp.api`, which may change between releases."""
+        if self._workspace is None:
+            raise LeanMcpError("This Lean is not open. Use it in a `with` or `async with` block.")
+        return self._workspace
+
+    async def check(
+        self, code: str, *, state: str | None = None, timeout: float | None = None
+    ) -> Report:
+        """Checks a text with its own imports, or after the `state` of an earlier report."""
+        return await run_snippet(self.workspace, code, state=state, timeout=timeout)
+
+    async def check_file(self, path: StrPath, *, timeout: float | None = None) -> Report:
+        """Checks a file of the project. After an edit, only what that can affect runs again."""
+        return await compile_file(self.workspace, os.fspath(path), timeout=timeout)
+
+    async def try_tactics(
+        self, state: str, tactics: Sequence[str] = (), *, timeout: float | None = None
+    ) -> list[Attempt]:
+        """Tries each on the `state` of a hole or of an attempt. With none, runs automation."""
+        listed = [tactics] if isinstance(tactics, str) else list(tactics)
+        try:
+            with as_lean_mcp_error():
+                trial = await try_tactics(self.workspace, listed, state=state, timeout=timeout)
+        except Unreached:
+            raise LeanMcpError("An earlier error keeps Lean from getting to that goal.") from None
+        return trial.attempts
+
+    async def search(
+        self, query: str, kind: Kind = "auto", *, limit: int = DEFAULT_LIMIT
+    ) -> Results:
+        with as_lean_mcp_error():
+            return await search(self.workspace, query, kind, limit=limit)
+
+    async def judge(
+        self, problem: str | Task, code: str, *, timeout: float | None = None
+    ) -> Result:
+        """`code` is the solved file, its declarations alone, or what replaces the last `sorry`."""
+        [result] = await self.judge_all([_attempt(problem, code)], timeout=timeout)
+        return result
+
+    async def judge_all(
+        self, rows: Iterable[Task | Mapping[str, object]], *, timeout: float | None = None
+    ) -> list[Result]:
+        """Judges rows as `lean-mcp batch` reads them, on all cores. Results keep their order."""
+        return await judge_all(self.workspace, rows, timeout)
+
+    async def trace(self, problem: str | Task, code: str) -> list[dict[str, Any]]:
+        """The theorems that an accepted proof settles, in LeanDojo's form with `traced_tactics`."""
+        return await traced_theorems(self.workspace, _attempt(problem, code))
+
+    def read(self, path: StrPath) -> AsyncIterator[Task | BadRow]:
+        """Streams a problem set."""
+        return sets.read(self.workspace, Path(path))
+
+
+def _attempt(problem: str | Task, code: str) -> Task:
+    task = problem if isinstance(problem, Task) else Task("", problem)
+    return replace(task, code=whole_file(task.statement, code))

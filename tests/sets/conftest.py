@@ -1,0 +1,3 @@
+from tests.pool import pool, where
+
+__all__ = ["pool", "where"]
