@@ -21,7 +21,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.sdk import AsyncLean, Lean, Task
 from lean_mcp.sdk.blocking import shared
 from lean_mcp.sets import from_row
-from lean_mcp.sets.traces import show_goals
+from lean_mcp.sets.traces import show_goals, traced_theorems
 
 try:
     from lean_dojo import (
@@ -186,7 +186,8 @@ class Dojo:
         """The accepted proof as an entry of LeanDojo's benchmark, with its `traced_tactics`."""
         if self.proof is None:
             raise LeanMcpError("No proof has been finished.")
-        entry = self._lean.trace(self._task, self.proof)[-1]
+        task = replace(self._task, code=self.proof)
+        entry = self._lean.run(lambda lean: traced_theorems(lean.workspace, task))[-1]
         return entry | {"url": self._url, "commit": self._commit}
 
 

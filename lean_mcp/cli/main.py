@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "check a Lean file; exit 0 only for PASS",
     "verify": "judge a submission against a problem, and print the verdict",
     "batch": "judge many attempts, and print the rates and pass@k",
+    "export": "write verified results of `prove` as training data",
     "search": "find declarations or source text",
     "index": "build the search index now",
     "init": "make a new Lake project, with --mathlib one that uses Mathlib",

@@ -26,7 +26,7 @@ from lean_mcp.sets.attempts import whole_file
 from lean_mcp.sets.judging import judge_all
 from lean_mcp.sets.reading import as_lean_mcp_error
 from lean_mcp.sets.rows import explain
-from lean_mcp.sets.traces import traced_theorems
+from lean_mcp.sets.traces import require_accepted, traced_theorems
 from lean_mcp.settings import Settings
 
 StrPath = str | os.PathLike[str]
@@ -117,8 +117,10 @@ class AsyncLean:
         return await judge_all(self.workspace, rows, timeout)
 
     async def trace(self, problem: str | Task, code: str) -> list[dict[str, Any]]:
-        """The theorems that an accepted proof settles, in LeanDojo's form with `traced_tactics`."""
-        return await traced_theorems(self.workspace, _attempt(problem, code))
+        """Judges, then gives each new theorem in LeanDojo's form. Raises unless it is accepted."""
+        task = _attempt(problem, code)
+        await require_accepted(self.workspace, task)
+        return await traced_theorems(self.workspace, task)
 
     def read(self, path: StrPath) -> AsyncIterator[Task | BadRow]:
         """Streams a problem set."""

@@ -56,7 +56,7 @@ async def judge_all(
             return Result.unjudged("INVALID", str(error))
         if task.code is None:
             return Result.unjudged("INVALID", "the row has no `code`, `proof` or `completion`")
-        attempt = Row(task.statement, task.code, task.targets, task.answers)
+        attempt = Row(task.statement, task.code, task.targets, task.answers, task.context)
         return await judge_row(ws, attempt, timeout=timeout)
 
     return await on_all_cores(ws, judge, rows)

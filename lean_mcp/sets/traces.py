@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+from lean_mcp.api.compile import plain_report
 from lean_mcp.api.locking import with_library
 from lean_mcp.api.outline import Declaration, declarations
 from lean_mcp.api.workspace import Workspace
@@ -31,20 +32,26 @@ def show_goals(goals: list[str]) -> str:
     return "\n\n".join(map(tidy, goals)) or "no goals"
 
 
-async def traced_theorems(ws: Workspace, task: Task) -> list[Json]:
-    """Judges the attempt, then traces each theorem that it wrote.
-
-    Raises `NotAccepted`, or another `LeanMcpError` if it could not be judged or traced.
-    """
+async def require_accepted(ws: Workspace, task: Task) -> None:
+    """Raises `NotAccepted`, or another `LeanMcpError` if the attempt could not be judged."""
     [result] = await judge_all(ws, [task])
-    if not result.solved or task.code is None:
+    if not result.solved:
         why = "".join(f": {reason.message}" for reason in result.reasons[:1])
-        raise (LeanMcpError if result.fault else NotAccepted)(f"It is {result.verdict}{why}")
+        error = LeanMcpError if result.compiles is None else NotAccepted
+        raise error(f"It is {result.verdict}{why}")
+
+
+async def traced_theorems(ws: Workspace, task: Task) -> list[Json]:
+    """Each theorem that an accepted attempt wrote."""
     project = await ws.project()
     path = project.root / task.context if task.context else None
-    source = Source(await with_library(ws, ws.accept(task.code)), path, f"<trace {next(_numbers)}>")
+    source = Source(
+        await with_library(ws, ws.accept(task.code or "")), path, f"<trace {next(_numbers)}>"
+    )
     file_path = project.display(path) if path else f"{task.id or 'Proof'}.lean"
     data, given = source.text.encode(), ws.accept(task.statement).encode()
+    if (status := (await plain_report(ws, source)).status) not in ("PASS", "SORRY"):
+        raise LeanMcpError(f"Checking its proof in this project gives {status}.")
     with as_lean_mcp_error():
         return [
             await _theorem(ws, source, found, file_path)

@@ -141,7 +141,7 @@ def test_answer_sorry_is_a_hole_and_never_true(pool, conjectures):
     code = task.statement.replace(":= sorry", ":= False")
     proof = "exact ⟨False.elim, fun h => absurd (h 5) (by decide)⟩"
     result = pool.judge(task, code.replace("sorry", proof))
-    assert (result.verdict, result.answers[0].value) == ("ACCEPTED", "False")
+    assert (result.verdict, result.answers) == ("ACCEPTED", {"Open1.q_parts_i_answer": "False"})
 
 
 def test_an_answer_may_depend_on_what_is_bound_before_it(pool, conjectures):

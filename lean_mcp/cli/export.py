@@ -1,0 +1,114 @@
+"""`lean-mcp export`: verified results as training data. It exits with 1 if some were left out."""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, get_args
+
+import orjson
+
+from lean_mcp import sets
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.loop import records
+from lean_mcp.loop.training import Kind, training_rows
+from lean_mcp.sets.traces import NotAccepted, require_accepted, traced_theorems
+from lean_mcp.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", type=Path, nargs="+", metavar="RUN", help="an --out folder of `lean-mcp prove`")
+    add("--out", type=Path, required=True, metavar="FILE", help="a new file")
+    add("--kind", action="append", choices=get_args(Kind), help="only this; may be repeated")
+    add("--feedback", choices=("with", "without"), help="only rows with, or without, tool calls")
+    add(
+        "--one-per-problem",
+        action="store_true",
+        help="of each kind, keep the shortest with the fewest calls",
+    )
+    add(
+        "--leandojo",
+        action="store_true",
+        help="write LeanDojo's traced_tactics instead; a RUN may then be a file of attempts",
+    )
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[BinaryIO]:
+    """It is removed again unless it is finished."""
+    try:
+        with path.open("xb") as file:
+            try:
+                yield file
+                file.flush()
+            except BaseException:
+                path.unlink()
+                raise
+    except OSError as error:
+        raise LeanMcpError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.complete = True
+
+    def warn(self, message: str) -> None:
+        self.complete = False
+        print(f"lean-mcp: {message}", file=sys.stderr)
+
+
+async def run(settings: Settings, args: argparse.Namespace) -> int:
+    if args.leandojo and (args.kind or args.feedback or args.one_per_problem):
+        raise LeanMcpError("--leandojo takes no --kind, --feedback or --one-per-problem.")
+    runs, tally = list(dict.fromkeys(run.resolve() for run in args.runs)), _Tally()
+    with _new_file(args.out) as out:
+        if args.leandojo:
+            async with Workspace.open(settings) as ws:
+                out.write(b"[")
+                async for theorem in _theorems(ws, runs, tally):
+                    out.write(
+                        (b",\n" if tally.counts["theorems"] else b"\n") + orjson.dumps(theorem)
+                    )
+                    tally.counts["theorems"] += 1
+                out.write(b"\n]\n")
+        else:
+            kinds = args.kind or get_args(Kind)
+            feedback = [args.feedback == "with"] if args.feedback else [True, False]
+            for row in training_rows(runs, kinds, feedback, args.one_per_problem, tally.warn):
+                out.write(orjson.dumps(row) + b"\n")
+                tally.counts[row["kind"] + " with feedback" * row["tool_feedback"]] += 1
+    summary = ", ".join(f"{count} {what}" for what, count in sorted(tally.counts.items()))
+    print(f"{args.out}: {summary or 'nothing, as no verified result fits'}")
+    return 0 if tally.complete else 1
+
+
+async def _theorems(
+    ws: Workspace, runs: list[Path], tally: _Tally
+) -> AsyncIterator[dict[str, Any]]:
+    await ws.engine()
+    for run in runs:
+        judged = (run / records.FOLDER).is_dir()
+        async for task in _solutions(run) if judged else sets.read(ws, run):
+            if isinstance(task, sets.BadRow):
+                tally.warn(str(task))
+                continue
+            try:
+                if not judged:
+                    await require_accepted(ws, task)
+                for theorem in await traced_theorems(ws, task):
+                    yield theorem
+            except NotAccepted:
+                tally.counts["attempts left out as not accepted"] += 1
+            except LeanMcpError as error:
+                tally.warn(f"{task.id}: {error}")
+
+
+async def _solutions(run: Path) -> AsyncIterator[sets.Task]:
+    for record in records.read_run(run):
+        if record.verdict and record.solved:
+            yield sets.Task(record.problem.id, record.problem.statement, code=record.verdict.source)
