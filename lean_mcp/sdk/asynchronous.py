@@ -18,8 +18,10 @@ from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import DEFAULT_LIMIT, Kind, search
 from lean_mcp.api.tactics import Attempt, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.batch.lanes import settings_for
 from lean_mcp.cli.options import load_settings
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import machine
 from lean_mcp.search.hits import Results
 from lean_mcp.sets import BadRow, Task
 from lean_mcp.sets.attempts import whole_file
@@ -41,7 +43,10 @@ class AsyncLean:
     def __init__(self, project: StrPath | None = None, **settings: Any) -> None:
         """Keywords are settings. They win over `LEAN_MCP_*` variables and the config file."""
         loaded = load_settings(argparse.Namespace(), os.environ)
-        given = {name: getattr(loaded, name) for name in loaded.model_fields_set} | settings
+        configured = {name: getattr(loaded, name) for name in loaded.model_fields_set}
+        # Unlike a server for a few agents, this keeps every core busy.
+        roomy = settings_for(loaded, machine.cores())
+        given = roomy.model_dump(include={"max_workers", "max_judges"}) | configured | settings
         try:
             self.settings = Settings(**given | ({} if project is None else {"project": project}))
         except ValidationError as invalid:

@@ -4,9 +4,9 @@ Its clients take a reply with no error and no `sorries` as valid, and a time-out
 "timed out". So whatever was not checked to its end has an error, and every `sorry` is listed.
 """
 
-import itertools
 import time
 from typing import Annotated, Any
+from uuid import uuid4
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
@@ -62,31 +62,21 @@ class Verify(BaseModel):
     infotree_type: _NoInfotree = None
 
 
-class _Documents:
-    """Each snippet is an edit of an earlier one, so a start that they share is elaborated once."""
-
-    def __init__(self, _: Workspace) -> None:
-        self.idle: list[str] = []
-        self.names = (f"<kimina {number}>" for number in itertools.count())
-
-    async def aclose(self) -> None:
-        self.idle.clear()
-
-
 async def check(ws: Workspace, request: Check) -> Json:
-    async def one(snippet: Snippet) -> Json:
-        return {"id": snippet.id, **await _run(ws, snippet.code, request.timeout, request.reuse)}
+    async def one(snippet: Snippet, core: int) -> Json:
+        ran = await _run(ws, snippet.code, request.timeout, core if request.reuse else None)
+        return {"id": snippet.id, **ran}
 
     return {"results": await on_all_cores(ws, one, request.snippets)}
 
 
 async def verify(ws: Workspace, request: Verify) -> Json:
-    async def one(code: Code) -> Json:
+    async def one(code: Code, core: int) -> Json:
         text = code.code if code.proof is None else code.proof
         result: Json = {"custom_id": str(code.custom_id)}
         if text is None:
             return result | {"error": "The entry has no `proof` or `code`."}
-        ran = await _run(ws, text, request.timeout, not request.disable_cache)
+        ran = await _run(ws, text, request.timeout, None if request.disable_cache else core)
         if "error" in ran:
             return result | {"error": ran["error"]}
         return result | {"response": ran["response"] | {"time": ran["time"]}}
@@ -94,9 +84,9 @@ async def verify(ws: Workspace, request: Verify) -> Json:
     return {"results": await on_all_cores(ws, one, request.codes)}
 
 
-async def _run(ws: Workspace, code: str, timeout: float, reuse: bool) -> Json:
-    documents = await ws.service(_Documents)
-    name = documents.idle.pop() if reuse and documents.idle else next(documents.names)
+async def _run(ws: Workspace, code: str, timeout: float, core: int | None) -> Json:
+    """As an edit of that core's last snippet, so a start that they share is elaborated once."""
+    name = f"<kimina {uuid4() if core is None else core}>"
     began = time.perf_counter()
     try:
         report = await plain_report(ws, Source(ws.accept(code), document=name), timeout or None)
@@ -104,9 +94,6 @@ async def _run(ws: Workspace, code: str, timeout: float, reuse: bool) -> Json:
         outcome: Json = {"error": str(error)}
     else:
         outcome = _outcome(report)
-    finally:
-        if reuse:
-            documents.idle.append(name)
     return {"time": round(time.perf_counter() - began, 6), **outcome}
 
 

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import anyio
 
+from lean_mcp.api.locking import SUBMISSION_ROLE
 from lean_mcp.api.rows import Result, Row, judge_row
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
@@ -19,24 +20,32 @@ class _Cores:
     """More rows at once than cores would only make honest proofs run out of time."""
 
     def __init__(self, ws: Workspace) -> None:
-        self.free = anyio.Semaphore(ws.pool.cores)
+        self.turns = anyio.Semaphore(ws.pool.cores)
+        self.idle = list(range(ws.pool.cores))
 
     async def aclose(self) -> None:
         pass
 
 
 async def on_all_cores(
-    ws: Workspace, work: Callable[[T], Awaitable[R]], items: Iterable[T]
+    ws: Workspace, work: Callable[[T, int], Awaitable[R]], items: Iterable[T]
 ) -> list[R]:
-    """The results in order. Callers in one workspace take turns, item by item."""
+    """The results in order. Callers in one workspace take turns, item by item.
+
+    `work` also gets a number that no other running item has, under which to keep its text.
+    """
     cores = await ws.service(_Cores)
     numbered = enumerate(items)
     results: dict[int, R] = {}
 
     async def lane() -> None:
         for number, item in numbered:
-            async with cores.free:
-                results[number] = await work(item)
+            async with cores.turns:
+                core = cores.idle.pop()
+                try:
+                    results[number] = await work(item, core)
+                finally:
+                    cores.idle.append(core)
 
     async with anyio.create_task_group() as lanes:
         for _ in range(ws.pool.cores):
@@ -49,7 +58,8 @@ async def judge_all(
 ) -> list[Result]:
     """A bad row is `INVALID`, and affects no other."""
 
-    async def judge(row: Task | Mapping[str, object]) -> Result:
+    async def judge(row: Task | Mapping[str, object], core: int) -> Result:
+        SUBMISSION_ROLE.set(f"submission {core}")
         try:
             task = row if isinstance(row, Task) else await from_row(ws, row)
         except LeanMcpError as error:
