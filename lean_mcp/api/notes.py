@@ -17,8 +17,7 @@ async def notes(
     given = ws.accept(add or replace or "", "The note").strip()
     store = await (await ws.service(locking.Judging)).store()
     with store.transaction(write=bool(given) or replace is not None) as db:
-        row = db.execute("SELECT text FROM notes WHERE problem = ?", (problem,)).fetchone()
-        old: str = row[0] if row else ""
+        old = store.notes(problem)
         if replace is None and (not given or f"\n{given}\n" in f"\n{old}\n"):
             return old
         new = given if replace is not None else f"{old}\n{given}".lstrip()

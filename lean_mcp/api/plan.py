@@ -18,6 +18,7 @@ from lean_mcp.engine.report import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.plan import Plan
 from lean_mcp.problems.plan_store import Attempt
+from lean_mcp.problems.plan_text import flat
 from safeverify.verdict import Status
 
 Action = Literal["add", "lift", "prune", "claim", "release"]
@@ -84,7 +85,7 @@ async def plan_problem(
     taking = action in ("add", "lift") or code is not None
     if code is not None and action not in (None, "add", "lift"):
         raise LeanMcpError(f"The action `{action}` takes no `code`.")
-    reason = " ".join(ws.accept(reason or "", "The reason").split())[:_LONGEST_REASON]
+    reason = flat(ws.accept(reason or "", "The reason"))[:_LONGEST_REASON]
     desk = await Desk.open(ws, problem, timeout)
     before = desk.store.load()
     goal = _resolve(before, goal) if goal else None
@@ -110,7 +111,7 @@ async def plan_problem(
     if not (planned.refused or planned.stopped):
         # Any call does this, so that a crash after the last step loses nothing.
         if plan.closed:
-            planned = replace(planned, assembled=await finish(desk, plan))
+            planned = replace(planned, assembled=await finish(desk, plan, again=taking))
             plan = desk.store.load()
         if planned.changes is None:
             view = await _view(desk, plan, goal) if goal else None
@@ -137,7 +138,7 @@ async def _take(
     try:
         await take(desk, goal, text, changes, lift)
     except Refused as refused:
-        desk.store.log(blamed, "failed", [*refused.reasons, *(e.text for e in refused.errors)][0])
+        desk.store.log(blamed, "failed", refused.summary)
         raise
     except Stopped as stopped:
         desk.store.log(blamed, "failed", str(stopped))
@@ -154,8 +155,9 @@ def _prune(desk: Desk, name: str, reason: str) -> None:
 
     def prune(plan: Plan) -> Plan:
         node = plan.nodes[plan.goal_of[_resolve(plan, name)]]
-        if node.kind == "answer":
-            raise Refused(f"{name} is an answer. To change it, send another.")
+        answers = [root for root in plan.roots if plan.nodes[root].kind == "answer"]
+        if node.name in plan.in_order(answers):
+            raise Refused(f"{name} is, or is part of, an answer. To change that, send another.")
         if node.kind == "lemma" and plan.state(name) != "open":
             raise Refused(f"{name} is {plan.state(name)} already")
         if not node.root:

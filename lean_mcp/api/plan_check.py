@@ -11,7 +11,7 @@ from lean_mcp.api.plan_desk import Desk, Refused, ambient, last_part, usable
 from lean_mcp.api.submit import policy_for
 from lean_mcp.problems.plan import Node, Piece, Plan, reach
 from lean_mcp.problems.plan_shapes import Shapes
-from lean_mcp.problems.plan_text import Command, Rendered
+from lean_mcp.problems.plan_text import Command, Rendered, flat
 from safeverify import legality
 from safeverify.export import Export
 
@@ -37,7 +37,8 @@ async def check_code(desk: Desk, plan: Plan, code: Code) -> list[Node]:
     words = code.scope.words.union(*(command.words for command in code.script.commands))
     named = [n.name for n in usable(plan, code.site, declared) if not words.isdisjoint(n.words)]
     around = ambient(plan, code.site, declared)
-    context = code.inside(desk.context(plan, code.site, [*around, *named], code.imports))
+    context = desk.context(plan, code.site, [*around, *named], code.imports)
+    context.enter(code.scope)
     source = desk.source(context, code.script.text())
     export, errors = await desk.export(source)
     if broken := [error for error in errors if error.line <= context.lines]:
@@ -70,7 +71,7 @@ async def _compiles(desk: Desk, plan: Plan, node: Node) -> bool:
     """With only what its term uses. `simp [h]` needs `h` to exist even if it does not use it."""
     step = node.steps[0]
     context = desk.context(plan, node.site, step.needs, step.imports)
-    _, errors = await desk.export(desk.source(context, "\n".join([*step.scope.opening, step.text])))
+    _, errors = await desk.export(desk.source(context, step.in_scope))
     return not errors
 
 
@@ -135,7 +136,7 @@ class _Reading:
         policy = policy_for(self.desk.ws.settings, self.desk.locked.name)
         for violation in legality.violations(problem, self.export, policy):
             if (line := (violation.line or 0) - self.context.lines) > 0:
-                yield f"line {line} {violation.rule}: {violation.message}"
+                yield f"line {self.code.sent_line(line)} {violation.rule}: {violation.message}"
         axioms = {problem.items[i].name for i in problem.axioms(policy.axioms)} | policy.axioms
         unproved = {problem.items[i].name for i in problem.stated if problem.has_sorry(i)}
         later = {problem.items[i].name for i in problem.stated}
@@ -161,8 +162,10 @@ class _Reading:
         used = {self.owners[i]: None for i in uses if i in self.owners}
         for node in visible:
             named = any(word in command.words and word in piece.text for word in node.words)
+            named = named and whole and node.name not in plan.dead
             # What leaves no trace in a term is kept as well, if that leaves no more to prove.
-            welcome = (named or node.ambient) and (whole or node.kind != "lemma")
+            # For a statement that is only notation, which declares no name.
+            welcome = named or (node.ambient and (whole or not node.words))
             free = welcome and all(
                 g in plan.proofs or g in used for g in plan.goals_in([node.name])
             )
@@ -193,7 +196,7 @@ class _Reading:
             name=name,
             kind="lemma" if lemma else "definition",
             statement=statement,
-            signature=self.code.script.signature(command),
+            signature=flat(self.export.items[main[0]].shown) if lemma else "",
             steps=tuple(steps),
             site=self.code.site,
             words=tuple({last_part(self.export.items[i].name): None for i in self.items[command]}),

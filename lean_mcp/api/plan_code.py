@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from lean_mcp.api.plan_desk import Desk, Refused, ambient, usable
 from lean_mcp.engine.report import Diagnostic
 from lean_mcp.problems.plan import Node, Piece, Plan, Scope
-from lean_mcp.problems.plan_text import NAMESPACE, Command, Rendered, Script
+from lean_mcp.problems.plan_text import NAMESPACE, Command, Rendered, Script, flat
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,6 @@ class Code:
     def declarations(self) -> list[Command]:
         return [command for command in self.script.commands if not command.scoping]
 
-    def inside(self, context: Rendered) -> Rendered:
-        if self.scope.opening:
-            context.add("\n".join(self.scope.opening))
-        return context
-
     def piece(self, command: Command, stop: int | None = None) -> Piece:
         """A command that stands on its own. Its needs are yet to be found."""
         script, outer = self.script, self.scope
@@ -49,10 +44,14 @@ class Code:
 
     def placed(self, note: Diagnostic) -> Diagnostic:
         """A message at its place in what the agent sent."""
-        lines = self.head.split("\n")
-        line = max(note.line - len(lines) + 1, 1)
-        shifted = line == 1 or self.head.endswith("  ")
-        return replace(note, line=line, column=max(note.column - shifted * len(lines[-1]), 1))
+        line, before = self.sent_line(note.line), self.head.rpartition("\n")[2]
+        if note.line <= self.head.count("\n"):
+            return replace(note, line=1, column=1)
+        shifted = line == 1 or before.isspace()
+        return replace(note, line=line, column=max(note.column - shifted * len(before), 1))
+
+    def sent_line(self, line: int) -> int:
+        return max(line - self.head.count("\n"), 1)
 
 
 async def read_code(
@@ -64,8 +63,7 @@ async def read_code(
     names = [*ambient(plan, site, []), *(n.name for n in named if n.kind == "definition")]
     names += goal.statement.needs if goal and goal.site == site else ()
     context = desk.context(plan, site, names, imports)
-    if scope.opening:
-        context.add("\n".join(scope.opening))
+    context.enter(scope)
 
     script, head = await desk.script(context, text), ""
     if added := [m for m in script.imports if m not in imports and _is_new_import(desk, m)]:
@@ -108,7 +106,7 @@ def _repeated_scoping(desk: Desk, script: Script, site: int, scope: Scope) -> It
     problem = desk.frame.script
     around = problem.in_effect(desk.frame.sites[site][0].start)
     given = [*map(problem.whole, around), *scope.opening]
-    known = {" ".join(text.split()) for text in given}
+    known = set(map(flat, given))
     ends = {text.split()[-1] for text in given if text.split()[0] == "end"}
     for i, command in enumerate(script.commands):
         key = script.key(command)
@@ -149,16 +147,17 @@ def novelties(desk: Desk, plan: Plan, code: Code, part: range) -> Code:
     """Only the declarations in `part` that neither the problem nor the plan has already."""
     script, problem = code.script, desk.frame.script
     given = {problem.key(command) for command in problem.commands if not command.scoping}
-    nameless = {node.statement.text for node in plan.nodes.values() if node.kind == "definition"}
+    alive = [node for node in plan.nodes.values() if node.name not in plan.dead]
+    nameless = {flat(node.statement.text) for node in alive if node.kind == "definition"}
 
     def is_new(command: Command) -> bool:
         if command.start not in part or command.idle or script.key(command) in given:
             return False
         node, piece = plan.nodes.get(command.name), code.piece(command)
         if node is None or node.name in plan.dead:
-            return bool(command.name) or piece.text not in nameless
+            return bool(command.name) or flat(piece.text) not in nameless
         if node.kind != "lemma":
-            return not " ".join(node.assumed.text.split()).endswith(script.key(command))
+            return not flat(node.assumed.text).endswith(script.key(command))
         if command.stub:
             piece, known = code.piece(command, command.body), [node.statement]
         else:

@@ -14,7 +14,7 @@ from lean_mcp.engine.worker import Json
 from lean_mcp.problems.plan import Node, Piece, Plan, reach
 from lean_mcp.problems.plan_shapes import Shapes
 from lean_mcp.problems.plan_store import PlanStore
-from lean_mcp.problems.plan_text import Frame, Rendered, Script
+from lean_mcp.problems.plan_text import Frame, Rendered, Script, flat
 from lean_mcp.problems.store import Locked
 from safeverify import legality
 from safeverify.export import Export
@@ -28,6 +28,13 @@ class Refused(Exception):
     def __init__(self, *reasons: str, errors: Sequence[Diagnostic] = ()) -> None:
         self.reasons = reasons
         self.errors = errors
+
+    @property
+    def summary(self) -> str:
+        """The first reason, without the hypotheses of any goal in it."""
+        first, *rest = (self.reasons[0] if self.reasons else self.errors[0].text).split("\n")
+        targets = [line for line in rest if line.startswith("⊢")]
+        return flat(" ".join([first, *(targets[:1] or rest)]))
 
 
 def last_part(name: str) -> str:
@@ -89,11 +96,11 @@ class Desk:
                     name=items[i].name,
                     kind="lemma" if lemma else "answer",
                     statement=Piece(text=text.rstrip(), needs=needs),
-                    signature=frame.script.signature(command),
+                    signature=flat(items[i].shown) if lemma else "",
                     root=True,
                     site=site,
                     words=(last_part(items[i].name),),
-                    ambient=command.attributes or not lemma,
+                    ambient=command.attributes or frame.script.key(command).startswith("instance"),
                     shape=shapes.of(i)[0] if lemma else "",
                 )
 
@@ -113,7 +120,7 @@ class Desk:
         node = plan.nodes[goal]
         names = [*ambient(plan, node.site, [goal]), *lemmas, *node.statement.needs]
         context = self.context(plan, node.site, names, node.statement.imports)
-        code = "\n".join([*node.statement.scope.opening, node.with_proof("by\n  sorry").text])
+        code = node.with_proof("by\n  sorry").in_scope
         return replace(self.source(context, code), document=f"plan {self.locked.name} {goal}")
 
     async def script(self, context: Rendered, code: str) -> Script:

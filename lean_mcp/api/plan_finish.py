@@ -7,7 +7,7 @@ from lean_mcp.api.plan_desk import Desk
 from lean_mcp.api.submit import Submission, submit
 from lean_mcp.problems.plan import Plan
 from lean_mcp.problems.receipt import sha256
-from safeverify.verdict import Verdict
+from safeverify.verdict import Status, Verdict
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,13 @@ class Assembled:
     reopened: list[str]
 
 
-async def finish(desk: Desk, plan: Plan) -> Assembled | None:
-    """None if this very file has been written and not rejected before."""
+async def finish(desk: Desk, plan: Plan, *, again: bool) -> Assembled | None:
+    """None if this very file has been judged and written. If it was rejected, `again` retries."""
     pieces = plan.assembly()
     file = desk.frame.render(plan.nodes, pieces)
     text = file.text.rstrip() + "\n"
     written = desk.store.attempts("assembled")
-    if any(a.detail == sha256(text) and a.goal != "REJECTED" for a in written):
+    if any(a.detail == sha256(text) and not (again and a.goal == Status.REJECTED) for a in written):
         return None
     receipt = await submit(desk.ws, Submission(desk.locked, text), timeout=desk.timeout)
     verdict = receipt.verdict

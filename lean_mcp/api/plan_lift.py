@@ -2,6 +2,7 @@
 
 import itertools
 import textwrap
+from collections.abc import Iterator
 
 from pydantic import BaseModel
 
@@ -31,12 +32,22 @@ class _Gap(BaseModel, frozen=True):
         lines = [
             f"theorem {name}" + (f".{{{', '.join(self.universes)}}}" if self.universes else "")
         ]
-        for part in (*self.binders, ":", self.claim):
+        for part in (*self._grouped(), ":", self.claim):
             if part == ":" or ("\n" not in part and len(lines[-1]) + len(part) < _WIDTH):
                 lines[-1] += f" {part}"
             else:
                 lines += textwrap.indent(part, "    ").split("\n")
         return "\n".join(lines) + " := by\n  sorry\n\n"
+
+    def _grouped(self) -> Iterator[str]:
+        """`(a b : T)` for `(a : T) (b : T)`."""
+        parts = (binder.partition(" : ") for binder in self.binders)
+        for (_, rest), group in itertools.groupby(
+            parts, key=lambda p: (p[0][0] == "[" and p, p[2])
+        ):
+            yield "{} : {}".format(
+                " ".join(name[bool(i) :] for i, (name, *_) in enumerate(group)), rest
+            )
 
     def use(self, name: str) -> str:
         call = " ".join([name, *self.arguments])
@@ -54,7 +65,9 @@ async def lifted(desk: Desk, plan: Plan, code: Code, holed: InnerSorry) -> str:
     gaps = list(dict.fromkeys(map(_Gap.model_validate, reply["sorries"])))
     # The tactic expands to the term, at the same place.
     gaps = [g for g in gaps if g.tactic or not any(t.tactic and t.start == g.start for t in gaps)]
-    if failed := [f"line {script.line(g.start - base)}: {g.error}" for g in gaps if g.error]:
+    if failed := [
+        f"line {code.sent_line(script.line(g.start - base))}: {g.error}" for g in gaps if g.error
+    ]:
         raise Refused(*(f"cannot lift the sorry at {why}" for why in failed))
     taken = {word for node in plan.nodes.values() for word in node.words}
     taken = taken.union(*(command.words for command in script.commands))

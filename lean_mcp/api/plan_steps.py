@@ -73,7 +73,7 @@ async def _take_stage(
         try:
             nodes = await check_code(desk, plan, code)
         except Refused as refused:
-            why = [*refused.reasons, *(error.text for error in refused.errors)][0]
+            why = refused.summary
             raise Refused(f"the lifted proof fails, so state the lemmas yourself: {why}") from None
         made = {node.name for node in nodes} - written
         if not made.isdisjoint(desk.store.load().nodes):
@@ -110,11 +110,11 @@ async def _retry(desk: Desk, before: Plan, after: Plan) -> None:
         for step in node.steps if node.kind == "lemma" else ():
             if step not in after.nodes[name].steps:
                 imports = [f"import {module}" for module in step.imports]
-                text = "\n".join([*imports, *step.scope.opening, step.text])
+                text = "\n".join([*imports, step.in_scope])
                 try:
                     await take(desk, name, text, Changes())
-                except Refused:
-                    desk.store.log(name, "failed", f"under the new answer, this fails: {step.text}")
+                except Refused as refused:
+                    desk.store.log(name, "failed", f"under the new answer: {refused.summary}")
 
 
 async def settle(desk: Desk, names: Sequence[str], changes: Changes) -> None:

@@ -23,6 +23,7 @@ COMMANDS = {
     "batch": "judge many attempts, and print the rates and pass@k",
     "export": "write verified results of `prove` as training data",
     "search": "find declarations or source text",
+    "report": "write an HTML page with plans, attempts over time and the cost-success curve",
     "index": "build the search index now",
     "init": "make a new Lake project, with --mathlib one that uses Mathlib",
     "demo": "set up what is missing, then prove and submit a theorem",

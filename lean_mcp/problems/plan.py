@@ -5,6 +5,7 @@ nodes are stored. What is proved, dead or open is derived from them, so it canno
 """
 
 import heapq
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -37,6 +38,10 @@ class Piece(BaseModel, frozen=True):
     waits: int = 0
     """How many open goals it needed when it came."""
 
+    @property
+    def in_scope(self) -> str:
+        return "\n".join([*self.scope.opening, self.text])
+
 
 class Node(BaseModel, frozen=True):
     name: str
@@ -44,8 +49,8 @@ class Node(BaseModel, frozen=True):
     """An answer is a definition that the problem leaves open. Its one step fills it."""
     statement: Piece
     """A lemma up to its proof; anything else whole."""
-    signature: int = 0
-    """Where its binders start in that text."""
+    signature: str = ""
+    """A lemma as Lean prints it, with the section variables that it takes."""
     steps: tuple[Piece, ...] = ()
     """Its proofs and sketches."""
     root: bool = False
@@ -62,6 +67,11 @@ class Node(BaseModel, frozen=True):
     reason: str = ""
     holder: str = ""
     held_until: float = 0
+
+    @property
+    def claim(self) -> str:
+        """Its signature without its name."""
+        return re.sub(r"^\S+?(\.\{.*?\})? (: )?", "", self.signature) or self.statement.text
 
     def with_proof(self, proof: str, *needs: str) -> Piece:
         statement = self.statement
@@ -234,8 +244,10 @@ class Plan:
 
     @property
     def closed(self) -> bool:
-        """Every root is proved or disproved."""
-        return all(root in self.proofs or root in self.disproofs for root in self.roots)
+        """Every root is proved or disproved. One that is false for an answer wants another."""
+        answered = self.stated_with(r for r in self.roots if self.nodes[r].kind == "answer")
+        settled = self.proofs.keys() | (self.disproofs.keys() - answered.keys())
+        return settled.issuperset(self.roots)
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """These nodes and all that it takes to state them, each after what it needs."""

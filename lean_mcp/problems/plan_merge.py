@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from graphlib import CycleError
 
 from lean_mcp.problems.plan import Node, Piece, Plan
+from lean_mcp.problems.plan_text import flat
 
 
 class Misfit(Exception):
@@ -58,7 +59,13 @@ def _with_statement(plan: Plan, node: Node) -> Plan:
             raise Misfit(
                 f"{node.name} belongs to an earlier part of the problem. Give it as `goal`."
             )
+        # Steps that cite it were checked against its brackets, which a shape leaves out.
+        texts = {flat(node.statement.text), flat(old.statement.text)}
+        if old.signature != node.signature and len(texts) > 1 and plan.roots != [old.name]:
+            raise Misfit(f"state {old.name} with the binders that it has:\n{old.statement.text}")
         return plan
+    if old.kind == "definition" and old.mark and old.statement == node.statement:
+        return plan.changed(old.name, mark=None, reason="")
     if old.root:
         raise Misfit(f"the statement of {old.name} is changed. It is:\n{old.statement.text}")
     idle = old.kind == "lemma" and not old.steps and plan.goal_of[old.name] not in plan.active

@@ -23,6 +23,7 @@ class Attempt:
     at: float
     """Unix time."""
     goal: str
+    """For an assembled file, the verdict."""
     outcome: Outcome
     detail: str
     """Why it failed or was pruned. For an assembled file, its hash."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from lean_mcp.problems.plan import Node, Piece
+from lean_mcp.problems.plan import Node, Piece, Scope
 from safeverify.problem import Problem
 
 _PREFIX = "Lean.Parser.Command."
@@ -21,6 +21,10 @@ _SCOPING = {
 _SHORT_PROOF_BYTES = 40
 
 
+def flat(text: str) -> str:
+    return " ".join(text.split())
+
+
 class Command(BaseModel, frozen=True):
     """As `Worker/PlanCommands.lean` gives it. Offsets are in bytes."""
 
@@ -30,8 +34,6 @@ class Command(BaseModel, frozen=True):
     start: int
     head: int
     """After the docstring and modifiers."""
-    signature: int
-    """After the name."""
     body: int
     stop: int
     stub: bool
@@ -72,11 +74,7 @@ class Script(BaseModel, frozen=True):
 
     def key(self, command: Command, stop: int | None = None) -> str:
         """For telling a repeated command, whatever its layout and docstring."""
-        return " ".join(self.text(command.head, stop or command.stop).split())
-
-    def signature(self, command: Command) -> int:
-        """In characters, from the command's start."""
-        return len(self.text(command.start, command.signature))
+        return flat(self.text(command.head, stop or command.stop))
 
     def line(self, byte: int) -> int:
         return self.data.count(b"\n", 0, byte) + 1
@@ -119,6 +117,10 @@ class Rendered:
         text = text if text.endswith("\n") else f"{text}\n"
         self.text += text
         self.lines += text.count("\n")
+
+    def enter(self, scope: Scope) -> None:
+        if scope.opening:
+            self.add("\n".join(scope.opening))
 
     def owner(self, line: int) -> str | None:
         """The node whose text this line is."""

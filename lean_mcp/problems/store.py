@@ -137,6 +137,20 @@ class Store:
             row = self._db.execute(query, (name,)).fetchone()
             return (Status(row[0]), row[1]) if row else None
 
+    def history(self, name: str) -> tuple[str, int, list[tuple[int, str]]]:
+        """A problem's statement, the Unix time of its locking, and each verdict with its time."""
+        with self._guard():
+            query = "SELECT statement, strftime('%s', locked_at) + 0 FROM problems WHERE name = ?"
+            statement, locked_at = self._db.execute(query, (name,)).fetchone()
+            query = """SELECT strftime('%s', judged_at) + 0, verdict FROM receipts
+                WHERE problem = ? ORDER BY id"""
+            return statement, locked_at, self._db.execute(query, (name,)).fetchall()
+
+    def notes(self, name: str) -> str:
+        with self._guard():
+            row = self._db.execute("SELECT text FROM notes WHERE problem = ?", (name,)).fetchone()
+            return str(row[0]) if row else ""
+
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
         """All of the block or none of it. Calls share the connection, so it must not await."""

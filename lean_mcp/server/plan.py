@@ -9,8 +9,9 @@ from pydantic import Field
 from lean_mcp.api.plan import Action, Memory, Planned, View, plan_problem
 from lean_mcp.api.plan_steps import Changes
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.problems.plan import Piece, Plan
+from lean_mcp.problems.plan import Plan
 from lean_mcp.problems.plan_store import Attempt
+from lean_mcp.problems.plan_text import flat
 from lean_mcp.server.reports import diagnostic_text
 from lean_mcp.server.text import MAX_BYTES, clip, counted, hanging, share, size
 from lean_mcp.server.tool import Arguments, Seconds, Tool
@@ -79,6 +80,8 @@ def planned_text(planned: Planned) -> str:
         head = f"SOLVED {planned.working_file}: {planned.verdict} by the judge"
     elif planned.verdict is Status.NEEDS_REVIEW and plan.closed:
         head = f"OPEN {planned.working_file}: NEEDS_REVIEW of an answer that is no literal"
+    elif plan.closed:
+        head = f"OPEN the judge refused the assembled {planned.working_file}: mend it and submit it"
     else:
         head = f"OPEN {_tally(plan)}"
     if planned.view:
@@ -102,7 +105,7 @@ def memory_text(memory: Memory) -> list[str]:
 def outline(plan: Plan, failures: Sequence[Attempt], room: int) -> list[str]:
     """What to do next and what went wrong come first, as the tree is the part to cut."""
     leaves = [
-        f"  {goal}{f' (blocks {above})' if above else ''}{_claim(plan, goal)}: "
+        f"  {goal}{f' (blocks {above})' if above else ''}{_held(plan, goal)}: "
         + _signature(plan, goal)
         for goal, above in plan.leaves.items()
     ]
@@ -168,6 +171,8 @@ def _news(planned: Planned, changes: Changes) -> Iterator[str]:
             line = "proved"
         elif sketches:
             line = f"waits for {_names(plan.open_in(sketches[-1]))}"
+        elif steps := plan.steps.get(goal):
+            line = f"open: its sketch needs {_names(n for n in steps[-1].needs if n in plan.dead)}"
         else:
             line = "open" if goal in plan.active else "open, unused"
             line += f": {_signature(plan, name)}" if name in changes.lifted else ""
@@ -187,9 +192,9 @@ def _view(plan: Plan, view: View, failures: Sequence[Attempt]) -> list[str]:
     name, node = view.goal, plan.nodes[view.goal]
     goal = plan.goal_of[name]
     state = "{}: {}".format(*plan.dead[name]) if name in plan.dead else plan.state(name)
-    head = f"{name} {state}{_claim(plan, goal)}{f' [{view.state}]' if view.state else ''}"
+    head = f"{name} {state}{_held(plan, goal)}{f' [{view.state}]' if view.state else ''}"
     definitions = [n for n in plan.in_order([name]) if n != name and plan.nodes[n].kind != "lemma"]
-    texts = [*(_scoped(plan.nodes[n].assumed) for n in definitions), _scoped(node.assumed)]
+    texts = [*(plan.nodes[n].assumed.in_scope for n in definitions), node.assumed.in_scope]
     lines = [head, *_fitted(texts, 5000)]
     if users := [parent for parent, children in plan.children.items() if goal in children]:
         lines.append(f"needed by: {_names(users)}")
@@ -197,29 +202,24 @@ def _view(plan: Plan, view: View, failures: Sequence[Attempt]) -> list[str]:
         lines += ["sketches:", *_fitted(list(_tree(plan, name, 1, {goal})), 800)]
     lines += [f"failed: {line}" for line in _failed(f for f in failures if f.goal in (name, goal))]
     if view.lemmas and name not in plan.proofs:
-        entries = [f"  {lemma} {_signature(plan, lemma)}" for lemma in view.lemmas]
+        entries = [f"  {plan.nodes[lemma].signature}" for lemma in view.lemmas]
         lines += ["proved:", *_fitted(entries, _ROOM - 600 - size("\n".join(lines)), least=400)]
     return lines
 
 
-def _scoped(piece: Piece) -> str:
-    return "\n".join([*piece.scope.opening, piece.text])
-
-
 def _signature(plan: Plan, name: str) -> str:
-    node = plan.nodes[name]
-    return clip(" ".join(node.statement.text[node.signature :].split()).removeprefix(": "), 1500)
+    return clip(flat(plan.nodes[name].claim), 1500)
 
 
 def _failed(failures: Iterable[Attempt]) -> list[str]:
     """The latest reason for each goal, the latest first."""
     by_goal: dict[str, list[str]] = {}
     for failure in reversed(list(failures)):
-        by_goal.setdefault(failure.goal, []).append(" ".join(failure.detail.split()))
+        by_goal.setdefault(failure.goal, []).append(flat(failure.detail))
     return [f"{goal} ×{len(why)}: {clip(why[0], 240)}" for goal, why in by_goal.items()]
 
 
-def _claim(plan: Plan, goal: str) -> str:
+def _held(plan: Plan, goal: str) -> str:
     node = plan.nodes[goal]
     if (left := node.held_until - time.time()) <= 0:
         return ""
@@ -227,7 +227,7 @@ def _claim(plan: Plan, goal: str) -> str:
 
 
 def _next(plan: Plan) -> list[str]:
-    free = [goal for goal in plan.leaves if not _claim(plan, goal)]
+    free = [goal for goal in plan.leaves if not _held(plan, goal)]
     more = f" and {len(free) - _NEXT} more" if free[_NEXT:] else ""
     return [f"next: {', '.join(free[:_NEXT])}{more}"] if free else []
 

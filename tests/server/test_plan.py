@@ -54,6 +54,8 @@ async def test_a_sketch_makes_goals_and_the_last_proof_assembles_a_judged_file(m
         "OPEN 2 to prove, 0 proved\nplus open\ntimes open\nmain waits for plus, times\n"
         "next: plus, times"
     )
+    implicit = "theorem plus {a b : Nat} : a + b = b + a := by omega"
+    assert "state plus with the binders that it has" in await plan("plus", implicit)
     assert "plus proved" in await plan("plus", "rw [Nat.add_comm]")
     outline = await plan()
     assert "times (blocks 1): (a b : Nat) : a * b = b * a" in outline
@@ -240,6 +242,9 @@ async def test_lemmas_keep_their_definitions_notation_and_scope(manual):
     view = await plan("size")
     assert "def double" in view and "namespace Aux\nopen Nat\nvariable (l : List α)\n" in view
     assert "another" in await plan(code="def double (n : Nat) : Nat := 2 * n")
+    await plan("double", action="prune", reason="on second thoughts")
+    assert "Shapes.Aux.size pruned: it is stated with Shapes.double" in await plan()
+    assert "2 to prove" in await plan(code="def double (n : Nat) : Nat := n + n")
     reply = await plan(
         "size",
         """
@@ -341,6 +346,8 @@ async def test_an_answer_is_filled_and_a_new_one_rechecks_what_used_it(manual):
     """,
     )
     assert "answer defined\nbig proved" in reply
+    refuted = await plan(code="theorem no : ¬ (answer > 2 ∧ answer * answer = 16) := by decide")
+    assert refuted.startswith("OPEN") and "now false: main" in refuted
     assert "open again: three" in await plan("answer", "4")
     assert "main ← " in (outline := await plan()) and "big ✓" in outline
     assert (await plan("square", "rfl")).startswith("SOLVED")

@@ -13,7 +13,6 @@ def describe (base : Nat) (parsed : Parsed) (before after : Command.State) : Jso
   let start := parsed.first - base
   let nodes := Export.nodesOf stx
   let body := (main[1].getArgs.find? isBody).elim #[] (Export.nodesOf · |>.filterMap Export.tokenOf)
-  let name? := main.find? (·.isOfKind ``Parser.Command.declId)
   let role := match shape.role with
     | .theorem => "theorem" | .declaration => "definition" | .example | .query => "query"
     | _ => "other"
@@ -21,7 +20,7 @@ def describe (base : Nat) (parsed : Parsed) (before after : Command.State) : Jso
     role: $role, kind: $(main.getKind),
     name: $(if shape.name.isAnonymous then "" else shape.name.toString),
     start: $start, head: $(start + shape.head), body: $(start + shape.body),
-    stop: $(start + shape.size), signature: $((name?.bind stopOf).elim start (· - base)),
+    stop: $(start + shape.size),
     stub: $(body == #[":=", "sorry"] || body == #[":=", "by", "sorry"]),
     attributes: $(shape.hasAttributes),
     "local": $(nodes.any (·.isOfKind ``Parser.Term.local)), words: $(shape.traits.words.toArray),

@@ -1,0 +1,180 @@
+"""What `lean-mcp report` shows, read from runs' records and from problem stores."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from lean_mcp.loop.records import Call, Record, read_run
+from lean_mcp.problems.plan import Plan
+from lean_mcp.problems.plan_store import Attempt, PlanStore
+from lean_mcp.problems.store import Store
+
+Tone = Literal["good", "open", "bad", "plain"]
+Unit = Literal["dollars", "tokens", "time"]
+
+_WORDS = {"budget": "out of budget", "review": "to review"}
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(
+        ("PASS", "SOLVED", "ACCEPTED", "DISPROVED", "LEGAL", "proved", "solved"), "good"
+    ),
+    **dict.fromkeys(
+        ("SORRY", "PROGRESS", "OPEN", "NEEDS_REVIEW", "sketched", "open", "to review"), "open"
+    ),
+    **dict.fromkeys(
+        (
+            "FAIL",
+            "REJECTED",
+            "ILLEGAL",
+            "INVALID",
+            "TIMEOUT",
+            "failed",
+            "false",
+            "out of budget",
+            "invalid",
+        ),
+        "bad",
+    ),
+}
+
+
+def tone(word: str) -> Tone:
+    return _TONES.get(word, "plain")
+
+
+@dataclass(frozen=True)
+class Mark:
+    seconds: float
+    tone: Tone
+    text: str
+    verdict: bool = False
+
+
+@dataclass
+class Entry:
+    """One problem."""
+
+    name: str
+    outcome: str
+    statement: str
+    record: Record | None = None
+    marks: list[Mark] = field(default_factory=list)
+    notes: str = ""
+    plan: Plan | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+    store_missing: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run of the loop, or a project's own problems, which have no costs."""
+
+    name: str
+    entries: list[Entry]
+
+    @property
+    def records(self) -> list[Record]:
+        return [entry.record for entry in self.entries if entry.record]
+
+
+def read_runs(folders: Sequence[Path]) -> list[Run]:
+    runs = []
+    with ExitStack() as stack:
+        stores: dict[Path, Store] = {}
+        for folder in folders:
+            entries = []
+            for record in read_run(folder):
+                entries.append(entry := _recorded(record))
+                if opened := record.opened:
+                    path = Path(opened.store)
+                    if path not in stores and path.is_file():
+                        stores[path] = stack.enter_context(closing(Store(path)))
+                    if path in stores:
+                        _add_memory(entry, stores[path], opened.name)
+                    entry.store_missing = path not in stores
+            runs.append(Run(str(folder), entries))
+    return runs
+
+
+def read_project(name: str, path: Path) -> Run:
+    entries = []
+    with closing(Store(path)) as store:
+        for problem in reversed(store.recent_names(-1)):
+            statement, locked_at, verdicts = store.history(problem)
+            best = store.best(problem)
+            outcome = "open" if not best else "solved" if best[0].solved else "to review"
+            entries.append(entry := Entry(problem, outcome, statement))
+            _add_memory(entry, store, problem)
+            entry.marks = [
+                *(
+                    Mark(a.at - locked_at, tone(a.outcome), f"{a.goal} {a.outcome}")
+                    for a in entry.attempts
+                ),
+                *(Mark(at - locked_at, tone(status), status, True) for at, status in verdicts),
+            ]
+    return Run(name, entries)
+
+
+def _add_memory(entry: Entry, store: Store, problem: str) -> None:
+    plans = PlanStore(store, problem)
+    entry.notes = store.notes(problem) or entry.notes
+    entry.attempts = [attempt for attempt in plans.attempts() if attempt.outcome != "assembled"]
+    entry.plan = plan if (plan := plans.load()).nodes else None
+
+
+def _recorded(record: Record) -> Entry:
+    closed: str = record.closed.outcome if record.closed else "unfinished"
+    outcome = "solved" if record.solved else _WORDS.get(closed, closed)
+    entry = Entry(record.problem.id, outcome, record.problem.statement, record)
+    for call in (step for s in record.sessions for step in s.steps if isinstance(step, Call)):
+        word = "FAIL" if call.is_error else "".join(call.reply[:20].split()[:1])
+        entry.marks.append(Mark(call.elapsed, tone(word), f"{call.tool} {word}"))
+    for iteration in record.iterations:
+        entry.notes = iteration.notes or entry.notes
+        if verdict := iteration.verdict:
+            entry.marks.append(Mark(verdict.elapsed, tone(verdict.status), verdict.status, True))
+    return entry
+
+
+def cost(record: Record, unit: Unit) -> float:
+    if unit == "time":
+        return record.seconds
+    return record.cost.tokens if unit == "tokens" else record.cost.dollars or 0
+
+
+def units(runs: Sequence[Run]) -> list[Unit]:
+    """Those in which every problem's cost is known. Counting an unknown one as 0 would flatter."""
+    costs = [record.cost for run in runs for record in run.records if record.sessions]
+    priced = all(c.dollars is not None or not c.tokens for c in costs)
+    counted = [any(record.cost.tokens for record in run.records) for run in runs if run.records]
+    paid = [any(r.cost.dollars is not None for r in run.records) for run in runs if run.records]
+    known: dict[Unit, bool] = {
+        "dollars": priced and all(paid),
+        "tokens": all(counted),
+        "time": True,
+    }
+    return [unit for unit, is_known in known.items() if costs and is_known]
+
+
+@dataclass(frozen=True)
+class Point:
+    budget: float
+    """For each problem."""
+    spent: float
+    """On all problems, if each had been stopped at that budget."""
+    solved: int
+
+
+def curve(records: Sequence[Record], unit: Unit) -> list[Point]:
+    """A point for each problem's cost, in rising order."""
+    costs = sorted((cost(record, unit), record.solved) for record in records)
+    sums = itertools.accumulate(spent for spent, _ in costs)
+    solved = itertools.accumulate(int(won) for _, won in costs)
+    return [
+        Point(budget, below + budget * (len(costs) - number), count)
+        for number, ((budget, _), below, count) in enumerate(
+            zip(costs, sums, solved, strict=True), 1
+        )
+    ]
