@@ -104,7 +104,7 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
                 server,
                 old or {},
                 reply_within=settings.reply_within,
-                load=not args.user,
+                project=not args.user,
             )
     except TypeError:
         raise LeanMcpError(f"Nothing changed: `{name}` in {file.path} is malformed.") from None

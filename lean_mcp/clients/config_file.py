@@ -61,7 +61,8 @@ class ConfigFile:
                 raise ValueError("another program has just changed it; run this again")
             hollow = "".join(text.split()) in ("", f'{{"{self._table}":{{}}}}')
             if hollow and not self.path.is_symlink():
-                return target.unlink()
+                target.unlink()
+                return
             target.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target.parent) as folder:
                 draft = Path(folder) / target.name

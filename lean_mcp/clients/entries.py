@@ -73,9 +73,9 @@ def is_ours(entry: object, server: Local | Remote) -> bool:
 
 
 def make_entry(
-    client: Client, server: Local | Remote, old: Entry, *, reply_within: float, load: bool
+    client: Client, server: Local | Remote, old: Entry, *, reply_within: float, project: bool
 ) -> Entry:
-    """With `load`, the model gets the tools at once, and need not search for them first."""
+    """Left to their defaults, the clients begin without the tools, and then hide them from view."""
     unwanted = _REMOTE_KEYS if isinstance(server, Local) else _LOCAL_KEYS
     entry = {key: value for key, value in old.items() if key not in unwanted}
     if isinstance(server, Local):
@@ -85,13 +85,13 @@ def make_entry(
     seconds = max(120, round(reply_within) + 60)
     if client == "claude":
         entry["timeout"] = max(entry.get("timeout", 0), seconds * 1000)
-        if load:
-            entry.setdefault("alwaysLoad", True)
+        entry.setdefault("alwaysLoad", True)
     elif client == "codex":
         entry.setdefault("startup_timeout_sec", _STARTUP_SECONDS)
         entry["tool_timeout_sec"] = max(entry.get("tool_timeout_sec", 0), seconds)
-        if load:
-            entry.setdefault("omit_tools_from", ["deferred"])
+        entry.setdefault("omit_tools_from", ["deferred"])
+        if project:  # Codex does not start at all if a required server fails.
+            entry.setdefault("required", True)
     return entry
 
 

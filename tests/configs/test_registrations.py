@@ -12,6 +12,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from lean_mcp.cli.options import load_settings
+from lean_mcp.clients.entries import Local, make_entry
 from lean_mcp.settings import Settings
 from tests.agent import make_project
 
@@ -61,6 +62,15 @@ async def test_the_server_starts_and_finds_the_project(name, commands, tmp_path)
         while reply.startswith("RUNNING"):
             reply = (await client.call_tool("lean_compile", {"path": "Lib.lean"})).content[0].text
         assert reply.startswith("PASS")
+
+
+@pytest.mark.parametrize("name", ["claude-code.mcp.json", "codex.config.toml", "cursor.mcp.json"])
+def test_each_is_what_install_writes(name):
+    client = name.split(".")[0].removesuffix("-code")
+    made = make_entry(
+        client, Local(["lean-mcp"]), {}, reply_within=Settings().reply_within, project=False
+    )
+    assert registration(name) == made
 
 
 def test_clients_wait_longer_than_the_server_takes():
