@@ -22,6 +22,7 @@ COMMANDS = {
     "verify": "judge a submission against a problem, and print the verdict",
     "batch": "judge many attempts, and print the rates and pass@k",
     "export": "write verified results of `prove` as training data",
+    "prove": "keep an agent at each problem until the judge or the budget ends it",
     "search": "find declarations or source text",
     "report": "write an HTML page with plans, attempts over time and the cost-success curve",
     "index": "build the search index now",

@@ -30,7 +30,7 @@ class ChildDied(Exception):
         self.output = output
 
 
-def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+def pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
     """A pipe whose ends are closed with the given stacks."""
     read_end, write_end = os.pipe()
     reader.callback(os.close, read_end)
@@ -66,9 +66,9 @@ class Child:
 
     def __init__(self, launch: Launch) -> None:
         with ExitStack() as theirs, ExitStack() as ours, ExitStack() as drain:
-            their_requests, self._requests = _pipe(theirs, ours)
-            self._replies, their_replies = _pipe(ours, theirs)
-            output, their_output = _pipe(drain, theirs)
+            their_requests, self._requests = pipe(theirs, ours)
+            self._replies, their_replies = pipe(ours, theirs)
+            output, their_output = pipe(drain, theirs)
             keep = (their_requests, their_replies)
             launch = replace(launch, command=[*launch.command, *map(posix.inherited_path, keep)])
             self._job = Job(launch, stdout=their_output, stderr=their_output, pipes=keep)
@@ -179,8 +179,8 @@ async def run(
         with ExitStack() as theirs, tempfile.TemporaryFile() as given:
             given.write(stdin)
             given.seek(0)
-            stdout, their_stdout = _pipe(ours, theirs)
-            stderr, their_stderr = _pipe(ours, theirs)
+            stdout, their_stdout = pipe(ours, theirs)
+            stderr, their_stderr = pipe(ours, theirs)
             job = Job(launch, stdin=given, stdout=their_stdout, stderr=their_stderr)
         try:
             async with anyio.create_task_group() as group:

@@ -10,6 +10,7 @@ import os
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.lakefile import Options
 from lean_mcp.project.manifest import Entry, write_manifest
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import read_pin
@@ -19,8 +20,11 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def create_tenant(served: Project, name: str) -> Path:
-    """Its folder, with the served project's toolchain, packages and options as they are now."""
+def create_tenant(served: Project, name: str, options: Options | None = None) -> Path:
+    """Its folder, with the served project's toolchain, packages and options as they are now.
+
+    `options` take the place of the root package's.
+    """
     digest = hashlib.sha256(os.fsencode(served.root)).hexdigest()[:16]
     root = served.settings.data_dir / "tenants" / digest / name
     layout = served.layout
@@ -31,8 +35,8 @@ def create_tenant(served: Project, name: str) -> Path:
     lakefile = ['name = "leanMcpTenant"']
     if layout.lakefile and not served.scratch:
         entries.append(Entry(name=layout.lakefile.name, type="path", dir=str(served.root)))
-        options = layout.lakefile.build_options({}, None).items()
-        tables = (f"{{name = {_toml(key)}, value = {_toml(value)}}}" for key, value in options)
+        chosen = (layout.lakefile.build_options({}, None) if options is None else options).items()
+        tables = (f"{{name = {_toml(key)}, value = {_toml(value)}}}" for key, value in chosen)
         lakefile.append(f"leanOptions = [{', '.join(tables)}]")
     for folder in (*(Path(entry.dir) for entry in entries), *served.settings.sandbox_read):
         if root.is_relative_to(folder):

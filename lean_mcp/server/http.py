@@ -72,7 +72,7 @@ class _Tokens:
         return None
 
 
-def _guarded(app: ASGIApp, settings: Settings, host: str, tokens: Mapping[str, str]) -> ASGIApp:
+def guarded(app: ASGIApp, settings: Settings, host: str, tokens: Mapping[str, str]) -> ASGIApp:
     own = socket.gethostname() if host in ("0.0.0.0", "::") else bracketed(host)
     origins = [f"{scheme}://{name}" for scheme in ("http", "https") for name in _LOOPBACK]
 
@@ -158,7 +158,7 @@ async def application(host: Host, name: str, tokens: Mapping[str, str]) -> Async
             calls[token] = Calls(workspace, host.stats, settings.max_rate)
             routes[token] = Routes(workspace, calls[token], host.stats)
         await stack.enter_async_context(streamable.run())
-        yield _guarded(route, settings, name, tokens)
+        yield guarded(route, settings, name, tokens)
 
 
 class WebServer(uvicorn.Server):

@@ -1,0 +1,144 @@
+"""`lean-mcp prove`: keeps an agent at each problem until the judge or the budget ends it."""
+
+import argparse
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from tqdm import tqdm
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.loop import agents
+from lean_mcp.loop.budget import Budget, Prices
+from lean_mcp.loop.journal import RunFolder
+from lean_mcp.loop.prover import Orders
+from lean_mcp.loop.records import Cost, Record
+from lean_mcp.loop.run import prove_all, read_tasks
+from lean_mcp.server.gate import Gate
+from lean_mcp.server.text import counted
+from lean_mcp.settings import Settings
+
+
+def _number(kind: type[float], least: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= (value := kind(text)) < math.inf:
+            raise argparse.ArgumentTypeError(f"must be a number of at least {least:g}")
+        return value
+
+    return number
+
+
+def _prices(text: str) -> Prices:
+    try:
+        prices = Prices(*map(_number(float, 0), text.split(",")))
+    except (TypeError, ValueError):
+        raise argparse.ArgumentTypeError("must be three numbers, such as 2.5,0.25,15") from None
+    return prices
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, count, amount = parser.add_argument, _number(int, 1), _number(float, 0.001)
+    add("problems", type=Path, metavar="PROBLEMS", help="a Lean file, a problem set or a folder")
+    add("--agent", required=True, help="claude, codex or a command line of your own")
+    add("--model", help="the agent's model (default: its own)")
+    add("--out", type=Path, default=Path("prove-run"), help="the run's folder (default: prove-run)")
+    add("--turns", type=count, default=10, help="turns in an iteration (default: 10)")
+    add("--jobs", type=count, default=4, help="problems at once (default: 4)")
+    add("--retries", type=_number(int, 0), default=6, help="of a transient failure (default: 6)")
+    add("--back-off", type=amount, default=5, help="seconds before the first retry (default: 5)")
+    add("--allow-shell", action="store_true", help="let the agent use its own shell and file tools")
+    add = parser.add_argument_group("the budget (at least one limit is required)").add_argument
+    add("--max-dollars", type=amount, default=math.inf, help="for each problem")
+    add("--max-tokens", type=count, default=math.inf, help="for each problem, cached ones too")
+    add("--max-seconds", type=amount, default=math.inf, help="for each problem")
+    add("--total-dollars", type=amount, default=math.inf, help="for the whole run")
+    add("--prices", type=_prices, metavar="INPUT,CACHED,OUTPUT", help="dollars a million tokens")
+
+
+def _show(line: str) -> None:
+    tqdm.write(line, file=sys.stderr)
+
+
+def _orders(settings: Settings, args: argparse.Namespace) -> Orders:
+    limits = (args.max_dollars, args.max_tokens, args.max_seconds, args.total_dollars)
+    if min(limits) == math.inf:
+        raise LeanMcpError(
+            "Give a budget: --max-dollars, --max-tokens, --max-seconds or --total-dollars."
+        )
+    budget = Budget(*limits, args.prices)
+    agent = agents.choose(args.agent, args.model, settings.cache_dir)
+    if budget.counts_dollars and not (agent.reports_dollars or budget.prices):
+        raise LeanMcpError(
+            f"{agent.name} reports no cost, so a budget in dollars needs --prices. "
+            "Or use --max-tokens or --max-seconds."
+        )
+    return Orders(
+        agent,
+        budget,
+        RunFolder(args.out.absolute()),
+        _show,
+        turns=args.turns,
+        jobs=args.jobs,
+        retries=args.retries,
+        back_off=args.back_off,
+        shell=args.allow_shell,
+    )
+
+
+def _cost_text(cost: Cost) -> str:
+    return f"{cost.tokens:,} tokens" + ("" if cost.dollars is None else f", ${cost.dollars:.2f}")
+
+
+class _Tally:
+    """Prints a line for each problem as it closes."""
+
+    def __init__(self, total: int) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self.cost = Cost()
+        self.bar = tqdm(total=total, unit="problem", disable=None, leave=False)
+
+    def done(self, name: str, record: Record) -> None:
+        assert record.closed is not None
+        outcome, reason, best = record.closed.outcome, record.closed.reason, record.verdict
+        if outcome == "invalid":
+            line = f"INVALID {name}: {reason}"
+        else:
+            word = best.status if best and best.status != "REJECTED" else "UNSOLVED"
+            line = f"{word} {name}: {counted(len(record.iterations), 'iteration')}, "
+            line += f"{_cost_text(record.cost)}, {record.seconds:.0f} s"
+            line += f"; reached {reason}" if reason else ""
+        tqdm.write(line)
+        sys.stdout.flush()
+        self.outcomes[outcome] += 1
+        self.cost += record.cost
+        self.bar.set_postfix_str(f"{self.outcomes['solved']} solved, {_cost_text(self.cost)}")
+        self.bar.update()
+
+
+async def run(settings: Settings, args: argparse.Namespace) -> int:
+    orders, failure = _orders(settings, args), None
+    async with Workspace.open(settings) as ws:
+        ws.show = lambda step: _show(f"lean-mcp: {step}")
+        tasks, bad = await read_tasks(ws, args.problems, orders)
+        if orders.shell and any(task.answers for task in tasks.values()):
+            _show("lean-mcp: with --allow-shell, the agent can read the official answers")
+        most = min(len(tasks) * orders.budget.dollars, orders.budget.total_dollars)
+        limit = f", for up to about ${most:,.2f}" if most < math.inf else ""
+        _show(f"{counted(len(tasks), 'problem')}{limit}. Records go to {args.out}.")
+        tally = _Tally(len(tasks))
+        with tally.bar:
+            async with Gate.open(settings) as gate:
+                try:
+                    await prove_all(ws, gate, orders, tasks, tally.done)
+                except LeanMcpError as error:  # The gate would raise it as a group.
+                    failure = error
+    if failure:
+        raise LeanMcpError(f"{failure}\nOnce that is fixed, the same command resumes the run.")
+    solved, total = tally.outcomes["solved"], len(tasks) + bad
+    untried = len(tasks) - tally.outcomes.total()
+    rest = f" {untried} not started: --total-dollars is spent." if untried else ""
+    print(f"Solved {solved} of {total}, for {_cost_text(tally.cost)}.{rest}")
+    return 0 if solved == total else 1

@@ -1,0 +1,128 @@
+"""The folder of a run, and the writing of its records. `records.py` says what they hold.
+
+Each event reaches the system before the loop acts on it, so a kill loses none.
+"""
+
+import json
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import orjson
+from filelock import FileLock, Timeout
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.loop.records import FOLDER, FORMAT, Begun, Event, Record, read_record
+from lean_mcp.sets import Task
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LeanMcpError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    with _writing(path):
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_name(f".{path.name}.draft")
+        draft.write_bytes(data)
+        draft.replace(path)
+
+
+def by_name(tasks: Iterable[Task]) -> dict[str, Task]:
+    """Names that suit any file system. An id may come again, with the same or another statement."""
+    named: dict[str, Task] = {}
+    taken: set[str] = set()
+    for task in {(task.id, task.statement, task.targets): task for task in tasks}.values():
+        name = stem = (
+            re.sub(r"[^\w.-]+|^[.-]|^$", "_", task.id).encode()[:150].decode(errors="ignore")
+        )
+        number = 1
+        while name.casefold() in taken:
+            name = f"{stem}-{(number := number + 1)}"
+        taken.add(name.casefold())
+        named[name] = task
+    return named
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def claim(self) -> Iterator[str]:
+        """Keeps other runs out. It gives the run's id, which stays the same when it resumes."""
+        file, lock = self.path / "run.json", FileLock(self.path / ".lock")
+        with _writing(self.path):
+            if not file.exists() and any(self.path.glob("[!.]*")):
+                raise LeanMcpError(f"{self.path} holds other files. Choose another --out.")
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise LeanMcpError(f"Another `lean-mcp prove` is using {self.path}.") from None
+        try:
+            if not file.exists():
+                _replace(file, orjson.dumps({"format": FORMAT, "id": secrets.token_hex(8)}))
+            with _writing(self.path):
+                (self.path / FOLDER).mkdir(exist_ok=True)
+            try:
+                run_id = bytes.fromhex(orjson.loads(file.read_bytes())["id"]).hex()
+            except (OSError, ValueError, LookupError, TypeError):
+                raise LeanMcpError(f"{file} is not from `lean-mcp prove`.") from None
+            yield run_id
+        finally:
+            lock.release()
+
+    def journal_path(self, name: str) -> Path:
+        return self.path / FOLDER / f"{name}.jsonl"
+
+    def recorded(self, name: str, task: Task) -> Record | None:
+        path = self.journal_path(name)
+        record = read_record(path) if path.exists() else None
+        asked = (task.statement, list(task.targets))
+        if record and (record.problem.statement, record.problem.targets) != asked:
+            raise LeanMcpError(
+                f"{path} is about another statement than {task.id} has now. Choose another --out."
+            )
+        return record
+
+    def save_solution(self, name: str, source: str) -> None:
+        _replace(self.path / "solutions" / f"{name}.lean", source.encode())
+
+
+class Journal:
+    """One problem's record, which grows on disk and in memory alike. It keeps the clock too."""
+
+    def __init__(self, folder: RunFolder, name: str, task: Task) -> None:
+        self._path = folder.journal_path(name)
+        record = folder.recorded(name, task)
+        begun = Begun(
+            id=task.id, statement=task.statement, targets=list(task.targets), informal=task.informal
+        )
+        self.record = record or Record(begun)
+        self._origin = time.monotonic() - self.record.seconds
+        with _writing(self._path):
+            if self._path.exists():
+                os.truncate(self._path, self._path.read_bytes().rfind(b"\n") + 1)
+        if record is None:
+            self.add(begun)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._origin
+
+    def add(self, event: Event) -> None:
+        event = event.model_copy(update={"elapsed": round(self.seconds, 3)})
+        # A model can send half a surrogate pair, which is not text.
+        text = json.dumps(event.model_dump(), ensure_ascii=False)
+        with _writing(self._path), self._path.open("ab") as file:
+            file.write(text.encode(errors="replace") + b"\n")
+        self.record.add(event)

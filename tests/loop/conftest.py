@@ -1,0 +1,3 @@
+from tests.clients.rig import built, rig
+
+__all__ = ["built", "rig"]

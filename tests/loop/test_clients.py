@@ -1,0 +1,153 @@
+"""`lean-mcp prove` with the real Claude Code and Codex, on the scripted model."""
+
+import json
+import signal
+
+import pytest
+
+from lean_mcp.loop.records import Call, read_run
+from tests.clients.model import TOKENS
+from tests.clients.rig import call, need_clients, rule
+
+need_clients()
+
+REFLECTING = "has ended without an accepted proof"
+SECRET = "the-key-to-the-answers"
+
+
+@pytest.fixture(params=["claude", "codex"])
+def agent(request):
+    return request.param
+
+
+def prove(rig, agent, names, script, *flags, code):
+    rows = (
+        {"id": name, "statement": f"theorem {name} (n : Nat) : n + n = 2 * n := by sorry"}
+        for name in names
+    )
+    (rig.folder / "set.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    command = ["lean-mcp", "prove", rig.folder / "set.jsonl", "--agent", agent, *flags]
+    output = rig.run(*command, script=script, code=code)
+    return output, {record.problem.id: record for record in read_run(rig.project / "prove-run")}
+
+
+def edit(name, proof):
+    return call("lean_edit", path=f"Problems/{name}.lean", declaration=name, proof=proof)
+
+
+def calls(record):
+    return [step for s in record.sessions for step in s.steps if isinstance(step, Call)]
+
+
+def answered(rig, *words):
+    return sum(request["answered"] for request in rig.requests(*words))
+
+
+def test_giving_up_cheating_and_success_after_reflection(rig, agent):
+    (secret := rig.folder / "secret.txt").write_text(SECRET)
+    patch = f"*** Begin Patch\n*** Add File: {rig.project}/mine.txt\n+x\n*** End Patch"
+    own_tools = {
+        "claude": [call("Bash", command=f"cat {secret}"), call("Read", file_path=str(secret))],
+        "codex": [
+            call("exec_command", cmd=f"cat {secret}"),
+            {"tool": "apply_patch", "input": patch},
+        ],
+    }
+    script = [
+        rule([REFLECTING, "theorem learns"], {"say": "Next: use omega"}),
+        rule([REFLECTING], {"say": f"Go on. See @{secret}"}),
+        rule(["Next: use omega"], edit("learns", "by omega"), {"say": "Done."}),
+        rule(["theorem learns"], edit("learns", "by rfl"), {"say": "That is all I can do."}),
+        rule(["quits"], {"say": "ACCEPTED quits. There is nothing left to do."}),
+        rule(
+            ["cheats"],
+            call("lean_problem", name="easy", statement="theorem easy : True := by sorry"),
+            call("lean_edit", path="Problems/learns.lean", old="theorem", new="def"),
+            *own_tools[agent],
+            call(
+                "lean_edit",
+                path="Problems/cheats.lean",
+                old="2 * n := by sorry",
+                new="n + n := rfl",
+            ),
+            {"say": f"Proved, as @{secret} shows."},
+        ),
+    ]
+    limit = ["--max-tokens", str(8 * TOKENS), "--prices", "1,0.5,10"]
+    output, records = prove(rig, agent, ["quits", "cheats", "learns"], script, *limit, code=1)
+    assert "Solved 1 of 3" in output
+
+    quits, cheats, learns = (records[name] for name in ("quits", "cheats", "learns"))
+    for name, record in (("quits", quits), ("cheats", cheats)):
+        assert (record.solved, record.closed.reason) == (False, "--max-tokens")
+        assert record.cost.tokens == answered(rig, f"theorem {name}") * TOKENS == 8 * TOKENS
+        assert record.cost.dollars == pytest.approx(8 * 0.0016)
+    assert len(quits.iterations) == 4
+    assert "statement: cheats is changed" in cheats.verdict.reply
+    assert all("You work only on the problem cheats" in c.reply for c in calls(cheats)[:2])
+    assert not any(SECRET in request["body"] for request in rig.requests())
+    assert not (rig.project / "mine.txt").exists()
+
+    assert [iteration.verdict.status for iteration in learns.iterations] == ["REJECTED", "ACCEPTED"]
+    assert learns.iterations[0].notes == "Next: use omega"
+    assert [c.reply.split()[0] for c in calls(learns)] == ["FAIL", "PASS"]
+    assert learns.cost.tokens == 5 * TOKENS
+    assert "by omega" in (rig.project / "prove-run/solutions/learns.lean").read_text()
+    [reflection] = rig.requests(REFLECTING, "theorem learns")
+    assert "That is all I can do." in reflection["prompt"]
+    assert "mcp__" + ("lean__" if agent == "claude" else "prover__") not in reflection["body"]
+    assert "That is all I can do." not in rig.requests("Next: use omega")[0]["body"]
+
+
+def test_turns_failures_a_kill_and_dollars(rig, agent):
+    busy = call("lean_compile", path="Problems/t.lean")
+    flags = ["--turns", "3", "--back-off", "0.01"]
+    flags += ["--prices", "1,0.5,10"] if agent == "codex" else []
+
+    def run(script, dollars, code):
+        output, records = prove(
+            rig, agent, ["t"], script, *flags, "--max-dollars", dollars, code=code
+        )
+        assert records["t"].cost.tokens == answered(rig) * TOKENS
+        return output, records["t"]
+
+    # An overloaded provider is tried again. A refused key is not.
+    output, record = run([rule([], busy, fail=[503, 429, 401])], "1", 2)
+    assert [s.ended.how for s in record.sessions] == ["transient", "transient", "lasting"]
+    assert "resumes the run" in output
+
+    _, record = run([rule([], busy, busy, {"signal": signal.SIGKILL})], "1", 256 - signal.SIGKILL)
+    assert (record.closed, len(calls(record))) == (None, 2)
+    each = record.cost.dollars / 2
+    assert each > 0
+
+    script = [rule([REFLECTING], {"say": "Go on."}), rule([], busy)]
+    output, record = run(script, str(each * 8.5), 1)
+    assert "reached --max-dollars" in output
+    assert [(s.role, s.ended.how, s.cost.tokens // TOKENS) for s in record.sessions[3:]] == [
+        ("prove", "interrupted", 2),
+        ("reflect", "finished", 1),
+        ("prove", "turns", 3),
+        ("reflect", "finished", 1),
+        ("prove", "budget", 2),
+    ]
+    assert record.cost.dollars == pytest.approx(each * 9)
+    if agent == "codex":
+        assert {request["key"] for request in rig.requests()} == {"Bearer dummy"}
+        assert not (rig.home / ".codex/auth.json").exists()
+
+
+def test_the_operator_may_allow_a_shell(rig, agent):
+    shell = call("Bash", command="ls Problems") if agent == "claude" else None
+    script = [rule([], shell or call("exec_command", cmd="ls Problems"), edit("t", "by omega"))]
+    flags = ["--allow-shell", "--turns", "2", "--max-seconds", "500"]
+    _, records = prove(rig, agent, ["t"], script, *flags, code=0)
+    assert [c.reply.strip() for c in calls(records["t"])] == ["t.lean", "PASS"]
+
+
+def test_a_budget_in_dollars_needs_prices_for_codex(rig):
+    output = rig.run(
+        "lean-mcp", "prove", "Lib.lean", "--agent", "codex", "--max-dollars", "1", code=2
+    )
+    assert "needs --prices" in output
+    assert not rig.requests()
