@@ -150,10 +150,12 @@ class Prover:
         self._journal.add(closed)
 
     async def _judge(self) -> None:
-        """The working file, and before it any code that `lean_submit` did not reject."""
+        """The working file, and before it any new code that `lean_submit` did not reject."""
         ws, locked = self._ws, await locking.find(self._ws, self._name)
         submitted = self._store.best(self._name)
-        sources = [*(submitted[1:] if submitted else ()), await self._source()]
+        judged = {it.verdict.source for it in self.record.iterations if it.verdict}
+        sources = [submitted[1]] if submitted and submitted[1] not in judged else []
+        sources.append(await self._source())
         best = None
         for source in dict.fromkeys(sources):
             receipt = await submit(ws, Submission(locked, source, self._task.answers))

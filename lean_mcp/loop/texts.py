@@ -4,10 +4,15 @@ import json
 
 from lean_mcp.api import prompts
 from lean_mcp.loop.records import Call, Iteration, Record
+from safeverify.verdict import Status
 
 _FILE_CHARACTERS = 20_000
 _STEP_CHARACTERS = 3000
 _TRANSCRIPT_CHARACTERS = 60_000
+_RESTATED = (
+    "An earlier answer was not accepted, though its proof held. Give the answer in its simplest "
+    "closed form, not as the question in other words."
+)
 
 
 def _end(text: str, limit: int) -> str:
@@ -20,7 +25,8 @@ def _part(tag: str, text: str) -> str:
 
 def attempt(name: str, record: Record, turns: int, source: str, state: str, notes: str) -> str:
     """`state` is what `lean_problem` answers, as far as it fits in a reply."""
-    verdicts = [iteration.verdict.reply for iteration in record.iterations if iteration.verdict]
+    verdicts = [iteration.verdict for iteration in record.iterations if iteration.verdict]
+    best = record.verdict
     parts = [
         prompts.prove(name),
         f"Step 1 is done: the problem is locked, and the reply is below. You have {turns} turns. "
@@ -29,7 +35,8 @@ def attempt(name: str, record: Record, turns: int, source: str, state: str, note
         _part("working_file", _end(source, _FILE_CHARACTERS)),
         _part("lean_problem", state),
         _part("notes", "" if notes in state else notes),
-        _part("last_verdict", verdicts[-1] if verdicts else ""),
+        _part("last_verdict", verdicts[-1].reply if verdicts else ""),
+        _RESTATED if best and best.status is Status.NEEDS_REVIEW else "",
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -71,7 +71,7 @@ def test_each_way_that_a_problem_ends(bench, capsys):
     disproof = "theorem wrong.disproof : ¬ (1 = 2) := by decide"
 
     def answer(name, value, proof):
-        return [PAY, edit(name, value, "putnam_1_solution"), edit(name, proof, "putnam_1")]
+        return [edit(name, value, "putnam_1_solution"), edit(name, proof, "putnam_1"), PAY]
 
     script = {
         "elsewhere": [[PAY, call("lean_submit", **other), call("lean_notes", problem="direct")]],
