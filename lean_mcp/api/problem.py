@@ -10,6 +10,7 @@ from lean_mcp.api import locking
 from lean_mcp.api.checks import statement_warnings
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.hints import warm_hints
+from lean_mcp.api.plan import Memory, recall
 from lean_mcp.api.submit import Submission, examine
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Stopped
@@ -34,6 +35,8 @@ class Opened:
     """The best so far."""
     report: Report | None = None
     """On the working file of an open problem."""
+    memory: Memory | None = None
+    """The notes and the plan of an open problem."""
     warnings: tuple[str, ...] = ()
     """About a statement that came with the call."""
 
@@ -131,7 +134,8 @@ async def _resume(
     if verdict and verdict.solved:
         return opened
     report = await compile_file(ws, path, timeout=timeout)
+    memory = await recall(ws, locked.name or "")
     for warm in (locking.warm_worker, locking.warm_judge):
         ws.tasks.start_soon(warm, ws, problem)
     ws.tasks.start_soon(warm_hints, ws)
-    return replace(opened, status="OPEN", report=report)
+    return replace(opened, status="OPEN", report=report, memory=memory)

@@ -7,6 +7,7 @@ from pydantic import Field
 from lean_mcp.api.problem import Opened, open_problem
 from lean_mcp.api.submit import Submission, examine, prepare, submit
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.server.plan import memory_text
 from lean_mcp.server.reports import report_text
 from lean_mcp.server.text import MAX_BYTES, clip, counted, hanging, share, size
 from lean_mcp.server.tool import Arguments, Seconds, Tool
@@ -77,7 +78,8 @@ def opened_text(opened: Opened) -> str:
             if names:
                 lines.append(f"{label}: {_names(names)}")
         if opened.warnings:
-            lines.append(clip("\n".join(f"warning: {text}" for text in opened.warnings), 2000))
+            lines.append(clip("\n".join(f"warning: {text}" for text in opened.warnings), 1200))
+        lines += memory_text(opened.memory) if opened.memory else []
         lines.append(report_text(opened.report, _ROOM - size("\n".join(lines))))
     return "\n".join(lines)
 

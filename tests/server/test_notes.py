@@ -51,3 +51,17 @@ async def test_each_prompt_carries_its_arguments_as_they_are(lean):
 async def test_a_wrong_request_for_a_prompt_is_told_what_is_right(lean, name, arguments, said):
     with pytest.raises(MCPError, match=said):
         await lean.client.get_prompt(name, arguments)
+
+
+async def test_resuming_gives_the_notes_the_plan_and_the_file_in_one_reply(lean):
+    statement = "opaque P : Nat → Prop\ntheorem both : P 1 ∧ P 2 := by sorry"
+    opened = await lean("lean_problem", name="resumed", statement=statement)
+    assert "notes:" not in opened and "plan:" not in opened
+    await lean("lean_notes", problem="resumed", add="P is opaque")
+    sketch = """theorem one : P 1 := sorry
+theorem two : P 2 := sorry
+theorem both : P 1 ∧ P 2 := ⟨one, two⟩"""
+    await lean("lean_plan", problem="resumed", goal="both", code=sketch)
+    reply = await lean("lean_problem", name="resumed")
+    assert "\nnotes:\n  P is opaque\nplan: 2 to prove, 0 proved\n" in reply
+    assert "\n  both ← one, two\nSORRY 1 sorry\n" in reply
