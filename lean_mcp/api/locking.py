@@ -72,6 +72,7 @@ async def export(
         "watched": legality.WATCHED,
         "wanted": () if against else ws.settings.allowed_axioms,
         "known": [item.fingerprint for item in given if item.stated],
+        "compared": against and [i.name + end for i in given for end in ("", ".disproof")],
         "holes": [given[i].name for i in against.holes] if against else [],
     }
     reply = await (await ws.engine()).request(

@@ -24,8 +24,7 @@ from lean_mcp.project import machine
 from lean_mcp.project.header import Header
 from lean_mcp.project.project import Project
 from lean_mcp.settings import Settings
-from tools.bench_batch import workloads
-from tools.bench_batch.workloads import Sample
+from tools.bench_batch.workloads import WORKLOADS, Sample, short
 
 _COLD_ROWS = 16
 
@@ -119,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.bench_batch", description=__doc__)
     parser.add_argument("--project", type=Path, help="if it has Mathlib, the rows import that")
     parser.add_argument("--rows", type=int, default=512, help="for each workload")
-    parser.add_argument("--only", choices=["short", "groups", "memory"])
+    parser.add_argument("--only", choices=[*WORKLOADS, "memory"])
     parser.add_argument("--peer-python", help="a Python that has lean-interact")
     parser.add_argument("--repl", type=Path, help="lean-interact's REPL, built with the same Lean")
     parser.add_argument("--seed", type=int, default=1)
@@ -128,8 +127,8 @@ def main() -> None:
         parser.error("--repl and --peer-python go together")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(*anyio.run(_open, args.project), Path(folder), args)
-        for name in [args.only] if args.only else ["short", "groups"]:
-            make = workloads.groups if name == "groups" else workloads.short
+        for name in [args.only] if args.only else WORKLOADS:
+            make = WORKLOADS.get(name, short)
             rows = make(bench.header, args.rows, random.Random(args.seed))
             print(f"{name}, on {machine.cores()} cores")
             ours = _rate("lean-mcp batch", partial(bench.ours, watch_memory=name == "memory"), rows)

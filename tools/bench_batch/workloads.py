@@ -3,8 +3,6 @@
 import random
 from dataclasses import dataclass
 
-GROUP = 32
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -53,21 +51,35 @@ def short(header: str, rows: int, rng: random.Random) -> list[Sample]:
     return samples
 
 
+def attempts(header: str, rows: int, rng: random.Random) -> list[Sample]:
+    """Eight attempts at each statement, as for pass@8, with no lemmas."""
+    return _attempts(header, rows, rng, size=8, helpers=0)
+
+
 def groups(header: str, rows: int, rng: random.Random) -> list[Sample]:
-    """Attempts that share four proved lemmas and no tactic of the main proof. Half are wrong."""
+    """Thirty-two attempts at each statement, which share four proved lemmas."""
+    return _attempts(header, rows, rng, size=32, helpers=4)
+
+
+def _attempts(header: str, rows: int, rng: random.Random, size: int, helpers: int) -> list[Sample]:
+    """Every second attempt is wrong, in its last tactic."""
     samples = []
-    for g in range(-(-rows // GROUP)):
+    for g in range(-(-rows // size)):
         lemmas = ""
-        for n in range(4):
+        for n in range(helpers):
             claim, proof = _claim(rng, _templates(header), g + 1 + n)
             lemmas += f"theorem step{g}_{n} {claim} := by\n  {proof}\n\n"
         claim, proof = _claim(rng, _templates(header), g)
         main = f"theorem group{g} {claim} := by\n  "
-        for n in range(GROUP):
+        for n in range(size):
             right = n % 2 == 0
-            # Cheap, but it keeps each attempt's tactics apart from any other's.
-            first = f"have used{n} := @step{g}_{n % 4}\n  clear used{n}\n  "
+            # Cheap, but no attempt can reuse a tactic of another.
+            used = f"@step{g}_{n % helpers}" if helpers else "True.intro"
+            first = f"have used{n} := {used}\n  clear used{n}\n  "
             last = proof if right else f"{proof}\n  rfl"
             code = f"{header}{lemmas}{main}{first}{last}\n"
             samples.append(Sample(f"group{g}", f"{header}{main}sorry\n", code, right))
     return samples
+
+
+WORKLOADS = {"short": short, "attempts": attempts, "groups": groups}
