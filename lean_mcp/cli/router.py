@@ -21,9 +21,10 @@ _HANDLE = re.compile(rb"\[(s\d+)\]")
 
 
 def _file(base: Path, path: str) -> Path | None:
-    """The real file that a path names from a folder."""
+    """The real Lean file that a path names from a folder."""
     # Unlike Path.is_file, this answers False for any name that cannot be used.
-    return (base / path).resolve() if os.path.isfile(base / path) else None  # noqa: PTH113
+    exists = path.endswith(".lean") and os.path.isfile(base / path)  # noqa: PTH113
+    return (base / path).resolve() if exists else None
 
 
 class Router:
@@ -50,36 +51,35 @@ class Router:
 
     def route(self, tool: object, arguments: Arguments) -> tuple[Path, Arguments]:
         """The project, and the arguments: the very same object if they need no change."""
-        path, state = arguments.get("path"), str(arguments.get("state"))
-        problem = arguments.get("name" if tool == "lean_problem" else "problem")
-        root = self._states.get(state) or self._problems.get(str(problem)) or self._current
-        if isinstance(path, str) and (found := self._locate(path)):
-            root, file = found
+        given = {name: value for name, value in arguments.items() if isinstance(value, str)}
+        problem = given.get("name" if tool == "lean_problem" else "problem", "")
+        known = self._states.get(given.get("state", "")) or self._problems.get(problem)
+        root = known or self._current
+        if (path := given.get("path")) and (found := self._locate(path)):
+            file, root = found
             if file != _file(root, path):
                 short = file.relative_to(root) if file.is_relative_to(root) else file
                 arguments = {**arguments, "path": str(short).encode(errors="replace").decode()}
-        if self._roams and isinstance(problem, str):
+        if tool == "lean_problem" and problem and given.keys() & {"path", "statement"}:
             self._problems[problem] = root
         self._current = root
         self._used.add(root)
         return root, arguments
 
     def _locate(self, path: str) -> tuple[Path, Path] | None:
-        """A project and the file. None leaves the path to the project, as for a library's file."""
+        """The file and its project. None leaves the path to the project, as for a library's."""
         if not self._roams:
-            nearby = self._holds_start and not _file(self.first, path) and _file(self._start, path)
-            return (self.first, nearby) if nearby else None
+            below = self._holds_start and self._start != self.first
+            nearby = below and not _file(self.first, path) and _file(self._start, path)
+            return (nearby, self.first) if nearby else None
+        # Replies give paths from their own project's root.
+        files = ((_file(root, path), root) for root in self._used)
+        found = {file: root for file, root in files if file and file.is_relative_to(root)}
         file = _file(self._start, path)
         if file and file.is_relative_to(self._start) and not file.is_relative_to(self._data_dir):
             root = root_below(self._start, file)
-            return self.first if root == self._start and self._holds_start else root, file
-        # Replies give paths from their own project's root.
-        found = [
-            (root, file)
-            for root in sorted(self._used)
-            if (file := _file(root, path)) and file.is_relative_to(root)
-        ]
+            found[file] = self.first if root == self._start and self._holds_start else root
         if len(found) > 1:
-            places = " or ".join(os.path.relpath(file, self._start) for _, file in found)
+            places = " or ".join(map(str, sorted(found)))
             raise LeanMcpError(f"Several projects have {path}. Give it as {places}.")
-        return found[0] if found else None
+        return next(iter(found.items()), None)

@@ -53,7 +53,9 @@ def test_nothing_is_reached_from_the_home_folder(started, tmp_path, monkeypatch)
     assert router.route("", {"path": "a/A.lean"})[0] == tmp_path / ".data/scratch"
 
 
-@pytest.mark.parametrize("path", ["../outside.lean", "link.lean", "x" * 5000, "a\0b", "", 3, None])
+@pytest.mark.parametrize(
+    "path", ["../outside.lean", "link.lean", "x" * 5000 + ".lean", "a\0.lean", "", 3, None]
+)
 def test_any_other_path_is_left_for_the_project_to_refuse(started, tmp_path, path):
     (tmp_path.parent / "outside.lean").touch()
     (tmp_path / "link.lean").symlink_to(tmp_path.parent / "outside.lean")

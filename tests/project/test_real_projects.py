@@ -61,7 +61,7 @@ async def test_a_server_above_several_projects_serves_each_call_in_its_own(serve
         for state, verdict in [(true, "SOLVED"), (false, "FAIL")]:
             assert (await agent("lean_try", state=state, tactics=["rfl"])).startswith(verdict)
         refusal = await agent.error("lean_edit", path="Lib/A.lean", old="sorry", new="rfl")
-        assert f"{second} or {first}" in refusal
+        assert f"{second} or {tmp_path.resolve() / first}" in refusal
         assert "sorry" in agent.read(first) and "sorry" in agent.read(second)
 
 
