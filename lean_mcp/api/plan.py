@@ -94,7 +94,9 @@ async def plan_problem(
         if taking:
             text = (await ws.source(planned.working_file)).text if code is None else ws.accept(code)
             planned = replace(planned, changes=(changes := Changes()))
-            await _take(desk, before, goal, text, changes, lift=action == "lift")
+            await _take(
+                desk, before, goal, text.removeprefix("\ufeff"), changes, lift=action == "lift"
+            )
         elif action == "claim":
             goal = _claim(desk, goal, reason)
         elif action:

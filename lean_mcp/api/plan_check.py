@@ -11,7 +11,7 @@ from lean_mcp.api.plan_desk import Desk, Refused, ambient, last_part, usable
 from lean_mcp.api.submit import policy_for
 from lean_mcp.problems.plan import Node, Piece, Plan, reach
 from lean_mcp.problems.plan_shapes import Shapes
-from lean_mcp.problems.plan_text import Command, Rendered, flat
+from lean_mcp.problems.plan_text import Command, Rendered, after_name, flat
 from safeverify import legality
 from safeverify.export import Export
 
@@ -189,6 +189,8 @@ class _Reading:
         ]
         main = [i for i in self.items[command] if self.export.items[i].name == name]
         shape, negates = self.shapes.of(main[0]) if lemma else ("", "")
+        signature = flat(self.export.items[main[0]].shown) if lemma else ""
+        hidden = lemma and any(text.startswith("variable") for text in statement.scope.opening)
         constructs = (
             x for c in self.export.commands if c.line == self._line(command) for x in c.constructs
         )
@@ -196,7 +198,9 @@ class _Reading:
             name=name,
             kind="lemma" if lemma else "definition",
             statement=statement,
-            signature=flat(self.export.items[main[0]].shown) if lemma else "",
+            # As written shows the types of numerals, but not the section variables.
+            claim=after_name(signature) if hidden else self.code.script.claim(command),
+            signature=signature,
             steps=tuple(steps),
             site=self.code.site,
             words=tuple({last_part(self.export.items[i].name): None for i in self.items[command]}),

@@ -91,10 +91,12 @@ async def _as_proof(desk: Desk, context: Rendered, goal: Node, text: str) -> tup
         statement = desk.frame.script.text(command.start, command.body).rstrip()
     text = textwrap.dedent(text).rstrip()
     first = text.split(maxsplit=1)[0]
-    tactics = (f"{statement} := by\n  ", textwrap.indent(text, "  ").removeprefix("  "))
-    term = (f"{statement} " if first in (":=", "|", "where") else f"{statement} := ", text)
+    block = textwrap.indent(text, "  ").removeprefix("  ")
+    tactics, term = (f"{statement} := by\n  ", block), (f"{statement} := ", text)
+    cases = (f"{statement}\n  ", block)
+    forms = {"by": [term], ":=": [(f"{statement} ", text)], "|": [cases], "where": [cases]}
     scripts = []
-    for head, proof in [term] if first in ("by", ":=", "|", "where") else [tactics, term]:
+    for head, proof in forms.get(first, [tactics, term]):
         scripts.append((head, await desk.script(context, head + proof)))
         if not scripts[-1][1].broken:
             return scripts[-1]

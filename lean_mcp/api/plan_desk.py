@@ -97,6 +97,7 @@ class Desk:
                     kind="lemma" if lemma else "answer",
                     statement=Piece(text=text.rstrip(), needs=needs),
                     signature=flat(items[i].shown) if lemma else "",
+                    claim=frame.script.claim(command),
                     root=True,
                     site=site,
                     words=(last_part(items[i].name),),

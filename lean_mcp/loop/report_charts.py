@@ -149,7 +149,7 @@ def timeline(parent: Element, lanes: Sequence[Lane]) -> None:
             dot = add(
                 group, "path", d=f"M{at(mark.seconds)} {y + 9}{shape}", kind=f"verdict {mark.tone}"
             )
-            add(dot, "title", f"{mark.text} at {amount(mark.seconds, 'seconds')}")
+            add(dot, "title", f"{mark.text} at {amount(mark.seconds, 'time')}")
 
 
 def graph(parent: Element, plan: Plan) -> None:

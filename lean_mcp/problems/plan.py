@@ -5,7 +5,6 @@ nodes are stored. What is proved, dead or open is derived from them, so it canno
 """
 
 import heapq
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -49,8 +48,10 @@ class Node(BaseModel, frozen=True):
     """An answer is a definition that the problem leaves open. Its one step fills it."""
     statement: Piece
     """A lemma up to its proof; anything else whole."""
+    claim: str = ""
+    """For lists: its binders and type, on one line."""
     signature: str = ""
-    """A lemma as Lean prints it, with the section variables that it takes."""
+    """A lemma as Lean prints it. Unlike its shape, this shows which binders are implicit."""
     steps: tuple[Piece, ...] = ()
     """Its proofs and sketches."""
     root: bool = False
@@ -67,11 +68,6 @@ class Node(BaseModel, frozen=True):
     reason: str = ""
     holder: str = ""
     held_until: float = 0
-
-    @property
-    def claim(self) -> str:
-        """Its signature without its name."""
-        return re.sub(r"^\S+?(\.\{.*?\})? (: )?", "", self.signature) or self.statement.text
 
     def with_proof(self, proof: str, *needs: str) -> Piece:
         statement = self.statement
@@ -159,7 +155,8 @@ class Plan:
     def dead(self) -> dict[str, tuple[State, str]]:
         """What is false or pruned, and why."""
         dead: dict[str, tuple[State, str]] = {}
-        for name in self.in_order(self.nodes):
+        marked = [name for name, goal in self.goal_of.items() if self.nodes[goal].mark]
+        for name in self.in_order(self.stated_with([*marked, *self.disproofs])):
             goal = self.nodes[self.goal_of[name]]
             if name in self.proofs:
                 continue
@@ -224,6 +221,7 @@ class Plan:
         leaves = [goal for goal in self.children if goal in self.active and not self.children[goal]]
         return {goal: len(above[goal]) for goal in sorted(leaves, key=lambda g: -len(above[g]))}
 
+    @cached_property
     def extent(self) -> tuple[int, int]:
         """The most sketches on a path, and the most in a row with one open goal each.
 
@@ -256,11 +254,15 @@ class Plan:
 
     def stated_with(self, names: Iterable[str]) -> dict[str, None]:
         """These names, and the nodes that cannot be stated without one."""
+        return reach(names, lambda name: self._users.get(name, ()))
+
+    @cached_property
+    def _users(self) -> dict[str, list[str]]:
         users = defaultdict(list)
         for name in self.nodes:
             for need in self._to_state(name):
                 users[need].append(name)
-        return reach(names, lambda name: users[name])
+        return users
 
     def _to_state(self, name: str) -> tuple[str, ...]:
         node = self.nodes[name]

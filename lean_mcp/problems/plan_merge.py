@@ -12,7 +12,7 @@ class Misfit(Exception):
 
 
 def merged(plan: Plan, nodes: Sequence[Node], max_depth: int, max_chain: int) -> Plan:
-    before = plan.extent()
+    before = plan
     for node in nodes:
         plan = _with_statement(plan, node)
     stepped: set[str] = set()
@@ -24,17 +24,17 @@ def merged(plan: Plan, nodes: Sequence[Node], max_depth: int, max_chain: int) ->
                 plan = _with_step(plan, node, step)
                 stepped.add(goal)
     try:
-        depth, chain = plan.extent()
+        depth, chain = plan.extent
     except CycleError as cycle:
         path = " → ".join(reversed(cycle.args[1]))
         same = [f"{n.name} states {g}" for n in nodes if (g := plan.goal_of[n.name]) != n.name]
         raise Misfit("; ".join([f"a cycle: {path}", *same])) from None
-    if depth > max(max_depth, before[0]):
+    if depth > max_depth and depth > before.extent[0]:
         raise Misfit(
             f"the plan would be {depth} sketches deep, and {max_depth} is the limit. Prove this "
             "goal outright, or prune a goal above it and split that one differently."
         )
-    if chain > max(max_chain, before[1]):
+    if chain > max_chain and chain > before.extent[1]:
         raise Misfit(
             f"this would be {chain} sketches in a row with a single open lemma each, and "
             f"{max_chain} is the limit. Prove this goal outright, or split it in two."

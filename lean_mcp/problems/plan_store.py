@@ -35,6 +35,12 @@ def _node(text: str) -> Node:
     return Node.model_validate_json(text)
 
 
+@lru_cache(16)
+def _plan(texts: tuple[str, ...]) -> Plan:
+    """A call loads its plan several times, and a plan remembers what it has derived."""
+    return Plan(map(_node, texts))
+
+
 class PlanStore:
     def __init__(self, store: Store, problem: str) -> None:
         self._store = store
@@ -62,7 +68,7 @@ class PlanStore:
                     if node is not old.nodes.get(name)
                 ],
             )
-            return new
+            return self._read(db)
 
     def log(self, goal: str, outcome: Outcome, detail: str = "") -> None:
         with self._store.transaction() as db:
@@ -79,4 +85,4 @@ class PlanStore:
 
     def _read(self, db: Connection) -> Plan:
         query = "SELECT node FROM plan_nodes WHERE problem = ? ORDER BY rowid"
-        return Plan(_node(text) for (text,) in db.execute(query, (self._problem,)))
+        return _plan(tuple(text for (text,) in db.execute(query, (self._problem,))))

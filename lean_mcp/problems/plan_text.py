@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -23,6 +24,11 @@ _SHORT_PROOF_BYTES = 40
 
 def flat(text: str) -> str:
     return " ".join(text.split())
+
+
+def after_name(signature: str) -> str:
+    """For display only."""
+    return re.sub(r"^(«.*?»|[^\s.:({\[]|\.(?!\{))*(\.\{.*?\})? ?(: )?", "", signature)
 
 
 class Command(BaseModel, frozen=True):
@@ -75,6 +81,9 @@ class Script(BaseModel, frozen=True):
     def key(self, command: Command, stop: int | None = None) -> str:
         """For telling a repeated command, whatever its layout and docstring."""
         return flat(self.text(command.head, stop or command.stop))
+
+    def claim(self, command: Command) -> str:
+        return after_name(self.key(command, command.body).partition(" ")[2])
 
     def line(self, byte: int) -> int:
         return self.data.count(b"\n", 0, byte) + 1
@@ -163,7 +172,7 @@ class Frame:
             for root in site:
                 between = self._between(at, root.start, stubs=upto is not None)
                 if (text := text + between).strip():
-                    out.add(text if root is site[0] else text.strip())
+                    out.add(text.lstrip("\n") if root is site[0] else text.strip())
                 text, at = "", root.stop
             here = [(name, piece) for name, piece in pieces.items() if nodes[name].site == number]
             for scope, group in itertools.groupby(here, key=lambda pair: pair[1].scope):

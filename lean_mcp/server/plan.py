@@ -105,8 +105,7 @@ def memory_text(memory: Memory) -> list[str]:
 def outline(plan: Plan, failures: Sequence[Attempt], room: int) -> list[str]:
     """What to do next and what went wrong come first, as the tree is the part to cut."""
     leaves = [
-        f"  {goal}{f' (blocks {above})' if above else ''}{_held(plan, goal)}: "
-        + _signature(plan, goal)
+        f"  {goal}{f' (blocks {above})' if above else ''}{_held(plan, goal)}: " + _claim(plan, goal)
         for goal, above in plan.leaves.items()
     ]
     dead = [f"  {n} {state}: {why}" for n, (state, why) in reversed(plan.dead.items())]
@@ -119,7 +118,7 @@ def outline(plan: Plan, failures: Sequence[Attempt], room: int) -> list[str]:
     for title, entries, part in (
         ("to prove:", leaves, 0.4),
         ("failed:", [*failed, *dead], 0.4),
-        ("outline:", tree if len(plan.nodes) > 1 else [], 0.7),
+        ("outline:", tree if any(plan.steps.values()) else [], 0.7),
     ):
         if entries:
             lines += [title, *_fitted(entries, int((room - size("\n".join(lines))) * part))]
@@ -175,7 +174,7 @@ def _news(planned: Planned, changes: Changes) -> Iterator[str]:
             line = f"open: its sketch needs {_names(n for n in steps[-1].needs if n in plan.dead)}"
         else:
             line = "open" if goal in plan.active else "open, unused"
-            line += f": {_signature(plan, name)}" if name in changes.lifted else ""
+            line += f": {_claim(plan, name)}" if name in changes.lifted else ""
         yield f"{name} {f'is {goal}, ' if goal != name else ''}{line}"
     others = [name for name in plan.steps if name in before.nodes and name not in declared]
     for title, names in (
@@ -202,13 +201,13 @@ def _view(plan: Plan, view: View, failures: Sequence[Attempt]) -> list[str]:
         lines += ["sketches:", *_fitted(list(_tree(plan, name, 1, {goal})), 800)]
     lines += [f"failed: {line}" for line in _failed(f for f in failures if f.goal in (name, goal))]
     if view.lemmas and name not in plan.proofs:
-        entries = [f"  {plan.nodes[lemma].signature}" for lemma in view.lemmas]
+        entries = [f"  {lemma}: {_claim(plan, lemma)}" for lemma in view.lemmas]
         lines += ["proved:", *_fitted(entries, _ROOM - 600 - size("\n".join(lines)), least=400)]
     return lines
 
 
-def _signature(plan: Plan, name: str) -> str:
-    return clip(flat(plan.nodes[name].claim), 1500)
+def _claim(plan: Plan, name: str) -> str:
+    return clip(plan.nodes[name].claim, 1500)
 
 
 def _failed(failures: Iterable[Attempt]) -> list[str]:

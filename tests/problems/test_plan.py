@@ -37,7 +37,7 @@ def test_a_random_plan_keeps_its_limits_and_assembles_in_order(seed):
             plan = merged(plan, [*new, lemma(goal.name, goal.shape, needs)], 4, 2)
         except Misfit:
             continue
-        depth, chain = plan.extent()
+        depth, chain = plan.extent
         assert depth <= 4 and chain <= 2
         assert set(plan.proofs) == provable(plan)
     earlier = set()

@@ -61,7 +61,7 @@ async def test_a_sketch_makes_goals_and_the_last_proof_assembles_a_judged_file(m
     assert "times (blocks 1): (a b : Nat) : a * b = b * a" in outline
     assert "main ← plus ✓, times" in outline
     view = await plan("times")
-    assert "plus (a b : Nat) : a + b = b + a" in view and "add_comm" not in view
+    assert "plus: (a b : Nat) : a + b = b + a" in view and "add_comm" not in view
     tried = await manual("lean_try", state=states(view)[0], tactics=["exact Nat.mul_comm a b"])
     assert tried.startswith("SOLVED")
     assert manual.read(plan.file).strip() == PAIR
@@ -233,7 +233,7 @@ async def test_lemmas_keep_their_definitions_notation_and_scope(manual):
         variable (l : List α)
         theorem size : length (twice l) = ⟪length l⟫ := sorry
         end Aux
-        @[simp] theorem double_eq (n : Nat) : ⟪n⟫ = 2 * n := sorry
+        @[simp] theorem double_eq : ∀ n : Nat, ⟪n⟫ = 2 * n := sorry
         open Aux
         theorem main (l : List α) : (twice l).length = 2 * l.length := by simp [size]
     """,
@@ -256,7 +256,9 @@ async def test_lemmas_keep_their_definitions_notation_and_scope(manual):
     """,
     )
     assert "Shapes.Aux.size proved" in reply
-    assert (await plan("double_eq", "unfold double; omega")).startswith("SOLVED")
+    assert (await plan("double_eq", "| 0 => rfl\n| n + 1 => by unfold double; omega")).startswith(
+        "SOLVED"
+    )
 
 
 async def test_the_working_file_can_be_the_sketch_and_is_never_lost(manual):

@@ -63,7 +63,10 @@ def liftedAt (before : Command.State) (context : ContextInfo) (info : Info) : IO
     -- Fresh variables must not take the names of those in the goal.
     setNGen { namePrefix := `lift }
     try x catch error => return json% { error: $(← error.toMessageData.toString) }
-  let universes := before.scopes.head!.levelNames
+  let scope := before.scopes.head!
+  -- `variable {α : Type*}` declares a universe anew in each declaration.
+  let universes ← inScope before <| Term.TermElabM.run' (s := { levelNames := scope.levelNames }) <|
+    Term.withAutoBoundImplicit <| Term.elabBinders scope.varDecls fun _ => Term.getLevelNames
   match info with
   | .ofTacticInfo info =>
     let goal :: _ := info.goalsBefore | return none
