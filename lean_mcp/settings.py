@@ -19,6 +19,9 @@ class Settings(BaseModel):
     )
 
     # Engine
+    engine: Literal["auto", "worker", "lsp"] = Field(
+        "auto", description="auto uses Lean's language server (lsp) if the worker does not work"
+    )
     timeout: float = Field(300, gt=0, description="Seconds that Lean may work on one call")
     tactic_timeout: float = Field(10, gt=0, description="Seconds for each tactic in lean_try")
     check_seconds: float = Field(

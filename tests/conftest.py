@@ -16,6 +16,16 @@ from tools.soak.site import Site
 REPOSITORY = Path(__file__).parent.parent
 
 
+def pytest_addoption(parser):
+    parser.addoption("--engine", default="worker", choices=["worker", "lsp"])
+
+
+@pytest.fixture(scope="session")
+def engine(request):
+    """Never `auto`, which would pass over a worker that does not build."""
+    return request.config.getoption("--engine")
+
+
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
@@ -34,12 +44,13 @@ def sockets():
 
 
 @pytest.fixture(scope="session")
-def serve(tmp_path_factory):
+def serve(tmp_path_factory, engine):
     """`async with serve(root, timeout=5) as agent`: a server of its own, with these settings."""
 
     @asynccontextmanager
     async def start(root, *, mode="legacy", env=(), **settings):
         settings = {
+            "engine": engine,
             "data_dir": tmp_path_factory.mktemp("data"),
             # The first call may have to install Lean and build the worker.
             "reply_within": 550,

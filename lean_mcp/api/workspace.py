@@ -14,7 +14,8 @@ from anyio.abc import TaskGroup
 from cachetools import LRUCache
 
 from lean_mcp.engine.activity import activity
-from lean_mcp.engine.engine import Engine, Stopped, build_worker
+from lean_mcp.engine.choice import Choice, choose
+from lean_mcp.engine.engine import Engine, Stopped
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
@@ -60,7 +61,7 @@ class Workspace:
         """The latest step of set-up or of a build."""
         self._recent: LRUCache[Hashable, Path] = LRUCache(1024)
         self._project: Project | None = None
-        self._engine: Engine | None = None
+        self._choice: Choice | None = None
         self._last_read: tuple[Path, bytes] | None = None
         self._opening = anyio.Lock()
         self._building = anyio.Lock()
@@ -92,8 +93,8 @@ class Workspace:
         return self._recent.get(activity().agent) or self._recent.get(None)
 
     async def _close(self) -> None:
-        parts = [*self._services.values(), self._engine]
-        self._services, self._engine, self._project = {}, None, None
+        parts = [*self._services.values(), self._choice and self._choice.engine]
+        self._services, self._choice, self._project = {}, None, None
         with anyio.CancelScope(shield=True):
             for part in filter(None, parts):
                 await part.aclose()
@@ -113,14 +114,17 @@ class Workspace:
                 self._project = self._project or await Project.open(self.settings, self.progress)
         return self._project
 
-    async def engine(self) -> Engine:
-        if self._engine is None:
+    async def choice(self) -> Choice:
+        """The engine in use, and why."""
+        if self._choice is None:
             project = await self.project()
             async with self._building:
-                if self._engine is None:
-                    worker = await build_worker(project, self.progress)
-                    self._engine = Engine(project, worker, self.pool, self.tasks, self.progress)
-        return self._engine
+                if self._choice is None:
+                    self._choice = await choose(project, self.pool, self.tasks, self.progress)
+        return self._choice
+
+    async def engine(self) -> Engine:
+        return (await self.choice()).engine
 
     async def service(self, make: Callable[["Workspace"], S]) -> S:
         """This workspace's one instance of a class."""
@@ -156,7 +160,7 @@ class Workspace:
     async def _rewarm(self, scope: anyio.CancelScope) -> None:
         with scope, suppress(LeanMcpError, OSError):
             await anyio.sleep(_QUIET_SECONDS)
-            recent = self._engine.recent() if self._engine else []
+            recent = self._choice.engine.recent() if self._choice else []
             await self.refresh()
             await (await self.engine()).rewarm(recent)
 

@@ -13,12 +13,14 @@ from lean_mcp.engine.report import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.memo import forget_failures
 from lean_mcp.server.problems import verdict_text
 from lean_mcp.server.reports import report_text
 from lean_mcp.settings import Settings
 
 _STATEMENT = "theorem doctor : 1 + 1 = 2 := by sorry\n"
 _PROOF = "theorem doctor : 1 + 1 = 2 := by rfl\n"
+_SHOWN_LINES = 12
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 
@@ -52,6 +54,14 @@ async def _sandbox(ws: Workspace) -> Finding:
     return Finding("warning", f"no sandbox ({why}): Lean code runs with all of your rights")
 
 
+async def _engine(ws: Workspace) -> Finding:
+    choice = await ws.choice()
+    name = "lean-mcp's worker" if choice.name == "worker" else "Lean's language server"
+    why = "".join(f"\n  {line}" for line in choice.why.split("\n")[:_SHOWN_LINES] if line)
+    lacks = "".join(f"\n  It lacks {part}." for part in choice.lacks)
+    return Finding("warning" if lacks else "ok", f"{name}{why}{lacks}")
+
+
 async def _worker(ws: Workspace) -> Finding:
     report = await check(ws, Source(_PROOF, document="doctor"))
     if report.status != "PASS":
@@ -73,6 +83,7 @@ _CHECKS: dict[str, Callable[[Workspace], Awaitable[Finding]]] = {
     "project": _project,
     "toolchain": _toolchain,
     "sandbox": _sandbox,
+    "engine": _engine,
     "worker": _worker,
     "judge": _judge,
 }
@@ -80,6 +91,7 @@ _CHECKS: dict[str, Callable[[Workspace], Awaitable[Finding]]] = {
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     findings = dict.fromkeys(_CHECKS, Finding("skipped", ""))
+    forget_failures(settings.cache_dir)
     async with Workspace.open(settings) as ws:
         for name, examine_part in _CHECKS.items():
             try:

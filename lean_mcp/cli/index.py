@@ -19,8 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     async with Workspace.open(settings) as ws:
-        await ws.engine()
-        index = Index(await ws.project(), ws.tasks)
+        index = Index(await ws.project(), await ws.engine(), ws.tasks)
         with tqdm(desc="Indexing", unit=" modules", mininterval=0.3) as bar:
 
             def meter(done: int, total: int) -> None:

@@ -28,7 +28,7 @@ from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.process import Child
 from lean_mcp.settings import Settings
 
-Spawn = Callable[[], Awaitable[Child]]
+Spawn = Callable[[], Awaitable[Worker]]
 Load = Callable[[Worker], Awaitable[None]]
 
 _PATIENCE_SECONDS = 0.3
@@ -153,7 +153,7 @@ class Pool:
         """A worker that has imported the claim's key. Raises `GaveWay`."""
         try:
             slot = claim.slot or await self._wait(claim)
-            slot.worker = slot.worker or Worker(await claim.spawn())
+            slot.worker = slot.worker or await claim.spawn()
             if claim.load is not None and not slot.ready:
                 await claim.load(slot.worker)
                 slot.ready, slot.since = True, anyio.current_time()

@@ -96,3 +96,9 @@ class Stopped(Exception):
 
 class Unsupported(LeanMcpError):
     """The engine in use, Lean's language server, cannot serve this operation."""
+
+    def __init__(self, op: str) -> None:
+        super().__init__(
+            f"Lean's language server is in use in place of lean-mcp's worker, and lacks `{op}`. "
+            "`lean-mcp doctor` says why, and what else it lacks."
+        )

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from lean_mcp.project.header import Header, Import
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,22 @@ class Source:
     """Another document that starts with the same text."""
     hidden_lines: int = 0
     """The lines of context before a snippet. Replies count lines from the end of these."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What decides the processes that can serve it."""
+
+    header: Header
+    path: Path | None
+
+
+def read_header(reply: dict[str, Any]) -> Header:
+    imports = tuple(
+        Import(item["module"], item["isExported"], item["isMeta"], item["importAll"])
+        for item in reply["imports"]
+    )
+    return Header(reply["module"], imports)
 
 
 def normalise(text: str) -> str:

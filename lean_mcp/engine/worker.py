@@ -9,6 +9,7 @@ import textwrap
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import anyio
@@ -16,11 +17,20 @@ import orjson
 
 from lean_mcp.engine.activity import Activity, activity
 from lean_mcp.engine.report import Command, Stopped
-from lean_mcp.engine.source import Source, difference
+from lean_mcp.engine.source import Opening, Source, difference
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.header import Header
+from lean_mcp.project.lake import Setup
 from lean_mcp.project.process import Child, ChildDied
 
 Json = dict[str, Any]
+
+SOURCES = Path(__file__).parent.parent / "worker"
+PLAIN_EXPORT: Json = {
+    "problem": False,
+    **dict.fromkeys(("ownFolders", "watched", "wanted", "known", "holes"), ()),
+}
+"""The payload for an export that is held against no problem."""
 
 _STATUS_SECONDS = 1.0
 _GRACE_SECONDS = 1.5
@@ -32,8 +42,25 @@ class WorkerFailure(LeanMcpError):
     """The worker could not carry out a request."""
 
 
+def module_setup(header: Header, setup: Setup) -> Json:
+    """Lean's `ModuleSetup`."""
+    imports = [
+        {"module": i.module, "isExported": i.public, "isMeta": i.meta, "importAll": i.all}
+        for i in header.imports
+    ]
+    return {
+        "name": setup.module_name,
+        "isModule": header.module,
+        "imports": imports,
+        "importArts": {},
+        "dynlibs": setup.dynlibs,
+        "plugins": setup.plugins,
+        "options": setup.options,
+    }
+
+
 @dataclass
-class _Call:
+class Call:
     """One request, and what its events have said so far."""
 
     source: Source
@@ -69,6 +96,10 @@ class _Call:
     def error(self, kind: Literal["timeout", "crash"], description: str) -> Stopped:
         return Stopped(kind, description, [*self.finished.values()], self.in_tactic)
 
+    def crash(self, death: ChildDied) -> Stopped:
+        said = "\n".join(death.output.splitlines()[-3:])
+        return self.error("crash", f"{self.stopped(f'Lean {death.reason}')}\n{said}".strip())
+
 
 class Worker:
     def __init__(self, child: Child) -> None:
@@ -77,11 +108,16 @@ class Worker:
         self.documents: OrderedDict[str, Source] = OrderedDict()
         self._forget: list[str] = []
 
+    async def load(self, opening: Opening, setup: Setup, seconds: float) -> None:
+        """Imports a header. A worker does that once."""
+        request = {"op": "import", "setup": module_setup(opening.header, setup)}
+        await self.call(request, Source(""), seconds)
+
     async def call(
         self, payload: Json, source: Source, seconds: float, tactic_seconds: float | None = None
     ) -> Json:
         """The reply. With `tactic_seconds`, that limit takes over when the tried tactic starts."""
-        call = _Call(source, activity(), anyio.current_time() + seconds, seconds, tactic_seconds)
+        call = Call(source, activity(), anyio.current_time() + seconds, seconds, tactic_seconds)
         call.watcher.finished = []
         try:
             await self._send({**payload, **self._text(source), "id": call.id})
@@ -91,9 +127,7 @@ class Worker:
                 await self._stop(call)
                 raise
         except ChildDied as death:
-            what = call.stopped(f"Lean {death.reason}")
-            said = "\n".join(death.output.splitlines()[-3:])
-            raise call.error("crash", f"{what}\n{said}".strip()) from None
+            raise call.crash(death) from None
         if last is None:
             raise call.error("timeout", await self._stop(call))
         if "failure" in last:
@@ -120,7 +154,7 @@ class Worker:
         with anyio.CancelScope(shield=True):
             await self.child.send(orjson.dumps(message))
 
-    async def _wait(self, call: _Call) -> Json | None:
+    async def _wait(self, call: Call) -> Json | None:
         """The last message of the call, or None at its deadline."""
         while (left := call.deadline - anyio.current_time()) > 0:
             with anyio.move_on_after(min(left, _STATUS_SECONDS)) as scope:
@@ -131,7 +165,7 @@ class Worker:
                 await self._send({"op": "status", "id": call.id})
         return None
 
-    async def _stop(self, call: _Call) -> str:
+    async def _stop(self, call: Call) -> str:
         """Ends the work, and says where it was."""
         call.running = None
         ended = None
@@ -146,7 +180,7 @@ class Worker:
             self.child.kill()
         return call.stopped(f"after {call.seconds:g} s")
 
-    async def _next(self, call: _Call) -> Json | None:
+    async def _next(self, call: Call) -> Json | None:
         """Takes in one message, and returns it if it is the call's last."""
         try:
             message: Json = orjson.loads(await self.child.receive())

@@ -22,12 +22,15 @@ _OVERFLOW_WORDS = (b"Stack overflow detected", b"deep recursion was detected")
 class ChildDied(Exception):
     """`reason` finishes a sentence that starts with the program's name."""
 
-    def __init__(self, reason: str, output: str, *, from_outside: bool = False) -> None:
+    def __init__(
+        self, reason: str, output: str, *, from_outside: bool = False, code: int | None = None
+    ) -> None:
         super().__init__(f"{reason}\n{output}".rstrip())
         self.from_outside = from_outside
         """The user or the system killed it, so the same work may succeed in a new process."""
         self.reason = reason
         self.output = output
+        self.code = code
 
 
 def pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
@@ -62,16 +65,24 @@ class Child:
     Its stdout and stderr are apart from those pipes, so printing cannot disturb a reply. One task
     at a time may send, and one may receive. A cancelled `receive` loses nothing; a cancelled
     `send` kills the program, which may hold half a line.
+
+    With `stdio`, the two pipes are its stdin and stdout instead.
     """
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, *, stdio: bool = False) -> None:
         with ExitStack() as theirs, ExitStack() as ours, ExitStack() as drain:
             their_requests, self._requests = pipe(theirs, ours)
             self._replies, their_replies = pipe(ours, theirs)
             output, their_output = pipe(drain, theirs)
-            keep = (their_requests, their_replies)
-            launch = replace(launch, command=[*launch.command, *map(posix.inherited_path, keep)])
-            self._job = Job(launch, stdout=their_output, stderr=their_output, pipes=keep)
+            if stdio:
+                self._job = Job(
+                    launch, stdin=their_requests, stdout=their_replies, stderr=their_output
+                )
+            else:
+                keep = (their_requests, their_replies)
+                command = [*launch.command, *map(posix.inherited_path, keep)]
+                launch = replace(launch, command=command)
+                self._job = Job(launch, stdout=their_output, stderr=their_output, pipes=keep)
             self._close_pipes = weakref.finalize(self, ours.pop_all().close)
             self._output = _Output(output, drain.pop_all())
         self._output.start()
@@ -93,10 +104,13 @@ class Child:
 
     async def send(self, line: bytes) -> None:
         """Send one line. The newline is added if it is missing."""
+        await self.write(line if line.endswith(b"\n") else line + b"\n")
+
+    async def write(self, data: bytes) -> None:
         if not self._close_pipes.alive:
             raise await self._died()
         try:
-            await posix.write(self._requests, line if line.endswith(b"\n") else line + b"\n")
+            await posix.write(self._requests, data)
         except (BrokenPipeError, anyio.ClosedResourceError):
             raise await self._died() from None
         except anyio.get_cancelled_exc_class():
@@ -112,16 +126,20 @@ class Child:
                 self.kill()
                 self._buffer.clear()
                 raise await self._died(f"sent a reply of more than {max_bytes} bytes")
-            try:
-                chunk = await posix.read(self._replies) if self._close_pipes.alive else b""
-            except anyio.ClosedResourceError:
-                chunk = b""
-            if not chunk:
-                raise await self._died()
-            self._buffer += chunk
+            self._buffer += await self.read()
         line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
         return line
+
+    async def read(self) -> bytes:
+        """The next bytes, for a protocol that has no lines."""
+        try:
+            chunk = await posix.read(self._replies) if self._close_pipes.alive else b""
+        except anyio.ClosedResourceError:
+            chunk = b""
+        if not chunk:
+            raise await self._died()
+        return chunk
 
     def kill(self) -> None:
         self._job.kill()
@@ -135,16 +153,18 @@ class Child:
 
     async def _died(self, reason: str | None = None) -> ChildDied:
         # Its pipes close a moment before it exits, and its own exit code says more than our kill.
-        signalled = False
+        code = 0
         with anyio.move_on_after(0.5):
-            signalled = await self._job.wait() < 0
+            code = await self._job.wait()
         await self._job.aclose()
         await anyio.to_thread.run_sync(self._output.join, 0.5)
         # Lean aborts with the same signal for other causes, and only its last words tell which.
-        if reason is None and signalled and self._output.overflowed and not self._job.out_of_memory:
+        if reason is None and code < 0 and self._output.overflowed and not self._job.out_of_memory:
             return ChildDied("overflowed its stack", "")
         output = self._output.tail.decode(errors="replace").strip()
-        return ChildDied(reason or self._job.fate(), output, from_outside=self.killed_from_outside)
+        return ChildDied(
+            reason or self._job.fate(), output, from_outside=self.killed_from_outside, code=code
+        )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A Lake project with its toolchain: the one door to Lean for the layers above."""
 
 import os
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from lean_mcp.project.root import create_scratch, find_root, scratch_root
 from lean_mcp.project.sandbox import choose_sandbox
 from lean_mcp.project.setups import Setups
 from lean_mcp.project.snapshot import Snapshot
+from lean_mcp.project.supervisor import Launch
 from lean_mcp.project.toolchain import Progress, Toolchain, find_toolchain, read_pin
 from lean_mcp.settings import Settings
 
@@ -143,15 +144,24 @@ class Project:
     async def spawn(
         self, executable: Path, *args: str, lean_path: Iterable[Path] | None = None
     ) -> Child:
-        """Start a Lean program in the project's folder, with the sandbox and the memory limit."""
+        return Child(self.launch([executable, *args], lean_path=lean_path))
+
+    def launch(
+        self,
+        command: Sequence[str | Path],
+        *,
+        read: Iterable[Path] = (),
+        env: Mapping[str, str] = {},
+        lean_path: Iterable[Path] | None = None,
+    ) -> Launch:
+        """A Lean program in the project's folder, with the sandbox and the memory limit."""
         search = self.lean_path if lean_path is None else tuple(lean_path)
-        launch = self._launcher.confined(
-            [executable, *args],
+        return self._launcher.confined(
+            command,
             self._layout.packages,
-            read=[folder for folder in search if folder not in self.lean_path],
-            env={"LEAN_PATH": os.pathsep.join(map(str, search))},
+            read=[*read, *(folder for folder in search if folder not in self.lean_path)],
+            env={**env, "LEAN_PATH": os.pathsep.join(map(str, search))},
         )
-        return Child(launch)
 
     @asynccontextmanager
     async def _turn_at_lake(self, progress: Progress) -> AsyncIterator[None]:

@@ -21,10 +21,13 @@ from anyio.to_thread import run_sync
 from cachetools import LRUCache
 
 from lean_mcp.engine.activity import ACTIVITY, Activity
-from lean_mcp.engine.engine import build_worker
+from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.source import Source
+from lean_mcp.engine.worker import Worker, WorkerFailure
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.locks import locked
-from lean_mcp.project.process import Child, ChildDied, run
+from lean_mcp.project.process import run
 from lean_mcp.project.project import Project
 from lean_mcp.project.supervisor import Launch
 from lean_mcp.search.libraries import Library, Module, digest, libraries, modules_of
@@ -43,7 +46,8 @@ Meter = Callable[[int, int], None]
 
 
 class Index:
-    def __init__(self, project: Project, tasks: TaskGroup) -> None:
+    def __init__(self, project: Project, engine: Engine, tasks: TaskGroup) -> None:
+        self._engine = engine
         self._project = project
         self._tasks = tasks
         self._folder = project.settings.cache_dir / "index" / _FORMAT
@@ -212,16 +216,18 @@ class Index:
             await self._load(library, modules)
 
     async def _read(self, modules: Sequence[Module], advance: Callable[[int], None]) -> None:
-        reader: Child | None = None
+        reader: Worker | None = None
         try:
             for module in modules:
-                if reader is None or not reader.alive:
+                if reader is None or not reader.child.alive:
                     reader = await self._reader()
                 try:
-                    await reader.send(orjson.dumps({"op": "index", "olean": module.olean}))
-                    reply = orjson.loads(await reader.receive()).get("reply")
-                except ChildDied:
-                    await reader.aclose()
+                    request = {"op": "index", "olean": module.olean}
+                    reply = await reader.call(request, Source(""), self._project.settings.timeout)
+                except WorkerFailure:
+                    reply = None
+                except Stopped:
+                    await reader.child.aclose()
                     reply = None
                 if not module.unchanged:  # The reply may not be of the content that was hashed.
                     self._again = True
@@ -234,14 +240,14 @@ class Index:
         finally:
             if reader is not None:
                 with anyio.CancelScope(shield=True):
-                    await reader.aclose()
+                    await reader.child.aclose()
 
-    async def _reader(self) -> Child:
-        reader = await self._project.spawn(await build_worker(self._project, lambda step: None))
+    async def _reader(self) -> Worker:
+        reader = await self._engine.spawn()
         # On Linux each thread has its own priority, and new threads take their parent's.
         with suppress(psutil.Error, OSError):
-            threads = psutil.Process(reader.pid).threads() if psutil.LINUX else []
-            for number in (reader.pid, *(thread.id for thread in threads)):
+            threads = psutil.Process(reader.child.pid).threads() if psutil.LINUX else []
+            for number in (reader.child.pid, *(thread.id for thread in threads)):
                 os.setpriority(os.PRIO_PROCESS, number, NICENESS)
         return reader
 

@@ -44,7 +44,7 @@ class Holdings:
         self.project = project
         self.read = read
         self.progress = progress
-        self.index = Index(project, tasks)
+        self.index = Index(project, engine, tasks)
         self.scopes = Scopes(project, engine, progress)
         self.unfinished: dict[Path | None, str] = {}
         self.groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}

@@ -111,11 +111,4 @@ def Request.get? (r : Request) (α) [FromJson α] (key : String) : Option α :=
 def Request.input (r : Request) : Parser.InputContext :=
   mkInput (.ofString r.text) ((r.get? String "file").getD "<input>")
 
-/-- Runs `x` in the scope that a state has reached. -/
-def inScope (state : Command.State) (x : MetaM α) : IO α :=
-  let scope := state.scopes.head!
-  ContextInfo.runMetaM (lctx := {}) (x := x)
-    { env := state.env.setExporting false, fileMap := default, ngen := state.ngen,
-      options := scope.opts, currNamespace := scope.currNamespace, openDecls := scope.openDecls }
-
 end Worker

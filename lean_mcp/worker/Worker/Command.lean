@@ -69,13 +69,6 @@ def showExpectedType (context : ContextInfo) (info : TermInfo) : IO String :=
     let type ← info.expectedType?.getDM (Meta.inferType info.expr)
     toString <$> Meta.ppGoal (← Meta.mkFreshExprMVar type).mvarId!
 
-def infosOf (trees : PersistentArray InfoTree) (keep : Info → Bool) : Array (ContextInfo × Info) :=
-  trees.foldl (init := #[]) <| InfoTree.foldInfo fun context info found =>
-    if keep info then found.push (context, info) else found
-
-def isSorry (stx : Syntax) : Bool :=
-  [``Parser.Tactic.tacticSorry, ``Parser.Tactic.tacticAdmit, ``Parser.Term.sorry].contains stx.getKind
-
 def holesOf (live : Live) : IO (Array Hole) := do
   let mut holes : Array Hole := #[]
   for (context, info) in infosOf live.trees.get (isSorry ·.stx) do
@@ -92,15 +85,6 @@ def holesOf (live : Live) : IO (Array Hole) := do
       let hole : Hole := { line, column := column + 1, goal }
       unless holes.contains hole do holes := holes.push hole
   return holes
-
-/-- An `example` leaves no constant behind, but its info tree has an environment that holds one. -/
-partial def transientConstants (before : Environment) : InfoTree → Array ConstantInfo
-  | .context (.commandCtx context) tree =>
-    newConstants before context.env ++ transientConstants before tree
-  | .context _ tree => transientConstants before tree
-  | .node (.ofCommandInfo _) children | .node (.ofMacroExpansionInfo _) children =>
-    children.toArray.flatMap (transientConstants before)
-  | _ => #[]
 
 /-- The kernel evaluates a proof only for a recursor that makes data from one, such as `And.rec` or
 `Acc.rec`. `Eq.rec` compares types instead, and `False.rec` never fires. -/

@@ -1,34 +1,15 @@
-import Lean
+import Exporter.Core
 import Worker.Realizations
-/-! Every call into a part of Lean's API that has changed between releases. Positions are bytes.
+/-! Every call into a part of Lean's API that has changed between releases, apart from the few
+in `Exporter/Core.lean`. Positions are bytes.
 
 `docs/versions.md` says in which release each one changed. -/
 open Lean Elab Language
 
 namespace Worker
 
-/-- Chooses by whether this release has a constant, and never by what happens to compile: a call
-that changes again must fail the build, and not slip back to the older, weaker branch. -/
-macro "if_declared% " name:ident " then " new:term " else " old:term : term =>
-  return if ← Macro.hasDecl name.getId then new else old
-
-abbrev BytePos := if_declared% String.Pos.Raw then String.Pos.Raw else String.Pos
-
-def slice (text : String) (start stop : Nat) : String :=
-  if_declared% String.Pos.Raw.extract then String.Pos.Raw.extract text ⟨start⟩ ⟨stop⟩
-  else String.extract text ⟨start⟩ ⟨stop⟩
-
 def wordsOf (text : String) : List String :=
   if_declared% String.splitToList then text.splitToList (!isIdRest ·) else text.split (!isIdRest ·)
-
-/-- The value is not freed before this call. -/
-def keepAlive (value : α) : BaseIO Unit := discard (IO.mkRef value)
-
-/-- Equal addresses mean the very same object. -/
-@[noinline] def address (value : @& α) : USize := unsafe ptrAddrUnsafe value
-
-def startOf (stx : Syntax) : Option Nat := stx.getPos?.map (·.byteIdx)
-def stopOf (stx : Syntax) : Option Nat := stx.getTailPos?.map (·.byteIdx)
 
 /-- Line ends are already normalised. -/
 def mkInput (map : FileMap) (fileName : String) : Parser.InputContext :=
@@ -62,16 +43,6 @@ def headerMessages (env : Environment) (options : Options) (input : Parser.Input
     else log
   if_declared% Lean.Elab.checkModuleNamePortability
   then checkModuleNamePortability env.mainModule input header.startPos log else log
-
-/-- The parser's state after a command that ends at this byte. -/
-def parserAfter (stop : Nat) (recovering : Bool) : Parser.ModuleParserState :=
-  if_declared% Lean.Parser.ModuleParserState.hasLeading
-  then { pos := ⟨stop⟩, recovering, hasLeading := false } else { pos := ⟨stop⟩, recovering }
-
-def parserContext (state : Command.State) : Parser.ParserModuleContext :=
-  let scope := state.scopes.head!
-  { env := state.env, options := scope.opts, currNamespace := scope.currNamespace,
-    openDecls := scope.openDecls }
 
 /-- Parses a sequence of tactics from `start` to the end of the input. -/
 def parseTactics (input : Parser.InputContext) (state : Command.State) (start : Nat) :
@@ -115,27 +86,6 @@ def hasStatefulLinters : BaseIO Bool :=
   if_declared% Lean.Elab.Command.statefulLintersRef
   then (!·.isEmpty) <$> Command.statefulLintersRef.get else pure false
 
-open PersistentHashMap in
-/-- The constants that the kernel holds in `after` and not in `before`. The two maps share all
-untouched nodes, so this costs only as much as was added. Waits for the kernel. -/
-partial def newConstants (before after : Environment) : Array ConstantInfo :=
-  let old := before.toKernelEnv.constants.map₂
-  let rec visit (was? : Option (Node Name ConstantInfo)) (node : Node Name ConstantInfo) found :=
-    if was?.any (address · == address node) then found else
-    let keep (found : Array ConstantInfo) info :=
-      if old.contains (ConstantInfo.name info) then found else found.push info
-    match node with
-    | .collision _ infos _ => infos.foldl keep found
-    | .entries slots => slots.zipIdx.foldl (init := found) fun found (slot, i) =>
-      match slot, was?.bind (fun | .entries olds => olds[i]? | _ => none) with
-      | .entry _ info, _ => keep found info
-      | .ref child, some (.ref was) => visit was child found
-      | .ref child, _ => visit none child found
-      | .null, _ => found
-  visit old.root after.toKernelEnv.constants.map₂.root #[]
-
-def valueOf (info : ConstantInfo) : Option Expr := info.value? (allowOpaque := true)
-
 /-- Makes a tactic available to every document without importing anything into it. -/
 def registerTactic (kind : Name) (run : Tactic.Tactic) : IO Unit :=
   Tactic.tacticElabAttribute.addBuiltin kind kind run
@@ -149,20 +99,10 @@ def suggestionOf : Info → Option String
     else offer.suggestionTexts[0]?.map (·.1)
   | _ => none
 
-/-- The source range of a constant of the current file. -/
-def ownRanges (env : Environment) (name : Name) : Option DeclarationRanges :=
-  declRangeExt.find? (level := .server) env name
-
 /-- The constants of the current file so far, in order. It waits for no proof. -/
 def declaredSoFar (env : Environment) : BaseIO (Array AsyncConstantInfo) :=
   if_declared% Lean.Environment.getLocalConstantInfos
   then env.getLocalConstantInfos (skipTheoremSubDecls := true) else pure (outerConstants env)
-
-/-- All of a compiled `module`, with the bodies and proofs that it does not export. -/
-def readPrivatePart (olean : System.FilePath) : IO ModuleData := do
-  let files := #[.exported, .server, .private].map (OLeanLevel.adjustFileName olean)
-  let some (data, _) := (← readModuleDataParts files).back? | throw (.userError s!"cannot read {olean}")
-  return data
 
 def exitNow : IO Unit :=
   if_declared% IO.Process.forceExit then IO.Process.forceExit 0 else IO.Process.exit 0

@@ -1,22 +1,8 @@
-import Worker.Compat
-/-! What the parsed commands of a problem or submission show: constructs, and code that may run. -/
+import Exporter.Syntax
+/-! Whether a command of a problem or submission may run that text's own code. -/
 open Lean
 
 namespace Worker.Export
-
-partial def nodesOf (stx : Syntax) (found : Array Syntax := #[]) : Array Syntax :=
-  stx.getArgs.foldl (fun found child => nodesOf child found) (found.push stx)
-
-def tokenOf : Syntax → Option String
-  | .atom _ text => text
-  | .ident _ _ name _ => if name.isAnonymous then none else name.toString
-  | _ => none
-
-/-- Its tokens, up to the body if it is a declaration. -/
-def tokensOf (stx : Syntax) : Array String :=
-  let bodies := [``Parser.Command.declValSimple, ``Parser.Command.declValEqns,
-    ``Parser.Command.whereStructInst]
-  (nodesOf stx).takeWhile (!bodies.contains ·.getKind) |>.filterMap tokenOf
 
 open Parser.Command in
 /-- Commands that only hand their parts to the libraries' elaborators. -/
@@ -52,10 +38,5 @@ def mayRunOwnCode (command : Syntax) : Bool :=
 def isProgram (info : ConstantInfo) : Bool :=
   (info.type :: (valueOf info).toList).any fun e => e.getUsedConstants.any fun used =>
     [`IO, `EIO, `BaseIO, `Lean.Elab, `Lean.Meta, `Lean.Core].any (·.isPrefixOf used)
-
-/-- The bytes of the term after `:=`. -/
-def bodyRange (command : Syntax) : Option (Nat × Nat) := do
-  let body := (← command.find? (·.isOfKind ``Parser.Command.declValSimple))[1]
-  return (← startOf body, ← stopOf body)
 
 end Worker.Export

@@ -1,4 +1,4 @@
-import Worker.ExportData
+import Exporter.Data
 /-! The open places of a problem, and the literals that a submission may put into them. -/
 open Lean Meta
 

@@ -1,4 +1,4 @@
-import Lean
+import Exporter.Core
 /-! Writes declarations in the format that `safeverify/judge/Judge/Decode.lean` reads. -/
 open Lean
 
@@ -114,7 +114,7 @@ def declaration : Declaration → EncodeM Unit
 
 @[noinline] def encode (declarations : Array Declaration) (style : Style) : BaseIO String := do
   let text := (((declarations.forM declaration *> write [0]).run style).run {}).2.text
-  Runtime.hold declarations
+  keepAlive declarations
   return text
 
 end Worker.Export

@@ -1,0 +1,76 @@
+"""Chooses the engine: the worker if it builds and passes its self-test, else the fallback."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from anyio.abc import TaskGroup
+
+from lean_mcp.engine import selftest
+from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.pool import Pool
+from lean_mcp.engine.worker import SOURCES, Worker
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.build import BuildFailed, build_executable
+from lean_mcp.project.project import Project
+from lean_mcp.project.toolchain import Progress
+
+_FALLBACK_LACKS = (
+    "speed (no reuse after an edit, a process for each file and each submission)",
+    "local search, and hints for unknown names",
+    "lean_plan",
+    "statement checks and counterexamples",
+    "profiles and training traces",
+    "lean_try in a declaration that has an error elsewhere",
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: Engine
+    name: Literal["worker", "lsp"]
+    why: str = ""
+    lacks: tuple[str, ...] = ()
+
+
+class _Unfit(LeanMcpError):
+    def __init__(self, faults: dict[str, str]) -> None:
+        parts = "; ".join(f"{part} {fault}" for part, fault in faults.items())
+        super().__init__(f"The worker failed its self-test: {parts}")
+
+
+async def choose(project: Project, pool: Pool, tasks: TaskGroup, progress: Progress) -> Choice:
+    wanted = project.settings.engine
+    if wanted == "lsp":
+        return _fallback(project, pool, tasks, progress, "The engine setting is lsp.")
+    try:
+        return await _worker(project, pool, tasks, progress)
+    except (BuildFailed, _Unfit) as failure:
+        if wanted == "worker":
+            raise
+        progress("The worker is of no use on this Lean: using its language server")
+        return _fallback(project, pool, tasks, progress, str(failure))
+
+
+async def _worker(project: Project, pool: Pool, tasks: TaskGroup, progress: Progress) -> Choice:
+    cache = project.settings.cache_dir
+    program = await build_executable(project.toolchain, SOURCES, "worker", cache, progress)
+
+    async def spawn() -> Worker:
+        return Worker(await project.spawn(program))
+
+    faults = await selftest.faults(spawn, program.parent, progress)
+    if faults.keys() - {"reuse"}:
+        raise _Unfit(faults)
+    engine = Engine(project, spawn, pool, tasks, progress, reuse=not faults)
+    if faults:
+        return Choice(engine, "worker", str(_Unfit(faults)), ("reuse after an edit",))
+    return Choice(engine, "worker")
+
+
+def _fallback(
+    project: Project, pool: Pool, tasks: TaskGroup, progress: Progress, why: str
+) -> Choice:
+    # Few users need leanclient, and it takes a while to import.
+    from lean_mcp.engine.fallback.engine import FallbackEngine
+
+    return Choice(FallbackEngine(project, pool, tasks, progress), "lsp", why, _FALLBACK_LACKS)

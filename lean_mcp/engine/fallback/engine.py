@@ -1,0 +1,99 @@
+"""The engine's interface, served by language servers and plain `lean`."""
+
+import re
+import tempfile
+from collections.abc import Hashable
+from pathlib import Path
+
+import anyio
+import orjson
+from anyio.abc import TaskGroup
+from cachetools import LRUCache
+
+from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.fallback.compiler import export
+from lean_mcp.engine.fallback.server import OPERATIONS, ServerWorker
+from lean_mcp.engine.pool import Pool
+from lean_mcp.engine.report import Unsupported
+from lean_mcp.engine.source import Opening, Source, read_header
+from lean_mcp.engine.worker import PLAIN_EXPORT, SOURCES, Json, Worker, WorkerFailure
+from lean_mcp.project.build import build_plugin
+from lean_mcp.project.header import Header
+from lean_mcp.project.lake import ImportFailure, ImportsFailed
+from lean_mcp.project.process import run
+from lean_mcp.project.project import Project
+from lean_mcp.project.toolchain import Progress
+
+_KEPT_CHARS = 16 << 20
+_PLACED = re.compile(r".*?:(\d+):(\d+): (.*)", re.DOTALL)
+
+
+class FallbackEngine(Engine):
+    def __init__(self, project: Project, pool: Pool, tasks: TaskGroup, progress: Progress) -> None:
+        async def spawn() -> Worker:
+            return ServerWorker(project)
+
+        super().__init__(project, spawn, pool, tasks, progress)
+        self._plugin: Path | None = None
+        self._compilers = anyio.Semaphore(min(pool.max_workers, 2 * pool.cores))
+        self._read: LRUCache[str, tuple[Header, int]] = LRUCache(_KEPT_CHARS, lambda x: x[1])
+
+    async def warm(self, text: str, role: str = "edit") -> None:
+        if role == "edit":  # The other roles only export, and no process waits for that.
+            await self.request("cut", text, payload={"line": 1})
+
+    async def _header(self, text: str) -> Header:
+        """By the parser that Lake uses, which does not say where the header ends."""
+        if known := self._read.get(text):
+            return known[0]
+        with tempfile.TemporaryDirectory(prefix="lean-mcp-") as folder:
+            file = Path(folder).resolve() / "Text.lean"
+            file.write_bytes(text.encode())
+            command = [self._project.toolchain.lean, "--deps-json", file]
+            result = await run(self._project.launch(command, read=[file.parent]))
+        if result.code:
+            raise WorkerFailure(f"Lean could not read the imports: {result.log or result.fate}")
+        [found] = orjson.loads(result.stdout)["imports"]
+        for error in found["errors"]:
+            line, column, message = at.groups() if (at := _PLACED.match(error)) else (1, 0, error)
+            raise ImportsFailed([ImportFailure(None, int(line), int(column) + 1, str(message))])
+        header = read_header({**found["result"], "module": found["result"]["isModule"]})
+        self._read[text] = header, min(len(text) + 1000, _KEPT_CHARS)
+        return header
+
+    async def _serve(
+        self,
+        fields: Json,
+        source: Source,
+        opening: Opening,
+        role: str,
+        seconds: float,
+        tactic_seconds: float | None,
+    ) -> Json:
+        op = fields["op"]
+        if op == "export":
+            return await self._export(fields["export"], source, opening, seconds)
+        if op not in OPERATIONS and (op != "try" or "effort" in fields):
+            raise Unsupported("counterexamples" if op == "try" else op)
+        reply = await super()._serve(fields, source, opening, role, seconds, tactic_seconds)
+        if reply.get("doubt"):
+            # Only the terms can tell, and the protocol does not show them.
+            exported = await self._export(PLAIN_EXPORT, source, opening, seconds)
+            lines = [command["line"] for command in exported["commands"] if command["has_sorry"]]
+            if lines:
+                fields = {**fields, "silenced": lines}
+                return await super()._serve(fields, source, opening, role, seconds, None)
+        return reply
+
+    async def _export(self, payload: Json, source: Source, at: Opening, seconds: float) -> Json:
+        project = self._project
+        self._plugin = self._plugin or await build_plugin(
+            project.toolchain, SOURCES, "Exporter", self._settings.cache_dir, self._progress
+        )
+        async with self._compilers:
+            setup, request = await self._setup(at), {"export": payload, "text": source.text}
+            return await export(project, self._plugin, at.header, setup, request, seconds)
+
+    def _served_together(self, opening: Opening) -> Hashable:
+        """A server has one file."""
+        return opening

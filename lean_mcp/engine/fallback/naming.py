@@ -1,0 +1,82 @@
+"""The operations `lookup` and `references`, with the worker's replies."""
+
+from lean_mcp.engine.fallback.layout import Layout
+from lean_mcp.engine.fallback.view import View
+from lean_mcp.engine.worker import Json
+from lean_mcp.project.header import name_parts
+
+# A command that does nothing. It keeps a question from continuing the command before it.
+FENCE = "\n/-! -/\n"
+
+
+def quoted(name: str) -> str:
+    """As Lean code that is this name and nothing else."""
+    parts = (part.replace("»", "").replace("\n", " ") for part in name_parts(name))
+    return ".".join(f"«{part}»" for part in parts)
+
+
+async def hover(view: View, offset: int) -> tuple[str, str | None] | None:
+    """The signature and the docstring."""
+    if not (found := await view.ask_at("textDocument/hover", offset)):
+        return None
+    parts = found["contents"]["value"].split("\n***\n")
+    start, stop = view.extent(found["range"])
+    signature = " ".join(view.text[start:stop].split()[:1])
+    if parts[0].startswith("```lean\n"):
+        signature = " ".join(parts.pop(0).removeprefix("```lean").removesuffix("```").split())
+    doc = "\n***\n".join(part for part in parts if not part.startswith("*import "))
+    return signature, doc.strip() or None
+
+
+async def _constant(view: View, context: str, name: str, show: str | None) -> list[Json]:
+    """What a name means at the end of `context`."""
+    question = f"{context}{FENCE}#check "
+    axioms = f"\n#print axioms {quoted(name)}" if show == "axioms" else ""
+    view = await View.of(view.server, question + quoted(name) + axioms)
+    whole = (len(question), len(question + quoted(name)))
+    mention = next((m for m in view.mentions if (m.start, m.stop) == whole), None)
+    if mention is None or not (shown := await hover(view, mention.start)):
+        return []
+    links = await view.ask_at("textDocument/definition", mention.start)
+    lines = None
+    for link in links[:1]:
+        span, head = link["targetRange"], link["targetSelectionRange"]
+        lines = [at["line"] + 1 for at in (span["start"], head["start"], span["end"])]
+    own = any(m.defines and m.module == mention.module for m in view.mentions)
+    return [
+        {
+            "name": mention.name,
+            "signature": shown[0],
+            "doc": shown[1],
+            "module": None if own else mention.module,
+            "lines": lines,
+            "axioms": view.axioms(len(view.lines)) if axioms else None,
+            "replacement": None,
+            "parts": [],
+        }
+    ]
+
+
+async def lookup(view: View, request: Json) -> Json:
+    line, show, context = request.get("line"), request.get("show"), view.text
+    if line:
+        context = context[: (await Layout.of(view)).bounds(line)[1]]
+    if (name := request.get("name")) is None:
+        offset = view.at(line or 1, request["column"])
+        mention = next((m for m in view.mentions if m.start <= offset <= m.stop), None)
+        if mention is None:
+            shown = await hover(view, offset)
+            return {"found": [{"signature": shown[0], "doc": shown[1]}] if shown else []}
+        return {"found": await _constant(view, view.text, f"_root_.{mention.name}", show)}
+    wanted = name_parts(name)
+    own = [m for m in view.mentions if m.defines and m.start < len(context)]
+    if found := await _constant(view, context, name, show):
+        return {"found": found}
+    for full in dict.fromkeys(m.name for m in own if name_parts(m.name)[-len(wanted) :] == wanted):
+        found += await _constant(view, context, f"_root_.{full}", show)
+    return {"found": found}
+
+
+async def references(view: View, request: Json) -> Json:
+    uses = (m for m in view.mentions if m.name == request["name"] and not m.defines)
+    return {"lines": [view.place(mention.start)[0] for mention in uses]}

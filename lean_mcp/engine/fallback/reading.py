@@ -1,0 +1,168 @@
+"""The operations `check`, `goals`, `cut` and `declarations`, with the worker's replies."""
+
+import itertools
+import re
+from collections.abc import Collection
+
+from lean_mcp.engine.fallback.layout import DECLARING, Head, Layout
+from lean_mcp.engine.fallback.view import View
+from lean_mcp.engine.worker import Json
+from lean_mcp.project.header import name_parts
+
+# Commands and modifiers that are known to leave Lean's warning about `sorry` alone.
+_CANDID = DECLARING | {
+    *("module", "prelude", "import", "all", "public", "private", "protected", "meta", "partial"),
+    *("noncomputable", "unsafe", "nonrec", "local", "scoped", "mutual", "in", "hiding", "renaming"),
+    *("open", "namespace", "section", "end", "variable", "universe", "include", "omit", "export"),
+    *("set_option", "attribute", "deriving", "notation", "infix", "infixl", "infixr", "prefix"),
+    *("postfix", "syntax", "macro", "macro_rules", "alias", "simp", "grind", "ext", "inline"),
+    *("true", "false", "#check", "#print", "#eval", "#reduce", "#synth", "#guard"),
+}
+_BODY = re.compile(r":=|\|\s|\bwhere\b")
+
+
+async def _holes(layout: Layout, line: int) -> list[Json]:
+    view, holes = layout.view, []
+    for sorry in await layout.sorries(*layout.bounds(line)):
+        goals = [sorry.goal]
+        if sorry.goal is None:
+            # One that Lean never ran has the same goals on both sides.
+            left = await view.goals(sorry.stop) or []
+            goals = [*(await view.goals(sorry.start) or [])]
+            for goal in filter(goals.__contains__, left):
+                goals.remove(goal)
+        row, column = view.place(sorry.start)
+        holes += [{"line": row, "column": column, "goal": goal} for goal in goals]
+    return holes
+
+
+async def report(layout: Layout, line: int, notes: list[Json], silenced: bool = False) -> Json:
+    """The command on a line, given its messages."""
+    heads = layout.heads_in(*layout.bounds(line))
+    unproved = silenced or any(note["sorry"] for note in notes)
+    failed = any(note["severity"] == "error" for note in notes)
+    return {
+        "line": layout.span(line)[0],
+        "name": heads[0].name if heads else "",
+        "notes": notes,
+        "sorry": unproved,
+        "holes": await _holes(layout, line) if unproved or failed else [],
+    }
+
+
+def notes_by_command(layout: Layout) -> dict[int, list[Json]]:
+    found: dict[int, list[Json]] = {}
+    for note in layout.view.notes:
+        found.setdefault(layout.span(note["line"])[0], []).append(note)
+    return found
+
+
+def _may_hide_sorry(layout: Layout, start: int) -> bool:
+    """Whether the text from here on could have a `sorry` without Lean's usual warning."""
+    view = layout.view
+    said = (note["text"] for note in view.notes if note["at"] >= start)
+    if "warn.sorry" in view.text or any("sorry" in text for text in (view.text[start:], *said)):
+        return True
+    for first, _ in layout.spans:
+        words = list(layout.keywords_in(*layout.bounds(first)).values())
+        leading = list(itertools.takewhile(lambda word: word not in DECLARING, words))
+        if leading == words:  # No declaration: the rest of its words belong to terms.
+            leading = [word for last, word in itertools.pairwise(["in", *words]) if last == "in"]
+        if not _CANDID.issuperset(leading):
+            return True
+    return False
+
+
+async def check(view: View, request: Json) -> Json:
+    """With `doubt`, the caller must find the lines of silenced `sorry`s and ask again with them."""
+    layout = await Layout.of(view)
+    silenced: Collection[int] = {layout.span(line)[0] for line in request.get("silenced", ())}
+    notes = notes_by_command(layout)
+    start = view.at(request["hidden"] + 1)
+    own = [note for note in view.notes if note["at"] >= start]
+    exit_ = next((view.place(at)[0] for at, w in layout.keywords.items() if w == "#exit"), None)
+    passes = not exit_ and not any(note["sorry"] or note["severity"] == "error" for note in own)
+    return {
+        "header": [],
+        "commands": [
+            await report(layout, line, notes.get(line, []), line in silenced)
+            for line in sorted({*notes, *silenced})
+        ],
+        "exit": exit_,
+        "doubt": passes and _may_hide_sorry(layout, start),
+    }
+
+
+async def goals(view: View, request: Json) -> Json:
+    layout, line, column = await Layout.of(view), request["line"], request.get("column")
+    command = await report(layout, line, notes_by_command(layout).get(layout.span(line)[0], []))
+    text = view.lines[line - 1]
+    first = view.at(line, len(text) - len(text.lstrip()) + 1)
+
+    async def state(offset: int) -> list[str] | None:
+        """A tactic that failed or gave up seems to leave no goals. They are still open."""
+        found = await view.goals(offset)
+        if found is None or offset == first:
+            return found
+        if errors := view.errors(first, offset):
+            return await view.goals(first) or await view.goals(errors[0]["at"]) or found
+        here = [hole for hole in command["holes"] if hole["line"] == line]
+        return [h["goal"] for h in here if view.at(line, h["column"]) < offset] + found
+
+    offset = view.at(line, column) if column else first
+    before = await state(offset)
+    after = None if column else await state(view.line_end(line))
+    wanted = column or (before is None and after is None)
+    term = await view.ask_at("$/lean/plainTermGoal", offset) if wanted else None
+    expected = term and term["goal"]
+    return {"before": before, "after": after, "expected": expected, "command": command}
+
+
+async def cut(view: View, request: Json) -> Json:
+    layout = await Layout.of(view)
+    exits = [view.place(at)[0] for at, word in layout.keywords.items() if word == "#exit"]
+    return {"byte": view.byte(view.at(min([layout.span(request["line"])[0], *exits])))}
+
+
+async def _end(layout: Layout, head: Head) -> int:
+    view = layout.view
+    if extent := layout.extent(head.at):
+        return extent[1]
+    name = next((m for m in view.mentions if m.defines and m.start >= head.at), None)
+    if name and name.name == head.name:
+        for link in await view.ask_at("textDocument/definition", name.start):
+            start, stop = view.extent(link["targetRange"])
+            if start <= head.at < stop:
+                return stop
+    return layout.bounds(view.place(head.at)[0])[1]
+
+
+async def _body(layout: Layout, head: Head, end: int) -> int:
+    """The first place from which the declaration compiles with `:= sorry` for its rest."""
+    view = layout.view
+    text, stop = view.text, layout.bounds(view.place(head.at)[0])[1]
+    rest = text[end:stop] if layout.extent(head.at) is None else ""  # The end of a `mutual`.
+    for candidate in _BODY.finditer(text, head.at, end):
+        tried = text[: candidate.start()] + ":= sorry"
+        if not (await View.of(view.server, tried + rest)).errors(head.at, len(tried) + 1):
+            return candidate.start()
+    return end
+
+
+async def declarations(view: View, request: Json) -> Json:
+    """The start of a body is exact only for those that the request's `name` could mean."""
+    layout = await Layout.of(view)
+    wanted = name_parts(request["name"] or "")[-1:]
+    heads = [head for head in layout.heads if name_parts(head.name)[-1:] == wanted or not wanted]
+    ends = [await _end(layout, head) for head in heads]
+    found = []
+    for head, end in zip(heads, ends, strict=True):
+        line = view.place(head.at)[0]
+        later = layout.heads_in(head.at + 1, len(view.text))
+        limit = later[0].at if later else len(view.text)
+        broken = view.errors(end, limit)
+        guess = view.text.find(":=", head.at, end)
+        body = await _body(layout, head, end) if wanted else end if guess < 0 else guess
+        places = {"head": head.at, "body": body, "end": end, **({"limit": limit} if broken else {})}
+        found.append({"name": head.name, "line": line} | {k: view.byte(places[k]) for k in places})
+    return {"declarations": found}

@@ -1,0 +1,143 @@
+"""The operation `try`, with the worker's reply, by splicing text.
+
+The declaration is elaborated again with the tactics in it, so it cannot prove itself. Its other
+open goals are closed by an axiom of our own instead of `sorry`. So a goal counts as closed only if
+the whole declaration then compiles, and `#print axioms` shows what the tactics rest on.
+"""
+
+import secrets
+import textwrap
+from dataclasses import dataclass
+
+from lean_mcp.engine.fallback.connection import Connection
+from lean_mcp.engine.fallback.layout import Layout, Sorry
+from lean_mcp.engine.fallback.naming import FENCE, quoted
+from lean_mcp.engine.fallback.reading import notes_by_command, report
+from lean_mcp.engine.fallback.view import View
+from lean_mcp.engine.worker import Json
+
+# No tactic can be written to name it, and library searches pass over a name with `_` in front.
+_LATER = f"_later{secrets.token_hex(4)}"
+_MARK = f'trace "{_LATER}"'
+_OFFERS = ("Try this:", "[apply]")
+
+
+@dataclass(frozen=True)
+class Place:
+    """The text around the tactics, which go on lines of their own."""
+
+    before: str
+    after: str
+    indent: str
+    start: int
+    """Where the declaration starts in `before`."""
+    facts: Json
+    unreached: Json
+
+
+async def _target(layout: Layout, line: int, column: int | None) -> Sorry | None:
+    """A `sorry` to replace, or else an empty place in front of a tactic."""
+    view = layout.view
+    start, stop = layout.bounds(line)
+    at, end = view.at(line, column or 1), view.line_end(line)
+    sorries = [sorry for sorry in await layout.sorries(start, stop) if sorry.stop > at]
+    if (
+        sorries
+        and sorries[0].start < end
+        and not (column and at in layout.keywords_in(at, sorries[0].start))
+    ):
+        return sorries[0]
+    for word_at, word in layout.keywords_in(at, sorries[0].start if sorries else stop).items():
+        if word != "by" and await view.goals(word_at):
+            return Sorry(word_at, word_at, None)
+    return sorries[0] if sorries else None
+
+
+async def locate(view: View, line: int, column: int | None) -> Place | None:
+    layout, text = await Layout.of(view), view.text
+    first, stop = layout.bounds(line)
+    target = await _target(layout, line, column)
+    if target is None or not (heads := layout.heads_in(first, target.start)):
+        return None
+    head = heads[-1]
+    first, stop = layout.extent(head.at) or (first, stop)
+    stop = max(stop, target.stop)
+    # A `sorry` in the proof of termination must stay one, or the theorem could prove itself.
+    hints = [at for at, w in layout.keywords_in(head.at, stop).items() if w == "decreasing_by"]
+    end = min([stop, *hints, *(other.at for other in layout.heads_in(head.at + 1, stop))])
+    changes = {head.at: (head.at + len(head.word), f"def {_LATER}Example")} if not head.name else {}
+    for sorry in await layout.sorries(head.at, end):
+        if sorry != target:
+            use = "" if sorry.goal else "exact "
+            changes[sorry.start] = (sorry.stop, f"({use}{_LATER} {sorry.start})")
+
+    def changed(start: int, stop: int) -> str:
+        parts = []
+        for at, (until, new) in sorted(changes.items()):
+            if start <= at < stop:
+                parts, start = [*parts, text[start:at], new], until
+        return "".join(parts) + text[start:stop]
+
+    context = f"{text[:first]}{FENCE}axiom {_LATER} {{α : Sort _}} (_ : Nat) : α\n"
+    before = context + " " * (view.place(first)[1] - 1) + changed(first, target.start)
+    margin = " " * (len(before) - before.rfind("\n") - 1)
+    # In front of a tactic, the rest of its block becomes an alternative that never runs.
+    rest = f"\n{margin}first | all_goals exact {_LATER} 0 |\n{margin}" * (
+        target.start == target.stop
+    )
+    name = quoted(f"_root_.{head.name}") if head.name else f"{_LATER}Example"
+    row, column = view.place(target.start)
+    inline = text[: target.start].rstrip().endswith(("<;>", "all_goals"))
+    return Place(
+        before + ("(by focus" if target.goal else "(focus"),
+        f"){rest}{changed(target.stop, stop)}{FENCE}#print axioms {name}",
+        margin + "    ",
+        len(context),
+        {"line": row, "column": column, "term": bool(target.goal), "inline": inline},
+        await report(layout, row, notes_by_command(layout).get(layout.span(row)[0], [])),
+    )
+
+
+def _suggestion(notes: list[Json]) -> str | None:
+    """It is offered only once it has been tried in its turn."""
+    for text in (note["text"] for note in notes if note["text"].startswith(_OFFERS[0])):
+        text = text.removeprefix(_OFFERS[0]).replace(_OFFERS[1], " " * len(_OFFERS[1]), 1)
+        return textwrap.dedent(text.lstrip("\n")).strip()
+    return None
+
+
+async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
+    def then(text: str, *tactics: str) -> str:
+        return text + "".join(f"\n{textwrap.indent(tactic, place.indent)}" for tactic in tactics)
+
+    ready = then(place.before, *steps[:-1], _MARK)
+    done = then(ready, steps[-1], _MARK)
+    ours = then(done, f"all_goals exact {_LATER} {len(place.before)}")
+    view = await View.of(server, ours + place.after)
+    reply = {**place.facts, "before": [], "goals": [], "error": None, "errorName": None}
+    reply |= {"suggestion": None, "objection": None, "axioms": {}}
+    marks = [note for note in view.notes if note["text"] == _LATER]
+    for error in view.errors(len(place.before), len(ours))[:1]:
+        if not marks:  # Nothing of a command runs past a syntax error.
+            return {"syntax": error["text"]}
+        return reply | {"error": error["text"], "errorName": error["error"]}
+    if not any(mark["at"] > len(ready) for mark in marks):
+        if marks or (steps != ["skip"] and not place.unreached["notes"]):
+            return {"syntax": next((e["text"] for e in view.errors(place.start)), "not a tactic")}
+        return {"unreached": place.unreached}
+    said = [note for note in view.notes if len(ready) < note["at"] < len(done)]
+    reply["before"] = await view.goals(len(ready) - len(_MARK))
+    reply["goals"] = await view.goals(len(done) - len(_MARK))
+    reply["suggestion"] = None if place.facts["inline"] else _suggestion(said)
+    if reply["goals"]:
+        return reply
+    axioms = view.axioms(len(view.lines))
+    if errors := view.errors(place.start):
+        old = any(note["text"] == errors[0]["text"] for note in place.unreached["notes"])
+        why = "\nThat error was there before, but this engine confirms no step until it is gone."
+        return reply | {"objection": errors[0]["text"] + why * old}
+    if axioms is None or reply["goals"] is None:
+        return reply | {"objection": "Lean did not say what it rests on"}
+    if any(note["sorry"] for note in view.notes if note["at"] >= place.start):
+        return reply | {"error": "closes the goal only with `sorry`"}
+    return reply | {"axioms": {name: None for name in axioms if _LATER not in name}}

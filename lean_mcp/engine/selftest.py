@@ -1,0 +1,114 @@
+"""A quick test of a freshly built worker: it compiles, but does it tell the truth?
+
+It uses only Lean's own `Init` and none of the project's options, so one result serves every project
+on the toolchain.
+"""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import anyio
+
+from lean_mcp.engine.pool import Spawn
+from lean_mcp.engine.report import Command, Stopped
+from lean_mcp.engine.source import Opening, Source, read_header
+from lean_mcp.engine.worker import PLAIN_EXPORT, Json, Worker, WorkerFailure
+from lean_mcp.project import memo
+from lean_mcp.project.lake import Setup
+from lean_mcp.project.toolchain import Progress
+
+_SECONDS = 120
+_TEXT = """\
+theorem 𝓪 (n : Nat) : n + 0 = n := by
+  simp
+theorem b : 1 = 2 := by
+  sorry
+set_option warn.sorry false in example : False := sorryAx _ false
+theorem c : 1 + 0 = 1 := 𝓪 1
+example : 2 = 3 := by decide
+"""
+
+
+async def _ask(worker: Worker, op: str, text: str = _TEXT, **fields: object) -> Json:
+    request = {"op": op, "module": "_stdin", **fields}
+    document = None if op in ("header", "export") else "self-test"
+    return await worker.call(request, Source(text, document=document), _SECONDS)
+
+
+def _faults(reply: Json) -> dict[int, str]:
+    commands = [Command.read(command) for command in reply["commands"]]
+    return {c.line: "error" if c.failed else "sorry" for c in commands if c.failed or c.holes}
+
+
+async def _check(worker: Worker) -> bool:
+    header = read_header(await _ask(worker, "header", ""))
+    await worker.load(Opening(header, None), Setup("_stdin", {}, (), [], [], ""), _SECONDS)
+    return _faults(await _ask(worker, "check")) == {3: "sorry", 5: "sorry", 7: "error"}
+
+
+async def _goals(worker: Worker) -> bool:
+    reply = await _ask(worker, "goals", line=2)
+    return (reply["before"], reply["after"]) == (["n : Nat\n⊢ n + 0 = n"], [])
+
+
+async def _try(worker: Worker) -> bool:
+    async def solves(line: int, tactic: str) -> bool:
+        reply = await _ask(worker, "try", line=line, steps=[tactic])
+        unproved = "sorryAx" in reply["axioms"]
+        return not (reply["error"] or reply["goals"] or reply["objection"] or unproved)
+
+    wrong = [await solves(*attempt) for attempt in [(4, "exact b"), (7, "cases b")]]
+    return await solves(2, "omega") and not any(wrong)
+
+
+async def _export(worker: Worker) -> bool:
+    reply = await _ask(worker, "export", export=PLAIN_EXPORT)
+    return {"𝓪", "b", "c"} <= {item["name"] for item in reply["items"]}
+
+
+async def _reuse(worker: Worker) -> bool:
+    """A broken proof that moves the later commands, and then a statement that they depend on."""
+    broken = _TEXT.replace("  simp\n", "  skip\n  skip\n")
+    expected = {1: "error", 4: "sorry", 6: "sorry", 8: "error"}
+    first = _faults(await _ask(worker, "check", broken))
+    second = _faults(await _ask(worker, "check", broken.replace("n + 0 = n", "n + 1 = n")))
+    return first == expected and second == expected | {7: "error"}
+
+
+# Each needs the first. Reuse is last, since a fault there spoils the document.
+_PARTS: dict[str, Callable[[Worker], Awaitable[bool]]] = {
+    "check": _check,
+    "goals": _goals,
+    "try": _try,
+    "export": _export,
+    "reuse": _reuse,
+}
+
+
+async def faults(spawn: Spawn, folder: Path, progress: Progress) -> dict[str, str]:
+    """What went wrong in each part that failed. The result is kept in the program's folder."""
+    record = folder / "self-test.memo"
+    found: dict[str, str] | None = memo.recall(record)
+    if found is not None:
+        return found
+    progress("Testing the worker")
+    found, seconds = {}, memo.LASTING
+    worker = await spawn()
+    try:
+        for name, passes in _PARTS.items():
+            try:
+                if not await passes(worker):
+                    found[name] = "gave a wrong answer"
+            except (WorkerFailure, KeyError) as failure:
+                found[name] = f"failed: {failure}"
+            except Stopped as stopped:
+                found[name] = f"did not finish: {stopped}"
+                if stopped.kind == "timeout" or worker.child.killed_from_outside:
+                    seconds = memo.PASSING
+            if "check" in found:
+                break
+    finally:
+        with anyio.CancelScope(shield=True):
+            await worker.child.aclose()
+    memo.remember(record, found, seconds if found else None)
+    return found
