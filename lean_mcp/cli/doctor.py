@@ -44,7 +44,11 @@ async def _project(ws: Workspace) -> Finding:
 
 async def _toolchain(ws: Workspace) -> Finding:
     toolchain = (await ws.project()).toolchain
-    return Finding("ok", f"Lean {toolchain.version} in {toolchain.prefix}")
+    where = f"Lean {toolchain.version} in {toolchain.prefix}"
+    if toolchain.before(4, 33, 1):
+        bugs = "its kernel has soundness bugs that 4.33.1 fixes (docs/versions.md)"
+        return Finding("warning", f"{where}; {bugs}")
+    return Finding("ok", where)
 
 
 async def _sandbox(ws: Workspace) -> Finding:
@@ -56,7 +60,7 @@ async def _sandbox(ws: Workspace) -> Finding:
 
 async def _engine(ws: Workspace) -> Finding:
     choice = await ws.choice()
-    name = "lean-mcp's worker" if choice.name == "worker" else "Lean's language server"
+    name = "lean-mcp's worker" if choice.engine.name == "worker" else "Lean's language server"
     why = "".join(f"\n  {line}" for line in choice.why.split("\n")[:_SHOWN_LINES] if line)
     lacks = "".join(f"\n  It lacks {part}." for part in choice.lacks)
     return Finding("warning" if lacks else "ok", f"{name}{why}{lacks}")

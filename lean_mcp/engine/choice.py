@@ -1,7 +1,6 @@
 """Chooses the engine: the worker if it builds and passes its self-test, else the fallback."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from anyio.abc import TaskGroup
 
@@ -16,7 +15,7 @@ from lean_mcp.project.toolchain import Progress
 
 _FALLBACK_LACKS = (
     "speed (no reuse after an edit, a process for each file and each submission)",
-    "local search, and hints for unknown names",
+    "search by type and by goal; search by meaning sees only names",
     "lean_plan",
     "statement checks and counterexamples",
     "profiles and training traces",
@@ -27,7 +26,6 @@ _FALLBACK_LACKS = (
 @dataclass(frozen=True)
 class Choice:
     engine: Engine
-    name: Literal["worker", "lsp"]
     why: str = ""
     lacks: tuple[str, ...] = ()
 
@@ -63,8 +61,8 @@ async def _worker(project: Project, pool: Pool, tasks: TaskGroup, progress: Prog
         raise _Unfit(faults)
     engine = Engine(project, spawn, pool, tasks, progress, reuse=not faults)
     if faults:
-        return Choice(engine, "worker", str(_Unfit(faults)), ("reuse after an edit",))
-    return Choice(engine, "worker")
+        return Choice(engine, str(_Unfit(faults)), ("reuse after an edit",))
+    return Choice(engine)
 
 
 def _fallback(
@@ -73,4 +71,4 @@ def _fallback(
     # Few users need leanclient, and it takes a while to import.
     from lean_mcp.engine.fallback.engine import FallbackEngine
 
-    return Choice(FallbackEngine(project, pool, tasks, progress), "lsp", why, _FALLBACK_LACKS)
+    return Choice(FallbackEngine(project, pool, tasks, progress), why, _FALLBACK_LACKS)

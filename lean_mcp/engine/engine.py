@@ -33,6 +33,8 @@ _NOTHING = Source("")
 
 
 class Engine:
+    name = "worker"
+
     def __init__(
         self,
         project: Project,

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import anyio
 import orjson
-import psutil
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 from cachetools import LRUCache
@@ -26,6 +25,7 @@ from lean_mcp.engine.report import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.engine.worker import Worker, WorkerFailure
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import posix
 from lean_mcp.project.locks import locked
 from lean_mcp.project.process import run
 from lean_mcp.project.project import Project
@@ -50,7 +50,9 @@ class Index:
         self._engine = engine
         self._project = project
         self._tasks = tasks
-        self._folder = project.settings.cache_dir / "index" / _FORMAT
+        # The language server's records hold less, and must never be taken for the worker's.
+        kind = _FORMAT if engine.name == "worker" else f"{_FORMAT}-{engine.name}"
+        self._folder = project.settings.cache_dir / "index" / kind
         self._open: dict[Library, tuple[Path, Shelf]] = {}
         self._seen: LRUCache[Hashable, bool] = LRUCache(64)
         self._unreadable: set[str] = set()
@@ -244,11 +246,7 @@ class Index:
 
     async def _reader(self) -> Worker:
         reader = await self._engine.spawn()
-        # On Linux each thread has its own priority, and new threads take their parent's.
-        with suppress(psutil.Error, OSError):
-            threads = psutil.Process(reader.child.pid).threads() if psutil.LINUX else []
-            for number in (reader.child.pid, *(thread.id for thread in threads)):
-                os.setpriority(os.PRIO_PROCESS, number, NICENESS)
+        posix.lower_priority(reader.child.pid, NICENESS)
         return reader
 
     async def _bind(self, modules: Sequence[Module]) -> None:

@@ -85,8 +85,9 @@ def test_doctor_uses_each_part_and_says_when_there_is_no_sandbox(lean_mcp):
     report = json.loads(done.stdout)
     assert (done.returncode, report.pop("ok")) == (0, True)
     assert report.pop("sandbox")["status"] == "warning"
+    assert report.pop("toolchain")["detail"].startswith("Lean 4.")
     assert {name: part["status"] for name, part in report.items()} == dict.fromkeys(
-        ["project", "toolchain", "worker", "judge"], "ok"
+        ["project", "engine", "worker", "judge"], "ok"
     )
 
 

@@ -22,11 +22,12 @@ from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.process import Finished, run
 from lean_mcp.project.project import Project
 
+OPERATIONS = {"export"}
 # One command after another, so that the plugin sees each before the end, however many fail.
 _OPTIONS = {"Elab.async": False, "weak.maxErrors": 0}
 
 
-async def export(
+async def perform(
     project: Project, plugin: Path, header: Header, setup: Setup, request: Json, seconds: float
 ) -> Json:
     where, watcher = "", activity()

@@ -28,7 +28,7 @@ class _Transport(LspTransport):
         self.stdout = asyncio.StreamReader()
         self._child = child
         self._proc = self  # type: ignore[assignment]  # Only its `stdout` is used.
-        self._reading = asyncio.gather(self._read_loop(), self._pump())
+        self._reading = [asyncio.create_task(work) for work in (self._read_loop(), self._pump())]
 
     @property
     def alive(self) -> bool:

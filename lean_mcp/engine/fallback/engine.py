@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from cachetools import LRUCache
 
 from lean_mcp.engine.engine import Engine
-from lean_mcp.engine.fallback.compiler import export
+from lean_mcp.engine.fallback import compiler
 from lean_mcp.engine.fallback.server import OPERATIONS, ServerWorker
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.report import Unsupported
@@ -24,11 +24,20 @@ from lean_mcp.project.process import run
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 
+_FEATURES = {
+    "commands": "lean_plan",
+    "goalShape": "search by goal",
+    "parsePattern": "search by type",
+    "profile": "profiles",
+    "try": "counterexamples",
+}
 _KEPT_CHARS = 16 << 20
 _PLACED = re.compile(r".*?:(\d+):(\d+): (.*)", re.DOTALL)
 
 
 class FallbackEngine(Engine):
+    name = "lsp"
+
     def __init__(self, project: Project, pool: Pool, tasks: TaskGroup, progress: Progress) -> None:
         async def spawn() -> Worker:
             return ServerWorker(project)
@@ -71,28 +80,29 @@ class FallbackEngine(Engine):
         tactic_seconds: float | None,
     ) -> Json:
         op = fields["op"]
-        if op == "export":
-            return await self._export(fields["export"], source, opening, seconds)
+        if op in compiler.OPERATIONS:
+            return await self._compile(fields, source, opening, seconds)
         if op not in OPERATIONS and (op != "try" or "effort" in fields):
-            raise Unsupported("counterexamples" if op == "try" else op)
+            raise Unsupported(_FEATURES.get(op, f"the operation `{op}`"))
         reply = await super()._serve(fields, source, opening, role, seconds, tactic_seconds)
         if reply.get("doubt"):
             # Only the terms can tell, and the protocol does not show them.
-            exported = await self._export(PLAIN_EXPORT, source, opening, seconds)
+            export = {"op": "export", "export": PLAIN_EXPORT}
+            exported = await self._compile(export, source, opening, seconds)
             lines = [command["line"] for command in exported["commands"] if command["has_sorry"]]
             if lines:
                 fields = {**fields, "silenced": lines}
                 return await super()._serve(fields, source, opening, role, seconds, None)
         return reply
 
-    async def _export(self, payload: Json, source: Source, at: Opening, seconds: float) -> Json:
+    async def _compile(self, fields: Json, source: Source, at: Opening, seconds: float) -> Json:
         project = self._project
         self._plugin = self._plugin or await build_plugin(
             project.toolchain, SOURCES, "Exporter", self._settings.cache_dir, self._progress
         )
         async with self._compilers:
-            setup, request = await self._setup(at), {"export": payload, "text": source.text}
-            return await export(project, self._plugin, at.header, setup, request, seconds)
+            setup, request = await self._setup(at), {**fields, "text": source.text}
+            return await compiler.perform(project, self._plugin, at.header, setup, request, seconds)
 
     def _served_together(self, opening: Opening) -> Hashable:
         """A server has one file."""

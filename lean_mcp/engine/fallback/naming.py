@@ -1,7 +1,7 @@
 """The operations `lookup` and `references`, with the worker's replies."""
 
 from lean_mcp.engine.fallback.layout import Layout
-from lean_mcp.engine.fallback.view import View
+from lean_mcp.engine.fallback.view import Mention, View
 from lean_mcp.engine.worker import Json
 from lean_mcp.project.header import name_parts
 
@@ -28,13 +28,17 @@ async def hover(view: View, offset: int) -> tuple[str, str | None] | None:
     return signature, doc.strip() or None
 
 
-async def _constant(view: View, context: str, name: str, show: str | None) -> list[Json]:
-    """What a name means at the end of `context`."""
+async def asked(view: View, context: str, name: str, more: str = "") -> tuple[View, Mention | None]:
+    """What a name means at the end of `context`, and the view in which that was asked."""
     question = f"{context}{FENCE}#check "
-    axioms = f"\n#print axioms {quoted(name)}" if show == "axioms" else ""
-    view = await View.of(view.server, question + quoted(name) + axioms)
+    view = await View.of(view.server, question + quoted(name) + more)
     whole = (len(question), len(question + quoted(name)))
-    mention = next((m for m in view.mentions if (m.start, m.stop) == whole), None)
+    return view, next((m for m in view.mentions if (m.start, m.stop) == whole), None)
+
+
+async def _constant(view: View, context: str, name: str, show: str | None) -> list[Json]:
+    axioms = f"\n#print axioms {quoted(name)}" if show == "axioms" else ""
+    view, mention = await asked(view, context, name, axioms)
     if mention is None or not (shown := await hover(view, mention.start)):
         return []
     links = await view.ask_at("textDocument/definition", mention.start)

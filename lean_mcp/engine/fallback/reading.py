@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from lean_mcp.engine.fallback.layout import DECLARING, Head, Layout
+from lean_mcp.engine.fallback.naming import asked
 from lean_mcp.engine.fallback.view import View
 from lean_mcp.engine.worker import Json
 from lean_mcp.project.header import name_parts
@@ -124,24 +125,17 @@ async def cut(view: View, request: Json) -> Json:
     return {"byte": view.byte(view.at(min([layout.span(request["line"])[0], *exits])))}
 
 
-async def _end(layout: Layout, head: Head) -> int:
-    view = layout.view
-    if extent := layout.extent(head.at):
-        return extent[1]
-    name = next((m for m in view.mentions if m.defines and m.start >= head.at), None)
-    if name and name.name == head.name:
-        for link in await view.ask_at("textDocument/definition", name.start):
-            start, stop = view.extent(link["targetRange"])
-            if start <= head.at < stop:
-                return stop
-    return layout.bounds(view.place(head.at)[0])[1]
+async def _end(layout: Layout, head: Head, stop: int) -> int | None:
+    """For a declaration that the server does not list, such as Mathlib's `lemma`."""
+    view, mention = await asked(layout.view, layout.view.text[:stop], f"_root_.{head.name}")
+    links = await view.ask_at("textDocument/definition", mention.start) if mention else []
+    extents = (view.extent(link["targetRange"]) for link in links)
+    return next((end for start, end in extents if start <= head.at < end), None)
 
 
-async def _body(layout: Layout, head: Head, end: int) -> int:
-    """The first place from which the declaration compiles with `:= sorry` for its rest."""
-    view = layout.view
-    text, stop = view.text, layout.bounds(view.place(head.at)[0])[1]
-    rest = text[end:stop] if layout.extent(head.at) is None else ""  # The end of a `mutual`.
+async def _body(view: View, head: Head, end: int, rest: str) -> int:
+    """The first place from which the declaration compiles with `:= sorry` and then `rest`."""
+    text = view.text
     for candidate in _BODY.finditer(text, head.at, end):
         tried = text[: candidate.start()] + ":= sorry"
         if not (await View.of(view.server, tried + rest)).errors(head.at, len(tried) + 1):
@@ -154,15 +148,22 @@ async def declarations(view: View, request: Json) -> Json:
     layout = await Layout.of(view)
     wanted = name_parts(request["name"] or "")[-1:]
     heads = [head for head in layout.heads if name_parts(head.name)[-1:] == wanted or not wanted]
-    ends = [await _end(layout, head) for head in heads]
     found = []
-    for head, end in zip(heads, ends, strict=True):
+    for head in heads:
         line = view.place(head.at)[0]
+        stop = layout.bounds(line)[1]
         later = layout.heads_in(head.at + 1, len(view.text))
         limit = later[0].at if later else len(view.text)
+        extent = layout.extent(head.at)
+        exact = extent[1] if extent else await _end(layout, head, stop) if wanted else None
+        end = exact or min(stop, limit)
+        if not wanted:
+            body = end if (guess := view.text.find(":=", head.at, end)) < 0 else guess
+        elif exact:
+            body = await _body(view, head, end, "" if extent else view.text[end:stop])
+        else:
+            body = end
         broken = view.errors(end, limit)
-        guess = view.text.find(":=", head.at, end)
-        body = await _body(layout, head, end) if wanted else end if guess < 0 else guess
         places = {"head": head.at, "body": body, "end": end, **({"limit": limit} if broken else {})}
         found.append({"name": head.name, "line": line} | {k: view.byte(places[k]) for k in places})
     return {"declarations": found}

@@ -7,16 +7,17 @@ call that is cut short kills it, since it would not say whether its work has sto
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 from leanclient.aio import LeanClientError
 
 from lean_mcp.engine.activity import activity
-from lean_mcp.engine.fallback import naming, reading, trying
+from lean_mcp.engine.fallback import naming, reading, searching, trying
 from lean_mcp.engine.fallback.connection import Connection
 from lean_mcp.engine.fallback.layout import symbols
 from lean_mcp.engine.fallback.view import View
-from lean_mcp.engine.report import Command, Unsupported
+from lean_mcp.engine.report import Command
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.engine.worker import Call, Json, Worker, WorkerFailure
 from lean_mcp.project.header import Header
@@ -28,8 +29,13 @@ OPERATIONS: dict[str, Callable[[View, Json], Awaitable[Json]]] = {
     "check": reading.check,
     "cut": reading.cut,
     "declarations": reading.declarations,
+    "describeImported": searching.describe,
+    "describeOwn": searching.describe,
     "goals": reading.goals,
+    "importedModules": searching.imported_modules,
     "lookup": naming.lookup,
+    "ownDeclarations": searching.own_declarations,
+    "ownNames": searching.own_names,
     "references": naming.references,
 }
 _NEW_HEADER = 2
@@ -66,8 +72,8 @@ class ServerWorker(Worker):
     async def call(
         self, payload: Json, source: Source, seconds: float, tactic_seconds: float | None = None
     ) -> Json:
-        if payload["op"] not in OPERATIONS and payload["op"] != "try":
-            raise Unsupported(payload["op"])
+        if payload["op"] == "index":
+            return await anyio.to_thread.run_sync(searching.index, Path(payload["olean"]))
         call = Call(source, activity(), 0, seconds, tactic_seconds)
         # The server would keep the result of a command that reads another file.
         idle, self.retired = "include_str" not in source.text, True
@@ -93,7 +99,8 @@ class ServerWorker(Worker):
     async def _perform(self, payload: Json, call: Call, scope: anyio.CancelScope) -> Json:
         text = call.source.text
         if payload["op"] != "try":
-            request = {**payload, "hidden": call.source.hidden_lines}
+            known = {"hidden": call.source.hidden_lines, "sources": self._project.source_dirs}
+            request = payload | known
             return await OPERATIONS[payload["op"]](await self._elaborated(text), request)
         key = (text, payload["line"], payload.get("column"))
         if self._place[0] != key:

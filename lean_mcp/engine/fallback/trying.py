@@ -19,6 +19,8 @@ from lean_mcp.engine.worker import Json
 # No tactic can be written to name it, and library searches pass over a name with `_` in front.
 _LATER = f"_later{secrets.token_hex(4)}"
 _MARK = f'trace "{_LATER}"'
+# The wording only decides how a failure is shown, and what is worth trying next.
+_SYNTAX_ERRORS = ("unknown tactic", "unexpected", "expected")
 _OFFERS = ("Try this:", "[apply]")
 
 
@@ -35,22 +37,30 @@ class Place:
     unreached: Json
 
 
+async def _tactic(layout: Layout, start: int, stop: int) -> int | None:
+    """The first keyword here that a goal comes before."""
+    for at, word in layout.keywords_in(start, stop).items():
+        if word != "by" and await layout.view.goals(at):
+            return at
+    return None
+
+
 async def _target(layout: Layout, line: int, column: int | None) -> Sorry | None:
     """A `sorry` to replace, or else an empty place in front of a tactic."""
     view = layout.view
     start, stop = layout.bounds(line)
-    at, end = view.at(line, column or 1), view.line_end(line)
-    sorries = [sorry for sorry in await layout.sorries(start, stop) if sorry.stop > at]
-    if (
-        sorries
-        and sorries[0].start < end
-        and not (column and at in layout.keywords_in(at, sorries[0].start))
-    ):
-        return sorries[0]
-    for word_at, word in layout.keywords_in(at, sorries[0].start if sorries else stop).items():
-        if word != "by" and await view.goals(word_at):
-            return Sorry(word_at, word_at, None)
-    return sorries[0] if sorries else None
+    at = view.at(line, column or 1)
+    sorry = next((found for found in await layout.sorries(start, stop) if found.stop > at), None)
+    pointed = column and at in layout.keywords
+    if sorry and sorry.start < view.line_end(line) and not pointed:
+        return sorry
+    tactic = await _tactic(layout, at, sorry.start if sorry else stop)
+    return sorry if tactic is None else Sorry(tactic, tactic, None)
+
+
+def _passing_over(view: View, at: int) -> str:
+    """In front of a tactic, this makes the rest of its block an alternative that never runs."""
+    return f"first | all_goals exact {_LATER} {at} |\n" + " " * (view.place(at)[1] - 1)
 
 
 async def locate(view: View, line: int, column: int | None) -> Place | None:
@@ -71,8 +81,13 @@ async def locate(view: View, line: int, column: int | None) -> Place | None:
             use = "" if sorry.goal else "exact "
             changes[sorry.start] = (sorry.stop, f"({use}{_LATER} {sorry.start})")
 
+    for error in view.errors(view.line_end(view.place(target.start)[0]), end):
+        at = await _tactic(layout, view.at(error["line"]), min(view.line_end(error["line"]), end))
+        if at is not None and at > target.stop:
+            changes.setdefault(at, (at, _passing_over(view, at)))
+
     def changed(start: int, stop: int) -> str:
-        parts = []
+        parts: list[str] = []
         for at, (until, new) in sorted(changes.items()):
             if start <= at < stop:
                 parts, start = [*parts, text[start:at], new], until
@@ -81,10 +96,7 @@ async def locate(view: View, line: int, column: int | None) -> Place | None:
     context = f"{text[:first]}{FENCE}axiom {_LATER} {{α : Sort _}} (_ : Nat) : α\n"
     before = context + " " * (view.place(first)[1] - 1) + changed(first, target.start)
     margin = " " * (len(before) - before.rfind("\n") - 1)
-    # In front of a tactic, the rest of its block becomes an alternative that never runs.
-    rest = f"\n{margin}first | all_goals exact {_LATER} 0 |\n{margin}" * (
-        target.start == target.stop
-    )
+    rest = f"\n{margin}{_passing_over(view, target.start)}" if target.start == target.stop else ""
     name = quoted(f"_root_.{head.name}") if head.name else f"{_LATER}Example"
     row, column = view.place(target.start)
     inline = text[: target.start].rstrip().endswith(("<;>", "all_goals"))
@@ -116,9 +128,9 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     view = await View.of(server, ours + place.after)
     reply = {**place.facts, "before": [], "goals": [], "error": None, "errorName": None}
     reply |= {"suggestion": None, "objection": None, "axioms": {}}
-    marks = [note for note in view.notes if note["text"] == _LATER]
+    marks = [note for note in view.notes if note["text"].startswith(_LATER)]
     for error in view.errors(len(place.before), len(ours))[:1]:
-        if not marks:  # Nothing of a command runs past a syntax error.
+        if error["text"].startswith(_SYNTAX_ERRORS):
             return {"syntax": error["text"]}
         return reply | {"error": error["text"], "errorName": error["error"]}
     if not any(mark["at"] > len(ready) for mark in marks):
