@@ -93,7 +93,7 @@ class Workspace:
         return self._recent.get(activity().agent) or self._recent.get(None)
 
     async def _close(self) -> None:
-        parts = [*self._services.values(), self._choice and self._choice.engine]
+        parts = [*self._services.values(), self._choice.engine if self._choice else None]
         self._services, self._choice, self._project = {}, None, None
         with anyio.CancelScope(shield=True):
             for part in filter(None, parts):

@@ -111,7 +111,7 @@ def _mirror(files: dict[str, bytes], work: Path) -> None:
 async def _build(
     toolchain: Toolchain, work: Path, target: str, cache_dir: Path, progress: Progress
 ) -> Path:
-    command = [toolchain.lake, "query", "--no-ansi", target]
+    command: list[str | Path] = [toolchain.lake, "query", "--no-ansi", target]
     launch = Launch(command, work, toolchain.env(), cache_dir)
     result = await run(launch, on_line=report_progress(progress))
     if result.code == 0:

@@ -1,9 +1,11 @@
 import subprocess
+import time
 
 import anyio
 import pytest
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import memo
 from lean_mcp.project.build import build_executable
 
 pytestmark = pytest.mark.anyio
@@ -40,5 +42,27 @@ async def test_a_program_is_built_once_for_each_source(bench, real_toolchain):
     assert {file.name for file in bench.root.iterdir()} == set(PACKAGE)
 
     bench.write({"Main.lean": "def main := nope"})
-    with pytest.raises(LeanMcpError, match=r"Main\.lean:1"):
-        await build()
+    said.clear()
+    for _ in range(2):
+        with pytest.raises(LeanMcpError, match=r"Main\.lean:1"):
+            await build()
+    assert sum(line.startswith("Building hi") for line in said) == 1
+    [failure] = (bench.folder / "cache").glob("bin/*/failure.memo")
+    assert memo.recall(failure, by=time.time() + 2 * memo.PASSING)
+    assert not memo.recall(failure, by=time.time() + 2 * memo.LASTING)
+
+
+async def test_a_build_that_was_killed_is_tried_again_soon(bench, real_toolchain):
+    cache = bench.folder / "cache"
+
+    async def build(progress):
+        return await build_executable(real_toolchain, bench.root, "hi", cache, progress)
+
+    bench.write(PACKAGE | {"Lib.lean": "#eval (IO.Process.exit 137 : IO Unit)"})
+    with pytest.raises(LeanMcpError, match="137"):
+        await build(print)
+    [failure] = cache.glob("bin/*/failure.memo")
+    assert memo.recall(failure)
+    assert not memo.recall(failure, by=time.time() + 2 * memo.PASSING)
+    memo.forget_failures(cache)
+    assert not failure.exists()

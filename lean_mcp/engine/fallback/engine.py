@@ -58,7 +58,7 @@ class FallbackEngine(Engine):
         with tempfile.TemporaryDirectory(prefix="lean-mcp-") as folder:
             file = Path(folder).resolve() / "Text.lean"
             file.write_bytes(text.encode())
-            command = [self._project.toolchain.lean, "--deps-json", file]
+            command: list[str | Path] = [self._project.toolchain.lean, "--deps-json", file]
             result = await run(self._project.launch(command, read=[file.parent]))
         if result.code:
             raise WorkerFailure(f"Lean could not read the imports: {result.log or result.fate}")

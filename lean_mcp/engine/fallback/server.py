@@ -174,8 +174,8 @@ class ServerWorker(Worker):
             "LAKE": str(project.toolchain.prefix / "no-lake"),
             "LEAN_SRC_PATH": os.pathsep.join(map(str, project.source_dirs)),
         }
-        command = [project.toolchain.lean, "--worker", "-Dserver.reportDelayMs=0", *self._flags]
-        child = Child(project.launch(command, env=env), stdio=True)
+        flags = ["--worker", "-Dserver.reportDelayMs=0", *self._flags]
+        child = Child(project.launch([project.toolchain.lean, *flags], env=env), stdio=True)
         self._server = Connection(child, self._opening.path or project.root / "_stdin.lean")
         return child
 

@@ -126,7 +126,7 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     done = then(ready, steps[-1], _MARK)
     ours = then(done, f"all_goals exact {_LATER} {len(place.before)}")
     view = await View.of(server, ours + place.after)
-    reply = {**place.facts, "before": [], "goals": [], "error": None, "errorName": None}
+    reply: Json = {**place.facts, "before": [], "goals": [], "error": None, "errorName": None}
     reply |= {"suggestion": None, "objection": None, "axioms": {}}
     marks = [note for note in view.notes if note["text"].startswith(_LATER)]
     for error in view.errors(len(place.before), len(ours))[:1]:
