@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import ACTIVITY, Activity
 from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.judges import Judges
 from lean_mcp.problems.libraries import own_digest, versions
@@ -58,7 +59,12 @@ class Judging:
 
 
 async def export(
-    ws: Workspace, text: str, context: str | None, against: Problem | None, timeout: float | None
+    ws: Workspace,
+    text: str,
+    context: str | None,
+    against: Problem | None,
+    timeout: float | None,
+    hidden_lines: int = 0,
 ) -> Export:
     """Elaborates a submission `against` a problem, or with None a problem.
 
@@ -75,10 +81,9 @@ async def export(
         "compared": against and [i.name + end for i in given for end in ("", ".disproof")],
         "holes": [given[i].name for i in against.holes] if against else [],
     }
-    reply = await (await ws.engine()).request(
+    reply = await (await ws.engine()).call(
         "export",
-        text,
-        path=_file(project, context),
+        Source(normalise(text), _file(project, context), hidden_lines=hidden_lines),
         payload={"export": payload, "lint": False, "resume": bool(against) and ws.settings.reuse},
         timeout=timeout,
         role=SUBMISSION_ROLE.get() if against else "statement",

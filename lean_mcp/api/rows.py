@@ -13,7 +13,6 @@ from lean_mcp.api import submit
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from safeverify import legality
-from safeverify.export import Export
 from safeverify.verdict import Rule, Verdict, Violation
 
 Word = Literal["ACCEPTED", "DISPROVED", "NEEDS_REVIEW", "REJECTED", "INVALID", "FAULT"]
@@ -107,34 +106,31 @@ async def _judge(ws: Workspace, row: Row, timeout: float | None) -> Result:
         timeout=timeout,
     )
     exported = await submit.elaborate(ws, submission, timeout)
-    if _broke(exported, Rule.CRASH):
+    if isinstance(exported, Verdict) and exported.violations[0].rule is Rule.CRASH:
         # What earlier rows left in that process may have been the cause. This one is new.
         exported = await submit.elaborate(ws, submission, timeout)
     if isinstance(exported, Verdict):
-        return (
-            _fault(exported) if _broke(exported, Rule.DATA) else _result(exported, compiles=False)
-        )
-    if exported.errors:  # Nothing that the judge finds could change the result.
+        verdict, compiled = exported, False
+        if verdict.violations[0].rule in (Rule.CRASH, Rule.IMPORT):
+            # The code is to blame only if a worker gets through the statement in its place.
+            control = replace(submission, code=submission.locked.problem.source)
+            if isinstance(failed := await submit.elaborate(ws, control, timeout), Verdict):
+                return Result.unjudged("FAULT", _text(failed.violations[0]))
+    elif exported.errors:  # Nothing that the judge finds could change the result.
         policy = submit.policy_for(ws.settings, None)
         found = legality.violations(submission.locked.problem, exported, policy)
-        return _result(Verdict.rejected(*found), compiles=False)
-    verdict = await submit.judge(ws, submission.locked, exported, row.answers, timeout=timeout)
+        verdict, compiled = Verdict.rejected(*found), False
+    else:
+        verdict = await submit.judge(ws, submission.locked, exported, row.answers, timeout=timeout)
+        compiled = True
     rules = {violation.rule for violation in verdict.violations}
-    if rules and rules <= _UNDECIDED:
-        return _fault(verdict)
-    return _result(verdict, compiles=Rule.SORRY not in rules)
-
-
-def _broke(outcome: Export | Verdict, rule: Rule) -> bool:
-    return isinstance(outcome, Verdict) and any(v.rule is rule for v in outcome.violations)
+    if rules and rules <= (_UNDECIDED if compiled else {Rule.DATA}):
+        return Result.unjudged("FAULT", _text(verdict.violations[0]))
+    return _result(submission.located(verdict), compiles=compiled and Rule.SORRY not in rules)
 
 
 def _text(violation: Violation) -> str:
     return "\n".join([violation.message, *violation.details])[:_LONGEST_TEXT]
-
-
-def _fault(verdict: Verdict) -> Result:
-    return Result.unjudged("FAULT", _text(verdict.violations[0]))
 
 
 def _result(verdict: Verdict, *, compiles: bool) -> Result:

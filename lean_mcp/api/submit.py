@@ -35,6 +35,16 @@ class Submission:
     code: str
     answers: Mapping[str, str] = field(default_factory=dict)
     """Official answers by hole, from the operator's problem set. Never from an agent."""
+    hidden_lines: int = 0
+    """The lines that we put before the caller's code."""
+
+    def located(self, verdict: Verdict) -> Verdict:
+        """With the line numbers of the caller's code."""
+        moved = (
+            replace(v, line=v.line and max(1, v.line - self.hidden_lines))
+            for v in verdict.violations
+        )
+        return replace(verdict, violations=tuple(moved))
 
 
 async def supply_answers(ws: Workspace, problem: str, answers: Mapping[str, str]) -> None:
@@ -81,9 +91,10 @@ async def prepare(
         raise LeanMcpError("With `statement`, give the whole solved file as `code`.")
     given, code = ws.accept(statement, "The statement"), ws.accept(code)
     statement = await locking.with_library(ws, given)
-    if statement != given and (imports := await locking.library_for(ws, code)):
-        code = f"{imports} {code}"  # On the same line, so that every line keeps its number.
-    return await pair(ws, statement, code, targets=targets, context=context, timeout=timeout)
+    imports = await locking.library_for(ws, code) if statement != given else ""
+    code = f"{imports}\n{code}" if imports else code
+    paired = await pair(ws, statement, code, targets=targets, context=context, timeout=timeout)
+    return replace(paired, hidden_lines=1 if imports else 0)
 
 
 async def pair(
@@ -123,9 +134,10 @@ async def examine(
     """The verdict, unrecorded. The code is legal if there is no violation."""
     exported = await elaborate(ws, submission, timeout)
     if isinstance(exported, Verdict):
-        return exported
+        return submission.located(exported)
     locked, given = submission.locked, submission.answers
-    return await judge(ws, locked, exported, given, sketch=sketch, timeout=timeout)
+    verdict = await judge(ws, locked, exported, given, sketch=sketch, timeout=timeout)
+    return submission.located(verdict)
 
 
 async def elaborate(
@@ -134,7 +146,9 @@ async def elaborate(
     """What a worker makes of the code, or a rejection if it did not get to the end."""
     locked = submission.locked
     try:
-        return await locking.export(ws, submission.code, locked.context, locked.problem, timeout)
+        return await locking.export(
+            ws, submission.code, locked.context, locked.problem, timeout, submission.hidden_lines
+        )
     except ImportsFailed as failed:
         return Verdict.rejected(
             *(
@@ -184,7 +198,7 @@ async def judge(
     except Stopped as stopped:
         fault = _unfinished(stopped)
     except ImportsFailed:
-        fault = Violation(Rule.IMPORT, None, "the problem's imports no longer build")
+        fault = Violation(Rule.ENVIRONMENT, None, "the problem's imports no longer build")
     except TimeoutError:
         fault = Violation(Rule.TIMEOUT, None, f"after {seconds:g} s in the kernel's re-check")
     except ChildDied as death:

@@ -11,6 +11,7 @@ import pytest
 from lean_mcp.batch.run import run_batch
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
+from safeverify.verdict import Rule, Verdict, Violation
 from tests.batch.rows import PROOF, STATEMENT, command, results, row, write
 from tests.conftest import REPOSITORY
 from tests.processes import LOOP, gated, until
@@ -160,6 +161,13 @@ async def test_a_fault_is_no_failed_proof_and_is_retried(tmp_path, monkeypatch):
     assert [(r["verdict"], r["compiles"]) for r in found] == [("FAULT", None), ("REJECTED", False)]
     assert "No space left" in found[0]["reasons"][0]["message"]
     assert summary.judged == 1 and "FAULT rows are in no rate" in summary.text()
+
+    async def no_worker(ws, submission, timeout):
+        return Verdict.rejected(Violation(Rule.CRASH, None, "Lean was killed"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr("lean_mcp.api.submit.elaborate", no_worker)
+        assert (await batch(tmp_path, rows))[1][0]["verdict"] == "FAULT"
 
     summary, again = await batch(tmp_path, rows)
     assert (again[0]["verdict"], again[1]) == ("ACCEPTED", found[1])
