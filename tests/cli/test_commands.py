@@ -71,7 +71,8 @@ async def test_stop_ends_a_servers_lean_and_the_server_recovers(lean_mcp, serve,
     root = make_project(tmp_path / "p")
     async with serve(root) as agent:
         assert await agent.compile("def a := 1") == "PASS"
-        assert lean_mcp("stop").stdout.startswith("Stopped 0 processes")
+        other = make_project(tmp_path / "other")
+        assert lean_mcp("stop", cwd=other).stdout.startswith("Stopped 0 processes")
         stopped = json.loads(lean_mcp("stop", "--json", cwd=root).stdout)["stopped"]
         assert stopped
         assert not psutil.wait_procs(
