@@ -43,7 +43,7 @@ async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
     stems = Counter(file.stem for file in files)
     for file in files:
         name = file.stem if stems[file.stem] == 1 else str(file.relative_to(path).with_suffix(""))
-        if file.suffix != ".lean":
+        if file.suffix.lower() != ".lean":
             async for row in _rows(ws, file, f"{name}:" if file != path else ""):
                 yield row
             continue
@@ -76,7 +76,7 @@ def _files(folder: Path) -> list[Path]:
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += (Path(parent, name) for name in names if not name.startswith("."))
     for suffixes in ((".lean",), (".jsonl", ".json")):
-        if files := sorted(file for file in found if file.suffix in suffixes):
+        if files := sorted(file for file in found if file.suffix.lower() in suffixes):
             return files
     raise LeanMcpError(f"{folder} has no .lean, .jsonl or .json file.")
 

@@ -87,13 +87,13 @@ class Row(BaseModel):
 
     def _statement(self) -> str:
         # Where a row has both, `statement` is the informal one.
-        if not (formal := self.formal_statement.rstrip()):
+        if not (formal := self.formal_statement.strip()):
             if not self.statement.strip():
                 raise LeanMcpError("the row has no `statement` or `formal_statement`")
             return self.statement
         ending = " sorry\n" if _STOPS_SHORT.search(formal[-8:]) else "\n"
         before = [] if formal.startswith("import ") else [self.header, self.informal_prefix]
-        if formal.lstrip().startswith("/--"):  # Two docstrings in a row do not parse.
+        if formal.startswith("/--"):  # Two docstrings in a row do not parse.
             before = before[:1]
         lines = (part if part.endswith("\n") else f"{part}\n" for part in before if part)
         return "".join(lines) + formal + ending
