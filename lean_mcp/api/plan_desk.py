@@ -137,9 +137,8 @@ class Desk:
             **dict.fromkeys(("wanted", "known", "holes"), ()),
         }
         engine = await self.ws.engine()
-        reply = await engine.call(
-            "export", source, {"export": payload}, self.timeout, role="submission"
-        )
+        request = {"export": payload, "lint": False, "resume": self.ws.settings.reuse}
+        reply = await engine.call("export", source, request, self.timeout, role="submission")
         notes = map(Diagnostic.read, reply["messages"])
         errors = [note for note in notes if note.severity == "error" and not note.sorry]
         return Export.model_validate(reply), errors

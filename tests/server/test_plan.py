@@ -32,9 +32,10 @@ class Problem:
         return await self.agent("lean_plan", problem=self.name, goal=goal, code=code, **arguments)
 
 
-async def opened(agent, statement, **arguments):
+async def opened(agent, statement=None, **arguments):
     name = f"plan{next(_numbers)}"
-    reply = await agent("lean_problem", name=name, statement=dedent(statement), **arguments)
+    statement = statement and dedent(statement)
+    reply = await agent("lean_problem", name=name, statement=statement, **arguments)
     assert reply.startswith("OPEN"), reply
     return Problem(agent, name, reply.split()[1])
 
@@ -330,6 +331,28 @@ async def test_several_targets_share_lemmas_across_the_problems_own_text(manual)
     assert "one waits for zero\nthree waits for zero" in reply
     await plan("two", "(one n).2")
     assert (await plan("zero", "omega")).startswith("SOLVED")
+
+
+async def test_a_file_of_the_project_can_gain_imports_but_not_their_sorries(manual):
+    manual.write("theorem known : 2 = 2 := rfl\ntheorem owed : False := sorry", "Lib/Known.lean")
+    path = manual.write("theorem main : 2 = 2 := sorry\n")
+    plan = await opened(manual, path=path)
+    code = "\ufeffimport Lib.Known\r\ntheorem main : 2 = 2 := "
+    assert "rests on owed" in await plan("main", f"{code}owed.elim")
+    assert (await plan("main", f"{code}known")).startswith("SOLVED")
+    assert manual.read(path) == "import Lib.Known\n\ntheorem main : 2 = 2 := known\n"
+
+
+async def test_a_large_plan_stays_within_a_reply(manual):
+    plan = await opened(manual, "theorem main : True := sorry")
+    names = [f"a_lemma_with_a_long_name_{n}" for n in range(150)]
+    stubs = [f"theorem {name} (a : Nat) : a ≤ a + {n} := sorry" for n, name in enumerate(names)]
+    uses = [f"  have := {name}" for name in names]
+    await plan("main", "\n".join([*stubs, "theorem main : True := by", *uses, "  trivial"]))
+    await manual("lean_notes", problem=plan.name, add="x" * 3000)
+    for reply in (await plan(), await manual("lean_problem", name=plan.name)):
+        assert "150 to prove" in reply and " more\noutline:\n  main ← " in reply
+    assert reply.endswith("⊢ True")
 
 
 async def test_an_answer_is_filled_and_a_new_one_rechecks_what_used_it(manual):
