@@ -10,7 +10,7 @@ from lean_mcp.api import locking
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Diagnostic
 from lean_mcp.engine.source import Source
-from lean_mcp.engine.worker import Json
+from lean_mcp.engine.worker import PLAIN_EXPORT, Json
 from lean_mcp.problems.plan import Node, Piece, Plan, reach
 from lean_mcp.problems.plan_shapes import Shapes
 from lean_mcp.problems.plan_store import PlanStore
@@ -131,10 +131,10 @@ class Desk:
         """Elaborates afresh, in a worker that is not trusted. The errors come apart."""
         project = await self.ws.project()
         payload: Json = {
+            **PLAIN_EXPORT,
             "problem": True,  # For what each declaration uses.
             "ownFolders": [str(folder) for folder in project.own_lib_dirs],
             "watched": legality.WATCHED,
-            **dict.fromkeys(("wanted", "known", "holes"), ()),
         }
         engine = await self.ws.engine()
         request = {"export": payload, "lint": False, "resume": self.ws.settings.reuse}

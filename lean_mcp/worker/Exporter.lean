@@ -1,3 +1,4 @@
+import Exporter.Commands
 import Exporter.Describe
 /-! A plugin for plain `lean`, for toolchains on which the worker does not build. It is a linter that
 sees the state after each command, and prints the export at the end of the text.
@@ -59,9 +60,14 @@ def finish (payload : Payload) (input : Parser.InputContext) (final : Environmen
 
 builtin_initialize
   let some file ← IO.getEnv "LEAN_MCP_EXPORT" | return
-  let payload : Payload ← IO.ofExcept (Json.parse (← IO.FS.readFile file) >>= fromJson?)
+  let request ← IO.ofExcept (Json.parse (← IO.FS.readFile file))
   let out ← IO.getStdout
   let emit (event : Json) : IO Unit := out.putStr ("\n" ++ event.compress ++ "\n") *> out.flush
+  -- For this request the text that Lean is given is empty, so the linter runs once.
+  if request.getObjValD "op" == "commands" then
+    return ← addLinter { name := `leanMcp.commands, run := fun _ => do
+      emit (json% { reply: $(← Plan.commands request) }) }
+  let payload : Payload ← IO.ofExcept (fromJson? request)
   addLinter { name := `leanMcp.export, run := fun stx => do
     let state ← get
     let map ← getFileMap

@@ -20,7 +20,7 @@ open Lean Elab Worker
 
 def operations : List (String × (Request → IO Json)) := [
   ("check", check),
-  ("commands", Plan.commands),
+  ("commands", Plan.run),
   ("cut", cut),
   ("declarations", declarations),
   ("export", Export.run),

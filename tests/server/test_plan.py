@@ -477,6 +477,17 @@ async def test_a_plan_outlives_its_server_and_a_lease_runs_out(serve, tmp_path):
         assert (await plan("times", "Nat.mul_comm a b")).startswith("SOLVED")
 
 
+async def test_a_plan_works_on_the_fallback_engine(serve, tmp_path):
+    async with serve(make_project(tmp_path / "p"), engine="lsp", plan_seconds=0) as agent:
+        plan = await opened(agent, f"import Std.Data.HashMap\n{SCOPED}")
+        lemma = "theorem size (l : List α) : 2 * length l = length (twice l) := sorry\n"
+        assert "1:1 error" in await plan("main", "missing")
+        goal = "theorem main (l : List α) : (twice l).length = 2 * l.length := (size l).symm"
+        assert "waits for Shapes.size" in await plan("main", lemma + goal)
+        reply = await plan("size", "have : Std.HashMap Nat Nat := {}\nsimp [twice]; omega")
+        assert reply.startswith("SOLVED")
+
+
 async def test_a_wrong_call_is_told_what_is_right(manual):
     plan = await opened(manual, PAIR)
     for arguments, said in [

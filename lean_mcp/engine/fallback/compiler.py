@@ -22,7 +22,7 @@ from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.process import Finished, run
 from lean_mcp.project.project import Project
 
-OPERATIONS = {"export"}
+OPERATIONS = {"export", "commands"}
 # One command after another, so that the plugin sees each before the end, however many fail.
 _OPTIONS = {"Elab.async": False, "weak.maxErrors": 0}
 
@@ -31,6 +31,8 @@ async def perform(
     project: Project, plugin: Path, header: Header, setup: Setup, request: Json, seconds: float
 ) -> Json:
     where, watcher = "", activity()
+    # For `commands` the plugin reads the text itself, and Lean only loads the set-up's imports.
+    text = request["text"] if "export" in request else ""
 
     def follow(line: str) -> None:
         nonlocal where
@@ -44,7 +46,7 @@ async def perform(
         # Libraries and plugins go on the command line, where ours has to be.
         plain = replace(setup, options={**setup.options, **_OPTIONS}, plugins=[], dynlibs=[])
         (folder / "setup.json").write_bytes(orjson.dumps(module_setup(header, plain)))
-        (folder / "request.json").write_bytes(orjson.dumps(request["export"]))
+        (folder / "request.json").write_bytes(orjson.dumps(request.get("export", request)))
         flags = [f"--setup={folder / 'setup.json'}", *library_flags(setup), f"--plugin={plugin}"]
         launch = project.launch(
             [project.toolchain.lean, "--json", "--stdin", *flags],
@@ -52,7 +54,7 @@ async def perform(
             env={"LEAN_MCP_EXPORT": str(folder / "request.json")},
         )
         with anyio.move_on_after(seconds):
-            result = await run(launch, stdin=request["text"].encode(), on_line=follow)
+            result = await run(launch, stdin=text.encode(), on_line=follow)
             return _reply(result, where)
     raise Stopped("timeout", f"after {seconds:g} s{where}")
 
@@ -87,10 +89,14 @@ def _reply(result: Finished, where: str) -> Json:
 
 def _note(message: Json) -> Json:
     caption = f"{message['caption']}:\n" if message.get("caption") else ""
+    end = message.get("endPos") or message["pos"]
     return {
         "severity": "info" if message["severity"] == "information" else message["severity"],
         "line": message["pos"]["line"],
         "column": message["pos"]["column"] + 1,
+        "endLine": end["line"],
+        "endColumn": end["column"] + 1,
+        "error": None,
         "text": caption + message["data"],
         "sorry": message.get("kind") == "hasSorry",
     }

@@ -25,7 +25,7 @@ from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 
 _FEATURES = {
-    "commands": "lean_plan",
+    "lift": "lean_plan's action `lift`",
     "goalShape": "search by goal",
     "parsePattern": "search by type",
     "profile": "profiles",

@@ -1,3 +1,4 @@
+import Exporter.Role
 import Worker.Basic
 /-! What the syntax of a command says about it: what it declares and what it could observe. -/
 open Lean Elab Parser
@@ -17,9 +18,6 @@ structure Traits where
 def Traits.add (a b : Traits) : Traits :=
   { reads := a.reads || b.reads, searches := a.searches || b.searches,
     words := b.words.fold (·.insert ·) a.words }
-
-inductive Role | «theorem» | «example» | declaration | query | terminal | other
-  deriving BEq, Inhabited
 
 /-- Offsets are from the command's first token. -/
 structure Shape where
@@ -85,12 +83,6 @@ def searchingTokens : List String := ["hint", "observe", "∎", "existing"]
 
 def codeAttributes : List String := ["macro", "tactic", "term_elab", "command_elab"]
 
-partial def firstToken : Syntax → Option String
-  | .atom _ text => text
-  | .ident _ _ name _ => name.toString
-  | .node _ _ args => args.findSome? firstToken
-  | .missing => none
-
 partial def collect (stx : Syntax) (keep : Syntax → Bool) (found : Array Syntax := #[]) :=
   stx.getArgs.foldl (fun found arg => collect arg keep found)
     (if keep stx then found.push stx else found)
@@ -117,35 +109,13 @@ partial def traitsOf (stx : Syntax) (traits : Traits := {}) : Traits :=
     else traits
   | _ => stx.getArgs.foldl (fun traits arg => traitsOf arg traits) traits
 
-def isBody (stx : Syntax) : Bool :=
-  [``Command.declValSimple, ``Command.declValEqns, ``Command.whereStructInst].contains stx.getKind
-
-/-- The commands that `a in b` is made of, in order. -/
-partial def parts (stx : Syntax) : List Syntax :=
-  if stx.isOfKind ``Command.in then parts stx[0] ++ parts stx[2] else [stx]
-
-def declaredName (declaration : Syntax) (scope : Command.Scope) : Name :=
-  match declaration.getArgs.findSome? fun arg =>
-    (arg :: arg.getArgs.toList).find? (·.isOfKind ``Command.declId) with
-  | none => .anonymous
-  | some id =>
-    let name := id[0].getId
-    if name.getRoot == `_root_ then name.replacePrefix `_root_ .anonymous
-    else scope.currNamespace ++ name
-
 def shapeOf (stx : Syntax) (scope : Command.Scope) : Shape :=
   let first := (startOf stx).getD 0
   let stop := (stopOf stx).getD first
   let all := parts stx
   let main := all.getLast!
-  let declares := main[0].isOfKind ``Command.declModifiers
-  let role : Role :=
-    if isTerminalCommand stx then .terminal
-    else if !declares then (if (firstToken main).any (·.front == '#') then .query else .other)
-    else match firstToken main[1] with
-      | some "theorem" | some "lemma" => .theorem
-      | some "example" => .example
-      | _ => .declaration
+  let declares := isDeclaration main
+  let role := roleOf stx
   let body := (main[1].getArgs.find? isBody).filter fun _ => declares
   let attributes := (collect stx (·.isOfKind ``Term.attrInstance)).filterMap (firstToken ·[1])
   let known (name : String) := safeAttributes.contains name
