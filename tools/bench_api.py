@@ -19,12 +19,13 @@ import httpx
 
 from lean_mcp import Lean, Reward
 from lean_mcp.sdk.blocking import shared
-from tools.bench_batch.workloads import GROUP, Sample, groups, short
+from tools.bench_batch.workloads import Sample, groups, short
 from tools.soak.site import Site
 
 T = TypeVar("T")
 
 _WARM_UP = 2
+_GROUP = 32
 
 
 def report(job: str, items: Iterable[T], right: Callable[[T], bool], skip: int = _WARM_UP) -> None:
@@ -46,7 +47,7 @@ def in_process(lean: Lean, reward: Reward, ones: list[Sample], many: list[list[S
 
     report("`check` of a one-line proof", ones, lambda s: lean.check(s.code).status == "PASS")
     report("`judge` of it", ones, lambda s: lean.judge(s.statement, s.code).solved)
-    report(f"`Reward` for {GROUP} attempts that share four lemmas", many, rewarded)
+    report(f"`Reward` for {_GROUP} attempts that share four lemmas", many, rewarded)
 
 
 def dojo(lean: Lean, ones: list[Sample]) -> None:
@@ -85,7 +86,7 @@ def over_http(http: httpx.Client, ones: list[Sample], many: list[list[Sample]]) 
 
     for route, right in (("/api/check", checked), ("/api/verdict", judged)):
         report(f"`{route}` of a one-line proof", ([sample] for sample in ones), right)
-        report(f"`{route}` of the {GROUP} attempts", many, right)
+        report(f"`{route}` of the {_GROUP} attempts", many, right)
 
 
 async def serve(site: Site, ones: list[Sample], many: list[list[Sample]]) -> None:
@@ -107,8 +108,8 @@ def main() -> None:
             header = lean.run(lambda opened: opened.workspace.library_imports())
             ones = short(header, 24 + _WARM_UP, rng)
             lean.judge(ones[0].statement, ones[0].code)
-        attempts = groups(header, GROUP * (6 + _WARM_UP), rng)
-        many = [attempts[at : at + GROUP] for at in range(0, len(attempts), GROUP)]
+        attempts = groups(header, _GROUP * (6 + _WARM_UP), rng)
+        many = [attempts[at : at + _GROUP] for at in range(0, len(attempts), _GROUP)]
 
         def cold(sample: Sample) -> bool:
             with Lean(project, data_dir=data) as lean:
