@@ -68,7 +68,8 @@ async def read_code(
     script, head = await desk.script(context, text), ""
     if added := [m for m in script.imports if m not in imports and _is_new_import(desk, m)]:
         return await read_code(desk, plan, text, goal, site, (*imports, *added))
-    if goal and script.broken and not any(command.name for command in script.commands):
+    bare = script.broken and not any(command.name for command in script.commands)
+    if bare and goal and goal.kind != "definition":
         head, script = await _as_proof(desk, context, goal, text)
     if repeated := list(_repeated_scoping(desk, script, site, scope)):
         script = await desk.script(context, script.without(repeated).text())
@@ -84,7 +85,7 @@ def _is_new_import(desk: Desk, module: str) -> bool:
 async def _as_proof(desk: Desk, context: Rendered, goal: Node, text: str) -> tuple[str, Script]:
     """Tactics if they parse as such, else a term. If neither does, tactics are the better guess."""
     statement = goal.statement.text
-    if goal.kind != "lemma":
+    if goal.kind == "answer":
         command = next(
             c for c in desk.frame.sites[goal.site] if desk.frame.script.whole(c) == statement
         )

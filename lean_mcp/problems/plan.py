@@ -5,10 +5,11 @@ nodes are stored. What is proved, dead or open is derived from them, so it canno
 """
 
 import heapq
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel
@@ -239,6 +240,22 @@ class Plan:
     @cached_property
     def _bottom_up(self) -> list[str]:
         return list(TopologicalSorter(self.children).static_order())
+
+    def untangled(self) -> "Plan":
+        """A step may cite a proved goal above it. If that goal opens again, the step must go."""
+        plan = self
+        while True:
+            try:
+                TopologicalSorter(plan.children).prepare()
+            except CycleError as error:
+                cycle, depths = error.args[1], list(plan.active)
+                edges = itertools.pairwise(cycle)
+                above, goal = min(edges, key=lambda edge: [*depths, edge[0]].index(edge[0]))
+                for name in [name for name in plan.nodes if plan.goal_of[name] == goal]:
+                    steps = (s for s in plan.nodes[name].steps if above not in plan.open_in(s))
+                    plan = plan.changed(name, steps=tuple(steps))
+            else:
+                return plan
 
     @property
     def closed(self) -> bool:

@@ -52,7 +52,7 @@ def _with_statement(plan: Plan, node: Node) -> Plan:
         return plan.with_nodes(bare)
     if old.site > node.site:
         raise Misfit(f"{node.name} belongs to a later part of the problem. Choose another name.")
-    if old.kind == "answer":
+    if old.kind == "answer" and node.kind == "definition":
         return _with_answer(plan, old, node.statement)
     if old.shape and old.shape == node.shape:
         if old.site < node.site and node.steps:
@@ -87,7 +87,7 @@ def _with_answer(plan: Plan, hole: Node, answer: Piece) -> Plan:
             mark = None if node.name in affected and node.mark == "false" else node.mark
             if (steps, mark) != (node.steps, node.mark):
                 plan = plan.changed(node.name, steps=steps, mark=mark)
-    return plan.changed(hole.name, steps=(answer,))
+    return plan.changed(hole.name, steps=(answer,)).untangled()
 
 
 def _with_step(plan: Plan, node: Node, step: Piece) -> Plan:

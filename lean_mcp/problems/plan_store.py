@@ -54,10 +54,16 @@ class PlanStore:
         """Applies `change` to the plan as it is now, whoever else writes to it."""
         with self._store.transaction() as db:
             old = self._read(db)
-            new = change(old)
+            new = change(old).untangled()
+            # A name with a new statement goes to the end: the first of equal lemmas is the goal.
+            gone = [
+                name
+                for name, node in old.nodes.items()
+                if name not in new.nodes or new.nodes[name].statement is not node.statement
+            ]
             db.executemany(
                 "DELETE FROM plan_nodes WHERE problem = ? AND name = ?",
-                [(self._problem, name) for name in old.nodes.keys() - new.nodes.keys()],
+                [(self._problem, name) for name in gone],
             )
             db.executemany(
                 """INSERT INTO plan_nodes (problem, name, node) VALUES (?, ?, ?)

@@ -1,11 +1,14 @@
 """The graph's rules, on random plans, against their definitions."""
 
 import random
+from contextlib import closing
 
 import pytest
 
 from lean_mcp.problems.plan import Node, Piece, Plan
 from lean_mcp.problems.plan_merge import Misfit, merged
+from lean_mcp.problems.plan_store import PlanStore
+from lean_mcp.problems.store import Store
 
 
 def lemma(name, shape, needs=None, root=False):
@@ -45,3 +48,19 @@ def test_a_random_plan_keeps_its_limits_and_assembles_in_order(seed):
         assert earlier.issuperset(piece.needs)
         earlier.add(name)
     assert "root" in earlier
+
+
+def test_a_goal_that_opens_again_leaves_no_cycle(tmp_path):
+    plan = Plan([lemma("root", "root", root=True)])
+    for nodes in (
+        [lemma("a", "a"), lemma("x", "x"), lemma("root", "root", ["a", "x"])],
+        [lemma("b", "b"), lemma("a", "a", ["b"])],
+        [lemma("a", "a", [])],
+        [lemma("b", "b", ["a"])],
+    ):
+        plan = merged(plan, nodes, 4, 2)
+    with closing(Store(tmp_path / "s")) as store:
+        plans = PlanStore(store, "p")
+        plans.change(lambda _: plan)
+        plans.change(lambda now: now.changed("a", steps=now.nodes["a"].steps[:1]))
+        assert plans.load().leaves == {"b": 2, "x": 1}
