@@ -90,6 +90,11 @@ async def test_an_imported_command_cannot_silence_a_sorry(lean):
     assert (await lean.compile("import Lib.Hush\nhush")).startswith("SORRY")
 
 
+async def test_a_silenced_sorry_is_still_a_goal(lean):
+    path = lean.write("set_option warn.sorry false\nexample : False := by\n  sorry")
+    assert await lean("lean_goals", path=path, line=3, column=8) == "GOALS 1\n  ⊢ False"
+
+
 async def test_an_error_in_the_context_does_not_excuse_a_snippet(lean):
     path = lean.write("set_option warn.sorry false\nexample : False := rfl\n")
     reply = await lean("lean_run", path=path, code="example : False := by stop simp")

@@ -1,8 +1,11 @@
-"""The operations `check`, `goals`, `cut` and `declarations`, with the worker's replies."""
+"""The operations `check`, `goals`, `cut` and `declarations`, with the worker's replies.
+
+After a reply with `doubt`, the caller must find any `silenced` lines and ask again with them.
+"""
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 
 from lean_mcp.engine.fallback.layout import DECLARING, Head, Layout
 from lean_mcp.engine.fallback.naming import asked
@@ -19,6 +22,7 @@ _CANDID = DECLARING | {
     *("postfix", "syntax", "macro", "macro_rules", "alias", "simp", "grind", "ext", "inline"),
     *("true", "false", "#check", "#print", "#eval", "#reduce", "#synth", "#guard"),
 }
+_WARNING_OPTION = re.compile(r"warn\W+sorry")
 _BODY = re.compile(r":=|\|\s|\bwhere\b")
 
 
@@ -37,13 +41,15 @@ async def _holes(layout: Layout, line: int) -> list[Json]:
     return holes
 
 
-async def report(layout: Layout, line: int, notes: list[Json], silenced: bool = False) -> Json:
-    """The command on a line, given its messages."""
-    heads = layout.heads_in(*layout.bounds(line))
-    unproved = silenced or any(note["sorry"] for note in notes)
+async def report(
+    layout: Layout, line: int, notes: list[Json], silenced: Iterable[int] = ()
+) -> Json:
+    """The command on a line, given its messages and the lines of silenced `sorry`s."""
+    heads, (first, last) = layout.heads_in(*layout.bounds(line)), layout.span(line)
+    unproved = any(first <= at <= last for at in silenced) or any(note["sorry"] for note in notes)
     failed = any(note["severity"] == "error" for note in notes)
     return {
-        "line": layout.span(line)[0],
+        "line": first,
         "name": heads[0].name if heads else "",
         "notes": notes,
         "sorry": unproved,
@@ -58,11 +64,9 @@ def notes_by_command(layout: Layout) -> dict[int, list[Json]]:
     return found
 
 
-def _may_hide_sorry(layout: Layout, start: int) -> bool:
-    """Whether the text from here on could have a `sorry` without Lean's usual warning."""
-    view = layout.view
-    said = (note["text"] for note in view.notes if note["at"] >= start)
-    if "warn.sorry" in view.text or any("sorry" in text for text in (view.text[start:], *said)):
+def _may_silence(layout: Layout) -> bool:
+    """Whether anything in the text could keep Lean from warning of a `sorry`."""
+    if _WARNING_OPTION.search(layout.view.text):
         return True
     for first, _ in layout.spans:
         words = list(layout.keywords_in(*layout.bounds(first)).values())
@@ -75,28 +79,29 @@ def _may_hide_sorry(layout: Layout, start: int) -> bool:
 
 
 async def check(view: View, request: Json) -> Json:
-    """With `doubt`, the caller must find the lines of silenced `sorry`s and ask again with them."""
     layout = await Layout.of(view)
-    silenced: Collection[int] = {layout.span(line)[0] for line in request.get("silenced", ())}
+    silenced = {layout.span(line)[0] for line in request.get("silenced", ())}
     notes = notes_by_command(layout)
     start = view.at(request["hidden"] + 1)
     own = [note for note in view.notes if note["at"] >= start]
     exit_ = next((view.place(at)[0] for at, w in layout.keywords.items() if w == "#exit"), None)
     passes = not exit_ and not any(note["sorry"] or note["severity"] == "error" for note in own)
+    named = any("sorry" in text for text in (view.text[start:], *(note["text"] for note in own)))
     return {
         "header": [],
         "commands": [
-            await report(layout, line, notes.get(line, []), line in silenced)
+            await report(layout, line, notes.get(line, []), silenced)
             for line in sorted({*notes, *silenced})
         ],
         "exit": exit_,
-        "doubt": passes and _may_hide_sorry(layout, start),
+        "doubt": passes and (named or _may_silence(layout)),
     }
 
 
 async def goals(view: View, request: Json) -> Json:
     layout, line, column = await Layout.of(view), request["line"], request.get("column")
-    command = await report(layout, line, notes_by_command(layout).get(layout.span(line)[0], []))
+    notes = notes_by_command(layout).get(layout.span(line)[0], [])
+    command = await report(layout, line, notes, request.get("silenced", ()))
     text = view.lines[line - 1]
     first = view.at(line, len(text) - len(text.lstrip()) + 1)
 
@@ -115,8 +120,13 @@ async def goals(view: View, request: Json) -> Json:
     after = None if column else await state(view.line_end(line))
     wanted = column or (before is None and after is None)
     term = await view.ask_at("$/lean/plainTermGoal", offset) if wanted else None
-    expected = term and term["goal"]
-    return {"before": before, "after": after, "expected": expected, "command": command}
+    return {
+        "before": before,
+        "after": after,
+        "expected": term and term["goal"],
+        "command": command,
+        "doubt": not (before and after) and not command["sorry"] and _may_silence(layout),
+    }
 
 
 async def cut(view: View, request: Json) -> Json:

@@ -16,7 +16,7 @@ from lean_mcp.engine.fallback.reading import notes_by_command, report
 from lean_mcp.engine.fallback.view import View
 from lean_mcp.engine.worker import Json
 
-# No tactic can be written to name it, and library searches pass over a name with `_` in front.
+# Library searches pass over a name with `_` in front.
 _LATER = f"_later{secrets.token_hex(4)}"
 _MARK = f'trace "{_LATER}"'
 # The wording only decides how a failure is shown, and what is worth trying next.
@@ -124,15 +124,17 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
 
     ready = then(place.before, *steps[:-1], _MARK)
     done = then(ready, steps[-1], _MARK)
-    ours = then(done, f"all_goals exact {_LATER} {len(place.before)}")
+    ours = then(done, f"all_goals ({_MARK}; exact {_LATER} {len(place.before)})")
     view = await View.of(server, ours + place.after)
     reply: Json = {**place.facts, "before": [], "goals": [], "error": None, "errorName": None}
     reply |= {"suggestion": None, "objection": None, "axioms": {}}
     marks = [note for note in view.notes if note["text"].startswith(_LATER)]
-    for error in view.errors(len(place.before), len(ours))[:1]:
+    errors = view.errors(len(place.before), len(ours) + 1)
+    for error in errors:
         if error["text"].startswith(_SYNTAX_ERRORS):
             return {"syntax": error["text"]}
-        return reply | {"error": error["text"], "errorName": error["error"]}
+    if errors and errors[0]["at"] <= len(ours):
+        return reply | {"error": errors[0]["text"], "errorName": errors[0]["error"]}
     if not any(mark["at"] > len(ready) for mark in marks):
         if marks or (steps != ["skip"] and not place.unreached["notes"]):
             return {"syntax": next((e["text"] for e in view.errors(place.start)), "not a tactic")}
@@ -143,6 +145,8 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     reply["suggestion"] = None if place.facts["inline"] else _suggestion(said)
     if reply["goals"]:
         return reply
+    if any(mark["at"] > len(done) for mark in marks) or any(_LATER in step for step in steps):
+        return reply | {"error": "leaves the goal open"}
     axioms = view.axioms(len(view.lines))
     if errors := view.errors(place.start):
         old = any(note["text"] == errors[0]["text"] for note in place.unreached["notes"])
