@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from lean_mcp.cli.attach import ask
 from tests.agent import Agent, make_project
+from tests.engine.lacks import LACKS
 from tools.soak.site import Site
 
 REPOSITORY = Path(__file__).parent.parent
@@ -18,6 +19,12 @@ REPOSITORY = Path(__file__).parent.parent
 
 def pytest_addoption(parser):
     parser.addoption("--engine", default="worker", choices=["worker", "lsp"])
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items if config.getoption("--engine") == "lsp" else ():
+        for reason in (reason for part, reason in LACKS.items() if part in item.nodeid):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ _FALLBACK_LACKS = (
     "lean_plan's action `lift`",
     "statement checks and counterexamples",
     "profiles and training traces",
-    "lean_try in a declaration that has an error elsewhere",
+    "lean_try in a declaration that has an earlier error",
 )
 
 

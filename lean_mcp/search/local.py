@@ -10,7 +10,7 @@ from typing import Literal
 
 from anyio.abc import TaskGroup
 
-from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.engine import Engine, Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
@@ -105,6 +105,9 @@ class LocalSearch:
             try:
                 if (typed := await self._type(reach, catalog, query)).hits or patterned:
                     return typed
+            except Unsupported as lack:
+                if patterned:
+                    reach.notes.append(str(lack))
             except BadPattern as bad:
                 refusal = bad
                 # A formula with variables of its own is a pattern, once they are holes.

@@ -1,0 +1,23 @@
+"""The contract tests that the fallback is known not to meet: a part of each one's id, and why."""
+
+_DETAIL = "the protocol does not give this detail"
+_WHOLE = "every call waits for the whole text"
+_WORDING = "Lake's header parser words it differently"
+
+LACKS = {
+    "test_a_time_out_names_the_tactic_and_keeps_earlier_errors": _DETAIL,
+    "test_a_runaway_is_stopped[tactic]": _DETAIL,
+    "test_a_name_or_a_position": _DETAIL,
+    "test_source_axioms_and_references": _DETAIL,
+    "test_a_sorry_in_an_imported_lemma_counts": _DETAIL,
+    "test_own_names_without_the_generated_ones": _DETAIL,
+    "test_text_is_literal_and_comes_with_its_declaration": _DETAIL,
+    "test_text_in_the_toolchain": _DETAIL,
+    "test_a_later_endless_proof_does_not_hold_it_up": _WHOLE,
+    "test_a_broken_or_endless_file_is_named_and_the_rest_is_searched": _WHOLE,
+    "nothing_else_is[theorem t : 0 < 1 -:= by\\n  repeat sleep 20]": _WHOLE,
+    "fails_with_the_cause[import-": _WORDING,
+    "fails_with_the_cause[public import": _WORDING,
+    "test_profile_puts_the_slowest_first": "no profiles",
+    "test_from_statement_to_accepted": "the reply says that there are no statement checks",
+}
