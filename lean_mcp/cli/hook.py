@@ -6,6 +6,7 @@ that the session works on a problem, and `stop` refuses to stop while one of tho
 
 import argparse
 import hashlib
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,6 +46,8 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
             if args.event == "opened" or not opened.exists():
                 return 0
             args.problems = list(map(orjson.loads, opened.read_bytes().splitlines()))
+            # The server started there, wherever the agent has gone since.
+            os.chdir(os.environ.get("CLAUDE_PROJECT_DIR", "."))
             project = find_root(settings)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise LeanMcpError(f"Cannot use this hook event: {error!r}") from error

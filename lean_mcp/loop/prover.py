@@ -101,13 +101,13 @@ class Prover:
         ws, name, task, agent = self._ws, self._name, self._task, self._orders.agent
         self._store = await (await ws.service(locking.Judging)).store()
         new = self._store.get(name) is None
-        statement = task.statement if new else None
         try:
-            opened = await open_problem(ws, name, statement=statement, targets=task.targets)
+            opened = await open_problem(ws, name, statement=task.statement, targets=task.targets)
         except LeanMcpError as error:
             return str(error)
         if opened.reasons:
             return "\n".join(opened.reasons)
+        self._warnings = [f"warning: {text}" for text in opened.warnings]
         self._root = (await ws.project()).root
         self._file = self._root / opened.working_file
         for iteration in self.record.iterations if new else []:  # The run has changed machines.
@@ -180,7 +180,11 @@ class Prover:
         return self._ws.accept(self._ws.read(self._file))
 
     async def _attempt(self) -> None:
-        source, state = await self._source(), await self._tools.state(self._ws, self._name)
+        with anyio.move_on_after(self._orders.budget.seconds - self._journal.seconds) as checking:
+            source, state = await self._source(), await self._tools.state(self._ws, self._name)
+        if checking.cancel_called:
+            return
+        state = "\n".join([state, *self._warnings])
         kept = await notes(self._ws, self._name)
         prompt = texts.attempt(self._name, self.record, self._orders.turns, source, state, kept)
         await self._session("prove", prompt)

@@ -21,6 +21,7 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.records import Call
 from lean_mcp.loop.session import Endpoint
+from lean_mcp.problems.store import Locked
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls, Notify, Reply
 from lean_mcp.server.http import WebServer, guarded
@@ -36,10 +37,10 @@ _UNFINISHED = Reply("The session ended before this call did.", is_error=True)
 
 class _Seat(Calls):
     def __init__(
-        self, ws: Workspace, stats: Stats, problem: str, called: Callable[[Call], bool]
+        self, ws: Workspace, stats: Stats, locked: Locked, called: Callable[[Call], bool]
     ) -> None:
         super().__init__(ws, stats)
-        self._problem, self._called = problem, called
+        self._problem, self._file, self._called = locked.name, locked.working_file or "", called
         self._open: dict[anyio.CancelScope, anyio.Event] = {}
 
     async def answer(
@@ -73,17 +74,16 @@ class _Seat(Calls):
     async def _trespass(self, tool: Tool[Any], given: dict[str, Any]) -> Reply | None:
         named = given.get("name" if tool.name == "lean_problem" else "problem")
         locks = tool.name == "lean_problem" and given.get("path") is not None
-        file = (await locking.find(self._workspace, self._problem)).working_file or ""
         allowed = named in (None, self._problem) and given.get("statement") is None and not locks
         if tool.name == "lean_edit":
             project = await self._workspace.project()
             try:
-                allowed = project.resolve(str(given.get("path"))) == project.resolve(file)
+                allowed = project.resolve(str(given.get("path"))) == project.resolve(self._file)
             except LeanMcpError:
                 allowed = False
         if allowed:
             return None
-        why = f"You work only on the problem {self._problem}, which is locked, in {file}."
+        why = f"You work only on the problem {self._problem}, which is locked, in {self._file}."
         return Reply(f"Nothing was done. {why} For experiments, use lean_run.", is_error=True)
 
     async def aclose(self) -> None:
@@ -140,7 +140,8 @@ class Gate:
         self, ws: Workspace, problem: str, called: Callable[[Call], bool]
     ) -> AsyncIterator[Endpoint]:
         name, token = secrets.token_hex(8), secrets.token_urlsafe(32)
-        self._tokens[name], self._seats[name] = token, _Seat(ws, self._stats, problem, called)
+        self._seats[name] = _Seat(ws, self._stats, await locking.find(ws, problem), called)
+        self._tokens[name] = token
         try:
             yield Endpoint(self._url, token, ws.settings.reply_within + 60)
         finally:
