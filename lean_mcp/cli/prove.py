@@ -76,6 +76,7 @@ def _orders(settings: Settings, args: argparse.Namespace) -> Orders:
             "Or use --max-tokens or --max-seconds."
         )
     return Orders(
+        settings,
         agent,
         budget,
         RunFolder(args.out.absolute()),

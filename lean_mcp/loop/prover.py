@@ -21,7 +21,7 @@ import anyio
 from lean_mcp.api import locking
 from lean_mcp.api.notes import MAX_NOTES_BYTES, notes
 from lean_mcp.api.problem import open_problem
-from lean_mcp.api.submit import Submission, submit
+from lean_mcp.api.submit import Submission, policy_for, submit
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop import records, texts
@@ -30,6 +30,7 @@ from lean_mcp.loop.journal import Journal, RunFolder
 from lean_mcp.loop.records import Call, Closed, Ended, Iteration, Judged, Role, Text
 from lean_mcp.loop.session import Agent, Brief, Endpoint, Session
 from lean_mcp.sets import Task
+from lean_mcp.settings import Settings
 from safeverify.verdict import Rule, Status, Verdict
 
 _LONGEST_WAIT = 300
@@ -54,6 +55,8 @@ class Tools(Protocol):
 class Orders:
     """What all problems of a run share."""
 
+    settings: Settings
+    """The operator's, with the answers that the agents' workspaces do not get."""
     agent: Agent
     budget: Budget
     folder: RunFolder
@@ -107,6 +110,9 @@ class Prover:
             return str(error)
         if opened.reasons:
             return "\n".join(opened.reasons)
+        supplied = policy_for(self._orders.settings, name).answers
+        self._answers = {hole: supplied[hole] for hole in opened.holes if hole in supplied}
+        self._answers |= task.answers
         self._warnings = [f"warning: {text}" for text in opened.warnings]
         self._root = (await ws.project()).root
         self._file = self._root / opened.working_file
@@ -140,7 +146,7 @@ class Prover:
             return Closed(outcome="solved")
         # With an official answer, a better verdict can still be had.
         best = self.record.verdict
-        if best and best.status is Status.NEEDS_REVIEW and not self._task.answers:
+        if best and best.status is Status.NEEDS_REVIEW and not self._answers:
             return Closed(outcome="review")
         return Closed(outcome="budget", reason=limit) if (limit := self._spent()) else None
 
@@ -158,7 +164,7 @@ class Prover:
         sources.append(await self._source())
         best = None
         for source in dict.fromkeys(sources):
-            receipt = await submit(ws, Submission(locked, source, self._task.answers))
+            receipt = await submit(ws, Submission(locked, source, self._answers))
             verdict = receipt.verdict
             for violation in verdict.violations:
                 if violation.rule is Rule.ENVIRONMENT:
@@ -185,8 +191,7 @@ class Prover:
         if checking.cancel_called:
             return
         state = "\n".join([state, *self._warnings])
-        kept = await notes(self._ws, self._name)
-        prompt = texts.attempt(self._name, self.record, self._orders.turns, source, state, kept)
+        prompt = texts.attempt(self._name, self.record, self._orders.turns, source, state)
         await self._session("prove", prompt)
 
     async def _reflect(self, iteration: Iteration) -> None:

@@ -96,7 +96,7 @@ async def prove_all(
             workspaces = {}
             for folder, options in projects.items():
                 root = create_tenant(project, folder, options)
-                settings = ws.settings.model_copy(update={"project": root})
+                settings = ws.settings.model_copy(update={"project": root, "answers": {}})
                 opened = await stack.enter_async_context(Workspace.open(settings, ws.pool))
                 opened.show = ws.show
                 await opened.engine()  # A failure here is the run's, not each problem's.

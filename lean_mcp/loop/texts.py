@@ -23,8 +23,8 @@ def _part(tag: str, text: str) -> str:
     return f"<{tag}>\n{text.strip()}\n</{tag}>" if text.strip() else ""
 
 
-def attempt(name: str, record: Record, turns: int, source: str, state: str, notes: str) -> str:
-    """`state` is what `lean_problem` answers, as far as it fits in a reply."""
+def attempt(name: str, record: Record, turns: int, source: str, state: str) -> str:
+    """`state` is what `lean_problem` answers, with the notes and the plan."""
     verdicts = [iteration.verdict for iteration in record.iterations if iteration.verdict]
     best = record.verdict
     parts = [
@@ -34,7 +34,6 @@ def attempt(name: str, record: Record, turns: int, source: str, state: str, note
         _part("informal_statement", record.problem.informal),
         _part("working_file", _end(source, _FILE_CHARACTERS)),
         _part("lean_problem", state),
-        _part("notes", "" if notes in state else notes),
         _part("last_verdict", verdicts[-1].reply if verdicts else ""),
         _RESTATED if best and best.status is Status.NEEDS_REVIEW else "",
     ]

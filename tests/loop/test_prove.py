@@ -108,6 +108,14 @@ def test_each_way_that_a_problem_ends(bench, capsys):
     assert not (bench.root / "Problems").exists()
 
 
+def test_no_tool_confirms_a_guess_at_the_operators_answer(bench):
+    bench.add("p", "def f : Nat → Nat := sorry\ntheorem p : f 1 = 2 := sorry")
+    steps = [edit("p", "fun n => 2 * n", "f"), edit("p", "rfl"), call("lean_legality", problem="p")]
+    answers = json.dumps({"p/f": "fun n => 2 * n"})
+    assert bench.prove({"p": [[PAY, *steps]]}, "--max-dollars", 2, "--answers", answers) == 0
+    assert replies(bench.records()["p"])[-1] == "LEGAL; will need review: f"
+
+
 def test_a_run_resumes_with_what_it_has_spent(bench, capsys):
     bench.add("a")
     bench.add("b")
