@@ -26,7 +26,7 @@ class Item(Record):
     line: int | None = None
     fingerprint: str = ""
     shown: str = ""
-    """A definition as written, or a statement as elaborated unless its fingerprint was known."""
+    """A definition as written, or a statement as elaborated if a verdict may show it."""
     modifiers: tuple[str, ...] = ()
 
     # Only where a submission fills a hole:

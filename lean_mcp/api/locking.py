@@ -142,14 +142,22 @@ async def lock_for_call(
 ) -> Locked:
     """`lock`, for a statement that may come again with many submissions."""
     kept = (await ws.service(Judging)).statements
-    key = (statement, tuple(targets), context)
+    # The stamp changes with any imported module, the project's own included.
+    key = (statement, tuple(targets), context, await _build_imports(ws, statement, context))
     if (locked := kept.get(key)) and not await changed_libraries(ws, locked):
         return locked
-    locked = await lock(ws, statement, targets, context, timeout)
-    # What the project's own modules say can change between calls.
-    if not locked.problem.export.own_modules:
-        kept[key] = locked
+    kept[key] = locked = await lock(ws, statement, targets, context, timeout)
     return locked
+
+
+async def _build_imports(ws: Workspace, text: str, context: str | None) -> str | None:
+    """Their stamp, or None if they do not build: the call that needs them says why."""
+    project = await ws.project()
+    with suppress(ImportsFailed):
+        header = await (await ws.engine()).header(text)
+        setup = await project.setup(header, _file(project, context), ws.progress)
+        return repr((setup.stamp, setup.module_name, setup.options))
+    return None
 
 
 async def find(ws: Workspace, name: str) -> Locked:
@@ -166,10 +174,7 @@ async def find(ws: Workspace, name: str) -> Locked:
 async def changed_libraries(ws: Workspace, locked: Locked) -> str:
     """Says which trusted libraries are no longer those that the problem was locked with."""
     project = await ws.project()
-    # A change shows only once Lake has rebuilt. Imports that do not build fail the call anyway.
-    with suppress(ImportsFailed):
-        header = await (await ws.engine()).header(locked.problem.source)
-        await project.setup(header, _file(project, locked.context), ws.progress)
+    await _build_imports(ws, locked.problem.source, locked.context)  # Only then does a change show.
     now = versions(project, facts.modules_for(locked.problem.export))
     changed = sorted({name for name, _ in now.items() ^ locked.versions.items()} - {OWN})
     if not changed:

@@ -14,7 +14,7 @@ import safeverify
 from lean_mcp.api.rows import Result, Row
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.environment import Environment, environment
-from lean_mcp.batch.lanes import Lane, settings_for
+from lean_mcp.batch.lanes import Lanes, settings_for
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import machine
 from lean_mcp.settings import Settings
@@ -33,10 +33,11 @@ def with_program(found: Environment) -> Environment:
 
 
 class Actor:
+    _lanes: Lanes
+
     def __init__(self) -> None:
         self._stack = ExitStack()
         self._portal = self._stack.enter_context(start_blocking_portal())
-        self._lanes: list[Lane] = []
 
     def open(
         self, values: Mapping[str, Any], lanes: int, share: float, modules: Sequence[str]
@@ -48,7 +49,7 @@ class Actor:
         ours = settings.model_copy(update={"pool_memory_mb": int(memory * share)})
         opening = self._portal.wrap_async_context_manager(Workspace.open(settings_for(ours, lanes)))
         ws = self._stack.enter_context(opening)
-        self._lanes = [Lane(ws, number, settings.timeout) for number in range(lanes)]
+        self._lanes = Lanes(ws, lanes, settings.timeout)
         try:
             found = self._portal.call(environment, ws, modules)
             self._portal.call(ws.engine)
@@ -57,4 +58,4 @@ class Actor:
         return with_program(found)
 
     def judge(self, lane: int, rows: Sequence[Row]) -> list[Result]:
-        return [self._portal.call(self._lanes[lane].judge, row) for row in rows]
+        return [self._portal.call(self._lanes.judge, lane, row) for row in rows]

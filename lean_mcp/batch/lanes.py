@@ -6,6 +6,7 @@ the elaboration of their common start. All lanes share the judges and the worker
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from statistics import median
 
 import anyio
 
@@ -22,6 +23,7 @@ Done = Callable[[int, str, Result], None]
 """Takes a row's number, id and result."""
 
 _LEAST_IMPORT_SECONDS = 300
+_MEASURE_SECONDS = 1.0
 
 
 def settings_for(settings: Settings, lanes: int) -> Settings:
@@ -35,17 +37,37 @@ def settings_for(settings: Settings, lanes: int) -> Settings:
     return settings.model_copy(update=changes)
 
 
-class Lane:
-    def __init__(self, ws: Workspace, number: int, timeout: float) -> None:
-        self._ws, self._number, self._timeout = ws, number, timeout
-        self._cold = True
+class Lanes:
+    def __init__(self, ws: Workspace, count: int, timeout: float) -> None:
+        self._ws, self._count, self._timeout = ws, count, timeout
+        self._started: set[int] = set()
+        self._crowded = False
+        self._measured = 0.0
 
-    async def judge(self, row: Row) -> Result:
-        locking.SUBMISSION_ROLE.set(f"submission {self._number}")
-        if self._cold:
-            self._cold = False
+    async def judge(self, lane: int, row: Row) -> Result:
+        locking.SUBMISSION_ROLE.set(f"submission {0 if self._short_of_memory() else lane}")
+        if lane not in self._started:
+            self._started.add(lane)
             self._ws.tasks.start_soon(self._warm, row)
         return await judge_row(self._ws, row, timeout=self._timeout)
+
+    async def work(self, chunks: Iterator[list[Entry]], done: Done) -> None:
+        async def drain(lane: int) -> None:
+            for chunk in chunks:
+                for entry in chunk:
+                    done(entry.number, entry.id, await self.judge(lane, entry.row))
+
+        async with anyio.create_task_group() as tasks:
+            for lane in range(self._count):
+                tasks.start_soon(drain, lane)
+
+    def _short_of_memory(self) -> bool:
+        """Then lanes share their workers. Otherwise each would evict another's for every row."""
+        if anyio.current_time() - self._measured > _MEASURE_SECONDS:
+            self._measured = anyio.current_time()
+            used = [w.memory for w in self._ws.pool.workers() if w.state != "loading"] or [0]
+            self._crowded |= median(used) * (1.25 * self._count + 1) > self._ws.pool.budget
+        return self._crowded
 
     async def _warm(self, row: Row) -> None:
         """Loads the code's imports while another worker loads the statement's."""
@@ -53,16 +75,3 @@ class Lane:
             if not row.context:
                 code = await locking.with_library(self._ws, self._ws.accept(row.code))
                 await (await self._ws.engine()).warm(code, locking.SUBMISSION_ROLE.get())
-
-
-async def judge_here(
-    ws: Workspace, chunks: Iterator[list[Entry]], lanes: int, timeout: float, done: Done
-) -> None:
-    async def work(lane: Lane) -> None:
-        for chunk in chunks:
-            for entry in chunk:
-                done(entry.number, entry.id, await lane.judge(entry.row))
-
-    async with anyio.create_task_group() as tasks:
-        for number in range(lanes):
-            tasks.start_soon(work, Lane(ws, number, timeout))

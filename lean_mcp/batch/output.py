@@ -7,6 +7,7 @@ resuming: half a line at the end, and faults, whose rows are judged again.
 
 import os
 import shutil
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ class Output:
         if self.path.exists():
             with self.path.open("rb") as file:
                 for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
-                    self._take(number, text)
+                    self._take(number, text.removeprefix(BOM_UTF8))
         self.rewrite()
 
     def add(self, number: int, id: str, result: Result) -> None:

@@ -3,8 +3,8 @@
 import sqlite3
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,7 +13,8 @@ from lean_mcp import sets
 from lean_mcp.api import locking
 from lean_mcp.api.rows import Result, Row
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.batch import environment, lanes
+from lean_mcp.batch import environment
+from lean_mcp.batch.lanes import Done, Lanes, settings_for
 from lean_mcp.batch.output import Output, claimed
 from lean_mcp.batch.spool import Spool
 from lean_mcp.batch.summary import Summary
@@ -46,36 +47,42 @@ async def run_batch(
     cores = jobs or machine.cores()
     try:
         with claimed(out, settings.cache_dir), closing(Spool()) as spool:
-            async with Workspace.open(lanes.settings_for(settings, cores)) as ws:
+            async with Workspace.open(settings_for(settings, cores)) as ws:
                 ws.show = _say
                 await _read(ws, source, spool, hidden)
                 found = await environment.environment(ws, spool.modules())
                 output = Output(out, spool, environment.digest(found))
                 output.resume()
                 resumed = spool.finished
-                with tqdm(total=spool.count, initial=resumed, unit="row", disable=hidden) as bar:
-
-                    def done(number: int, id: str, result: Result) -> None:
-                        output.add(number, id, result)
-                        bar.update()
-
-                    for count, (number, id, why) in enumerate(spool.bad()):
-                        done(number, id, Result.unjudged("INVALID", why))
-                        if count < _BAD_ROWS_SHOWN:
-                            _say(why)
+                with _recording(output, hidden) as done:
                     if ray:
                         await judge_on_cluster(ray, ws, settings, found, spool, done)
                     else:
-                        await lanes.judge_here(
-                            ws, spool.chunks(cores), cores, settings.timeout, done
-                        )
+                        await Lanes(ws, cores, settings.timeout).work(spool.chunks(cores), done)
             output.rewrite()
             return Summary.of(spool, ks, resumed, time.perf_counter() - began)
     except* (OSError, sqlite3.Error, LeanMcpError) as errors:
-        [error, *_] = errors.exceptions
-        if isinstance(error, LeanMcpError):
-            raise error from None
-        raise LeanMcpError(f"The batch stopped: {error}. The same command resumes it.") from None
+        error: BaseException = errors
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    raise error if isinstance(error, LeanMcpError) else LeanMcpError(f"The batch stopped: {error}")
+
+
+@contextmanager
+def _recording(output: Output, hidden: bool | None) -> Iterator[Done]:
+    """What takes each result. The rows that could not be read get theirs first."""
+    spool = output.spool
+    with tqdm(total=spool.count, initial=spool.finished, unit="row", disable=hidden) as bar:
+
+        def done(number: int, id: str, result: Result) -> None:
+            output.add(number, id, result)
+            bar.update()
+
+        for count, (number, id, why) in enumerate(spool.bad()):
+            done(number, id, Result.unjudged("INVALID", why))
+            if count < _BAD_ROWS_SHOWN:
+                _say(why)
+        yield done
 
 
 def _say(text: str) -> None:

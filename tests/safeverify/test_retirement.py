@@ -15,6 +15,9 @@ structure P where
   x : Nat
   deriving Repr, DecidableEq
 local notation "two" => 2
+#reduce two
+#synth Inhabited Nat
+import Init
 variable (n : Nat)
 theorem t : f two = 0 := by decide +kernel
 theorem u : n < two := by sorry

@@ -152,6 +152,8 @@ structure Payload where
   wanted : Array Name
   /-- The fingerprints of statements that need not be printed. -/
   known : Array String
+  /-- If given, only statements with these names are printed. -/
+  compared : Option (Array String)
   /-- The definitions whose values are answers. -/
   holes : Array String
   deriving FromJson
@@ -191,11 +193,11 @@ def describe (payload : Payload) (file : File) : IO Json := do
     if let (true, some source) := (stated info.name, source) then
       let matchers := info.type.getUsedConstants.filter (origin · == .auxiliary) |>.filterMap find
       let fingerprint := toString (hash (info.name, info.type, matchers.map (·.value?)))
+      let userName := (privateToUserName info.name).toString
       let shown ← if !proof then pure (sourceText file info.name source)
-        else if known.contains fingerprint then pure ""
+        else if known.contains fingerprint || payload.compared.any (!·.contains userName) then pure ""
         else inFile (printed ((·.fmt) <$> PrettyPrinter.ppSignature info.name))
-      let answer := data.filter fun _ =>
-        payload.holes.contains (privateToUserName info.name).toString
+      let answer := data.filter fun _ => payload.holes.contains userName
       item := item.mergeObj <| json% {
         fingerprint: $fingerprint, shown: $shown, modifiers: $(modifiersOf env info),
         value: $(← answer.mapM (inFile <| printed <| Meta.ppExpr ·)),

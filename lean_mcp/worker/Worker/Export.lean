@@ -1,7 +1,7 @@
 import Exporter.Describe
 import Worker.ExportSyntax
 import Worker.Fresh
-/-! The `export` operation: elaborates a problem or a submission afresh, for `Exporter.Describe`. -/
+/-! The `export` operation: elaborates a problem or a submission, for `Exporter.Describe`. -/
 open Lean Elab
 
 namespace Worker.Export

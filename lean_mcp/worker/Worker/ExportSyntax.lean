@@ -13,7 +13,7 @@ partial def isPlainCommand (stx : Syntax) : Bool :=
     ``«set_option», ``«attribute», ``«export», ``«include», ``«omit», ``«notation», ``mixfix,
     ``moduleDoc, ``«deriving», ``check, ``print, ``printAxioms, ``grindPattern, ``eoi, ``exit,
     ``Parser.Command.addDocString, ``Parser.Command.recommended_spelling, `lemma, `Batteries.Tactic.Lemma.lemma,
-    `Batteries.Tactic.Alias.alias].contains stx.getKind
+    `Batteries.Tactic.Alias.alias, `Lean.Parser.Command.import, ``synth, `Lean.reduceCmd].contains stx.getKind
 
 def plainAttributes : List String :=
   ["simp", "grind", "ext", "reducible", "irreducible", "implicit_reducible", "instance_reducible",
