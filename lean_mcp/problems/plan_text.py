@@ -180,12 +180,19 @@ class Frame:
                 if scope.opening:
                     out.add("\n".join(["section", *scope.opening, "\n"]), named[0][0])
                 for name, piece in named:
-                    out.add(f"{piece.text}\n\n", name)
+                    out.add(f"{self._dressed(name, piece.text)}\n\n", name)
                 if scope.opening:
                     out.add("\n".join([*scope.closing, "end\n\n"]))
         if upto is None and (rest := script.text(at).strip()):
             out.add(rest)
         return out
+
+    def _dressed(self, name: str, text: str) -> str:
+        """A root that was restated with no docstring or modifiers gets the problem's back."""
+        for root in self.items:
+            if root.name == name and text.split()[0] == self.script.key(root).split()[0]:
+                return self.script.text(root.start, root.head) + text
+        return text
 
     def _between(self, start: int, stop: int, *, stubs: bool) -> str:
         """A step need not wait for the problem's proofs. A short one may be a visible `rfl`."""

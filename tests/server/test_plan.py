@@ -335,12 +335,13 @@ async def test_several_targets_share_lemmas_across_the_problems_own_text(manual)
 
 async def test_a_file_of_the_project_can_gain_imports_but_not_their_sorries(manual):
     manual.write("theorem known : 2 = 2 := rfl\ntheorem owed : False := sorry", "Lib/Known.lean")
-    path = manual.write("theorem main : 2 = 2 := sorry\n")
+    path = manual.write("/-- Two. -/\n@[simp] theorem main : 2 = 2 := sorry\n")
     plan = await opened(manual, path=path)
     code = "\ufeffimport Lib.Known\r\ntheorem main : 2 = 2 := "
     assert "rests on owed" in await plan("main", f"{code}owed.elim")
     assert (await plan("main", f"{code}known")).startswith("SOLVED")
-    assert manual.read(path) == "import Lib.Known\n\ntheorem main : 2 = 2 := known\n"
+    kept = "/-- Two. -/\n@[simp] theorem main"
+    assert manual.read(path) == f"import Lib.Known\n\n{kept} : 2 = 2 := known\n"
 
 
 async def test_a_large_plan_stays_within_a_reply(manual):
