@@ -92,7 +92,7 @@ async def faults(spawn: Spawn, folder: Path, progress: Progress) -> dict[str, st
     if found is not None:
         return found
     progress("Testing the worker")
-    found, seconds = {}, memo.LASTING
+    found = {}
     worker = await spawn()
     try:
         for name, passes in _PARTS.items():
@@ -102,13 +102,12 @@ async def faults(spawn: Spawn, folder: Path, progress: Progress) -> dict[str, st
             except (WorkerFailure, KeyError) as failure:
                 found[name] = f"failed: {failure}"
             except Stopped as stopped:
-                found[name] = f"did not finish: {stopped}"
-                if stopped.kind == "timeout" or worker.child.killed_from_outside:
-                    seconds = memo.PASSING
+                # The machine or this project's limits may be the cause, so nothing is remembered.
+                return found | {name: f"did not finish: {stopped}"}
             if "check" in found:
                 break
     finally:
         with anyio.CancelScope(shield=True):
             await worker.child.aclose()
-    memo.remember(record, found, seconds if found else None)
+    memo.remember(record, found, memo.LASTING if found else None)
     return found

@@ -57,6 +57,7 @@ class ServerWorker(Worker):
         self._opening = Opening(Header(False, ()), None)
         self._flags: list[str] = []
         self._imported: str | None = None
+        self._checked: tuple[object, Json] = (None, {})
         self._place: tuple[object, trying.Place | None] = (None, None)
         super().__init__(self._start())
 
@@ -101,7 +102,14 @@ class ServerWorker(Worker):
         if payload["op"] != "try":
             known = {"hidden": call.source.hidden_lines, "sources": self._project.source_dirs}
             request = payload | known
-            return await OPERATIONS[payload["op"]](await self._elaborated(text), request)
+            if payload["op"] != "check":
+                return await OPERATIONS[payload["op"]](await self._elaborated(text), request)
+            if self._checked[0] != (text, request):
+                self._checked = (
+                    (text, request),
+                    await reading.check(await self._elaborated(text), request),
+                )
+            return self._checked[1]
         key = (text, payload["line"], payload.get("column"))
         if self._place[0] != key:
             self._place = key, await trying.locate(await self._elaborated(text), *key[1:])

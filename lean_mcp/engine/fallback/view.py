@@ -42,12 +42,13 @@ class View:
     def __init__(self, server: Connection) -> None:
         self.server = server
         self.text = server.doc.text
+        self._diagnostics, self._references = server.doc.diagnostics, server.references
         self.lines = self.text.split("\n")
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
 
     @classmethod
     async def of(cls, server: Connection, text: str) -> "View":
-        """It is of use until the server is shown another text."""
+        """Its questions to the server hold until that is shown another text."""
         await server.show(text)
         await server.finish()
         return cls(server)
@@ -89,7 +90,7 @@ class View:
     @cached_property
     def notes(self) -> list[Json]:
         """The messages, as the worker writes them, and the offset `at` which each starts."""
-        return sorted(map(self._note, self.server.doc.diagnostics), key=lambda note: note["at"])
+        return sorted(map(self._note, self._diagnostics), key=lambda note: note["at"])
 
     def errors(self, start: int = 0, stop: int | None = None) -> list[Json]:
         """Those that start from here to there, both included."""
@@ -101,7 +102,7 @@ class View:
     def mentions(self) -> list[Mention]:
         found = [
             Mention(_PRIVATE.sub("", name), module, self.offset(*p[:2]), self.offset(*p[2:4]), own)
-            for name, module, places in constants(self.server.references)
+            for name, module, places in constants(self._references)
             for own, group in ((True, [places.get("definition")]), (False, places["usages"]))
             for p in filter(None, group)
         ]
