@@ -119,7 +119,7 @@ def main() -> None:
         with shared(project, data_dir=data) as lean:
             in_process(lean, Reward(project, data_dir=data), ones, many)
             if find_spec("lean_dojo"):
-                dojo(lean, short(header, len(ones), rng))
+                dojo(lean, short(header, 12 + _WARM_UP, rng))  # As many as a worker keeps.
         anyio.run(serve, Site(project, data_dir=data, share=False), ones, many)
 
 
