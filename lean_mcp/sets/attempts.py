@@ -39,16 +39,21 @@ def extract_code(completion: str) -> str:
     return text.partition("```")[0]
 
 
+def has_header(text: str) -> bool:
+    return _IMPORT.search(text) is not None
+
+
 def whole_file(statement: str, code: str) -> str:
     """`code` is a whole file, or declarations without the header, or what replaces the `sorry`."""
     code = normalise(code)
-    if _IMPORT.search(code):
+    if has_header(code):
         return code
     restated = {name.removesuffix(".disproof") for name in _DECLARED.findall(code)}
-    for declaration in _DOCUMENTED.finditer(statement) if restated else ():
-        if declaration[1] in restated:
-            above = statement[: declaration.start()]
-            return code if code.startswith(above) else above + code
+    # Namespaces let a name come twice, and what is to be proved comes last.
+    starts = {found[1]: found.start() for found in _DOCUMENTED.finditer(statement)}
+    if common := restated & starts.keys():
+        above = statement[: min(starts[name] for name in common)]
+        return code if code.startswith(above) else above + code
     before, hole, after = statement.rpartition("sorry")
     if not hole:
         return code

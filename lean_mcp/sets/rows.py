@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from lean_mcp.engine.source import normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.sets import putnam
-from lean_mcp.sets.attempts import extract_code, whole_file
+from lean_mcp.sets.attempts import extract_code, has_header, whole_file
 from lean_mcp.sets.task import Task
 
 _IDS = ("id", "name", "problem_name", "problem_id", "custom_id", "full_name")
@@ -92,7 +92,7 @@ class Row(BaseModel):
                 raise LeanMcpError("the row has no `statement` or `formal_statement`")
             return self.statement
         ending = " sorry\n" if _STOPS_SHORT.search(formal[-8:]) else "\n"
-        before = [] if formal.startswith("import ") else [self.header, self.informal_prefix]
+        before = [] if has_header(formal) else [self.header, self.informal_prefix]
         if formal.startswith("/--"):  # Two docstrings in a row do not parse.
             before = before[:1]
         lines = (part if part.endswith("\n") else f"{part}\n" for part in before if part)

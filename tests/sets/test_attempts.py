@@ -48,6 +48,11 @@ def test_restated_declarations_follow_the_header():
     )
 
 
+def test_a_name_that_comes_twice_means_the_later_one():
+    above = "namespace A\ntheorem t : True := trivial\nend A\n"
+    assert whole_file(f"{above}{CLAIM} sorry", f"{CLAIM} rfl") == f"{above}{CLAIM} rfl"
+
+
 def test_a_whole_file_stays_as_it_is():
     solved = STATEMENT.replace("sorry", "rfl")
     assert whole_file(STATEMENT, solved) == solved
