@@ -230,7 +230,7 @@ class Plan:
         """
         depth: dict[str, int] = defaultdict(int)
         chain: dict[str, int] = defaultdict(int)
-        for goal in self._bottom_up:
+        for goal in filter(self.children.get, self._bottom_up):
             for step in filter(self.is_live, self.steps[goal]):
                 for child in self.open_in(step):
                     depth[goal] = max(depth[goal], depth[child] + 1)
@@ -246,7 +246,7 @@ class Plan:
         plan = self
         while True:
             try:
-                TopologicalSorter(plan.children).prepare()
+                _ = plan._bottom_up
             except CycleError as error:
                 cycle, depths = error.args[1], list(plan.active)
                 edges = itertools.pairwise(cycle)

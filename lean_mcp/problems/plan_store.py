@@ -3,12 +3,14 @@
 A node is stored as the JSON of `plan.Node`, which is therefore part of the store's format.
 """
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from sqlite3 import Connection
 from typing import Literal
+
+from cachetools import LRUCache
 
 from lean_mcp.problems.plan import Node, Plan
 from lean_mcp.problems.store import Store
@@ -29,16 +31,10 @@ class Attempt:
     """Why it failed or was pruned. For an assembled file, its hash."""
 
 
-@lru_cache(4096)
-def _node(text: str) -> Node:
-    """A step changes few nodes, so it need not parse the others again."""
-    return Node.model_validate_json(text)
-
-
-@lru_cache(16)
-def _plan(texts: tuple[str, ...]) -> Plan:
-    """A call loads its plan several times, and a plan remembers what it has derived."""
-    return Plan(map(_node, texts))
+# By its rows, which are read each time. A plan remembers what it has derived, and a call loads its
+# plan several times.
+_PLANS: LRUCache[tuple[str, ...], Plan] = LRUCache(16)
+_PLANS_LOCK = threading.Lock()
 
 
 class PlanStore:
@@ -74,7 +70,7 @@ class PlanStore:
                     if node is not old.nodes.get(name)
                 ],
             )
-            return self._read(db)
+            return self._read(db, None if gone else new)
 
     def log(self, goal: str, outcome: Outcome, detail: str = "") -> None:
         with self._store.transaction() as db:
@@ -89,6 +85,10 @@ class PlanStore:
         with self._store.transaction(write=False) as db:
             return [Attempt(*row) for row in db.execute(query, (self._problem, outcome))]
 
-    def _read(self, db: Connection) -> Plan:
+    def _read(self, db: Connection, known: Plan | None = None) -> Plan:
         query = "SELECT node FROM plan_nodes WHERE problem = ? ORDER BY rowid"
-        return _plan(tuple(text for (text,) in db.execute(query, (self._problem,))))
+        rows = tuple(text for (text,) in db.execute(query, (self._problem,)))
+        with _PLANS_LOCK:
+            if rows not in _PLANS:
+                _PLANS[rows] = known or Plan(map(Node.model_validate_json, rows))
+            return _PLANS[rows]
