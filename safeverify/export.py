@@ -1,4 +1,4 @@
-"""What a worker says about an elaborated file (`Worker/Export.lean` writes it).
+"""What a worker says about an elaborated file (`Exporter/Describe.lean` writes it).
 
 For a problem it is trusted. For a submission it is a claim: it supplies lines and wording and can
 add violations, but only the judge's facts about `data` can make a target count as proved.

@@ -1,7 +1,7 @@
 """Tells when two statements are the same up to names, from the terms in a worker's export.
 
 A shape is a hash of a type, without the names of its variables and universes, the brackets of its
-binders, or the proofs inside it. `Worker/ExportData.lean` writes the data. A wrong match could
+binders, or the proofs inside it. `Exporter/Data.lean` writes the data. A wrong match could
 waste a step but never pass the judge.
 """
 

@@ -84,10 +84,11 @@ async def test_a_time_out_is_no_pass_and_names_the_place(lean):
     assert reply.startswith("TIMEOUT after 3 s in slow, line") and "so far: 1 error" in reply
 
 
-async def test_an_imported_command_cannot_silence_a_sorry(lean):
-    macro = 'macro "hush" : command => `(set_option warn.sorry false in example : False := sorry)'
-    lean.write(macro, "Lib/Hush.lean")
-    assert (await lean.compile("import Lib.Hush\nhush")).startswith("SORRY")
+@pytest.mark.parametrize(("module", "word"), [("Hush", "hush"), ("Signs", "%%")])
+async def test_an_imported_command_cannot_silence_a_sorry(lean, module, word):
+    silenced = "set_option warn.sorry false in example : False := sorry"
+    lean.write(f'macro "{word}" : command => `({silenced})', f"Lib/{module}.lean")
+    assert (await lean.compile(f"import Lib.{module}\n{word}")).startswith("SORRY")
 
 
 async def test_a_silenced_sorry_is_still_a_goal(lean):

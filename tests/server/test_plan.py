@@ -65,6 +65,9 @@ async def test_a_sketch_makes_goals_and_the_last_proof_assembles_a_judged_file(m
     assert "plus: (a b : Nat) : a + b = b + a" in view and "add_comm" not in view
     tried = await manual("lean_try", state=states(view)[0], tactics=["exact Nat.mul_comm a b"])
     assert tried.startswith("SOLVED")
+    citing = "exact (And.intro (plus a b) (Nat.mul_comm a b)).2"
+    tried = await manual("lean_try", state=states(view)[0], tactics=[citing])
+    assert tried.startswith("PROGRESS") and "rests on plus" in tried
     assert manual.read(plan.file).strip() == PAIR
     assert (await plan("times", "Nat.mul_comm a b")).startswith(f"SOLVED {plan.file}: ACCEPTED")
     assert manual.read(plan.file) == dedent("""\

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -17,7 +18,7 @@ from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.report import Unsupported
 from lean_mcp.engine.source import Opening, Source, read_header
 from lean_mcp.engine.worker import PLAIN_EXPORT, SOURCES, Json, Worker, WorkerFailure
-from lean_mcp.project.build import build_plugin
+from lean_mcp.project.build import BuildFailed, build_plugin
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
 from lean_mcp.project.process import run
@@ -85,7 +86,7 @@ class FallbackEngine(Engine):
         if op not in OPERATIONS and (op != "try" or "effort" in fields):
             raise Unsupported(_FEATURES.get(op, f"the operation `{op}`"))
         reply = await super()._serve(fields, source, opening, role, seconds, tactic_seconds)
-        if reply.get("doubt"):
+        if reply.get("doubt") or (reply.get("passes") and await self._imports_own(opening)):
             # Only the terms can tell, and the protocol does not show them.
             export = {"op": "export", "export": PLAIN_EXPORT}
             exported = await self._compile(export, source, opening, seconds)
@@ -95,14 +96,26 @@ class FallbackEngine(Engine):
                 return await super()._serve(fields, source, opening, role, seconds, None)
         return reply
 
-    async def _compile(self, fields: Json, source: Source, at: Opening, seconds: float) -> Json:
-        project = self._project
+    async def _imports_own(self, opening: Opening) -> bool:
+        """Such a module can define a command that shows no keyword. False without an exporter."""
+        files = (self._project.source_of(item.module) for item in opening.header.imports)
+        with suppress(BuildFailed):
+            return any(map(self._project.owns, filter(None, files))) and bool(
+                await self._exporter()
+            )
+        return False
+
+    async def _exporter(self) -> Path:
         self._plugin = self._plugin or await build_plugin(
-            project.toolchain, SOURCES, "Exporter", self._settings.cache_dir, self._progress
+            self._project.toolchain, SOURCES, "Exporter", self._settings.cache_dir, self._progress
         )
+        return self._plugin
+
+    async def _compile(self, fields: Json, source: Source, at: Opening, seconds: float) -> Json:
+        project, plugin = self._project, await self._exporter()
         async with self._compilers:
             setup, request = await self._setup(at), {**fields, "text": source.text}
-            return await compiler.perform(project, self._plugin, at.header, setup, request, seconds)
+            return await compiler.perform(project, plugin, at.header, setup, request, seconds)
 
     def _served_together(self, opening: Opening) -> Hashable:
         """A server has one file."""

@@ -19,7 +19,7 @@ _CANDID = DECLARING | {
     *("noncomputable", "unsafe", "nonrec", "local", "scoped", "mutual", "in", "hiding", "renaming"),
     *("open", "namespace", "section", "end", "variable", "universe", "include", "omit", "export"),
     *("set_option", "attribute", "deriving", "notation", "infix", "infixl", "infixr", "prefix"),
-    *("postfix", "syntax", "macro", "macro_rules", "alias", "simp", "grind", "ext", "inline"),
+    *("postfix", "alias", "simp", "grind", "ext", "inline"),
     *("true", "false", "#check", "#print", "#eval", "#reduce", "#synth", "#guard"),
 }
 _WARNING_OPTION = re.compile(r"warn\W+sorry")
@@ -94,6 +94,7 @@ async def check(view: View, request: Json) -> Json:
             for line in sorted({*notes, *silenced})
         ],
         "exit": exit_,
+        "passes": passes,
         "doubt": passes and (named or _may_silence(layout)),
     }
 
