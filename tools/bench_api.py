@@ -1,6 +1,6 @@
 """Times the Python API, rewards, the HTTP routes and the Dojo adapter, and checks every answer.
 
-Prints a Markdown table. All but the first row are on a warm pool, and on texts new to it.
+Prints a Markdown table. All but the first row are on a warm pool.
 """
 
 import argparse
