@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from lean_mcp.server.text import indented
 
@@ -22,7 +22,8 @@ def _parts(goal: str) -> tuple[list[str], list[str], list[str]]:
 def folded(goal: str, previous: str, where: str = "above") -> str:
     """The goal, with one line for the leading hypotheses that it shares with `previous`."""
     tag, hypotheses, target = _parts(goal)
-    shared = len(commonprefix([hypotheses, _parts(previous)[1]]))
+    pairs = zip(hypotheses, _parts(previous)[1], strict=False)
+    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
     if shared < _WORTH_FOLDING:
         return goal
     last = hypotheses[shared - 1].partition(" :")[0].split()[-1]
