@@ -1,7 +1,7 @@
 """The kinds of search that stay on this machine, and how `auto` chooses among them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
@@ -10,12 +10,10 @@ from typing import Literal
 
 from anyio.abc import TaskGroup
 
-from lean_mcp.engine.engine import Engine, Unsupported
+from lean_mcp.engine.engine import Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
-from lean_mcp.project.project import Project
-from lean_mcp.project.toolchain import Progress
 from lean_mcp.search.advice import Advisor
 from lean_mcp.search.catalog import Catalog
 from lean_mcp.search.embedding import Embedder
@@ -36,17 +34,10 @@ _SPARE = 5
 
 
 class LocalSearch:
-    def __init__(
-        self,
-        project: Project,
-        engine: Engine,
-        tasks: TaskGroup,
-        read: Callable[[Path], str],
-        progress: Progress,
-    ) -> None:
-        self._project = project
-        self._holdings = Holdings(project, engine, tasks, read, progress)
-        self._embedder = Embedder(project.settings, tasks)
+    def __init__(self, holdings: Holdings, tasks: TaskGroup) -> None:
+        self._project = holdings.project
+        self._holdings = holdings
+        self._embedder = Embedder(holdings.project.settings, tasks)
         self.advisor = Advisor(self._holdings)
 
     def reach(self, query: Query) -> Reach:
