@@ -26,6 +26,7 @@ _SCENARIOS = (
     "server-initialize",
     "ping",
     "tools-list",
+    "prompts-list",
     "server-sse-multiple-streams",
     "dns-rebinding-protection",
 )

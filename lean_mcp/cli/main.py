@@ -17,22 +17,22 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import posix
 
 COMMANDS = {
+    "demo": "set up what is missing, then prove and submit a theorem",
+    "init": "make a new Lake project, with --mathlib one that uses Mathlib",
+    "install": "register the server with Claude Code, Codex or Cursor",
     "serve": "serve MCP on stdio (the default), or with --http on a port",
     "check": "check a Lean file; exit 0 only for PASS",
     "verify": "judge a submission against a problem, and print the verdict",
+    "search": "find declarations or source text",
+    "prove": "keep an agent at each problem until the judge or the budget ends it",
+    "report": "write an HTML page with plans, attempts over time and the cost-success curve",
     "batch": "judge many attempts, and print the rates and pass@k",
     "export": "write verified results of `prove` as training data",
-    "prove": "keep an agent at each problem until the judge or the budget ends it",
-    "search": "find declarations or source text",
-    "report": "write an HTML page with plans, attempts over time and the cost-success curve",
-    "index": "build the search index now",
-    "init": "make a new Lake project, with --mathlib one that uses Mathlib",
-    "demo": "set up what is missing, then prove and submit a theorem",
-    "install": "register the server with Claude Code, Codex or Cursor",
-    "hook": "answer a hook of the Claude Code plugin",
     "doctor": "set up what is missing, and report on it",
+    "index": "build the search index now",
     "status": "show this project's workers, memory, queue and latencies",
     "stop": "end this project's background and Lean processes",
+    "hook": "answer a hook of the Claude Code plugin",
 }
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -54,7 +54,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         )
         if name in argv:
             importlib.import_module(f"lean_mcp.cli.{name}").add_arguments(parser)
-            add_setting_flags(parser)
+            add_setting_flags(parser, listed=False)
     add_setting_flags(top)
     args = top.parse_args(argv)
     return args if args.command or args.version else _parse(["serve", *argv])

@@ -35,10 +35,16 @@ def _is_text(name: str) -> bool:
     return _FIELDS[name].annotation is str
 
 
-def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+def add_setting_flags(parser: argparse.ArgumentParser, *, listed: bool = True) -> None:
     """One flag for each setting, except where the command has its own flag of that name."""
-    group = parser.add_argument_group("settings (also LEAN_MCP_NAME, or a key in the config file)")
-    group.add_argument("--config", default=argparse.SUPPRESS, metavar="FILE", help="A TOML file")
+    hidden = None if listed else argparse.SUPPRESS
+    group = parser.add_argument_group(
+        "settings (also LEAN_MCP_NAME, or a key in the config file)",
+        None if listed else "Any that `lean-mcp --help` lists, such as --project or --timeout.",
+    )
+    group.add_argument(
+        "--config", default=argparse.SUPPRESS, metavar="FILE", help=hidden or "A TOML file"
+    )
     for name, field in _FIELDS.items():
         how: dict[str, Any]
         if field.annotation is bool:
@@ -48,7 +54,7 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
         else:
             how = {"metavar": "X,Y" if _is_list(name) else "X"}
         default = f" (default: {field.default})" if field.default not in (None, (), "", {}) else ""
-        text = f"{field.description}{default}".replace("%", "%%")
+        text = hidden or f"{field.description}{default}".replace("%", "%%")
         try:
             group.add_argument(
                 _flag(name), dest=_DEST + name, default=argparse.SUPPRESS, help=text, **how
