@@ -25,7 +25,10 @@ _CLIENTS = 8
 @asynccontextmanager
 async def _peer(site: Site, folder: Path) -> AsyncIterator[str]:
     async with Workspace.open(Settings.model_validate({"project": site.root})) as ws:
-        programs = (await ws.project()).toolchain.lean.parent
+        toolchain = (await ws.project()).toolchain
+    # The peer refuses a project without it.
+    (site.root / "lean-toolchain").write_text(f"leanprover/lean4:v{toolchain.version}\n")
+    programs = toolchain.lean.parent
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [str(Peer.install(folder)), "--transport", "streamable-http", "--port", str(port)]
