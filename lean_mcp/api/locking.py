@@ -1,6 +1,6 @@
 """Turning a statement into a locked problem, and the warm state that judging keeps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -35,8 +35,6 @@ class Judging:
         self._ws = ws
         self._store: Store | None = None
         self._judges: Judges | None = None
-        self.answers: dict[str | None, Mapping[str, str]] = {}
-        """The official answers of named problems."""
         self.statements: LRUCache[object, Locked] = LRUCache(
             _KEPT_BYTES, lambda locked: min(len(locked.problem.export.data) + 20_000, _KEPT_BYTES)
         )

@@ -47,15 +47,9 @@ class Submission:
         return replace(verdict, violations=tuple(moved))
 
 
-async def supply_answers(ws: Workspace, problem: str, answers: Mapping[str, str]) -> None:
-    """`Submission.answers` for every later submission to a named problem. They are not stored."""
-    (await ws.service(locking.Judging)).answers[problem] = answers
-
-
-async def _policy(ws: Workspace, locked: Locked, given: Mapping[str, str]) -> Policy:
+def _policy(ws: Workspace, locked: Locked, given: Mapping[str, str]) -> Policy:
     """A problem set may name a hole without its namespace."""
     policy, problem = policy_for(ws.settings, locked.name), locked.problem
-    given = {**(await ws.service(locking.Judging)).answers.get(locked.name, {}), **given}
     holes = [problem.items[i].name for i in problem.holes]
     short = {hole: given[name] for hole in holes for name in given if hole.endswith(f".{name}")}
     return replace(policy, answers={**policy.answers, **short, **given})
@@ -122,7 +116,7 @@ async def submit(ws: Workspace, submission: Submission, *, timeout: float | None
     """Judges, and stores the receipt."""
     locked, code = submission.locked, submission.code
     verdict = await examine(ws, submission, timeout=timeout)
-    policy = await _policy(ws, locked, submission.answers)
+    policy = _policy(ws, locked, submission.answers)
     receipt = Receipt.of(verdict, locked.problem, code, await ws.project(), policy)
     (await (await ws.service(locking.Judging)).store()).record(locked, receipt, code)
     return receipt
@@ -176,7 +170,7 @@ async def judge(
     timeout: float | None = None,
 ) -> Verdict:
     """The verdict on what a worker exported. It is sound whatever `exported` holds."""
-    problem, policy = locked.problem, await _policy(ws, locked, given)
+    problem, policy = locked.problem, _policy(ws, locked, given)
     seconds = timeout or ws.settings.timeout
     judges = await (await ws.service(locking.Judging)).judges()
     try:
