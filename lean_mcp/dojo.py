@@ -16,6 +16,7 @@ from lean_mcp.api.locking import with_library
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.states import States
 from lean_mcp.api.tactics import Attempt
+from lean_mcp.engine.report import ONLY_SORRY
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.sdk import AsyncLean, Lean, Task
@@ -41,7 +42,6 @@ except ModuleNotFoundError as missing:
     ) from missing
 
 _FIRST_IMPORT = re.compile(r"^(?=(?:public |meta )*import )", re.M)
-_GAVE_UP = "closes the goal only with `sorry`"  # The worker's words, not Lean's.
 _numbers = itertools.count(1)
 _latest: dict[str | None, str] = {}
 """For each file, the document of the last theorem. The next one reuses the text above both."""
@@ -100,7 +100,7 @@ class Dojo:
             at = first.start() if (first := _FIRST_IMPORT.search(text)) else 0
             text = text[:at] + imports + text[at:]
         self._task = replace(task, statement=text)
-        path = (await ws.project()).root / task.context if task.context else None
+        path = (await ws.project()).context_file(task.context)
         name = f"<dojo {next(_numbers)}>"
         self._source = Source(text, path, name, _latest.get(task.context))
         report = await plain_report(ws, self._source)
@@ -129,7 +129,7 @@ class Dojo:
             raise DojoCrashError(str(error)) from None
         if attempt.outcome == "timeout":
             raise DojoTacticTimeoutError(attempt.message)
-        if attempt.message == _GAVE_UP:
+        if attempt.message == ONLY_SORRY:
             return ProofGivenUp()
         if attempt.outcome == "solved":
             return self._finish(attempt.paste)

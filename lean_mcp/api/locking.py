@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from pathlib import Path
 
 from cachetools import LRUCache
 
@@ -17,7 +16,6 @@ from lean_mcp.problems.libraries import own_digest, versions
 from lean_mcp.problems.store import OWN, Locked, Store, store_path
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
 from lean_mcp.project.process import ChildDied
-from lean_mcp.project.project import Project
 from safeverify import facts, legality
 from safeverify.export import Export
 from safeverify.problem import InvalidProblem, Problem
@@ -56,6 +54,10 @@ class Judging:
             self._store.close()
 
 
+async def store_of(ws: Workspace) -> Store:
+    return await (await ws.service(Judging)).store()
+
+
 async def export(
     ws: Workspace,
     text: str,
@@ -81,16 +83,12 @@ async def export(
     }
     reply = await (await ws.engine()).call(
         "export",
-        Source(normalise(text), _file(project, context), hidden_lines=hidden_lines),
+        Source(normalise(text), project.context_file(context), hidden_lines=hidden_lines),
         payload={"export": payload, "lint": False, "resume": bool(against) and ws.settings.reuse},
         timeout=timeout,
         role=SUBMISSION_ROLE.get() if against else "statement",
     )
     return Export.model_validate(reply)
-
-
-def _file(project: Project, context: str | None) -> Path | None:
-    return project.root / context if context else None
 
 
 def describe(failure: ImportFailure) -> str:
@@ -153,13 +151,13 @@ async def _build_imports(ws: Workspace, text: str, context: str | None) -> str |
     project = await ws.project()
     with suppress(ImportsFailed):
         header = await (await ws.engine()).header(text)
-        setup = await project.setup(header, _file(project, context), ws.progress)
+        setup = await project.setup(header, project.context_file(context), ws.progress)
         return repr((setup.stamp, setup.module_name, setup.options))
     return None
 
 
 async def find(ws: Workspace, name: str) -> Locked:
-    store = await (await ws.service(Judging)).store()
+    store = await store_of(ws)
     if locked := store.get(ws.accept(name, "The name")):
         return locked
     names = store.recent_names(20)

@@ -15,7 +15,7 @@ async def notes(
         raise LeanMcpError("Give `add` or `replace`, not both.")
     await locking.find(ws, problem)
     given = ws.accept(add or replace or "", "The note").strip()
-    store = await (await ws.service(locking.Judging)).store()
+    store = await locking.store_of(ws)
     with store.transaction(write=bool(given) or replace is not None) as db:
         old = store.notes(problem)
         if replace is None and (not given or f"\n{given}\n" in f"\n{old}\n"):

@@ -118,7 +118,7 @@ async def plan_problem(
         if planned.changes is None:
             view = await _view(desk, plan, goal) if goal else None
             planned = replace(planned, view=view, failures=desk.store.attempts("failed"))
-    best = (await (await ws.service(locking.Judging)).store()).best(problem)
+    best = (await locking.store_of(ws)).best(problem)
     return replace(planned, plan=plan, verdict=best[0] if best else None)
 
 

@@ -57,7 +57,7 @@ async def _script(ws: Workspace, source: Source, code: str | None, timeout: floa
 
 
 async def plan_store(ws: Workspace, problem: str) -> PlanStore:
-    return PlanStore(await (await ws.service(locking.Judging)).store(), problem)
+    return PlanStore(await locking.store_of(ws), problem)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Desk:
     async def open(cls, ws: Workspace, problem: str, timeout: float | None) -> "Desk":
         """The first use gives the plan its roots."""
         locked = await locking.find(ws, problem)
-        path = (await ws.project()).root / locked.context if locked.context else None
+        path = (await ws.project()).context_file(locked.context)
         frames = (await ws.service(_Frames)).known
         if (frame := frames.get(problem)) is None:
             script = await _script(ws, Source(locked.problem.source, path), None, timeout)

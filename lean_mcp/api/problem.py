@@ -55,7 +55,7 @@ async def open_problem(
     if statement is not None and path is not None:
         raise LeanMcpError("Give `statement` or `path`, not both.")
     project = await ws.project()
-    store = await (await ws.service(locking.Judging)).store()
+    store = await locking.store_of(ws)
     if path is not None:
         file = project.resolve(path, write=True)
         path, statement = project.display(file), ws.accept(ws.read(file))

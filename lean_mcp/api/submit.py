@@ -118,7 +118,7 @@ async def submit(ws: Workspace, submission: Submission, *, timeout: float | None
     verdict = await examine(ws, submission, timeout=timeout)
     policy = _policy(ws, locked, submission.answers)
     receipt = Receipt.of(verdict, locked.problem, code, await ws.project(), policy)
-    (await (await ws.service(locking.Judging)).store()).record(locked, receipt, code)
+    (await locking.store_of(ws)).record(locked, receipt, code)
     return receipt
 
 

@@ -89,7 +89,7 @@ async def _verdict(ws: "Workspace", file: str) -> str:
 
 async def _unproved(ws: "Workspace", names: list[str]) -> list[str]:
     """An answer that waits for a person's review is as far as the agent can get."""
-    from lean_mcp.api.locking import Judging
+    from lean_mcp.api.locking import store_of
 
-    store = await (await ws.service(Judging)).store()
+    store = await store_of(ws)
     return [name for name in dict.fromkeys(names) if store.get(name) and not store.best(name)]

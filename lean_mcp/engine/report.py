@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from lean_mcp.errors import LeanMcpError
 
+ONLY_SORRY = "closes the goal only with `sorry`"
+"""The error of a tried tactic that gives up, as `Worker/Try.lean` words it."""
+
 
 @dataclass(frozen=True)
 class Diagnostic:

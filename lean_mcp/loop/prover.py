@@ -102,7 +102,7 @@ class Prover:
     async def _open(self) -> str:
         """Why the problem cannot be worked on, if so."""
         ws, name, task, agent = self._ws, self._name, self._task, self._orders.agent
-        self._store = await (await ws.service(locking.Judging)).store()
+        self._store = await locking.store_of(ws)
         new = self._store.get(name) is None
         try:
             opened = await open_problem(ws, name, statement=task.statement, targets=task.targets)

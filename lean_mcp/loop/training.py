@@ -128,8 +128,9 @@ def _rows(runs: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Json]:
     passes: Counter[str] = Counter()
     for record in (record for run in runs for record in read_run(run)):
         verdicts = [it.verdict.status.solved for it in record.iterations if it.verdict]
-        attempts[_problem(record)] += len(verdicts)
-        passes[_problem(record)] += sum(verdicts)
+        problem = _problem(record)
+        attempts[problem] += len(verdicts)
+        passes[problem] += sum(verdicts)
     for record in (record for run in runs for record in read_run(run)):
         problem = _problem(record)
         # A run that is still going may have solved it since the count.

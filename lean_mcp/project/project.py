@@ -95,6 +95,10 @@ class Project:
         """A short name that `resolve` accepts back."""
         return self._layout.display(path)
 
+    def context_file(self, context: str | None) -> Path | None:
+        """The file whose module name and options a statement takes, if it names one."""
+        return self.root / context if context else None
+
     def owns(self, path: Path) -> bool:
         """Whether this is one of the project's own files, and not a library's."""
         return self._layout.is_own(path)

@@ -57,7 +57,7 @@ class _Survey:
         """The first. No statement that includes it can be locked."""
 
     async def run(self, ws: Workspace, context: str | None) -> None:
-        path = (await ws.project()).root / context if context else None
+        path = (await ws.project()).context_file(context)
         source = Source(self.data.decode(), path, document="<problem set>")
         reply = await (await ws.engine()).call("check", source)
         declared = await declarations(ws, source)

@@ -44,7 +44,7 @@ async def require_accepted(ws: Workspace, task: Task) -> None:
 async def traced_theorems(ws: Workspace, task: Task) -> list[Json]:
     """Each theorem that an accepted attempt wrote."""
     project = await ws.project()
-    path = project.root / task.context if task.context else None
+    path = project.context_file(task.context)
     source = Source(
         await with_library(ws, ws.accept(task.code or "")), path, f"<trace {next(_numbers)}>"
     )

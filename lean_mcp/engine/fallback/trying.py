@@ -14,6 +14,7 @@ from lean_mcp.engine.fallback.layout import Layout, Sorry
 from lean_mcp.engine.fallback.naming import FENCE, quoted
 from lean_mcp.engine.fallback.reading import notes_by_command, report
 from lean_mcp.engine.fallback.view import View
+from lean_mcp.engine.report import ONLY_SORRY
 from lean_mcp.engine.worker import Json
 
 # Library searches pass over a name with `_` in front.
@@ -155,5 +156,5 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     if axioms is None or reply["goals"] is None:
         return reply | {"objection": "Lean did not say what it rests on"}
     if any(note["sorry"] for note in view.notes if note["at"] >= place.start):
-        return reply | {"error": "closes the goal only with `sorry`"}
+        return reply | {"error": ONLY_SORRY}
     return reply | {"axioms": {name: None for name in axioms if _LATER not in name}}
