@@ -43,6 +43,13 @@ class Agent:
         return (self.root / path).read_bytes().decode()
 
     async def result(self, tool, **arguments):
+        """The last reply and whether it is an error. On RUNNING it calls again, as it is told."""
+        while (result := await self.once(tool, **arguments))[0].startswith("RUNNING"):
+            pass
+        return result
+
+    async def once(self, tool, **arguments):
+        """The first reply, which may be RUNNING, and whether it is an error."""
         result = await self.client.call_tool(tool, arguments, read_timeout_seconds=580)
         [content] = result.content
         assert result.structured_content is None

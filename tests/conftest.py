@@ -52,19 +52,14 @@ def sockets():
 
 @pytest.fixture(scope="session")
 def serve(tmp_path_factory, engine):
-    """`async with serve(root, timeout=5) as agent`: a server of its own, with these settings."""
+    """`async with serve(root, timeout=5) as agent`: a server of its own, with these settings.
+
+    All others keep their defaults, so that the tests see what users see.
+    """
 
     @asynccontextmanager
     async def start(root, *, mode="legacy", env=(), **settings):
-        settings = {
-            "engine": engine,
-            "data_dir": tmp_path_factory.mktemp("data"),
-            # The first call may have to install Lean and build the worker.
-            "reply_within": 550,
-            # Hints depend on whether the search index is open yet.
-            "hint_wait": 0,
-            **settings,
-        }
+        settings = {"engine": engine, "data_dir": tmp_path_factory.mktemp("data"), **settings}
         variables = {f"LEAN_MCP_{name.upper()}": str(value) for name, value in settings.items()}
         server = StdioServerParameters(
             command=sys.executable,

@@ -15,9 +15,8 @@ from pathlib import Path
 
 import anyio
 from mcp import Client
-from mcp.types import TextContent
 
-from tools.soak.site import CALL_SECONDS, Site
+from tools.soak.site import Site, call
 
 _BRANCHES = 10
 
@@ -34,8 +33,7 @@ def _sketch(name: str, number: int, children: dict[str, int]) -> str:
 
 async def _call(client: Client, tool: str, expected: str, **arguments: str) -> float:
     began = time.perf_counter()
-    [reply] = (await client.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS)).content
-    if not (isinstance(reply, TextContent) and reply.text.startswith(expected)):
+    if not (reply := await call(client, tool, **arguments)).startswith(expected):
         raise SystemExit(f"{tool} was to answer {expected}: {reply}")
     return time.perf_counter() - began
 

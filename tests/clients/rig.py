@@ -62,7 +62,6 @@ class Rig:
         self.program = self.home / "bin/lean-mcp"
         settings = {"CACHE_DIR": os.environ.get("LEAN_MCP_CACHE_DIR", Settings().cache_dir)}
         settings |= {"SOCKET_DIR": os.environ["LEAN_MCP_SOCKET_DIR"], "IDLE_EXIT": 0}
-        settings |= {"REPLY_WITHIN": 550, "HINT_WAIT": 0}
         variables = {f"LEAN_MCP_{name}": str(value) for name, value in settings.items()}
         variables["ELAN_HOME"] = os.environ.get("ELAN_HOME", str(Path.home() / ".elan"))
         self.program.write_text(

@@ -35,8 +35,7 @@ class Web:
 class Site:
     def __init__(self, root: Path, **settings: object) -> None:
         self.root = root
-        # The first call may have to install Lean and build the worker.
-        self.settings = {"data_dir": root.parent / "data", "reply_within": 550, **settings}
+        self.settings = {"data_dir": root.parent / "data", **settings}
 
     def changed(self, **settings: object) -> "Site":
         return Site(self.root, **self.settings | settings)
@@ -88,10 +87,16 @@ async def remote(url: str, token: str, mode: str = "legacy") -> AsyncIterator[Cl
 
 
 async def call(client: Client, tool: str, **arguments: Any) -> str:
-    """The reply's text, after `ERROR ` if the call could not be carried out."""
-    result = await client.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS)
-    text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
-    return f"ERROR {text}" if result.is_error else text
+    """The reply's text, after `ERROR ` if the call could not be carried out.
+
+    On RUNNING it calls again, as an agent is told to.
+    """
+    with anyio.fail_after(CALL_SECONDS):
+        while True:
+            result = await client.call_tool(tool, arguments, read_timeout_seconds=CALL_SECONDS)
+            text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
+            if not text.startswith("RUNNING"):
+                return f"ERROR {text}" if result.is_error else text
 
 
 def family(pid: int) -> list[psutil.Process]:
