@@ -31,7 +31,11 @@ def add (env : Kernel.Environment) (declaration : Declaration) :
     Except String Kernel.Environment := do
   if let .inductDecl levels count block _ := declaration then
     unless isUniform levels count block do throw "it occurs in itself with other parameters"
-    discard <| (asAxioms levels block).foldlM addAsIs env
+    let assumed ← (asAxioms levels block).foldlM addAsIs env
+    unless hasPlainSorts assumed block do
+      throw "its universe must be Prop or Type, without a cast (a guard against kernel bugs)"
+    unless hasPlainFields assumed count block do
+      throw "it occurs in a field's type that does not unfold (a guard against kernel bugs)"
   addAsIs env declaration
 
 /-- An environment with a number that no other has. That of the imports is 0. -/

@@ -1,0 +1,4 @@
+import Lean
+
+theorem goal : True := by
+  sorry

@@ -1,0 +1,2 @@
+theorem goal : True := by
+  sorry
