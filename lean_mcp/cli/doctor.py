@@ -45,9 +45,10 @@ async def _project(ws: Workspace) -> Finding:
 async def _toolchain(ws: Workspace) -> Finding:
     toolchain = (await ws.project()).toolchain
     where = f"Lean {toolchain.version} in {toolchain.prefix}"
-    if toolchain.before(4, 33, 1):
-        bugs = "its kernel has soundness bugs that 4.33.1 fixes (docs/versions.md)"
-        return Finding("warning", f"{where}; {bugs}")
+    # The judge guards against the kernel's other known bugs. conda-forge's Lean has a newer GMP.
+    if toolchain.may_lack_patch(4, 33, 1) and not toolchain.from_conda:
+        bug = "it may compute with a GMP whose bugs let a crafted proof of False pass the judge"
+        return Finding("warning", f"{where}; {bug}. Lean 4.33.1 fixes that (docs/versions.md).")
     return Finding("ok", where)
 
 

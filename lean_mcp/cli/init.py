@@ -14,7 +14,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.manifest import lakefile_in
 from lean_mcp.project.process import run as run_program
-from lean_mcp.project.toolchain import DEFAULT_PIN, find_toolchain, read_pin
+from lean_mcp.project.toolchain import RECOMMENDED_PIN, find_toolchain, read_pin
 from lean_mcp.settings import Settings
 
 # Lake refuses these, or their library would hide one that the project imports.
@@ -42,9 +42,11 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
     root = (args.folder or settings.project or Path.cwd()).resolve()
     if file := lakefile_in(root):
         raise LeanMcpError(f"{root} is a Lake project already: it has {file.name}.")
-    pin = read_pin(root) or (DEFAULT_PIN if args.mathlib else None)
+    pin = read_pin(root) or (RECOMMENDED_PIN if args.mathlib else None)
     toolchain = await find_toolchain(pin, settings.cache_dir, _progress, for_mathlib=args.mathlib)
-    pin = pin or f"leanprover/lean4:v{toolchain.version}"
+    # Lake finds Mathlib's release by the toolchain's name, which a channel or a path does not give.
+    if pin is None or (args.mathlib and "nightly" not in toolchain.version):
+        pin = f"leanprover/lean4:v{toolchain.version}"
     name = library_name(root)
     steps = [["init", name, "lib.toml"], ["update"]]
     if args.mathlib:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project import elan
 from lean_mcp.project.manifest import LAKEFILES, lakefile_in
 from lean_mcp.settings import Settings
 
@@ -21,7 +22,7 @@ def start_folder(settings: Settings) -> Path:
 def find_root(settings: Settings) -> Path:
     """The nearest Lake package at or above the `project` setting or the working directory.
 
-    Failing that: the nearest folder with a `lean-toolchain`, the `project` folder itself, the only
+    Failing that: the nearest folder that names a toolchain, the `project` folder itself, the only
     package just below the working directory, or the scratch project.
     """
     start = start_folder(settings)
@@ -38,7 +39,8 @@ def find_root(settings: Settings) -> Path:
 
 
 def _is_pinned(folder: Path) -> bool:
-    return os.path.isfile(folder / "lean-toolchain")  # noqa: PTH113 (Path's raises if it is closed)
+    file = folder / "lean-toolchain"
+    return os.path.isfile(file) or folder in elan.overrides()  # noqa: PTH113 (Path's can raise)
 
 
 def holds_home(folder: Path) -> bool:

@@ -10,14 +10,20 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import conda
+from lean_mcp.project import conda, elan
+from lean_mcp.project.manifest import lakefile_in
 from lean_mcp.project.process import Finished, run
 from lean_mcp.project.supervisor import Launch
 
 Progress = Callable[[str], None]
 
 DEFAULT_VERSION = "4.33.0"
-DEFAULT_PIN = f"leanprover/lean4:v{DEFAULT_VERSION}"
+# The nearest release with a sound kernel in its official builds. conda-forge does not have it.
+RECOMMENDED_VERSION = "4.33.1"
+RECOMMENDED_PIN = f"leanprover/lean4:v{RECOMMENDED_VERSION}"
+_OLDEST = (4, 24)
+# Overflowing a 32-bit reference count takes 16 GiB of pointers.
+_SAFE_JUDGE_MB = 12288
 # Where compilers and libraries are, and how to talk: nothing in these is a secret.
 _PASSED_ON = ("LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "LEAN_CC", "LEAN_NUM_THREADS", "SDKROOT")
 
@@ -51,7 +57,16 @@ class Toolchain:
         return (self.prefix / "conda-meta").is_dir()
 
     def before(self, *release: int) -> bool:
-        return tuple(map(int, re.findall(r"\d+", self.version)[:3])) < release
+        return _numbers(self.version) < release
+
+    def may_lack_patch(self, major: int, minor: int, patch: int) -> bool:
+        """A preview of the next release can be older than a patch of this one."""
+        preview = "-" in self.version and self.before(major, minor + 1, 1)
+        return preview or self.before(major, minor, patch)
+
+    def judge_memory_mb(self, wanted: int) -> int:
+        """With more, crafted declarations can corrupt the memory of an older kernel."""
+        return min(wanted, _SAFE_JUDGE_MB) if self.may_lack_patch(4, 34, 1) else wanted
 
     def env(self) -> dict[str, str]:
         """The whole environment for this toolchain's programs, with none of the user's secrets."""
@@ -71,19 +86,64 @@ class Toolchain:
         }
 
 
-def read_pin(root: Path) -> str | None:
-    """What the nearest `lean-toolchain` at or above `root` says, as elan would find it."""
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
+
+
+class Pin(str):
+    """The name of a toolchain, or the absolute path of its folder."""
+
+    origin: str
+    """Where it is written."""
+
+
+def pin_files(root: Path) -> list[Path]:
+    """The files on which `read_pin` depends."""
+    return [elan.settings_file(), *(folder / "lean-toolchain" for folder in (root, *root.parents))]
+
+
+def read_pin(root: Path) -> Pin | None:
+    """The toolchain that elan would choose in `root`, short of its default."""
+    if name := os.environ.get("ELAN_TOOLCHAIN"):
+        return _pin(name, "ELAN_TOOLCHAIN", Path.cwd())
+    overrides = elan.overrides()
     for folder in (root, *root.parents):
+        if folder in overrides:
+            return _pin(overrides[folder], f"The elan override for {folder}", folder)
         file = folder / "lean-toolchain"
         if file.is_file():
             try:
-                words = file.read_text(encoding="utf-8-sig").split()
+                first_line = file.read_text(encoding="utf-8-sig").strip().partition("\n")[0]
             except (OSError, UnicodeDecodeError) as error:
                 raise LeanMcpError(f"Cannot read {file}: {error}") from error
-            if len(words) != 1 or words[0].startswith("-") or not words[0].isprintable():
-                raise LeanMcpError(f"{file} should hold one name, such as {DEFAULT_PIN}")
-            return words[0]
+            return _pin(first_line.strip(), str(file), folder)
     return None
+
+
+def _pin(name: str, origin: str, base: Path) -> Pin:
+    """As in elan, any name is first tried as a path from `base`."""
+    lean = base / name / "bin" / "lean"
+    if name and os.path.isfile(lean):  # noqa: PTH113 (Path's raises if the name is too long)
+        prefix = (base / name).resolve()
+        # Lean runs outside the sandbox too, so code inside it must not be able to replace Lean.
+        if any(map(_is_build_folder, (prefix, *prefix.parents))):
+            raise LeanMcpError(
+                f"{origin} names {prefix}, where a Lake build could replace it. Move that Lean."
+            )
+        name = str(prefix)
+    elif name.startswith(("/", "./", "../")):
+        raise LeanMcpError(f"{origin} names the folder {name}, but {lean} does not exist.")
+    elif not re.fullmatch(r"(?!-)(?:[\w-]+/[\w-]+:)?[\w.-]+", name):
+        raise LeanMcpError(
+            f"{origin} should hold one name, such as {RECOMMENDED_PIN}, or a toolchain's folder."
+        )
+    pin = Pin(name)
+    pin.origin = origin
+    return pin
+
+
+def _is_build_folder(folder: Path) -> bool:
+    return folder.name == ".lake" or ((folder / "ir").is_dir() and bool(lakefile_in(folder.parent)))
 
 
 def pinned_version(pin: str) -> str | None:
@@ -96,10 +156,36 @@ def pinned_version(pin: str) -> str | None:
 async def find_toolchain(
     pin: str | None, cache_dir: Path, progress: Progress, *, for_mathlib: bool = False
 ) -> Toolchain:
+    """The Lean that `pin` names, or the user's own. Raises if that is too old."""
+    # An old Lean is refused by its name where possible, so that it is not downloaded first.
+    if pin and (named := re.fullmatch(r"(?:[^:]+:)?v?(\d+\.\d+\.\d+\S*)", pin)):
+        _require_recent(named[1], _naming(pin))
+    found = await _locate(pin, cache_dir, progress, for_mathlib)
+    unpinned = f"No lean-toolchain names a Lean, so the one in {found.prefix} was taken"
+    _require_recent(found.version, _naming(pin) if pin else unpinned)
+    return found
+
+
+def _naming(pin: str) -> str:
+    return f"{pin.origin if isinstance(pin, Pin) else 'The project'} names {pin}"
+
+
+def _require_recent(version: str, reason: str) -> None:
+    if _numbers(version) < _OLDEST:
+        raise LeanMcpError(
+            f"Lean {version} is too old: lean-mcp needs {_OLDEST[0]}.{_OLDEST[1]} or later. "
+            f"{reason}. Use a project on a newer Lean, such as {RECOMMENDED_PIN}; "
+            "`lean-mcp init FOLDER --mathlib` makes one."
+        )
+
+
+async def _locate(
+    pin: str | None, cache_dir: Path, progress: Progress, for_mathlib: bool
+) -> Toolchain:
     """Prefer what is installed; else have elan install it; else install conda-forge's Lean."""
     wanted = pinned_version(pin) if pin else None
-    elan_home = Path(os.environ.get("ELAN_HOME") or Path.home() / ".elan")
-    elan = shutil.which("elan") or shutil.which("elan", path=elan_home / "bin")
+    in_folder = Path(pin) if pin and pin.startswith("/") else None
+    elan_program = shutil.which("elan") or shutil.which("elan", path=elan.home() / "bin")
     ours = cache_dir / "toolchains" / f"lean-{DEFAULT_VERSION}"
 
     def fits(found: Toolchain) -> bool:
@@ -110,12 +196,13 @@ async def find_toolchain(
         nightly = wanted.startswith("nightly")
         return found.version.endswith(wanted) if nightly else found.version == wanted
 
-    candidates = _leans_on_path() if wanted or not pin else []
-    elan_lean = elan_home / "toolchains" / f"leanprover--lean4---v{wanted or DEFAULT_VERSION}"
-    if wanted:
-        candidates.insert(0, elan_lean / "bin" / "lean")
+    candidates = []
+    if in_folder:
+        candidates = [in_folder / "bin" / "lean"]
+    elif wanted:
+        candidates = [_elans_lean(wanted), *_leans_on_path()]
     elif not pin:
-        candidates.append(elan_lean / "bin" / "lean")
+        candidates = [*_leans_on_path(), *map(_elans_lean, (RECOMMENDED_VERSION, DEFAULT_VERSION))]
     notes = []
     for lean in filter(Path.is_file, candidates):
         found = await _probe(lean, cache_dir)
@@ -124,12 +211,12 @@ async def find_toolchain(
         notes.append(f"{lean} is Lean {found.version}." if found else f"{lean} does not run.")
 
     conda_fits = not for_mathlib and (pin is None or wanted == DEFAULT_VERSION)
-    if elan and not (pin and conda_fits and conda.installed(ours)):
+    if elan_program and not in_folder and not (pin and conda_fits and conda.installed(ours)):
         # With no pin, the user's default toolchain is asked for, from a folder that names none.
         args = ["run", "--install", pin, "lean", "--print-prefix"] if pin else ["which", "lean"]
         if pin:
             progress(f"Asking elan for {pin}")
-        answer = await _run_tool([elan, *args], cache_dir, progress if pin else None)
+        answer = await _run_tool([elan_program, *args], cache_dir, progress if pin else None)
         place = Path(answer.stdout.strip().rpartition("\n")[2])
         if answer.code == 0:
             found = await _probe(place / "bin" / "lean" if pin else place, cache_dir)
@@ -140,11 +227,16 @@ async def find_toolchain(
             notes.append(f"elan could not provide it: {answer.log}")
     if conda_fits:
         return await _from_conda(ours, cache_dir, progress)
-    advice = "" if elan else "Install elan (https://lean-lang.org/install), or put it on PATH."
-    problem = f"This project's lean-toolchain names {pin}, which is not installed."
+    if not (elan_program or in_folder):
+        notes.append("Install elan (https://lean-lang.org/install), or put it on PATH.")
+    problem = f"{_naming(pin or 'no Lean')}, which is not installed."
     if for_mathlib:
         problem = f"Mathlib's downloaded build needs Lean's official {pin}, not conda-forge's."
-    raise LeanMcpError(" ".join([problem, *notes, advice]).strip())
+    raise LeanMcpError(" ".join([problem, *notes]))
+
+
+def _elans_lean(version: str) -> Path:
+    return elan.home() / "toolchains" / f"leanprover--lean4---v{version}" / "bin" / "lean"
 
 
 def _leans_on_path() -> list[Path]:
@@ -176,7 +268,8 @@ async def _probe(lean: Path, cache_dir: Path) -> Toolchain | None:
             return None
         prefix = lean.resolve().parent.parent
         if not (prefix / "lib" / "lean" / "Init.olean").exists():  # A wrapper script.
-            prefix = Path((await _run_tool([lean, "--print-prefix"], cache_dir)).stdout.strip())
+            printed = (await _run_tool([lean, "--print-prefix"], cache_dir)).stdout.strip()
+            prefix = Path(printed) if printed else prefix
         commit = re.search(r"commit (\w+)", banner)
         return Toolchain(prefix.resolve(), version[1], commit[1] if commit else "")
     return None

@@ -23,7 +23,14 @@ from lean_mcp.settings import Settings
 PROGRESS = b"#"
 
 _PROGRAMS = ("lean", "elan", "bwrap", "git")
-_VARIABLES = ("ELAN_HOME", "LD_LIBRARY_PATH", "LEAN_CC", "LEAN_NUM_THREADS", "SDKROOT")
+_VARIABLES = (
+    "ELAN_HOME",
+    "ELAN_TOOLCHAIN",
+    "LD_LIBRARY_PATH",
+    "LEAN_CC",
+    "LEAN_NUM_THREADS",
+    "SDKROOT",
+)
 _NO_EFFECT_ON_ANSWERS = {
     "project",
     "idle_exit",
