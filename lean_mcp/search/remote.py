@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import anyio
@@ -22,6 +23,7 @@ from lean_mcp.settings import Settings
 
 _MAX_REPLY_BYTES = 8 << 20
 _CACHE_SECONDS = 3600
+_LONGEST_PAUSE = 3600
 _INSTEAD = "Kinds `name` and `text` search this machine."
 
 
@@ -229,11 +231,12 @@ class RemoteSearch:
             raise LeanMcpError(
                 f"{service.title} could not be reached ({reason}). {_INSTEAD}"
             ) from error
+        asked = _retry_after(response.headers.get("Retry-After", ""))
         if response.status_code == httpx.codes.TOO_MANY_REQUESTS:
-            asked = response.headers.get("Retry-After", "")
-            wait = min(float(asked), 3600) if asked.isdecimal() else service.seconds
-            limit.pause(time.monotonic() + wait)
-            raise LeanMcpError(_rate_limited(service, wait))
+            asked = service.seconds if asked is None else asked
+        if asked is not None and not response.is_success:
+            limit.pause(time.monotonic() + asked)
+            raise LeanMcpError(_rate_limited(service, asked))
         if not response.is_success:
             raise LeanMcpError(
                 f"{service.title} answered HTTP {response.status_code}: "
@@ -242,8 +245,18 @@ class RemoteSearch:
         return bytes(body)
 
 
+def _retry_after(header: str) -> float | None:
+    """Seconds. The header gives them, or a date."""
+    try:
+        moment = None if header.isdecimal() else parsedate_to_datetime(header).timestamp()
+    except (ValueError, OverflowError):
+        return None
+    return min(max(float(header) if moment is None else moment - time.time(), 1), _LONGEST_PAUSE)
+
+
 def _rate_limited(service: _Service, wait: float) -> str:
-    return f"{service.title}'s rate limit is reached: try again in {math.ceil(wait)} s. {_INSTEAD}"
+    why = f"{service.title} is busy, or its rate limit is reached"
+    return f"{why}: try again in {math.ceil(wait)} s. {_INSTEAD}"
 
 
 def _complaint(body: bytes) -> str:

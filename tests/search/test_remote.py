@@ -113,12 +113,21 @@ async def test_the_rate_limit_spares_the_service_but_not_the_cache(service, conn
     assert len(service.requests) == 6
 
 
-async def test_retry_after_is_obeyed(service, connect):
+@pytest.mark.parametrize(
+    ("kind", "status", "header", "seconds"),
+    [
+        ("leanexplore", 429, "900", 900),
+        ("leanexplore", 429, "soon", 60),
+        ("loogle", 503, "50", 50),
+        ("leansearch", 503, "Fri, 31 Dec 2999 23:59:59 GMT", 3600),
+    ],
+)
+async def test_retry_after_is_obeyed(service, connect, kind, status, header, seconds):
     remote = connect()
-    service.answer({"msg": "slow down"}, 429, {"Retry-After": "900"})
-    for message in ("in 900 s", "rate limit"):
+    service.answer({"error": "slow down"}, status, {"Retry-After": header})
+    for message in (f"try again in {seconds} s", "try again in"):
         with pytest.raises(LeanMcpError, match=message):
-            await remote.search("leanexplore", "q", 5)
+            await remote.search(kind, "q", 5)
     assert len(service.requests) == 1
 
 
