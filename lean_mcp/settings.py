@@ -107,7 +107,9 @@ class Settings(BaseModel):
     )
     index_wait: float = Field(5, ge=0, description="Seconds that searches wait for an index build")
     hint_wait: float = Field(
-        0.025, ge=0, description="Most seconds spent on unknown names in a reply; 0 turns hints off"
+        60,
+        ge=0,
+        description="Most seconds that a reply waits for hints on unknown names; 0 turns them off",
     )
     embedding_model: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2",
