@@ -1,7 +1,6 @@
 """Errors that answer themselves: hints for the unknown names in a reply.
 
-A reply waits at most `hint_wait` for its hints, and never for the index. The first problem or
-unknown name opens the index, or starts its build, so that later replies have hints.
+Hints depend on the text and on what is built, and never on how far the search index has got.
 """
 
 import logging
@@ -22,7 +21,8 @@ from lean_mcp.search.unknown import Unknown, unknown_at
 
 logger = logging.getLogger(__name__)
 
-_MAX_NAMES = 8
+# More errors than this do not fit in a reply.
+_MAX_NAMES = 100
 
 
 async def with_hints(
@@ -49,7 +49,7 @@ async def warm_hints(ws: Workspace) -> None:
     ACTIVITY.set(Activity())
     if ws.settings.hint_wait:
         with suppress(LeanMcpError):
-            (await (await ws.service(Searchers)).local()).advisor.prepare()
+            await (await (await ws.service(Searchers)).local()).advisor.prepare()
 
 
 async def _hints(
@@ -57,31 +57,12 @@ async def _hints(
 ) -> dict[Unknown, tuple[str, ...]]:
     if not lines or not ws.settings.hint_wait:
         return {}
-    searchers = await ws.service(Searchers)
-    ready = searchers.started is not None and searchers.started.advisor.ready
-    found: dict[Unknown, tuple[str, ...]] = {}
-    done = anyio.Event()
-
-    # A task of its own, since cancelling a request would cost the worker more than it saves.
-    async def work() -> None:
-        ACTIVITY.set(Activity())
-        try:
-            advisor = (await searchers.local()).advisor
-            advisor.prepare()
-            for unknown, line in lines.items():
-                # Once the reply has gone, the text may be out of date.
-                if ready and not done.is_set():
-                    found[unknown] = await advisor.advise(source, unknown, line, done.is_set)
-        except (LeanMcpError, ImportsFailed, Stopped):
-            pass  # A call that needs what failed will report it.
-        except Exception:  # A hint's bug must not end the server.
-            logger.exception("A hint failed")
-        done.set()
-
-    ws.tasks.start_soon(work)
     try:
-        with anyio.move_on_after(ws.settings.hint_wait if ready else 0):
-            await done.wait()
-    finally:
-        done.set()
-    return dict(found)
+        advisor = (await (await ws.service(Searchers)).local()).advisor
+        with anyio.move_on_after(ws.settings.hint_wait):
+            return await advisor.advise(source, lines)
+    except (LeanMcpError, ImportsFailed, Stopped):
+        pass  # A call that needs what failed will report it.
+    except Exception:  # A hint's bug must not cost the caller Lean's own answer.
+        logger.exception("A hint failed")
+    return {}

@@ -1,16 +1,19 @@
 """What to say about an unknown name: the closest real ones, or the missing import.
 
-Only the index that is open now and the worker that has just checked the text are asked.
+The candidates are the names of all that is built, and those that the text itself declares.
 """
 
+import re
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 
 from cachetools import LRUCache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from lean_mcp.engine.source import Source
+from lean_mcp.project.header import module_files
 from lean_mcp.search.catalog import Catalog
 from lean_mcp.search.hits import Hit
 from lean_mcp.search.modules import module_of
@@ -18,53 +21,112 @@ from lean_mcp.search.names import Match, Tier, rank_few, rank_names
 from lean_mcp.search.reach import Holdings
 from lean_mcp.search.scope import Scope
 from lean_mcp.search.unknown import Unknown
+from lean_mcp.search.words import words
 
 _SHOWN = 3
 _SPREAD = 0.9
 _SIGNATURE_CHARACTERS = 240
 # The worst cost at which a name is still a likely meaning.
 _LIKELY = {Tier.SUFFIX: 3.5, Tier.RESPELLED: 3.0, Tier.WORDS: 2.2, Tier.CLOSE: 3.5, Tier.PARTIAL: 4}
+# A name of three words or more is surely meant as a lemma, so a less likely one beats none.
+_LAST_RESORT = 2.0
+_GLUE = ("of", "iff", "eq")
+# Such a name is near to many others by chance. `h_sum` and `hpos` are hypotheses.
+_SHORT_OR_LOCAL = re.compile(r"[^.]{1,4}|i?h[_\d₀-₉][^.]*|h[a-z]{1,4}")
+# `hmul` is no respelling of `HMul`, and nobody writes the names that Lean gives to syntax.
+_NEVER_MEANT = re.compile(r"(?:^|\.)(?:[Hh][A-Z][a-z]*|(?:«|term|tactic|inst)[^a-z].*)$")
 
 
 class Advisor:
     def __init__(self, holdings: Holdings) -> None:
         self._project = holdings.project
-        self._index = holdings.index
+        self._names = holdings.names
         self._scopes = holdings.scopes
-        self._known: LRUCache[Hashable, list[tuple[Match, str]]] = LRUCache(256)
+        self._readable = holdings.readable
+        self._known: LRUCache[Hashable, list[tuple[Match, str]]] = LRUCache(1024)
 
-    @property
-    def ready(self) -> bool:
-        return bool(self._index.shelves)
-
-    def prepare(self) -> None:
-        self._index.refresh()
+    async def prepare(self) -> None:
+        await self._names.catalog(None)
 
     async def advise(
-        self, source: Source, unknown: Unknown, line: int, too_late: Callable[[], bool]
-    ) -> tuple[str, ...]:
+        self, source: Source, lines: Mapping[Unknown, int]
+    ) -> dict[Unknown, tuple[str, ...]]:
+        """`lines` says where each name is used."""
         scope = await self._scopes.imports(source, None)
-        self._index.refresh(scope.key)
-        catalog = Catalog(self._index.shelves, self._index.own, scope.modules)
-        if unknown.tactic:
-            return _tactics(catalog, scope.modules, unknown.name)
-        # `x` or `h2` is a variable gone astray, and resembles everything.
-        if len(unknown.name) < 3 and unknown.name.isascii():
-            return ()
-        home = module_of(self._project, source.path) if source.path else None
-        key = (scope.key, home, unknown.name, *map(weakref.ref, catalog.shelves))
+        if (catalog := await self._names.catalog(scope.key)) is None:
+            return {}
+        catalog = replace(catalog, imported=scope.modules)
+        return {
+            unknown: self._tactics(catalog, scope, unknown.name)
+            if unknown.tactic
+            else await self._declarations(catalog, scope, unknown.name, line)
+            for unknown, line in lines.items()
+        }
+
+    async def _declarations(
+        self, catalog: Catalog, scope: Scope, name: str, line: int
+    ) -> tuple[str, ...]:
+        path = scope.source.path
+        home = module_of(self._project, path) if path else None
+        key = (scope.key, home, name, *map(weakref.ref, catalog.shelves))
         if (found := self._known.get(key)) is None:
-            found = self._known[key] = await _from_libraries(catalog, scope, home, unknown.name)
-        if not too_late():
-            found = sorted(await _from_file(scope, unknown.name, line) + found)
+            found = self._known[key] = await _from_libraries(catalog, scope, home, name)
+        found = [
+            (match, text)
+            for match, text in found
+            if self._still_there(scope, next(catalog.named(match.name)).module, match.name)
+        ]
+        found = sorted(await _from_file(scope, name, line) + found)
         if found and found[0][0].tier == Tier.EXACT:
             found = found[:1]
         return tuple(dict.fromkeys(text for _, text in found))[:_SHOWN]
 
+    def _tactics(self, catalog: Catalog, scope: Scope, word: str) -> tuple[str, ...]:
+        homes: dict[str, str] = {}
+        for shelf in catalog.shelves:
+            for tactic, module in shelf.tactics.items():
+                if homes.get(tactic) not in scope.modules:
+                    homes[tactic] = module
+        if homes.get(word) in scope.modules:
+            return ()
+        return tuple(
+            f"in scope: {tactic}"
+            if homes[tactic] in scope.modules
+            else f"needs `import {homes[tactic]}`: {tactic}"
+            for tactic in ([word] if word in homes else _near_tactics(word, homes))
+            if self._still_there(scope, homes[tactic], tactic)
+        )
 
-def _likely(matches: list[Match]) -> list[Match]:
-    good = [match for match in matches if match.cost <= _LIKELY.get(match.tier, match.cost)]
+    def _still_there(self, scope: Scope, module: str, name: str) -> bool:
+        """The build of an own module that is not imported may be older than its source."""
+        if module in scope.modules:
+            return True
+        if (path := self._project.source_of(module)) is None:
+            return not any(module_files(self._project.own_lib_dirs, module, ".olean"))
+        return not self._project.owns(path) or name.rpartition(".")[2] in self._readable(path)
+
+
+def _likely(name: str, matches: list[Match], slack: float = 0) -> list[Match]:
+    worst = Tier.RESPELLED if _SHORT_OR_LOCAL.fullmatch(name) else Tier.PARTIAL
+    good = [
+        match
+        for match in matches
+        if match.tier <= worst and match.cost <= _LIKELY.get(match.tier, match.cost) + slack
+        if match.tier <= Tier.SUFFIX or not _NEVER_MEANT.search(match.name)
+    ]
     return [match for match in good if match.cost <= good[0].cost + _SPREAD][:_SHOWN]
+
+
+def _candidates(catalog: Catalog, name: str) -> list[Match]:
+    matches = rank_names(catalog, name, 2 * _SHOWN)
+    if name.isalpha() and name.islower():  # The compiler has a use for most plain words.
+        matches = [match for match in matches if not match.name.startswith("Lean.")]
+    if (likely := _likely(name, matches)) or len(words(name)) < 3:
+        return likely
+    # Lemmas are often renamed to fewer words: `pos_pow_of_pos` became `pow_pos`.
+    fewer = " ".join(dict.fromkeys(word for word in words(name) if word not in _GLUE))
+    shorter = [match for match in rank_names(catalog, fewer, _SHOWN) if match.tier <= Tier.WORDS]
+    return _likely(name, shorter) or _likely(name, matches, _LAST_RESORT)
 
 
 def _in_scope(hit: Hit) -> str:
@@ -78,10 +140,7 @@ async def _from_libraries(
     catalog: Catalog, scope: Scope, home: str | None, name: str
 ) -> list[tuple[Match, str]]:
     """`home` is the file's own module, whose last build may be in the index."""
-    matches = rank_names(catalog, name, 2 * _SHOWN)
-    if name.isalpha() and name.islower():  # The compiler has a use for most plain words.
-        matches = [match for match in matches if not match.name.startswith("Lean.")]
-    matches = _likely(matches)
+    matches = _candidates(catalog, name)
     seen = await scope.describe([match.name for match in matches])
     found = []
     for match in matches:
@@ -98,7 +157,7 @@ async def _from_libraries(
 
 async def _from_file(scope: Scope, name: str, line: int) -> list[tuple[Match, str]]:
     names = (await scope.call("ownNames", {"before": line, "asIs": True}))["names"]
-    matches = [match for match in _likely(rank_few(names, name)) if match.tier != Tier.EXACT]
+    matches = [match for match in _likely(name, rank_few(names, name)) if match.tier != Tier.EXACT]
     if not matches:
         return []
     request = {"names": [match.name for match in matches], "asIs": True}
@@ -110,20 +169,10 @@ async def _from_file(scope: Scope, name: str, line: int) -> list[tuple[Match, st
     ]
 
 
-def _tactics(catalog: Catalog, imported: frozenset[str], word: str) -> tuple[str, ...]:
-    homes: dict[str, str] = {}
-    for shelf in catalog.shelves:
-        for tactic, module in shelf.tactics.items():
-            if homes.get(tactic) not in imported:
-                homes[tactic] = module
-    if word in homes:
-        return () if homes[word] in imported else (f"needs `import {homes[word]}`: {word}",)
+def _near_tactics(word: str, tactics: Iterable[str]) -> list[str]:
+    # A short word with another first letter is another word: `hfl` is no typo for `rfl`.
+    alike = sorted(tactic for tactic in tactics if tactic[0] == word[0] or len(word) > 3)
     near = process.extract(
-        word, list(homes), scorer=OSA.distance, score_cutoff=1 + len(word) // 6, limit=_SHOWN
+        word, alike, scorer=OSA.distance, score_cutoff=1 + len(word) // 6, limit=_SHOWN
     )
-    return tuple(
-        f"in scope: {tactic}"
-        if homes[tactic] in imported
-        else f"needs `import {homes[tactic]}`: {tactic}"
-        for tactic, _, _ in near
-    )
+    return [tactic for tactic, _, _ in near]

@@ -1,14 +1,14 @@
 """Keeps a project's shelves up to date, in the background and at low priority.
 
 Under `cache_dir/index`, a module's record is named by the hash of its content and a shelf by the
-hashes of its modules, so projects share both, and a stopped build loses at most one step.
+hashes of its modules, so projects share both, and a stopped build loses at most one step. Until a
+library's shelf is whole, searches have all of its names, and the modules that were read so far.
 """
 
 import logging
 import os
 import sys
 import time
-import zipfile
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,39 +21,41 @@ from cachetools import LRUCache
 
 from lean_mcp.engine.activity import ACTIVITY, Activity
 from lean_mcp.engine.engine import Engine
-from lean_mcp.engine.report import Stopped
-from lean_mcp.engine.source import Source
-from lean_mcp.engine.worker import Worker, WorkerFailure
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import posix
 from lean_mcp.project.locks import locked
 from lean_mcp.project.process import run
 from lean_mcp.project.project import Project
 from lean_mcp.project.supervisor import Launch
 from lean_mcp.search.libraries import Library, Module, digest, libraries, modules_of
-from lean_mcp.search.records import save_record
+from lean_mcp.search.name_index import NameIndex
+from lean_mcp.search.reader import Reader
+from lean_mcp.search.records import index_folder, prune, save_record
 from lean_mcp.search.shelf import NICENESS, Shelf
 
 logger = logging.getLogger(__name__)
 
-# Raise it when records or shelves change their content.
-_FORMAT = "1"
 _RECHECK_SECONDS = 30
-_KEEP_UNUSED_SECONDS = 30 * 24 * 3600
+# How long a library is read before what it has so far is opened. Each later part has twice as long.
+_FIRST_PART_SECONDS = 2
+_LONGEST_PART_SECONDS = 16
 
 Meter = Callable[[int, int], None]
 """Hears how many modules are done, and how many there are."""
 
 
 class Index:
-    def __init__(self, project: Project, engine: Engine, tasks: TaskGroup) -> None:
+    def __init__(
+        self, project: Project, engine: Engine, tasks: TaskGroup, names: NameIndex | None = None
+    ) -> None:
+        """Without `names`, a library is opened only when it is whole."""
+        self._names = names
         self._engine = engine
         self._project = project
         self._tasks = tasks
-        # The language server's records hold less, and must never be taken for the worker's.
-        kind = _FORMAT if engine.name == "worker" else f"{_FORMAT}-{engine.name}"
-        self._folder = project.settings.cache_dir / "index" / kind
+        self._folder = index_folder(project.settings.cache_dir, engine.name)
         self._open: dict[Library, tuple[Path, Shelf]] = {}
+        self._partial: dict[Library, list[Shelf]] = {}
+        """What stands in for the libraries that are not open yet."""
         self._seen: LRUCache[Hashable, bool] = LRUCache(64)
         self._unreadable: set[str] = set()
         self._skipped: dict[Library, list[str]] = {}
@@ -69,11 +71,15 @@ class Index:
     @property
     def shelves(self) -> list[Shelf]:
         """What is open now."""
-        return [shelf for _, shelf in self._open.values()]
+        return [shelf for _, shelf in self._shelves()]
 
     @property
     def own(self) -> list[Shelf]:
-        return [shelf for library, (_, shelf) in self._open.items() if library.own]
+        return [shelf for library, shelf in self._shelves() if library.own]
+
+    def _shelves(self) -> list[tuple[Library, Shelf]]:
+        whole = [(library, shelf) for library, (_, shelf) in self._open.items()]
+        return whole + [(lib, shelf) for lib, parts in self._partial.items() for shelf in parts]
 
     @property
     def notes(self) -> list[str]:
@@ -99,8 +105,8 @@ class Index:
             self._tasks.start_soon(self._keep_up)
 
     async def settle(self) -> None:
-        """Waits for the first shelf, and for the others until the update has had `index_wait`."""
-        while self._behind and not self._open:
+        """Waits for the names of `Init`, and for more until the update has had `index_wait`."""
+        while self._behind and not self.shelves:
             await self._stepped.wait()
         with anyio.CancelScope(deadline=self._patience):
             while self._behind:
@@ -125,7 +131,7 @@ class Index:
             self._failure = ""
         except LeanMcpError as error:
             self._failure = str(error)
-        except Exception as error:  # Nobody waits on this task, and it must not end the server.
+        except Exception as error:  # Searches must say that the index is behind.
             logger.exception("Indexing failed")
             self._failure = f"lean-mcp has a bug, and the index is not up to date: {error!r}"
         finally:
@@ -139,38 +145,41 @@ class Index:
 
     async def _update(self, meter: Meter) -> None:
         githash, memos = self._project.toolchain.githash, self._folder / "hashes"
-        listed = {
-            library: await run_sync(modules_of, library, githash, memos, abandon_on_cancel=True)
-            for library in libraries(self._project)
-        }
+        listed: dict[Library, list[Module]] = {}
+        missing = []
+        changed = False
+        for library in libraries(self._project):
+            modules = await run_sync(modules_of, library, githash, memos, abandon_on_cancel=True)
+            listed[library], was = modules, self._open.get(library)
+            if not modules or await self._load(library, modules):
+                changed |= self._open.get(library) is not was
+            else:
+                missing.append(library)
+                self._behind |= self._running
+                if self._names and library not in self._open:
+                    self._partial[library] = await self._names.shelves(library)
+            self._step()
         self._open = {lib: entry for lib, entry in self._open.items() if listed.get(lib)}
+        self._partial = {lib: parts for lib, parts in self._partial.items() if lib in missing}
         self._done, self._total = 0, sum(map(len, listed.values()))
 
         def advance(count: int) -> None:
             self._done += count
             meter(self._done, self._total)
 
-        missing = []
-        changed = False
-        for library, modules in listed.items():
-            was = self._open.get(library)
-            if not modules or await self._load(library, modules):
-                advance(len(modules))
-                changed |= self._open.get(library) is not was
-            else:
-                missing.append(library)
+        advance(self._total - sum(len(listed[library]) for library in missing))
         if changed:
             await self._publish()
         for library in missing:
-            self._behind |= self._running
             await self._build(library, listed[library], advance)
             await self._publish()
-        if missing:
-            await run_sync(_prune, self._folder)
+        for kind in ("records", "shelves", "hashes") if missing else ():
+            await run_sync(prune, self._folder / kind)
 
     async def _publish(self) -> None:
         shelves = self.shelves
-        for shelf in shelves:
+        # Hints share the shelves of names, and must not depend on how far this index has got.
+        for _, shelf in list(self._open.values()):
             await run_sync(shelf.credit, shelves)
         self._step()
 
@@ -187,16 +196,12 @@ class Index:
         self._skipped[library] = [m.name for m in modules if m.digest in self._unreadable]
         if path == previous:
             return True
-        try:
-            self._open[library] = (path, await run_sync(Shelf.load, path))
-        except FileNotFoundError:
+        if (shelf := await run_sync(Shelf.load, path)) is None:
             return False
-        except (zipfile.BadZipFile, EOFError, ValueError):  # Damaged from outside.
-            path.unlink(missing_ok=True)
-            return False
-        with suppress(OSError):
-            os.utime(path)
-            if previous and library.own:
+        self._open[library] = (path, shelf)
+        self._partial.pop(library, None)
+        if previous and library.own:
+            with suppress(OSError):
                 previous.unlink()
         return True
 
@@ -208,65 +213,57 @@ class Index:
             if await self._load(library, modules):  # Another process has just built it.
                 advance(len(modules))
                 return
-            unread = [module for module in modules if not self._record_path(module).exists()]
-            advance(len(modules) - len(unread))
-            await self._read(unread, advance)
+            await self._read(library, modules, advance)
             modules = [
                 m for m in modules if m.digest in self._unreadable or self._record_path(m).exists()
             ]
             await self._bind(modules)
             await self._load(library, modules)
 
-    async def _read(self, modules: Sequence[Module], advance: Callable[[int], None]) -> None:
-        reader: Worker | None = None
-        try:
-            for module in modules:
-                if reader is None or not reader.child.alive:
-                    reader = await self._reader()
-                try:
-                    request = {"op": "index", "olean": module.olean}
-                    reply = await reader.call(request, Source(""), self._project.settings.timeout)
-                except WorkerFailure:
-                    reply = None
-                except Stopped:
-                    await reader.child.aclose()
-                    reply = None
-                if not module.unchanged:  # The reply may not be of the content that was hashed.
+    async def _read(
+        self, library: Library, modules: Sequence[Module], advance: Callable[[int], None]
+    ) -> None:
+        fresh = [module for module in modules if self._record_path(module).exists()]
+        advance(len(fresh))
+        had = set(fresh)
+        seconds = _FIRST_PART_SECONDS
+        due = time.monotonic() + seconds
+        async with Reader(self._engine, self._project.settings.timeout, NICENESS) as reader:
+            for module in (module for module in modules if module not in had):
+                if fresh and library in self._partial and time.monotonic() >= due:
+                    await self._open_part(library, fresh)
+                    fresh, seconds = [], min(2 * seconds, _LONGEST_PART_SECONDS)
+                    due = time.monotonic() + seconds
+                reply = await reader.ask({"op": "index", "olean": module.olean})
+                if not module.unchanged:  # The reply may not be of the content that was listed.
                     self._again = True
                 elif reply is None:
                     self._unreadable.add(module.digest)
                 else:
                     await run_sync(save_record, self._record_path(module), reply)
                     self._read_count += 1
+                    fresh.append(module)
                 advance(1)
-        finally:
-            if reader is not None:
-                with anyio.CancelScope(shield=True):
-                    await reader.child.aclose()
 
-    async def _reader(self) -> Worker:
-        reader = await self._engine.spawn()
-        posix.lower_priority(reader.child.pid, NICENESS)
-        return reader
+    async def _open_part(self, library: Library, modules: Sequence[Module]) -> None:
+        path = await self._bind(modules)
+        if (shelf := await run_sync(Shelf.load, path)) is not None:
+            self._partial[library] = [*self._partial[library], shelf]
+            path.unlink(missing_ok=True)
+            await self._publish()
 
-    async def _bind(self, modules: Sequence[Module]) -> None:
+    async def _bind(self, modules: Sequence[Module]) -> Path:
+        path = self._shelf_path(modules)
         records = [
             (module.name, str(self._record_path(module)))
             for module in modules
             if module.digest not in self._unreadable
         ]
-        command = [sys.executable, "-m", "lean_mcp.search.shelf", str(self._shelf_path(modules))]
+        command = [sys.executable, "-m", "lean_mcp.search.shelf", str(path)]
         # `-m` looks in the working folder first, so that must be ours and never the project's.
         home = Path(__file__).parents[2]
         launch = Launch(command, home, os.environ, self._project.settings.cache_dir)
         result = await run(launch, stdin=orjson.dumps(records))
         if result.code != 0:
             raise LeanMcpError(f"Building the index failed: {result.log[-200:] or result.fate}")
-
-
-def _prune(folder: Path) -> None:
-    for kind in ("records", "shelves", "hashes"):
-        for file in folder.glob(f"{kind}/*"):
-            with suppress(FileNotFoundError):
-                if time.time() - file.stat().st_mtime > _KEEP_UNUSED_SECONDS:
-                    file.unlink()
+        return path

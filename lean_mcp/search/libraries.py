@@ -1,8 +1,8 @@
-"""The compiled modules that a project has, and a hash of each one's content."""
+"""The compiled modules that a project has, and a digest that changes with each one's content."""
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +31,7 @@ class Module:
     olean: str
     digest: str
     state: str = ""
-    """The sizes and times of its files when they were hashed. Empty for the toolchain's."""
+    """The sizes and times of its files when they were listed. Empty for the toolchain's."""
 
     @property
     def unchanged(self) -> bool:
@@ -54,21 +54,29 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def modules_of(library: Library, githash: str, memos: Path) -> list[Module]:
-    """Hashes only the files that changed since the last time. It blocks: use a thread."""
+def stamped_modules(library: Library, githash: str) -> list[Module]:
+    """Digests of the public part's place, size and time. It blocks: use a thread."""
     oleans = sorted(_oleans(library))
     if library.root:  # Lean's commit says what its files hold.
         return [Module(name, olean, digest(githash, name)) for name, olean in oleans]
+    return [Module(name, olean, digest(olean, _state(olean, [""]))) for name, olean in oleans]
+
+
+def modules_of(library: Library, githash: str, memos: Path) -> list[Module]:
+    """Digests that copies of a module share. No `.olean` is opened. It blocks: use a thread."""
+    if library.root:
+        return stamped_modules(library, githash)
     memo = memos / digest(str(library.folder))
     known: dict[str, list[str]] = {}
     with suppress(FileNotFoundError, orjson.JSONDecodeError):
         known = orjson.loads(memo.read_bytes())
     modules = []
-    for name, olean in oleans:
+    for name, olean in sorted(_oleans(library)):
         state = _state(olean)
         was, content = known.get(name, ("", ""))
-        with suppress(FileNotFoundError):  # Lake is replacing it.
-            modules.append(Module(name, olean, content if was == state else _hash(olean), state))
+        if was != state:
+            content = _lake_digest(name, olean) or digest(olean, state)
+        modules.append(Module(name, olean, content, state))
     if (now := {module.name: [module.state, module.digest] for module in modules}) != known:
         with published(memo) as file:
             file.write(orjson.dumps(now))
@@ -84,19 +92,26 @@ def _oleans(library: Library) -> Iterator[tuple[str, str]]:
                 yield module_name((*parts, file.removesuffix(".olean"))), f"{folder}/{file}"
 
 
-def _state(olean: str) -> str:
+def _state(olean: str, parts: Sequence[str] = _PARTS) -> str:
     state = "files"
-    for part in _PARTS:
+    for part in parts:
         with suppress(FileNotFoundError):
             stat = os.stat(olean + part)  # noqa: PTH116 - Mathlib has 25,000 of these
             state += f" {stat.st_size} {stat.st_mtime_ns}"
     return state
 
 
-def _hash(olean: str) -> str:
+def _lake_digest(name: str, olean: str) -> str | None:
+    """From the hashes that Lake keeps beside a module's files, if each file has one."""
     hashes = []
     for part in _PARTS:
-        if not part or Path(olean + part).exists():
-            with Path(olean + part).open("rb") as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digest(*hashes)
+        try:
+            size = os.stat(olean + part).st_size  # noqa: PTH116
+        except FileNotFoundError:
+            continue
+        try:
+            with open(f"{olean}{part}.hash", "rb") as file:  # noqa: PTH123
+                hashes.append((size, file.read(64)))
+        except OSError:
+            return None
+    return digest(name, hashes) if hashes and all(text for _, text in hashes) else None

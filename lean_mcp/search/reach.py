@@ -20,6 +20,7 @@ from lean_mcp.search.catalog import Catalog
 from lean_mcp.search.hits import Hit, Query
 from lean_mcp.search.index import Index
 from lean_mcp.search.modules import Survey, survey, toolchain_libraries
+from lean_mcp.search.name_index import NameIndex
 from lean_mcp.search.scope import Scope, Scopes
 from lean_mcp.search.words import words
 
@@ -44,7 +45,8 @@ class Holdings:
         self.project = project
         self.read = read
         self.progress = progress
-        self.index = Index(project, engine, tasks)
+        self.names = NameIndex(project, engine, tasks)
+        self.index = Index(project, engine, tasks, self.names)
         self.scopes = Scopes(project, engine, progress)
         self.unfinished: dict[Path | None, str] = {}
         self.groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}

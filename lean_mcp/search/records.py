@@ -5,13 +5,18 @@ A file appears in one step, so one that exists is whole.
 
 import os
 import tempfile
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import orjson
+
+# Raise it when records or shelves change their content.
+_FORMAT = "1"
+_KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 class Declaration(NamedTuple):
@@ -32,6 +37,18 @@ class Record(NamedTuple):
     def read(cls, reply: dict[str, Any]) -> "Record":
         rows = [Declaration(*row) for row in reply["declarations"]]
         return cls(rows, reply.get("uses", []), reply.get("tactics", []))
+
+
+def index_folder(cache_dir: Path, engine: str) -> Path:
+    # The language server's records hold less, and must never be taken for the worker's.
+    return cache_dir / "index" / (_FORMAT if engine == "worker" else f"{_FORMAT}-{engine}")
+
+
+def prune(folder: Path) -> None:
+    for file in folder.glob("*"):
+        with suppress(FileNotFoundError):
+            if time.time() - file.stat().st_mtime > _KEEP_UNUSED_SECONDS:
+                file.unlink()
 
 
 @contextmanager

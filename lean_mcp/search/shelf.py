@@ -8,10 +8,12 @@ import hashlib
 import os
 import re
 import sys
+import zipfile
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -115,13 +117,25 @@ class Shelf:
         return len(self.names)
 
     @classmethod
-    def bind(cls, records: Iterable[tuple[str, Record]]) -> "Shelf":
-        return cls(_arrays(records))
+    def bind(cls, records: Iterable[tuple[str, Record]], keep: Path | None = None) -> "Shelf":
+        """With `keep`, it is also written there if the disk allows."""
+        arrays = _arrays(records)
+        if keep:
+            with suppress(OSError):
+                _save(arrays, keep)
+        return cls(arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "Shelf":
-        with np.load(path) as arrays:
-            return cls(arrays)
+    def load(cls, path: Path) -> "Shelf | None":
+        """None if the file is absent, or was damaged from outside."""
+        try:
+            with np.load(path) as arrays:
+                shelf = cls(arrays)
+        except (FileNotFoundError, NotADirectoryError, zipfile.BadZipFile, EOFError, ValueError):
+            return None
+        with suppress(OSError):
+            os.utime(path)  # It is in use, so pruning spares it.
+        return shelf
 
     def credit(self, shelves: Sequence["Shelf"]) -> None:
         """Counts the uses that `shelves` make of these declarations."""
@@ -268,9 +282,13 @@ def _arrays(records: Iterable[tuple[str, Record]]) -> dict[str, NDArray[Any]]:
     return arrays
 
 
+def _save(arrays: dict[str, NDArray[Any]], path: Path) -> None:
+    with published(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
 if __name__ == "__main__":
     posix.lower_priority(os.getpid(), NICENESS)
     listed = orjson.loads(sys.stdin.buffer.read())
     bound = _arrays((module, load_record(Path(path))) for module, path in listed)
-    with published(Path(sys.argv[1])) as file:
-        np.savez(file, allow_pickle=False, **bound)
+    _save(bound, Path(sys.argv[1]))

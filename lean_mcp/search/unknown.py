@@ -14,6 +14,8 @@ _NAMED = ("lean.unknownIdentifier", "lean.invalidField")
 _UNKNOWN_TACTIC = "unknown tactic"
 _QUOTED = re.compile(r"`([\w.'!?«»]{1,200})`")
 _WORD = re.compile(r"[\w'!?]{1,200}")
+# `x`, `h2` or `α₁'` is a variable gone astray, and resembles everything.
+_VARIABLE = re.compile(r"[A-Za-zα-ω]{1,2}[\d₀-₉ₐ-ₜᵢⱼ_']*")
 
 
 class Unknown(NamedTuple):
@@ -29,20 +31,26 @@ def quoted_name(message: str) -> str | None:
 
 def unknown_at(note: Diagnostic, source: Source) -> Unknown | None:
     if note.error in _NAMED:
-        return Unknown(name) if (name := quoted_name(note.text)) else None
+        return _worth_a_hint(quoted_name(note.text))
     if note.text == _UNKNOWN_TACTIC and note.path is None:
         number = note.line + source.hidden_lines
         line = source.text.split("\n", number)[number - 1]
         # Lean points one character into the word.
-        if word := _WORD.match(line, max(note.column - 2, 0)):
-            return Unknown(word[0], tactic=True)
+        start = max(note.column - 2, 0)
+        # Lean 3's `cases h with a b` names hypotheses where Lean 4 expects a tactic.
+        if (word := _WORD.match(line, start)) and line[:start].split()[-1:] != ["with"]:
+            return _worth_a_hint(word[0], tactic=True)
     return None
 
 
 def unknown_in_tactic(error: str | None, message: str, tactic: str) -> Unknown | None:
     """For an unknown tactic, the name is the text's first word, which may not be the culprit."""
-    if error in _NAMED and (name := quoted_name(message)):
-        return Unknown(name)
+    if error in _NAMED:
+        return _worth_a_hint(quoted_name(message))
     if message == _UNKNOWN_TACTIC and (word := _WORD.search(tactic)):
-        return Unknown(word[0], tactic=True)
+        return _worth_a_hint(word[0], tactic=True)
     return None
+
+
+def _worth_a_hint(name: str | None, *, tactic: bool = False) -> Unknown | None:
+    return Unknown(name, tactic) if name and not _VARIABLE.fullmatch(name) else None

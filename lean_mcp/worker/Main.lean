@@ -65,6 +65,9 @@ def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (j
   match field "op", ← imported.get with
   | "header", _ => parseHeader (field "text")
   | "index", _ => Index.read (field "olean")
+  | "indexNames", _ =>
+    let oleans ← IO.ofExcept (json.getObjValAs? (Array String) "oleans")
+    return json% { modules: $(← oleans.mapM (Index.readNames ·)) }
   | "import", none =>
     imported.set (← importHeader (← IO.ofExcept (json.getObjValAs? ModuleSetup "setup")))
     return .mkObj []
@@ -73,6 +76,24 @@ def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (j
     let env ← importsAs env (field "module").toName
     operation { json, text := field "text", env, options, emit, job }
   | op, none => throw (.userError s!"{op} before import")
+
+/-- `malloc_trim`, in a C library that has it. -/
+@[never_extract, extern c inline "({ extern void *dlopen(const char *, int), *dlsym(void *, const char *); \
+  int (*trim)(size_t) = (int (*)(size_t)) dlsym(dlopen(0, 1), \"malloc_trim\"); trim ? trim(#1) : 0; })"]
+opaque mallocTrim (keep : USize) : UInt32
+
+/-- Gives freed memory back to the system, which glibc does not do by itself. `quiet` counts the
+seconds since the last reply. Cancelled work may go on freeing for 30 s (see `Job.drain`). -/
+def releaseMemory (quiet : IO.Ref Nat) : BaseIO Unit := do
+  let mut waited := 0
+  repeat
+    IO.sleep 1000
+    let seconds ← quiet.modifyGet fun n => (n, n + 1)
+    waited := waited + 1
+    -- A worker that is never quiet is trimmed too, but seldom, since it needs the pages again.
+    if [1, 4, 16, 32].contains seconds || (seconds == 0 && waited ≥ 10) then
+      waited := 0
+      discard <| IO.mkRef (mallocTrim 0)
 
 def main (arguments : List String) : IO Unit := do
   let [requestPath, replyPath] := arguments | throw (.userError "usage: worker REQUESTS REPLIES")
@@ -86,6 +107,8 @@ def main (arguments : List String) : IO Unit := do
     replies.flush
   let imported ← IO.mkRef none
   let queue ← Std.Channel.Sync.new (α := Json × Option Job)
+  let quiet ← IO.mkRef 0
+  discard <| BaseIO.asTask (prio := .dedicated) (releaseMemory quiet)
   discard <| IO.asTask (prio := .dedicated) do
     while let (json, some job) ← queue.recv do
       let result ← (serve imported json job (send json)).toBaseIO
@@ -94,6 +117,7 @@ def main (arguments : List String) : IO Unit := do
         | .ok reply => json% { reply: $reply }
         | .error error => json% { failure: $(toString error) }
       job.started.set #[]
+      quiet.set 0
   let mut job ← Job.new
   repeat
     let .ok json := Json.parse (← requests.getLine) | break

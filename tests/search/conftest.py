@@ -5,6 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from lean_mcp.settings import Settings
+
 
 class FakeService:
     """A loopback stand-in for a hosted service. It gives `answer` and records each request."""
@@ -62,3 +64,17 @@ def service():
 def small():
     """Settings for an index of Init alone, which searches wait for, and no download."""
     return {"search_toolchain": "Init", "index_wait": 500, "embedding_model": ""}
+
+
+@pytest.fixture(scope="session")
+def unindexed(tmp_path_factory):
+    """Makes a cache folder that has Lean and the worker, but no index."""
+
+    def make():
+        shared, folder = Settings().cache_dir, tmp_path_factory.mktemp("cache")
+        for name in ("toolchains", "bin", "build"):
+            (shared / name).mkdir(parents=True, exist_ok=True)
+            (folder / name).symlink_to(shared / name)
+        return folder
+
+    return make

@@ -1,5 +1,6 @@
 """The index on disk: what is read again, what is shared, and what survives."""
 
+import os
 import shutil
 from contextlib import asynccontextmanager
 from uuid import uuid4
@@ -8,9 +9,11 @@ import anyio
 import pytest
 
 from lean_mcp.api.run import run_snippet
+from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.cli.main import main
 from lean_mcp.search.index import Index
+from lean_mcp.search.libraries import Library, modules_of
 from lean_mcp.settings import Settings
 from tests.agent import make_project
 
@@ -81,3 +84,32 @@ def test_the_command(tmp_path, capsys):
     assert " declarations in " in printed.out
     assert "Indexing: 100%" in printed.err
     assert "will use words alone" in printed.err
+
+
+async def test_a_first_search_has_hits_before_the_index_is_whole(tmp_path, unindexed, monkeypatch):
+    monkeypatch.setattr("lean_mcp.search.index._FIRST_PART_SECONDS", 0.05)
+    async with built(project(tmp_path / "p"), cache_dir=unindexed(), index_wait=0) as (ws, _):
+        assert (await search(ws, "Nat.add_comm", "name")).notes[0].startswith("Partial")
+        # Names come before any statement, and the first modules' statements before the last's.
+        for query, kind in [("vector zip append", "name"), ("Monad, StateT", "type")]:
+            while not (found := await search(ws, query, kind, limit=1)).hits:
+                await anyio.sleep(0.02)
+            assert found.notes[0].startswith("Partial: the index is still being built")
+
+
+def test_listing_a_library_opens_no_compiled_file(tmp_path):
+    def listed(folder):
+        return [module.digest for module in modules_of(Library(folder), "", tmp_path / "memos")]
+
+    one = tmp_path / "one"
+    one.mkdir()
+    for name in "AB":
+        os.mkfifo(one / f"{name}.olean")  # Whoever opens it waits for ever.
+    (one / "A.olean.hash").write_text("6028c1447456871e")
+    hashed, stamped = listed(one)
+    two = one.rename(tmp_path / "two")
+    assert listed(two)[0] == hashed
+    assert listed(two)[1] != stamped
+    (two / "A.olean.hash").write_text("0000000000000001")
+    os.utime(two / "A.olean", (1, 1))
+    assert listed(two)[0] != hashed

@@ -1,4 +1,4 @@
-"""Search by type, meaning and goal, and hints on unknown names, through a real MCP client."""
+"""Search by type, meaning and goal, through a real MCP client."""
 
 import pytest
 
@@ -9,7 +9,6 @@ pytestmark = pytest.mark.anyio
 FARM = """
     /-- Every llama hums when it is content. -/
     theorem Farm.lemma_seven (n : Nat) (h : 0 < n) : n ∣ n * n * n := ⟨n * n, by ac_rfl⟩
-    macro "shear_all" : tactic => `(tactic| omega)
 """
 OPEN = """
     def woolly (n : Nat) := n + 1
@@ -29,7 +28,7 @@ OPEN = """
 @pytest.fixture(scope="module")
 async def agent(serve, small, tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("kinds") / "p")
-    async with serve(root, **small, hint_wait=60) as agent:
+    async with serve(root, **small) as agent:
         agent.write(FARM, "Lib/Farm.lean")
         agent.write(OPEN, "Lib/Open.lean")
         assert (await agent("lean_run", code="import Lib.Farm")).startswith("PASS")
@@ -139,32 +138,3 @@ async def test_a_false_goal_is_rewritten_and_never_solved(agent):
 async def test_a_line_without_a_goal(agent):
     path = agent.write("open Nat\n")
     assert "no `sorry` or tactic" in await agent.error("lean_search", path=path, line=1)
-
-
-@pytest.mark.parametrize(
-    ("code", "hint"),
-    [
-        ("example := Nat.add_com", "in scope: Nat.add_comm (n m : Nat) : n + m = m + n"),
-        ("example := @length_reverse", "in scope: List.length_reverse {"),
-        ("example (xs : List Nat) := xs.lenght", "in scope: List.length {"),
-        ("example : Nat := .zeor", "in scope: Nat.zero : Nat"),
-        ("def my_number := 1\nexample := my_numbr", "in scope: my_number : Nat"),
-        ("example := Farm.lemma_seven", "needs `import Lib.Farm`: Farm.lemma_seven"),
-        ("example : True := by omgea", "in scope: omega"),
-        ("example : True := by shear_all", "needs `import Lib.Farm`: shear_all"),
-    ],
-)
-async def test_an_unknown_name_answers_itself(agent, code, hint):
-    assert f"\n  {hint}" in await agent("lean_run", code=code)
-
-
-async def test_a_name_like_no_other_gets_no_hint(agent):
-    reply = await agent("lean_run", code="example := zzqx_wvvk")
-    assert reply == "FAIL 1 error\n1:12 error: Unknown identifier `zzqx_wvvk`"
-
-
-async def test_tried_tactics_get_hints(agent):
-    tactics = ["exact Nat.add_le_add_rigth h c", "omgea"]
-    reply = await agent("lean_try", path="Lib/Open.lean", line=4, tactics=tactics)
-    assert "\n  in scope: Nat.add_le_add_right {" in reply
-    assert reply.endswith("\n  in scope: omega")

@@ -35,6 +35,17 @@ def index(olean: Path) -> Json:
     }
 
 
+def index_names(oleans: list[str]) -> Json:
+    def names(olean: str) -> Json | None:
+        try:
+            rows = index(Path(olean))["declarations"]
+        except WorkerFailure:
+            return None
+        return {"names": [row[0] for row in rows], "deprecated": [], "tactics": []}
+
+    return {"modules": [*map(names, oleans)]}
+
+
 async def imported_modules(view: View, request: Json) -> Json:
     roots = [f"{folder.as_uri()}/" for folder in request["sources"]]
     # A package's folder lies inside the project's.

@@ -75,6 +75,8 @@ class ServerWorker(Worker):
     ) -> Json:
         if payload["op"] == "index":
             return await anyio.to_thread.run_sync(searching.index, Path(payload["olean"]))
+        if payload["op"] == "indexNames":
+            return await anyio.to_thread.run_sync(searching.index_names, payload["oleans"])
         call = Call(source, activity(), 0, seconds, tactic_seconds)
         # The server would keep the result of a command that reads another file.
         idle, self.retired = "include_str" not in source.text, True

@@ -56,28 +56,46 @@ def keyword (info : ConstantInfo) : Option String := do
   let .lit (.strVal word) := symbol.getArg! 0 | none
   (word.splitOn " ").find? (!·.isEmpty)
 
-def read (olean : System.FilePath) : IO Json := do
+def partsOf (olean : System.FilePath) : IO (Array ModuleData) := do
   let files ← (#[.exported, .server, .private].map (OLeanLevel.adjustFileName olean)).filterM
     (·.pathExists)
-  let parts := (← readModuleDataParts files).map (·.1)
-  let some whole := parts.back? | throw (.userError s!"cannot read {olean}")
-  let written := tableOf (entriesOf parts declRangeExt.toPersistentEnvExtension)
-  let docs := tableOf (entriesOf parts docStringExt.toPersistentEnvExtension)
-  let deprecated := tableOf (entriesOf parts Linter.deprecatedAttr.ext)
-  let tactics := Std.HashSet.ofArray <| (entriesOf parts Parser.parserExtension.ext).filterMap fun
+  if files.isEmpty then throw (.userError s!"cannot read {olean}")
+  return (← readModuleDataParts files).map (·.1)
+
+/-- The declarations of `part` that someone wrote: generated ones have no place in the source. -/
+def writtenIn (parts : Array ModuleData) (part : ModuleData) : Array ConstantInfo :=
+  let placed := tableOf (entriesOf parts declRangeExt.toPersistentEnvExtension)
+  part.constants.filter fun info => placed.contains info.name && !(info matches .recInfo _)
+
+def listed (name : Name) : Bool := !name.isInternalDetail && !isPrivateName name
+
+def tacticsOf (parts : Array ModuleData) : Array String :=
+  let parsers := Std.HashSet.ofArray <| (entriesOf parts Parser.parserExtension.ext).filterMap fun
     | .global (.parser `tactic name _) => some name
     | _ => none
+  if parsers.isEmpty then #[]
+  else parts.back!.constants.filter (parsers.contains ·.name) |>.filterMap keyword
+
+def read (olean : System.FilePath) : IO Json := do
+  let parts ← partsOf olean
+  let docs := tableOf (entriesOf parts docStringExt.toPersistentEnvExtension)
+  let deprecated := tableOf (entriesOf parts Linter.deprecatedAttr.ext)
   let mut rows := #[]
   let mut uses : Std.HashMap Name Nat := {}
-  for info in whole.constants do
+  for info in writtenIn parts parts.back! do
     let name := info.name
-    unless written.contains name && !(info matches .recInfo _) do continue
     for used in (valueOf info).elim #[] (·.getUsedConstants) do
       uses := uses.insert used (uses.getD used 0 + 1)
-    unless name.isInternalDetail || isPrivateName name do
-      rows := rows.push (row name info docs[name]? (deprecated.contains name))
+    if listed name then rows := rows.push (row name info docs[name]? (deprecated.contains name))
   return json% {
     declarations: $rows, uses: $(uses.toArray.filter (!·.1.isInternalDetail)),
-    tactics: $(whole.constants.filter (tactics.contains ·.name) |>.filterMap keyword) }
+    tactics: $(tacticsOf parts) }
+
+/-- Names alone, which needs no statement or proof from the disk. `null` for an unreadable module. -/
+def readNames (olean : String) : BaseIO Json := EIO.catchExceptions (h := fun _ => pure .null) do
+  let parts ← partsOf olean
+  let names := (writtenIn parts parts[0]!).map (·.name) |>.filter listed
+  return json% { names: $names, tactics: $(tacticsOf parts),
+    deprecated: $((entriesOf parts Linter.deprecatedAttr.ext).map (·.1)) }
 
 end Worker.Index
