@@ -24,7 +24,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import machine
 from lean_mcp.search.hits import Results
 from lean_mcp.sets import BadRow, Task
-from lean_mcp.sets.attempts import whole_file
+from lean_mcp.sets.attempts import whole_file, with_sorry
 from lean_mcp.sets.judging import judge_all
 from lean_mcp.sets.reading import as_lean_mcp_error
 from lean_mcp.sets.rows import explain
@@ -133,5 +133,5 @@ class AsyncLean:
 
 
 def _attempt(problem: str | Task, code: str) -> Task:
-    task = problem if isinstance(problem, Task) else Task("", problem)
-    return replace(task, code=whole_file(task.statement, code))
+    task = problem if isinstance(problem, Task) else Task("", with_sorry(problem))
+    return replace(task, code=whole_file(task.statement, code, task.targets))

@@ -15,7 +15,7 @@ from lean_mcp.api.rows import Result
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.sdk.asynchronous import StrPath
 from lean_mcp.sdk.blocking import shared
-from lean_mcp.sets.rows import PROBLEM_FIELDS
+from lean_mcp.sets.rows import PROBLEM_FIELDS, said
 
 Completion = str | Sequence[Mapping[str, Any]]
 Problem = str | Mapping[str, Any]
@@ -109,9 +109,7 @@ class Reward:
 def _row(problem: Problem, completion: Completion) -> dict[str, Any]:
     """A data set's own `code` or `proof` is left out, or it would be judged instead."""
     if not isinstance(completion, str):
-        said = [m.get("content") for m in completion if m.get("role", "assistant") == "assistant"]
-        last = next((content for content in reversed(said) if content), "")
-        completion = last if isinstance(last, str) else "".join(p.get("text", "") for p in last)
+        completion = said(completion)
     fields = {"statement": problem} if isinstance(problem, str) else problem
     row = {name: fields[name] for name in PROBLEM_FIELDS & fields.keys()}
     if row.get("targets") is not None and not isinstance(row["targets"], str):

@@ -1,8 +1,7 @@
 """One row of a problem set: our own `statement` form, or the usual `formal_statement` one."""
 
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -10,16 +9,24 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from lean_mcp.engine.source import normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.sets import putnam
-from lean_mcp.sets.attempts import extract_code, has_header, whole_file
+from lean_mcp.sets.attempts import extract_code, has_header, whole_file, with_sorry
 from lean_mcp.sets.task import Task
 
 _IDS = ("id", "name", "problem_name", "problem_id", "custom_id", "full_name")
-PROBLEM_FIELDS = frozenset(
-    {"statement", "header", "informal_prefix", "formal_statement", "lean4_statement"}
-    | {"targets", "answers", "file_path", "full_name"}
+_FORMAL = ("formal_statement", "lean4_statement")
+_INFORMAL = (
+    *("informal", "informal_statement", "informal_stmt"),
+    *("natural_language", "natural_language_statement"),
 )
+_CODES, _PROOFS = ("code", "full_code"), ("proof", "formal_proof")
+_COMPLETIONS = ("completion", "model_output")
+
+STATEMENT_FIELDS = frozenset({"statement", *_FORMAL, "full_name"})
+"""A row needs one of these."""
+PROBLEM_FIELDS = STATEMENT_FIELDS | {"header", "informal_prefix", "targets", "answers", "file_path"}
 """Those that say what is to be proved."""
-_STOPS_SHORT = re.compile(r"(?::=|\bby)\Z")
+ATTEMPT_FIELDS = frozenset({*_CODES, *_PROOFS, *_COMPLETIONS})
+FIELDS = PROBLEM_FIELDS | ATTEMPT_FIELDS | {*_IDS, *_INFORMAL}
 
 # With a constraint, pydantic looks at the characters, and so refuses bytes that were not UTF-8.
 Text = Annotated[str, Field(min_length=0)]
@@ -34,30 +41,33 @@ class Row(BaseModel):
     statement: Text = ""
     header: Text = ""
     informal_prefix: Text = ""
-    formal_statement: Text = Field(
-        "", validation_alias=AliasChoices("formal_statement", "lean4_statement")
-    )
-    informal: Text = Field(
-        "", validation_alias=AliasChoices("informal", "informal_statement", "natural_language")
-    )
+    formal_statement: Text = Field("", validation_alias=AliasChoices(*_FORMAL))
+    informal: Text = Field("", validation_alias=AliasChoices(*_INFORMAL))
     targets: tuple[Text, ...] = ()
     answers: dict[Text, Text] = {}
-    code: Text | None = Field(None, validation_alias=AliasChoices("code", "full_code"))
-    proof: Text | None = Field(None, validation_alias=AliasChoices("proof", "formal_proof"))
-    completion: Text | None = None
+    code: Text | None = Field(None, validation_alias=AliasChoices(*_CODES))
+    proof: Text | None = Field(None, validation_alias=AliasChoices(*_PROOFS))
+    completion: Text | None = Field(None, validation_alias=AliasChoices(*_COMPLETIONS))
     # LeanDojo:
     file_path: Text = ""
     full_name: Text = ""
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, row: object) -> object:
+    def _as_published(cls, row: object) -> object:
         """Tables fill absent fields with null or NaN, and Arrow does so within `answers` too."""
         if not isinstance(row, Mapping):
             raise ValueError("a row must be a JSON object")
         kept = {key: value for key, value in row.items() if not _is_null(value)}
         if isinstance(answers := kept.get("answers"), dict):
             kept["answers"] = {hole: term for hole, term in answers.items() if term is not None}
+        if isinstance(proofs := kept.get("proof"), list):  # Lean Workbook.
+            kept["proof"] = proofs[0] if proofs else None
+        if isinstance(messages := kept.get("completion"), list):
+            kept["completion"] = said(messages)
+        # An empty attempt is a failed one, unless another field has the attempt.
+        if any(kept.get(name) for name in ATTEMPT_FIELDS):
+            kept = {k: v for k, v in kept.items() if k not in ATTEMPT_FIELDS or v != ""}
         return kept
 
     @classmethod
@@ -69,12 +79,12 @@ class Row(BaseModel):
 
     def task(self, default_id: str) -> Task:
         """Needs no Lean. Raises `LeanMcpError` if the row has no statement."""
-        statement, answers = putnam.split(normalise(self._statement()))
+        statement, answers = putnam.split(with_sorry(normalise(self._statement())))
         code = self.code
         if code is None and self.proof is not None:
-            code = whole_file(statement, self.proof)
+            code = whole_file(statement, self.proof, self.targets)
         elif code is None and self.completion is not None:
-            code = whole_file(statement, extract_code(self.completion))
+            code = whole_file(statement, extract_code(self.completion, statement), self.targets)
         comment = self.informal_prefix.strip().removeprefix("/-").removesuffix("-/")
         return Task(
             default_id if self.id is None else str(self.id),
@@ -91,12 +101,22 @@ class Row(BaseModel):
             if not self.statement.strip():
                 raise LeanMcpError("the row has no `statement` or `formal_statement`")
             return self.statement
-        ending = " sorry\n" if _STOPS_SHORT.search(formal[-8:]) else "\n"
         before = [] if has_header(formal) else [self.header, self.informal_prefix]
         if formal.startswith("/--"):  # Two docstrings in a row do not parse.
             before = before[:1]
         lines = (part if part.endswith("\n") else f"{part}\n" for part in before if part)
-        return "".join(lines) + formal + ending
+        return "".join(lines) + formal + "\n"
+
+
+def said(messages: Sequence[object]) -> str:
+    """The text of the assistant's last message that has any. Raises `ValueError`."""
+    for message in reversed(messages):
+        if not isinstance(message, Mapping):
+            raise ValueError("a completion is text, or a list of messages")
+        if message.get("role", "assistant") == "assistant" and (content := message.get("content")):
+            parts = content if isinstance(content, list) else [{"text": content}]
+            return "".join(str(p.get("text") or "") for p in parts if isinstance(p, Mapping))
+    return ""
 
 
 def _is_null(value: object) -> bool:
