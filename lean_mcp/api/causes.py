@@ -21,6 +21,7 @@ _OUTDATED = [
     (r"(?:λ|\bfun\b)[^,=↦]*\0\s*,", "`λ x, e` is Lean 3. Write `fun x => e`."),
     (r":=\s*\0\s*begin\b", "`begin … end` is Lean 3. Write `by sorry`."),
     (r"\0\s*open_locale\b", "`open_locale` is Lean 3. Write `open scoped`."),
+    ("\0[ \n]*[\xa0\u2000-\u200b\u202f\u3000]", "That is not a plain space. Type it again."),
 ]
 
 

@@ -108,7 +108,7 @@ def flags_as_variables(args: argparse.Namespace, settings: Settings) -> dict[str
 def _read(file: Path) -> dict[str, Any]:
     """Its keys. A relative path in it starts at the file's folder."""
     try:
-        values = tomllib.loads(file.read_text(encoding="utf-8"))
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise LeanMcpError(f"Cannot read the config file {file}: {error}") from error
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.sets.records import records
+from lean_mcp.sets.json_rows import json_rows
 from lean_mcp.sets.task import BadRow, Task
 
 # A convention of the data set about comments, which Lean's parser drops.
@@ -40,7 +40,9 @@ def informal(file: Path) -> str:
 
 @lru_cache(1)
 def _statements(index: Path) -> dict[str, str]:
-    rows = (found[1] for found in records(index, _LONGEST_ROW) if not isinstance(found, BadRow))
+    with index.open(encoding="utf-8-sig", errors="replace") as file:
+        found = list(json_rows(index, file, 1, file.readline(), _LONGEST_ROW))
+    rows = (record[1] for record in found if not isinstance(record, BadRow))
     return {
         str(row.get("problem_name")): str(row.get("informal_statement") or "")
         for row in rows

@@ -15,7 +15,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.sets import conjectures, putnam
 from lean_mcp.sets.leandojo import Library
-from lean_mcp.sets.records import records
+from lean_mcp.sets.records import records, row_files
 from lean_mcp.sets.rows import Row, id_of
 from lean_mcp.sets.task import BadRow, Task
 
@@ -34,7 +34,7 @@ def as_lean_mcp_error() -> Iterator[None]:
 async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
     """The same input gives the same order. Raises `LeanMcpError` if `path` cannot be read at all.
 
-    A folder means its Lean files that hold a `sorry`; or, if it has no Lean, its JSON files.
+    A folder means its Lean files that hold a `sorry`; or, if it has no Lean, its files of rows.
     Only formal-conjectures and LeanDojo need Lean to be read.
     """
     if not path.exists():
@@ -75,10 +75,9 @@ def _files(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += (Path(parent, name) for name in names if not name.startswith("."))
-    for suffixes in ((".lean",), (".jsonl", ".json")):
-        if files := sorted(file for file in found if file.suffix.lower() in suffixes):
-            return files
-    raise LeanMcpError(f"{folder} has no .lean, .jsonl or .json file.")
+    if files := [file for file in found if file.suffix.lower() == ".lean"] or row_files(found):
+        return sorted(files)
+    raise LeanMcpError(f"{folder} has no Lean, JSON, Parquet, CSV or TSV file.")
 
 
 async def _rows(ws: Workspace, file: Path, prefix: str) -> AsyncIterator[Task | BadRow]:

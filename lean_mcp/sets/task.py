@@ -32,3 +32,7 @@ class BadRow:
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.reason}"
+
+
+Record = tuple[int, object] | BadRow
+"""A row as its file has it, with its line."""
