@@ -56,10 +56,10 @@ def addOnce (memo : IO.Ref Memo) (to : Numbered) (item : Item) : IO (Except Stri
     let result := (made + 1, env)
     (.ok result, ⟨made + 1, results.insert (to.1, item.name) (item.declaration, result)⟩)
 
-/-- The kernel computes with these by name, whatever their definition. A problem with `prelude`
+/-- The kernel treats these by name, whatever their definition. A problem with `prelude`
 may not have imported them all. -/
 def builtIn (name : Name) : Bool :=
-  nativeConstants.contains name || name == `String.ofList || name == `String.mk ||
+  nativeConstants.contains name || [`String.ofList, `String.mk, `autoParam].contains name ||
     [`add, `sub, `mul, `div, `mod, `gcd, `beq, `ble, `land, `lor, `xor, `shiftLeft, `shiftRight,
       `pow, `log2].any (`Nat ++ · == name)
 
