@@ -20,7 +20,7 @@ def overrides() -> dict[Path, str]:
     try:
         table = tomllib.loads(settings_file().read_text(encoding="utf-8")).get("overrides", {})
         return {Path(folder): name for folder, name in table.items() if isinstance(name, str)}
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, PermissionError):  # This user has no elan.
         return {}
     except (OSError, ValueError, AttributeError) as error:
         raise LeanMcpError(f"Cannot read elan's settings, {settings_file()}: {error}") from error

@@ -175,7 +175,7 @@ def _require_recent(version: str, reason: str) -> None:
         raise LeanMcpError(
             f"Lean {version} is too old: lean-mcp needs {_OLDEST[0]}.{_OLDEST[1]} or later. "
             f"{reason}. Use a project on a newer Lean, such as {RECOMMENDED_PIN}; "
-            "`lean-mcp init FOLDER --mathlib` makes one."
+            "`lean-mcp init FOLDER --mathlib` makes one in a folder elsewhere."
         )
 
 
