@@ -26,10 +26,12 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest]
-        lean: [4.24.0, 4.25.0, 4.26.0, 4.27.0, 4.28.0, 4.29.0, 4.30.0, 4.31.0, 4.32.2, 4.33.0, 4.33.1, 4.34.0-rc2]
+        lean: [4.24.0, 4.25.0, 4.26.0, 4.27.0, 4.28.0, 4.29.0, 4.30.0, 4.31.0, 4.32.2, 4.33.0, 4.33.1,
+               4.34.1, 4.35.0, 4.36.0, 4.37.0-rc1]
         include:
           - { os: macos-latest, lean: 4.27.0 }
-          - { os: macos-latest, lean: 4.33.0 }
+          - { os: macos-latest, lean: 4.33.1 }
+          - { os: macos-latest, lean: 4.36.0 }
     env:
       TEST_LEAN_VERSION: ${{ matrix.lean }}
     steps:
@@ -49,6 +51,34 @@ jobs:
         run: lean-mcp doctor
       - run: lean-mcp demo
       - run: pytest -n 2
+
+  old:
+    name: Lean ${{ matrix.lean }} is refused
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    strategy:
+      fail-fast: false
+      matrix:
+        lean: [4.9.0, 4.15.0, 4.19.0]
+    env:
+      OLD_LEAN: leanprover/lean4:v${{ matrix.lean }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Make it elan's default, so that it has to be asked for its version
+        run: |
+          curl -sSfL https://raw.githubusercontent.com/leanprover/elan/master/elan-init.sh |
+            sh -s -- -y --no-modify-path --default-toolchain "$OLD_LEAN"
+          "$HOME/.elan/bin/lean" --version
+      - run: pip install .
+      - run: |
+          status=0
+          lean-mcp doctor > said.txt || status=$?
+          cat said.txt
+          test "$status" = 1
+          grep -q "is too old" said.txt
 
   windows:
     name: Windows itself is refused
