@@ -91,7 +91,7 @@ async def _run(seed: int, edits: int, library_share: float) -> int:
         library = await library_files(ws)
         for done in range(_EDITS_PER_FILE, edits + 1, _EDITS_PER_FILE):
             real = rng.random() < library_share
-            text = rng.choice(library) if real else generated_file(rng, 24)
+            text = rng.choice(library) if real else generated_file(rng, 18)
             for problem in await compare(ws, rng, text, _EDITS_PER_FILE):
                 problems += 1
                 print(problem)

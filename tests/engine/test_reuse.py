@@ -44,6 +44,9 @@ elab "#copy " name:ident : command => do
   logInfo m!"{(← getConstInfo name.getId).value? (allowOpaque := true)}"
 """
 
+RENAMED = ("theorem helper : 1 < 2 := by decide", "theorem other : 1 < 2 := by decide")
+RESTATED = ("theorem helper : 1 < 2 := by decide", "theorem helper : 1 < 3 := by decide")
+
 # name: (text before, one version, the other version, text after)
 LEAKS = {
     "rfl feeds dsimp": (
@@ -231,6 +234,121 @@ LEAKS = {
         "@[simp] theorem given : p := sorry",
         "example : p := by simp",
     ),
+    "a name that a macro makes": (
+        'macro "finish" : tactic => `(tactic| exact $(Lean.mkIdent `helper))\n',
+        *RESTATED,
+        "theorem u : 1 < 2 := by finish",
+    ),
+    "a name that a macro computes": (
+        'macro "by_lemma" n:ident : tactic =>\n'
+        '  `(tactic| exact $(Lean.mkIdent (n.getId.appendAfter "per")))\n',
+        *RESTATED,
+        "theorem u : 1 < 2 := by by_lemma hel",
+    ),
+    "a macro rule that was taken back": (
+        "set_option hygiene false in\nmacro_rules | `(tactic| trivial) => `(tactic| exact helper)\n"
+        "opaque p : Prop\n",
+        "",
+        "theorem helper : p := sorry",
+        "theorem u : p := by trivial",
+    ),
+    "a macro inside a macro": (
+        'set_option hygiene false\nmacro "inner" : tactic => `(tactic| exact helper)\n'
+        'macro "outer" : tactic => `(tactic| first | inner | skip)\n',
+        *RENAMED,
+        "theorem u : 1 < 2 := by outer",
+    ),
+    "a notation": (
+        'set_option hygiene false in\nnotation "obvious" => helper\n',
+        *RENAMED,
+        "theorem u : 1 < 2 := obvious",
+    ),
+    "an auto-param of a field": (
+        "structure S where\n  h : 1 < 2 := by exact helper\n",
+        *RESTATED,
+        "def s : S := {}",
+    ),
+    "an auto-param that may fail": (
+        "def g (_ : 1 < 2 := by first | exact helper | skip) := 1\n",
+        *RENAMED,
+        "example := g",
+    ),
+    "a let rec behind a macro": (
+        'set_option hygiene false in\nmacro "loop" : term => `(let rec go : True := trivial; go)\n'
+        "theorem t : True := ",
+        "loop",
+        "trivial",
+        "example : True := t.go",
+    ),
+    "attribute in": (
+        "opaque p : Prop\naxiom given : p\n",
+        "",
+        "attribute [simp] given in\nexample : p := by simp",
+        "example : p := by simp",
+    ),
+    "attribute in, before a theorem": (
+        "opaque p : Prop\naxiom given : p\n",
+        "",
+        "attribute [simp] given in\ntheorem t : p := by simp",
+        "example : p := by simp",
+    ),
+    "export in": (
+        "def N.foo := 1\n",
+        "",
+        "export N (foo) in\nexample := foo",
+        "example : Nat := foo",
+    ),
+    "a variable that is read again": (
+        "def f := 1\ndef A.k := 2\nopen A\nvariable (n : Nat) (h : n = f)\n",
+        "theorem A.j : True := by trivial",
+        "theorem A.f : True := by trivial",
+        "include h\ntheorem u : n = 1 := h",
+    ),
+    "the number on a generated name": (
+        "structure T where\n",
+        "",
+        "theorem instInhabitedT : True := by trivial",
+        "instance : Inhabited T := ⟨{}⟩\nexample := instInhabitedT_1",
+    ),
+    "exact?%": (
+        "opaque p : Prop\n",
+        "",
+        "theorem given : p := sorry",
+        "example : p := exact?%",
+    ),
+    "a search behind a macro": (
+        'opaque p : Prop\nmacro "find" : tactic => `(tactic| exact?)\n',
+        "",
+        "theorem given : p := sorry",
+        "example : p := by find",
+    ),
+    "deprecated": (
+        "",
+        "",
+        "theorem new : True := by trivial",
+        '@[deprecated new (since := "")] theorem old : True := by trivial\nexample : True := old',
+    ),
+    "a simproc that looks for a theorem": (
+        "import Lean\nopaque p : Prop\nopen Lean Meta in\nsimproc byGiven (p) := fun _ => do\n"
+        "  unless (← getEnv).contains `given do return .continue\n"
+        "  return .done { expr := mkConst ``True, proof? := ← mkEqTrue (mkConst `given) }\n",
+        "",
+        "theorem given : p := sorry",
+        "example : p := by simp",
+    ),
+    "a new rule for a known command": (
+        "import Lean\nopen Lean Elab Command in\nelab_rules : command | `(#check $_) => do\n"
+        '  logInfo m!"{← collectAxioms `t}"\ntheorem t : True := ',
+        "by trivial",
+        "sorry",
+        "#check 1",
+    ),
+    "a term that holds its line": (
+        "theorem t : True := ",
+        "by trivial",
+        "\n  by trivial",
+        'def f : Nat := panic! "no"\nexample : f = 1 := by unfold f; done',
+    ),
 }
 
 
@@ -371,11 +489,77 @@ async def test_a_time_out_in_an_edited_proof_keeps_what_follows(ws, save):
     assert (report.status, report.elaborated) == ("PASS", 1)
 
 
-async def test_an_included_file_is_read_again(ws, save):
-    path = save('example : (include_str "data.txt") = "a" := by decide\n')
-    for content, status in (("a", "PASS"), ("b", "FAIL")):
+READ = '(← IO.FS.readFile "data.txt")'
+FILE_READERS = {
+    "include_str": 'example : (include_str "data.txt") = "a" := by decide',
+    "a macro": 'macro "data" : term => `(include_str "data.txt")\n'
+    'example : data = "a" := by decide',
+    "an elaborator": f'import Lean\nelab "data" : term => return Lean.mkStrLit {READ}\n'
+    'theorem t : data = "a" := by decide',
+    "a tactic": f'import Lean\ndef isA : IO Bool := return {READ} == "a"\n'
+    'elab "probe" : tactic => do unless ← isA do failure\ntheorem t : True := by probe; trivial',
+    "#eval": f'def test : IO Unit := do unless {READ} == "a" do throw (.userError "b")\n#eval test',
+    "an instance": "class C where run : IO Unit\n"
+    f'instance : C := ⟨do unless {READ} == "a" do throw (.userError "b")⟩\n#eval C.run',
+    "run_tac": f'import Lean\nexample : True := by\n  run_tac unless {READ} == "a" do failure\n'
+    "  trivial",
+}
+
+
+@pytest.mark.parametrize("reader", FILE_READERS)
+async def test_a_file_that_a_command_reads_is_read_again(ws, save, reader):
+    path = save(FILE_READERS[reader] + "\nexample : True := trivial\n")
+    for content, status in (("a", "PASS"), ("b", "FAIL"), ("a", "PASS")):
         (ws.settings.project / "data.txt").write_text(content)
         assert (await compile_file(ws, path)).status == status
+
+
+async def test_plain_macros_and_elaborators_leave_reuse_on(ws, save):
+    text = dedent("""
+        import Lean
+        macro "finish" : tactic => `(tactic| first | rfl | omega)
+        macro_rules | `(tactic| trivial) => `(tactic| finish)
+        notation "⟦" n "⟧" => n + 0
+        open Lean.Elab.Tactic in elab "same" : tactic => do (← getMainGoal).refl
+        def g (n : Nat) (_ : n = n := by finish) := n
+        #eval 1
+        theorem t : 1 < 2 := by decide
+        theorem a : ⟦1⟧ = 1 := by finish
+        theorem b : g 1 = 1 := by same
+    """)
+    assert (await compile_file(ws, save(text))).status == "PASS"
+    assert (await compile_file(ws, save(text))).elaborated == 0
+    text = text.replace("by decide", "by\n  omega")
+    assert (await compile_file(ws, save(text))).elaborated == 1
+    text = text.replace("theorem t ", "theorem extra : True := by trivial\ntheorem t ")
+    assert (await compile_file(ws, save(text))).elaborated == 1
+
+
+IMPORTED = """import Lean
+open Lean Elab Tactic
+set_option hygiene false in macro "finish" : tactic => `(tactic| exact helper)
+def g (_ : 1 < 2 := by exact helper) := 1
+elab "named" : tactic => closeMainGoal `named (mkConst `helper)
+elab "proved" : tactic => do if (← collectAxioms `helper).contains ``sorryAx then failure
+"""
+
+
+async def test_the_code_of_imports_sees_each_change(lean):
+    lean.write(IMPORTED, "Lib/ReuseTactics.lean")
+    text = "import Lib.ReuseTactics\ntheorem helper : 1 < 2 := by decide\nexample := 1\n"
+    path = lean.write(text)
+
+    async def statuses(proof, old, new):
+        good = f"{text}theorem u : 1 < 2 := {proof}\n"
+        texts = (good, good.replace(old, new, 1))
+        return [(await lean("lean_compile", path=lean.write(t, path))).split()[0] for t in texts]
+
+    for proof in ("by finish", "by have := g; decide", "by named"):
+        assert await statuses(proof, "helper", "other") == ["PASS", "FAIL"]
+    assert await statuses("by proved; decide", "by decide", "sorry") == ["PASS", "FAIL"]
+    assert await statuses("by\n  sorry", "helper", "other") == ["SORRY", "SORRY"]
+    tried = await lean("lean_try", path=path, line=5, tactics=["finish", "named"])
+    assert "1 failed" in tried and "2 failed" in tried
 
 
 async def test_random_edits_to_a_generated_file(ws):

@@ -39,11 +39,16 @@ structure Outcome where
   dataUses : Array Name := #[]
   /-- Whether computing with its definitions or statements can make the kernel evaluate a proof. -/
   evaluates : Thunk Bool := .pure false
-  /-- A `sorry` outside a proof. It records its position, which later messages can show. -/
-  dataSorry : Bool := false
-  /-- For a theorem that was proved in a task of its own and reached the kernel: its statement. -/
+  /-- It has a `sorry` outside a proof, or a `panic!`. Both record their position in the term. -/
+  embedsPosition : Bool := false
+  /-- All that it could observe, with the plugins that it could reach. -/
+  traits : List Traits := []
+  /-- The statement of a theorem that was proved in a task of its own, reached the kernel, and
+  declared nothing that has a name of the user's, as `let rec` does. -/
   statement? : Option ConstantVal := none
   deriving Inhabited
+
+def Outcome.volatile (outcome : Outcome) : Bool := outcome.traits.any (·.volatile)
 
 /-- The heavy remains of a run. They hold on to the whole text that was current then. -/
 structure Live where
@@ -57,6 +62,8 @@ structure Live where
 structure Run where
   live : Live
   after : Command.State
+  /-- The plugins that the next command can reach. -/
+  plugins : Task (Array Plugin)
   /-- `none` if the job was cancelled before the command had finished. -/
   outcome : Task (Option Outcome)
 
@@ -104,10 +111,19 @@ def evaluatesProofs (env : Environment) (roots : Array Name) : Bool := Id.run do
     | _ => pure ()
   return false
 
-def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : SnapshotTree) :
-    IO Outcome := do
+def observations (live : Live) (shape : Shape) (env : Environment) (plugins : Array Plugin)
+    (notes : Array Note) (used : Array Name) : List Traits :=
+  let trace : Trace := live.trees.get.foldl Trace.add {}
+  let line (offset : Nat) := (live.map.toPosition ⟨live.first + offset⟩).line
+  -- A message on another command's text, such as a `variable`, is placed by the state.
+  let stray := notes.any fun note => note.line < line 0 || note.line > line shape.size
+  let did := if notes.isEmpty then trace.traits else trace.traits.addWord printsWord
+  let found := reach plugins [shape.traits, { did with reads := did.reads || stray }]
+  found ++ [{ volatile := runsFileAccess env found (used ++ trace.constants.toArray) }]
+
+def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : SnapshotTree)
+    (added : Array ConstantInfo) (plugins : Array Plugin) : IO Outcome := do
   let notes ← tree.getAll.flatMapM (notesOf ·.diagnostics.msgLog)
-  let added := newConstants live.before state.env
   let names := added.map (·.name)
   let transient := if shape.role == .theorem then #[] else
     live.trees.get.toArray.flatMap (transientConstants live.before)
@@ -125,10 +141,15 @@ def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : Snap
   let own (used : Array Name) := used.filter (state.env.getModuleIdxFor? · |>.isNone)
   let dataSorry := data.contains ``sorryAx
   let hasSorry := dataSorry || proofs.contains ``sorryAx || notes.any (·.sorry)
-  let main := added.find? (privateToUserName ·.name == shape.name)
+  let declares := names.any fun name =>
+    let name := privateToUserName name
+    name != shape.name && shape.name.isPrefixOf name && !name.isInternalDetail
+  let main := added.find? (privateToUserName ·.name == shape.name && !declares)
   let holes ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
   return {
-    notes, holes, hasSorry, dataSorry, names, uses := own (data ++ proofs), dataUses := own data
+    notes, holes, hasSorry, names, uses := own (data ++ proofs), dataUses := own data
+    embedsPosition := dataSorry || data.contains ``panicWithPosWithDecl
+    traits := observations live shape state.env plugins notes (data ++ proofs)
     evaluates := if (own data).isEmpty then .pure false else
       let env := state.env
       .mk fun _ => evaluatesProofs env data
@@ -147,8 +168,8 @@ def report (line : Nat) (name : Name) (parseNotes : Array Note) (outcome : Outco
 /-- Starts a command and returns when the next one can start. If `old?` ran on the same state,
 the tactics that come before the first difference do not run again. -/
 def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
-    (before : Command.State) (old? : Option Live := none) (earlier : Array Syntax := #[]) :
-    IO Run := do
+    (before : Command.State) (old? : Option Live := none) (earlier : Array Syntax := #[])
+    (plugins : Task (Array Plugin) := .pure #[]) : IO Run := do
   r.job.check
   let { stx, line, shape, .. } := parsed
   let announce := shape.role != .terminal
@@ -173,15 +194,19 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
     { stx, map := input.fileMap, first := parsed.first, before := before.env, snapshot,
       trees := state.infoState.substituteLazy.map (sync := true) (·.trees) }
   let tree : SnapshotTree := ⟨default, tasks⟩
-  let done := (← tree.waitAll).bind (sync := true) fun _ => state.env.checked
+  let added := state.env.checked.map fun _ => newConstants before.env state.env
+  let plugins := added.bind (sync := true) fun added =>
+    let new := pluginsAdded state.env added
+    if new.isEmpty then plugins else plugins.map (· ++ new)
+  let done := (← tree.waitAll).bind (sync := true) fun _ => plugins
   let finish : IO Outcome := do
     r.job.check
-    let outcome ← outcomeOf live shape state tree
+    let outcome ← outcomeOf live shape state tree added.get plugins.get
     if announce then r.emit (json% { finished: $(report line shape.name parsed.notes outcome) })
     return outcome
   BaseIO.chainTask done fun _ => do result.resolve (← finish.toBaseIO).toOption
   let after := { state with messages := {}, traceState := {}, snapshotTasks := #[], infoState := {} }
-  return { live, after, outcome := result.resultD none }
+  return { live, after, plugins, outcome := result.resultD none }
 
 /-- The header of a text, whose imports this process has loaded. -/
 structure Opening where
@@ -189,13 +214,14 @@ structure Opening where
   next : Parser.ModuleParserState
   notes : Array Note
   state : Command.State
+  plugins : Task (Array Plugin)
 
 def Request.open (r : Request) (input : Parser.InputContext) : IO Opening := do
   let (header, next, log) ← Parser.parseHeader input
   unless HeaderSyntax.imports header == r.env.header.imports
       && HeaderSyntax.isModule header == r.env.header.isModule do
     throw (.userError "the text has other imports than this process")
-  return { header, next, state := Command.mkState r.env {} r.options,
+  return { header, next, state := Command.mkState r.env {} r.options, plugins := ← r.plugins,
            notes := ← notesOf (headerMessages r.env r.options input header log) }
 
 end Worker

@@ -104,6 +104,39 @@ def declaredSoFar (env : Environment) : BaseIO (Array AsyncConstantInfo) :=
   if_declared% Lean.Environment.getLocalConstantInfos
   then env.getLocalConstantInfos (skipTheoremSubDecls := true) else pure (outerConstants env)
 
+inductive Code
+  | missing | external
+  /-- The functions that it calls, its string literals, and the types that it matches on. -/
+  | body (calls : Array Name) (strings : Array String) (matched : Array Name)
+
+/-- What the interpreter would run for a function. -/
+def compiledCode (env : Environment) (name : Name) : Code := Id.run do
+  let some decl := IR.findEnvDecl env name | return .missing
+  let .fdecl (body := body) .. := decl | return if isExtern env name then .external else .missing
+  let mut (calls, strings, matched) := (#[], #[], #[])
+  let mut todo := #[body]
+  while let some body := todo.back? do
+    todo := if body.isTerminal then todo.pop else todo.pop.push body.body
+    match body with
+    | .vdecl _ _ (.fap callee _) _ | .vdecl _ _ (.pap callee _) _ => calls := calls.push callee
+    | .vdecl _ _ (.lit (.str text)) _ => strings := strings.push text
+    | .jdecl _ _ value _ => todo := todo.push value
+    | .case type _ _ alternatives =>
+      matched := matched.push type
+      todo := todo ++ alternatives.map (·.body)
+    | _ => pure ()
+  return .body calls strings matched
+
+/-- The macros and elaborators of an imported module, or else those that the text has added or
+opened, each with its syntax kind. -/
+def keyedCode (env : Environment) (module? : Option ModuleIdx) : Array (Name × Name) :=
+  let of {γ} (table : KeyedDeclsAttribute γ) :=
+    Array.map (fun entry => (entry.declName, entry.key)) <| match module? with
+      | none => (table.ext.getState env).newEntries.toArray
+      | some i => (table.ext.ext.getModuleEntries env i).map fun | .global e | .scoped _ e => e
+  of macroAttribute ++ of Term.termElabAttribute ++ of Tactic.tacticElabAttribute
+    ++ of Command.commandElabAttribute
+
 def exitNow : IO Unit :=
   if_declared% IO.Process.forceExit then IO.Process.forceExit 0 else IO.Process.exit 0
 

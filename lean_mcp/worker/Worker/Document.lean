@@ -17,10 +17,6 @@ def Drift.add (a b : Drift) : Drift :=
   if b.names.isEmpty && (a.proofs || !b.proofs) then a else
   { proofs := a.proofs || b.proofs, names := b.names.foldl (·.insert ·) a.names }
 
-def lastWord : Name → String
-  | .str _ word => word
-  | _ => ""
-
 def Traits.tolerate (traits : Traits) (drift : Drift) : Bool :=
   !(traits.reads && (drift.proofs || !drift.names.isEmpty))
     && drift.names.all fun name => !traits.searches && !traits.words.contains (lastWord name)
@@ -28,11 +24,13 @@ def Traits.tolerate (traits : Traits) (drift : Drift) : Bool :=
 structure Stage where
   state : Command.State
   drift : Drift := {}
-  /-- The traits of the macros and elaborators that the text has defined so far. -/
-  ambient : Traits := {}
+  plugins : Task (Array Plugin)
 
-def Stage.suits (stage : Stage) (traits : Traits) (drift := stage.drift) : Bool :=
-  traits.tolerate drift && stage.ambient.tolerate drift
+def Drift.isEmpty (drift : Drift) : Bool := !drift.proofs && drift.names.isEmpty
+
+/-- Whether a command that spells this could run here, as far as is known before it has run. -/
+def Stage.suits (stage : Stage) (traits : Traits) : Bool :=
+  stage.drift.isEmpty || (reach stage.plugins.get [traits]).all (·.tolerate stage.drift)
 
 /-- What a command was and did when it ran. Moving the command leaves this alone. -/
 structure Record where
@@ -58,6 +56,25 @@ def Entry.result (entry : Entry) : Outcome := entry.outcome.get.getD {}
 def Entry.notes (entry : Entry) : Array Note := entry.parseNotes ++ entry.result.notes
 def Entry.failed (entry : Entry) : Bool := entry.notes.any (·.isError)
 
+/-- A name without the number that Lean appends to make a generated one unique. -/
+def stem (word : String) : String :=
+  let parts := word.splitOn "_"
+  if parts.length > 1 && parts.getLast!.isNat then "_".intercalate parts.dropLast else word
+
+/-- Whether a run would have gone the same way with and without this drift: it could not observe
+the drift, and no name that it used, generated or printed meets one of the drifted theorems. -/
+def Outcome.ignores (outcome : Outcome) (drift : Drift) : Bool :=
+  outcome.traits.all (·.tolerate drift) && (drift.names.isEmpty ||
+  let { names, uses, notes, holes, traits, .. } := outcome
+  let printed := (notes.map (·.text) ++ holes.map (·.goal)).flatMap (wordsOf · |>.toArray)
+  let generated := names.toList.flatMap (privateToUserName · |>.components.map lastWord)
+    |>.filter (fun word => !traits.head?.any (·.words.contains word)) |>.map stem
+  drift.names.all fun name =>
+    !printed.contains (lastWord name) && !generated.contains (stem (lastWord name))
+      && !uses.any (privateToUserName · == name) && !names.any (privateToUserName · == name.getPrefix))
+
+def Entry.reads (entry : Entry) : Bool := entry.result.traits.any (·.reads)
+
 def Entry.quiet (entry : Entry) : Bool :=
   entry.parseNotes.isEmpty && entry.result.notes.isEmpty && !entry.result.hasSorry
 
@@ -82,7 +99,7 @@ def previous? (doc : Document) (i : Nat) : Option Entry :=
   if i == 0 then none else doc.entries[i - 1]?
 
 def stage (doc : Document) (i : Nat) : Stage :=
-  (doc.previous? i).elim { state := doc.opening.state } (·.after)
+  (doc.previous? i).elim { state := doc.opening.state, plugins := doc.opening.plugins } (·.after)
 
 def parserAt (doc : Document) (i : Nat) : Parser.ModuleParserState :=
   (doc.previous? i).elim doc.opening.next fun entry => parserAfter entry.stop entry.recovering
@@ -95,32 +112,36 @@ def take (doc : Document) (n : Nat) : Document := { doc with entries := doc.entr
 /-- Runs the command that comes after the first `i`. -/
 def run (doc : Document) (r : Request) (i : Nat) (parsed : Parsed) (old? : Option Live := none) :
     IO Entry := do
-  let { state, drift, ambient } := doc.stage i
+  let { state, drift, plugins } := doc.stage i
   let { start, first, line, next, shape, .. } := parsed
   let earlier ← if shape.role == .terminal && (← hasModuleLinters) then
     (Array.range i).mapM fun k => (·.stx) <$> doc.parse k else pure #[]
-  let run ← r.run doc.input parsed state old? earlier
-  let ambient := if shape.spreads then ambient.add shape.traits else ambient
+  let run ← r.run doc.input parsed state old? earlier plugins
   return { start, first, line, shape, stop := next.pos.byteIdx, recovering := next.recovering,
            parseNotes := parsed.notes, ranAt := line, outcome := run.outcome, live? := run.live,
-           after := { state := run.after, drift, ambient } }
+           after := { state := run.after, drift, plugins := run.plugins } }
 
 def rerun (doc : Document) (r : Request) (i : Nat) : IO Document := do
   let some old := doc.entries[i]? | return doc
   let entry ← doc.run r i (← doc.parse i)
   return { doc with entries := doc.entries.set! i { entry with patched := old.patched } }
 
-/-- Makes the state before entry `i` fit for a command with these traits, by running again
-everything since the last state that is. -/
-def prepare (doc : Document) (r : Request) (i : Nat) (traits : Traits) : IO Document := do
-  let target := doc.stage i
-  if target.suits traits then return doc
-  let mut traits := traits
+/-- Runs again everything between entry `i` and the last state before it whose drift is `harmless`. -/
+def rebuild (doc : Document) (r : Request) (i : Nat) (harmless : Drift → Bool) : IO Document := do
   let mut k := i
-  while k > 0 && !target.suits traits (doc.stage k).drift do
+  let mut between : List Entry := []
+  while k > 0 do
+    let drift := (doc.stage k).drift
+    if drift.isEmpty || harmless drift && between.all (·.result.ignores drift) then break
     k := k - 1
-    if let some entry := doc.entries[k]? then traits := traits.add entry.shape.traits
+    between := doc.entries[k]?.toList ++ between
   (List.range' k (i - k)).foldlM (·.rerun r) doc
+
+/-- Makes the state before entry `i` fit for a command that spells this. -/
+def prepare (doc : Document) (r : Request) (i : Nat) (traits : Traits) : IO Document :=
+  if (doc.stage i).suits traits then pure doc else
+  let traits := reach (doc.stage i).plugins.get [traits]
+  doc.rebuild r i fun drift => traits.all (·.tolerate drift)
 
 /-- The number of leading commands that have finished. Waits for all of them to end. -/
 def finished (doc : Document) : BaseIO Nat := do

@@ -47,7 +47,6 @@ def Step.repeats (old : Step) (input : Parser.InputContext) (parsed : Parsed)
   address old.run.live.before == address state.env && old.parsed.start == parsed.start
     && bytes old.run.live.map old.parsed == bytes input.fileMap parsed
     && old.parsed.stx.eqWithInfo parsed.stx && parsed.shape.role != .terminal
-    && !parsed.shape.volatile
 
 /-- Linters only warn, unless warnings count as errors or `#guard_msgs` expects them. -/
 def Request.needsLinters (r : Request) : Bool :=
@@ -76,8 +75,9 @@ def Request.elaborateWith (r : Request) (each : Parsed → Command.State → IO 
     let run? := (was.filter (·.repeats input parsed state)).map (·.run)
     if run?.isNone then old := #[]
     let run ← run?.getDM <| r.run input parsed state
-      (old? := (was.filter fun _ => !parsed.shape.volatile).map (·.run.live))
+      (old? := was.map (·.run.live))
       (earlier := if terminal then steps.map (·.parsed.stx) else #[])
+      (plugins := steps.back?.elim opening.plugins (·.run.plugins))
     (state, at_) := (run.after, parsed.next)
     steps := steps.push { parsed, run }
     if terminal then break
@@ -87,7 +87,8 @@ def Request.elaborateWith (r : Request) (each : Parsed → Command.State → IO 
     let some outcome ← IO.wait run.outcome | throw (.userError "a command did not finish")
     notes := notes ++ parsed.notes ++ outcome.notes
     outcomes := outcomes.push outcome
-  lastText.set (some { text := r.text, opening, linted, steps := if resume then steps else #[] })
+  let kept := if resume then steps.take (outcomes.takeWhile (!·.volatile)).size else #[]
+  lastText.set (some { text := r.text, opening, linted, steps := kept })
   return { input, header := opening.header, initial := r.env, final := state.env, outcomes,
            commands := steps.map fun step => (step.parsed.stx, step.run.after),
            messages := notes.map toJson }

@@ -22,7 +22,7 @@ def maxDeleted := 16
 
 /-- The drift from adding or deleting a command, if that is all that later commands could see. -/
 def Entry.footprint? (entry : Entry) (before : Stage) : Option Drift := do
-  guard !entry.shape.traits.reads
+  guard (entry.shape.contained && !entry.reads)
   if entry.shape.role == .example || entry.shape.role == .query then return {}
   let name := entry.shape.name
   guard (entry.shape.opaqueProof && !entry.shape.hasAttributes)
@@ -31,20 +31,15 @@ def Entry.footprint? (entry : Entry) (before : Stage) : Option Drift := do
   guard !(statement.type.getUsedConstants.any entry.result.names.contains)
   return { names := [name] }
 
-/-- Whether two runs of commands with the same head differ in nothing but a proof. -/
-def Entry.sameStatement (new old : Entry) : Bool :=
-  new.shape.opaqueProof && old.shape.opaqueProof &&
+/-- Whether two runs of commands with the same head differ in nothing but a proof. The head may do
+more than state a theorem, and what it did can depend on the changes. -/
+def Entry.sameStatement (new old : Entry) (changes : Drift) : Bool :=
+  let plain (entry : Entry) := entry.shape.opaqueProof && !entry.reads && !entry.result.volatile
+  plain new && plain old
+    && (old.shape.contained && !old.shape.hasAttributes || old.result.ignores changes) &&
     match new.result.statement?, old.result.statement? with
     | some a, some b => a.name == b.name && a.levelParams == b.levelParams && a.type.equal b.type
     | _, _ => false
-
-/-- Whether a name that it generated or printed meets one of the drifted theorems. -/
-def Entry.clashes (entry : Entry) (drift : Drift) : Bool :=
-  !drift.names.isEmpty &&
-  let { names, notes, holes, .. } := entry.result
-  let printed := (notes.map (·.text) ++ holes.map (·.goal)).flatMap (wordsOf · |>.toArray)
-  drift.names.any fun name => printed.contains (lastWord name) || names.any fun added =>
-    privateToUserName added == name.getPrefix || lastWord added == lastWord name
 
 structure Walk where
   doc : Document
@@ -58,20 +53,28 @@ abbrev WalkM := StateRefT Walk IO
 def advance (entry : Entry) (cursor : Nat) (changes : Drift) : WalkM Unit :=
   modify fun walk => { walk with doc.entries := walk.doc.entries.push entry, cursor, changes }
 
-/-- The changes that an old command feels at a new line. -/
-def Drift.at (changes : Drift) (old : Entry) (line : Nat) : Drift :=
-  if changes.proofs || line == old.line then changes else { changes with proofs := true }
+/-- The changes that an old command feels at a new place. -/
+def Drift.at (changes : Drift) (old : Entry) (first line : Nat) : Drift :=
+  if changes.proofs || (first, line) == (old.first, old.line) then changes
+  else { changes with proofs := true }
 
 /-- An old result at a new place, if nothing that changed can matter to it. -/
 def Entry.kept? (old : Entry) (changes : Drift) (start first stop line : Nat) : Option Entry :=
-  let placed := line == old.ranAt || (old.result.notes.all (·.sorry) && !old.result.dataSorry)
-  if placed && old.parseNotes.isEmpty && old.shape.role != .terminal && !old.shape.volatile
-      && old.after.suits old.shape.traits changes && !old.clashes changes then
+  let placed := line == old.ranAt || (old.result.notes.all (·.sorry) && !old.result.embedsPosition)
+  if placed && old.parseNotes.isEmpty && old.shape.role != .terminal && !old.result.volatile
+      && old.result.ignores changes then
     let drift := old.after.drift.add changes
     let after := if address drift == address old.after.drift then old.after
       else { old.after with drift }
     some { old with start, first, stop, line, after }
   else none
+
+/-- The linters at the end of a file look at its text, and at whether a `module` exports anything. -/
+def Document.traitsAtEnd (doc : Document) : Traits :=
+  let drift := (doc.stage doc.entries.size).drift
+  let exports (entry : Entry) := entry.result.names.any fun name =>
+    name == entry.shape.name && !drift.names.contains name
+  { searches := !drift.names.isEmpty && doc.opening.state.env.header.isModule && !doc.entries.any exports }
 
 section
 variable (r : Request) (old : Document)
@@ -88,7 +91,7 @@ def keepTail (edit : Edit) : WalkM Unit := do
       && at_.recovering == (old.parserAt cursor).recovering
       && columnAt old entry.start == columnAt doc (move entry.start) do return
   let line := (doc.input.fileMap.toPosition ⟨move entry.first⟩).line
-  let changes := (← get).changes.at entry line
+  let changes := (← get).changes.at entry (move entry.first) line
   let mut kept := #[]
   for later in old.entries.extract cursor do
     let some later := later.kept? changes (move later.start) (move later.first) (move later.stop)
@@ -121,17 +124,16 @@ def step (parsed : Parsed) : WalkM Unit := do
   let match? := deleted.bind fun _ => old.entries[cursor + ahead.getD 0]?
   if let some drift := deleted then
     modify fun walk => { walk with cursor := cursor + ahead.getD 0, changes := walk.changes.add drift }
-  let same? := match?.filter fun entry => sameUpTo (·.size) entry && !shape.volatile
+  let same? := match?.filter fun entry => sameUpTo (·.size) entry && !entry.result.volatile
   if let some entry := same? then
     if parsed.notes.isEmpty && sameLayout entry then
-      let changes := (← get).changes.at entry parsed.line
+      let changes := (← get).changes.at entry parsed.first parsed.line
       let { start, first, line, next, .. } := parsed
       if let some entry := entry.kept? changes start first next.pos.byteIdx line then
         return ← advance entry ((← get).cursor + 1) changes
-  -- The end of the file runs linters that look at the text alone.
-  let doc ← if shape.role == .terminal then pure doc else doc.prepare r i shape.traits
+  let doc ← doc.prepare r i (if shape.role == .terminal then doc.traitsAtEnd else shape.traits)
   modify ({ · with doc })
-  let old? := (match? <|> old.entries[cursor]?).filter (!·.shape.volatile)
+  let old? := (match? <|> old.entries[cursor]?).filter (!·.result.volatile)
   let entry ← doc.run r i parsed (old?.bind (·.live?))
   let { cursor, changes, .. } ← get
   let goOn (entry : Entry) (cursor : Nat) (drift : Drift) := advance entry cursor (changes.add drift)
@@ -139,12 +141,11 @@ def step (parsed : Parsed) : WalkM Unit := do
   unless old.entries[cursor + match?.toList.length]?.any (·.shape.role != .terminal) do
     return ← goOn entry old.entries.size {}
   if let some was := match? then
-    if same?.isSome && !shape.traits.reads && !was.result.dataSorry
-        && was.after.suits shape.traits changes && !was.clashes changes then
+    if same?.isSome && !was.reads && !was.result.embedsPosition && was.result.ignores changes then
       return ← goOn { entry with patched := was.patched } (cursor + 1) {}
-    if shape.role == .example && !shape.traits.reads && !was.shape.traits.reads then
+    if shape.role == .example && shape.contained && !entry.reads && !was.reads then
       return ← goOn entry (cursor + 1) {}
-    if entry.sameStatement was then
+    if entry.sameStatement was changes then
       return ← goOn { entry with patched := true } (cursor + 1) { proofs := true }
   else if let some drift := entry.footprint? (doc.stage i) then
     return ← goOn entry cursor drift
@@ -162,13 +163,16 @@ def walk (edit : Edit) (upto : Nat) : WalkM Unit := do
 
 end
 
-/-- How many leading commands stand, given what is known only after elaboration: a definition or
-statement must not be able to evaluate a proof of which its state held an old version. -/
+/-- How many leading commands stand, given what is known only after elaboration. A command must not
+have observed the drift of the state that it ran on. A definition or statement must not be able to
+evaluate a proof of which its state held an old version. -/
 def Document.sound (doc : Document) : Nat := Id.run do
   let isNew (entry : Entry) := entry.live?.any (address ·.map == address doc.input.fileMap)
-  let misled (entry : Entry) := !entry.after.drift.names.isEmpty &&
-    (entry.after.drift.names.length > maxDrift || isNew entry && entry.clashes entry.after.drift)
-  if doc.entries.any misled then return (doc.entries.findIdx? (!·.after.drift.names.isEmpty)).getD 0
+  let misled (entry : Entry) :=
+    let drift := entry.after.drift
+    !drift.isEmpty && (drift.names.length > maxDrift
+      || isNew entry && entry.shape.role != .terminal && !entry.result.ignores drift)
+  if doc.entries.any misled then return (doc.entries.findIdx? (!·.after.drift.isEmpty)).getD 0
   let exposed (entry : Entry) := entry.after.drift.proofs && !entry.result.dataUses.isEmpty
   unless doc.entries.any exposed do return doc.entries.size
   -- For each constant that rests on a changed proof, the earliest such proof.
@@ -195,7 +199,7 @@ def Document.trim (doc : Document) : Document :=
 /-- How many leading commands an edit leaves alone. It can change how the two before it parse. -/
 def Document.untouched (doc : Document) (edit? : Option Edit) : Nat :=
   let before (p : Entry → Bool) := (doc.entries.findIdx? p).getD doc.entries.size
-  min (before (·.shape.volatile)) <|
+  min (before (·.result.volatile)) <|
     edit?.elim doc.entries.size fun edit => before (·.stop ≥ edit.start) - 2
 
 /-- The document for the edited text, elaborated at least as far as byte `upto`. If the job is

@@ -28,7 +28,7 @@ def Request.document (r : Request) : IO Document := do
   let (old, input, edit?) ← r.change
   let upto := (r.get? Nat "line").elim (input.endPos.byteIdx + 1) fun line =>
     (input.fileMap.lineStart (line + 1)).byteIdx
-  let settled := edit?.isNone && !old.entries.any (·.shape.volatile)
+  let settled := edit?.isNone && !old.entries.any (·.result.volatile)
     && (old.complete || old.reaches upto)
   let reuse := r.get? Bool "reuse" != some false && !(← hasStatefulLinters)
   let (doc, oldIsBetter) ← if settled then pure (old, false) else old.update r input edit? upto reuse

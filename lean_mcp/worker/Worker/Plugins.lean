@@ -1,0 +1,147 @@
+import Worker.Traits
+/-! The macros, elaborators, auto-params, simprocs and linters of the text and of its project.
+
+Lean drops from the info tree what it takes back, such as a macro rule that failed, and never shows
+what an elaborator reads. So each of these is judged by its compiled code: the strings that it has,
+and the functions of Lean's that it calls. -/
+open Lean Elab
+
+namespace Worker
+
+def moduleOf (env : Environment) (name : Name) : Name :=
+  (env.getModuleIdxFor? name).elim .anonymous (env.header.modules[·.toNat]!.module)
+
+def isToolchainModule (module : Name) : Bool := [`Init, `Std, `Lean].contains module.getRoot
+
+/-- Libraries whose tactics and terms `Traits.addToken` covers. -/
+def isKnownModule (module : Name) : Bool :=
+  isToolchainModule module || [`Mathlib, `Batteries, `Aesop, `Qq, `Plausible, `ProofWidgets,
+    `ImportGraph, `LeanSearchClient].contains module.getRoot
+
+/-- Modules whose functions neither look into proofs nor list the environment. -/
+def isSafeModule (module : Name) : Bool :=
+  module.getRoot != `Lean ||
+  [`Lean.Data, `Lean.Expr, `Lean.Level, `Lean.Syntax, `Lean.Hygiene, `Lean.Message, `Lean.Log,
+    `Lean.Exception, `Lean.InternalExceptionId, `Lean.LocalContext, `Lean.MetavarContext, `Lean.ToExpr,
+    `Lean.HeadIndex, `Lean.SubExpr, `Lean.CoreM, `Lean.ResolveName, `Lean.Structure, `Lean.Meta,
+    `Lean.Parser, `Lean.PrettyPrinter, `Lean.Linter.Basic, `Lean.Linter.Init, `Lean.Util.Trace,
+    `Lean.Util.RecDepth, `Lean.Util.Sorry, `Lean.Util.FindExpr, `Lean.Util.ReplaceExpr,
+    `Lean.Util.Recognizers, `Lean.Util.PPExt, `Lean.Elab.Term, `Lean.Elab.Tactic, `Lean.Elab.InfoTree,
+    `Lean.Elab.Util, `Lean.Elab.Exception, `Lean.Elab.SyntheticMVars, `Lean.Elab.Binders,
+    `Lean.Elab.App].any (·.isPrefixOf module) && !module.components.any
+      [`LibrarySearch, `Rewrites, `LazyDiscrTree, `Try, `Grind, `Decide, `Native, `BVDecide, `Delta,
+        `Eval, `Transform, `CompletionName].contains
+
+/-- The constant that the compiler made a function from. -/
+def sourceOf (env : Environment) : Name → Option ConstantInfo
+  | .anonymous => none
+  | name@(.str parent _) | name@(.num parent _) => env.toKernelEnv.find? name <|> sourceOf env parent
+
+/-- Adds a call into the toolchain, which is judged by its module and its type. -/
+def Traits.addCall (traits : Traits) (env : Environment) (name : Name) : Traits :=
+  let type := ((sourceOf env name).map (·.type)).getD (mkConst ``String)
+  let has (names : List Name) (e : Expr) := (e.find? (·.constName?.any names.contains)).isSome
+  let harmless := [``Environment.header, ``Environment.mainModule, ``Environment.contains,
+    ``Environment.setExporting].any (·.isPrefixOf name)
+  { if name == ``registerDerivingHandler then traits.addWord (lastWord name) else traits with
+    reads := traits.reads || !(harmless || isSafeModule (moduleOf env name))
+      || has [``ConstantInfo, ``AsyncConstantInfo, ``Declaration] type
+      || has [``Position, `String.Pos.Raw, `String.Pos, ``FileMap] type.getForallBody
+    -- Code that makes strings can make any name.
+    searches := traits.searches || has [``String, ``Char] type.getForallBody || name.components.any
+      [`toName, `appendAfter, `appendBefore, `appendIndexAfter, `capitalize, `isNameLit?].contains
+    volatile := traits.volatile || has [``System.FilePath, ``IO.Process.SpawnArgs] type }
+
+/-- What these functions could observe, with all that they call. -/
+def traitsOfCode (env : Environment) (roots : Array Name) : Traits := Id.run do
+  let mut traits : Traits := {}
+  let mut seen : NameHashSet := {}
+  let mut todo := roots
+  while let some name := todo.back? do
+    todo := todo.pop
+    if seen.contains name then continue
+    seen := seen.insert name
+    -- A specialised copy has the module of its first user, which says nothing about it.
+    if isToolchainModule (moduleOf env name) && !name.components.contains `_at_ then
+      traits := traits.addCall env name
+      continue
+    todo := todo ++ (Compiler.getImplementedBy? env name).toArray
+    match compiledCode env name with
+    | .missing => traits := { traits with reads := true }
+    | .external => traits := { traits with reads := true, volatile := true }
+    | .body calls strings matched =>
+      todo := todo ++ calls
+      traits := strings.foldl (fun traits word => (traits.addComponent word).addToken word) traits
+      if matched.contains ``ConstantInfo || (getInitFnNameFor? env name).isSome then
+        traits := { traits with reads := true }
+  return traits
+
+/-- Code that Lean may run while it elaborates a command. -/
+structure Plugin where
+  /-- It runs only in a command that has this word. With none, it may run in any. -/
+  trigger : Option String
+  traits : Thunk Traits
+
+/-- Words that stand for a command that shows a term, and for one with an unknown attribute. -/
+def printsWord := "(prints)"
+def attributeWord := "(attribute)"
+
+/-- The plugins among some constants. `keyed` has the macros and elaborators, with their kinds. -/
+def pluginsAmong (env : Environment) (constants : Array ConstantInfo) (keyed : Array (Name × Name)) :
+    Array Plugin :=
+  let plugin (trigger : Option String) (name : Name) : Plugin :=
+    { trigger, traits := .mk fun _ => traitsOfCode env #[name] }
+  let keys := keyed.foldl (fun (keys : NameHashSet) (name, _) => keys.insert name) {}
+  -- A known macro can reach a rule for a known kind, such as `trivial`, and leave no trace of it.
+  keyed.map (fun (name, kind) =>
+    let own := env.toKernelEnv.find? kind |>.any fun _ => !isKnownModule (moduleOf env kind)
+    plugin (if own then lastWord kind else none) name) ++
+  constants.flatMap fun info =>
+    let name := info.name
+    let type := info.type.getAppFn.constName?.getD .anonymous
+    if keys.contains name then #[]
+    else if (getInitFnNameFor? env name).isSome || isIOUnitInitFn env name then
+      let code := (getInitFnNameFor? env name).getD name
+      let deriving_ := (plugin none code).traits.map fun traits =>
+        if traits.words.contains "registerDerivingHandler" then traits else {}
+      #[⟨"derivingClass", deriving_⟩, plugin attributeWord code]
+    else if !(info.type.isConst || type == ``Tactic.TacticM)
+      || ![`Lean, `Aesop, `Mathlib].contains type.getRoot then #[]
+    else match lastWord type with
+      | "ParserDescr" | "TrailingParserDescr" | "Category" | "Unexpander" | "Json" => #[]
+      | "Delab" | "Formatter" | "Parenthesizer" => #[plugin printsWord name]
+      | _ => #[plugin none name]
+
+/-- The plugins that a command defined. -/
+def pluginsAdded (env : Environment) (added : Array ConstantInfo) : Array Plugin :=
+  let code := added.filter (!· matches .thmInfo _)
+  if code.isEmpty then #[] else
+  pluginsAmong env code ((keyedCode env none).filter fun (name, _) => code.any (·.name == name))
+
+initialize importedPlugins : IO.Ref (Option (Task (Array Plugin))) ← IO.mkRef none
+
+/-- The plugins of the imports, which are the same for all requests. -/
+def Request.plugins (r : Request) : BaseIO (Task (Array Plugin)) := do
+  if let some plugins ← importedPlugins.get then return plugins
+  let env := r.env.setExporting false
+  let linters := (← Command.lintersRef.get).map (·.name)
+  let plugins := Task.spawn fun _ =>
+    ((env.header.modules.zip env.header.moduleData).zipIdx.flatMap fun ((module, data), i) =>
+      if isKnownModule module.module then #[] else pluginsAmong env data.constants (keyedCode env (some i)))
+    -- A linter that is written inside `initialize` has no constant of its own.
+    ++ (linters.filter fun name => (env.find? name).any (!·.type.isConst)
+      && !isKnownModule (moduleOf env name)).map fun _ => ⟨none, .pure { reads := true }⟩
+  importedPlugins.set plugins
+  return plugins
+
+/-- These traits, and those of each plugin that they can reach. -/
+partial def reach (plugins : Array Plugin) (found : List Traits) : List Traits :=
+  let (hit, rest) := plugins.partition (·.trigger.all fun word => found.any (·.words.contains word))
+  if hit.isEmpty then found else found ++ reach rest (hit.toList.map (·.traits.get))
+
+/-- Whether a command with these traits can run these constants, as `#eval` does, and so read a file. -/
+def runsFileAccess (env : Environment) (traits : List Traits) (constants : Array Name) : Bool :=
+  traits.any (fun t => t.reads || t.words.contains "native" || t.words.contains "nativeDecide")
+    && (traitsOfCode env constants).volatile
+
+end Worker
