@@ -37,20 +37,21 @@ def sourceOf (env : Environment) : Name → Option ConstantInfo
   | .anonymous => none
   | name@(.str parent _) | name@(.num parent _) => env.toKernelEnv.find? name <|> sourceOf env parent
 
+def mentions (names : List Name) (e : Expr) : Bool := (e.find? (·.constName?.any names.contains)).isSome
+
 /-- Adds a call into the toolchain, which is judged by its module and its type. -/
 def Traits.addCall (traits : Traits) (env : Environment) (name : Name) : Traits :=
   let type := ((sourceOf env name).map (·.type)).getD (mkConst ``String)
-  let has (names : List Name) (e : Expr) := (e.find? (·.constName?.any names.contains)).isSome
   let harmless := [``Environment.header, ``Environment.mainModule, ``Environment.contains,
     ``Environment.setExporting].any (·.isPrefixOf name)
   { if name == ``registerDerivingHandler then traits.addWord (lastWord name) else traits with
     reads := traits.reads || !(harmless || isSafeModule (moduleOf env name))
-      || has [``ConstantInfo, ``AsyncConstantInfo, ``Declaration] type
-      || has [``Position, `String.Pos.Raw, `String.Pos, ``FileMap] type.getForallBody
+      || mentions [``ConstantInfo, ``AsyncConstantInfo, ``Declaration] type
+      || mentions [``Position, `String.Pos.Raw, `String.Pos, ``FileMap] type.getForallBody
     -- Code that makes strings can make any name.
-    searches := traits.searches || has [``String, ``Char] type.getForallBody || name.components.any
+    searches := traits.searches || mentions [``String, ``Char] type.getForallBody || name.components.any
       [`toName, `appendAfter, `appendBefore, `appendIndexAfter, `capitalize, `isNameLit?].contains
-    volatile := traits.volatile || has [``System.FilePath, ``IO.Process.SpawnArgs] type }
+    volatile := traits.volatile || mentions [``System.FilePath, ``IO.Process.SpawnArgs] type }
 
 /-- What these functions could observe, with all that they call. -/
 def traitsOfCode (env : Environment) (roots : Array Name) : Traits := Id.run do
@@ -68,7 +69,9 @@ def traitsOfCode (env : Environment) (roots : Array Name) : Traits := Id.run do
     todo := todo ++ (Compiler.getImplementedBy? env name).toArray
     match compiledCode env name with
     | .missing => traits := { traits with reads := true }
-    | .external => traits := { traits with reads := true, volatile := true }
+    | .external =>
+      let acts := (sourceOf env name).all (mentions [``IO, ``BaseIO, ``EIO] ·.type)
+      traits := { traits with reads := true, volatile := traits.volatile || acts }
     | .body calls strings matched =>
       todo := todo ++ calls
       traits := strings.foldl (fun traits word => (traits.addComponent word).addToken word) traits
