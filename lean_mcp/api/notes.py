@@ -2,6 +2,7 @@
 
 from lean_mcp.api import locking
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import activity
 from lean_mcp.errors import LeanMcpError
 
 MAX_NOTES_BYTES = 3000
@@ -16,7 +17,9 @@ async def notes(
     await locking.find(ws, problem)
     given = ws.accept(add or replace or "", "The note").strip()
     store = await locking.store_of(ws)
-    with store.transaction(write=bool(given) or replace is not None) as db:
+    if writes := bool(given) or replace is not None:
+        await activity().attended()
+    with store.transaction(write=writes) as db:
         old = store.notes(problem)
         if replace is None and (not given or f"\n{given}\n" in f"\n{old}\n"):
             return old

@@ -13,12 +13,13 @@ import anyio
 from anyio.abc import TaskGroup
 from cachetools import LRUCache
 
-from lean_mcp.engine.activity import activity
+from lean_mcp.engine.activity import Write, activity
 from lean_mcp.engine.choice import Choice, choose
 from lean_mcp.engine.engine import Engine, Stopped
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.background import Background
 from lean_mcp.project.header import module_files
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.locks import locked_folder
@@ -40,6 +41,12 @@ _QUIET_SECONDS = 1.0
 
 class Conflict(LeanMcpError):
     """Another process wrote a file between our read and our write. Nothing was written."""
+
+
+def on_disk(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
 
 
 def _to_stderr(step: str) -> None:
@@ -75,7 +82,7 @@ class Workspace:
         Workspaces with the same `pool` share its limits and its queue, but no worker.
         """
         failure = None
-        async with anyio.create_task_group() as tasks:
+        async with Background() as tasks:
             workspace = cls(settings, tasks, pool or Pool(settings, tasks))
             try:
                 yield workspace
@@ -211,7 +218,8 @@ class Workspace:
             if path.exists() and not os.access(path, os.W_OK):
                 raise LeanMcpError(f"{self._name(path)} is read-only.")
             with locked_folder(path.parent):
-                if read and read[0] == path and path.exists() and path.read_bytes() != read[1]:
+                before = on_disk(path)
+                if read and read[0] == path and before not in (None, read[1]):
                     raise Conflict(f"Nothing changed: {self._name(path)} was edited meanwhile.")
                 # One name for the folder, so that the next write clears what a crash has left.
                 draft = path.parent / ".lean-mcp-draft"
@@ -227,14 +235,12 @@ class Workspace:
         except OSError as error:
             raise LeanMcpError(f"Cannot write {self._name(path)}: {error.strerror}.") from None
         self._depend(path, data)
+        call = activity()
+        call.written[path], call.finished = Write(before, data), []
+        call.announce()
 
     def _depend(self, path: Path, data: bytes) -> None:
-        async def unchanged() -> bool:
-            with suppress(OSError):
-                return path.read_bytes() == data
-            return False
-
-        activity().inputs[path] = unchanged
+        activity().inputs[path] = lambda: on_disk(path) == data
 
     def _limit(self, size: int, what: str) -> None:
         if size > (limit := self.settings.max_file_mb) << 20:

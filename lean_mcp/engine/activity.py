@@ -1,12 +1,24 @@
 """What one call is doing, for whoever waits on it. Layers below the server write to it."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import anyio
+from anyio.lowlevel import checkpoint_if_cancelled
 
 from lean_mcp.engine.report import Command
+
+KEPT_SECONDS = 600.0
+"""How long a result, or a write that is ready, waits for its caller to come back."""
+
+
+@dataclass(frozen=True)
+class Write:
+    before: bytes | None
+    """None if there was no file."""
+    after: bytes
 
 
 @dataclass(eq=False)
@@ -20,12 +32,38 @@ class Activity:
     """The caller was told RUNNING, so a newer version of the text may take over its worker."""
     following: "Activity | None" = None
     """The call that is already doing the work that this one waits for."""
-    inputs: dict[object, Callable[[], Awaitable[bool]]] = field(default_factory=dict)
-    """For each thing that the call has read, a test of whether it is still the same."""
+    inputs: dict[object, Callable[[], bool]] = field(default_factory=dict)
+    """For each thing that the call has read, a quick test of whether it is still the same."""
+    unknown_inputs: bool = False
+    """Its result also rests on files that it cannot name, as when an import does not build."""
+    written: dict[Path, Write] = field(default_factory=dict)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    _news: anyio.Event | None = None
 
-    async def current(self) -> bool:
-        return all([await unchanged() for unchanged in list(self.inputs.values())])
+    def current(self) -> bool:
+        return all(unchanged() for unchanged in self.inputs.values())
+
+    def announce(self) -> None:
+        """Wakes those who wait in `until`."""
+        if self._news:
+            self._news.set()
+            self._news = None
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self._news = self._news or anyio.Event()
+            await self._news.wait()
+
+    async def attended(self) -> None:
+        """Waits until the caller is there, who must hear whether a write was made.
+
+        Write before the next `await`. The call is cancelled if its caller never comes back.
+        """
+        with anyio.move_on_after(KEPT_SECONDS):
+            await self.until(lambda: not self.detached)
+        if self.detached:
+            self.scope.cancel()
+        await checkpoint_if_cancelled()
 
 
 ACTIVITY: ContextVar[Activity] = ContextVar("activity")

@@ -1,5 +1,6 @@
 """Runs a worker operation on a text, in a warm process that has the text's current imports."""
 
+import time
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
+from lean_mcp.project.snapshot import Snapshot
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.watch import user_is_building
 
@@ -215,18 +217,22 @@ class Engine:
                     raise
 
     async def _setup(self, opening: Opening) -> Setup:
-        header, path = opening.header, opening.path
-        if (setup := self._project.known_setup(header, path)) is None:
+        header, path, project = opening.header, opening.path, self._project
+        if (setup := project.known_setup(header, path)) is None:
             if self._rewarming and self._rewarming[0] != opening:
                 self._rewarming[1].cancel()
-            setup = await self._project.setup(header, path, self._progress)
-
-        async def unchanged() -> bool:
-            with suppress(ImportsFailed):
-                return await self._project.setup(header, path, self._progress) == setup
-            return False
-
-        activity().inputs.setdefault((header, path), unchanged)
+            began = time.time_ns()
+            try:
+                setup = await project.setup(header, path, self._progress)
+            except ImportsFailed as failed:
+                broken = Snapshot(project.root / e.path for e in failed.errors if e.path)
+                seen = not broken.changed_between(began, time.time_ns())
+                activity().inputs[header, path] = lambda: seen and broken.current()
+                activity().unknown_inputs = True
+                raise
+        activity().inputs.setdefault(
+            (header, path), lambda: project.known_setup(header, path) == setup
+        )
         return setup
 
     def _plan(self, opening: Opening, setup: Setup, role: str) -> tuple[Key, Load]:

@@ -1,0 +1,190 @@
+"""Writes and results under RUNNING, retries and cancellation, with almost no time to answer."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+import anyio
+import pytest
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine import activity
+from lean_mcp.server import calls
+from lean_mcp.server.app import TOOLS
+from lean_mcp.server.stats import Stats
+from lean_mcp.settings import Settings
+from tests.agent import Agent, make_project
+from tests.processes import gated, server, until
+from tools.soak.site import Site
+
+pytestmark = pytest.mark.anyio
+
+PROVED = "theorem t : 1 ≤ 2 := by decide\n"
+GROW = {"old": "-- a", "new": "-- a a"}
+"""An edit that can be made any number of times."""
+
+
+@pytest.fixture(scope="module")
+def rushed(tmp_path_factory, engine):
+    root = make_project(tmp_path_factory.mktemp("running").resolve() / "p")
+    return Site(root, engine=engine, reply_within=0.01, watch=False)
+
+
+@pytest.fixture(scope="module")
+async def agent(rushed, lean):
+    # Async fixtures must nest, so `lean`, which outlives this one, has to start first.
+    async with rushed.stdio() as client:
+        yield Agent(client, rushed.root)
+
+
+async def running(agent, tool, said="", **arguments):
+    """Calls until the reply says this. Each reply must be RUNNING."""
+    while True:
+        reply, _ = await agent.once(tool, **arguments)
+        assert reply.startswith("RUNNING"), reply
+        if said in reply:
+            return
+
+
+async def idle(agent):
+    await until(lambda: not server(agent.root)["running"])
+
+
+def unread(root, name):
+    """A file whose declarations cannot be listed until the file `name` exists."""
+    return f'macro "wait" : command => `({gated(root, name)})\nwait\n{PROVED}'
+
+
+async def test_on_a_cold_project_lean_compile_finishes_an_edit_or_shows_its_refusal(agent):
+    path, other = agent.write(PROVED), agent.write(PROVED)
+    await running(agent, "lean_edit", "Nothing is written", path=other, old="absent", new="x")
+    await running(agent, "lean_edit", "Nothing is written", path=path, declaration="t", proof="1")
+    assert (await agent("lean_compile", path=f"./{path}")).startswith("FAIL")
+    assert agent.read(path) == "theorem t : 1 ≤ 2 := 1\n"
+    assert "`old` is not in the file" in await agent.error("lean_compile", path=other)
+    assert await agent("lean_compile", path=other) == "PASS"
+
+
+async def test_an_edit_that_waited_does_not_overwrite_newer_work_unasked(agent):
+    path = agent.write(text := unread(agent.root, "one"))
+    await running(agent, "lean_edit", "Nothing is written", path=path, declaration="t", proof="1")
+    agent.write(better := text.replace("by decide", "by omega"), path)
+    agent.write("", "one")
+    assert (await agent("lean_compile", path=path)).startswith("PASS\nNot written: your edit")
+    assert agent.read(path) == better
+    await idle(agent)
+
+
+async def test_a_repeated_edit_is_written_once_and_reports_the_present_text(agent):
+    path = agent.write(f"-- a\n{gated(agent.root, 'two')}")
+    await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
+    agent.write(text := f"{agent.read(path)}example : 1 = 2 := rfl\n", path)
+    agent.write("", "two")
+    reply = await agent("lean_edit", path=path, timeout=200, **GROW)
+    assert reply.startswith("FAIL") and "was written, and the file has changed" in reply
+    assert agent.read(path) == text and text.startswith("-- a a\n")
+
+
+async def test_the_same_edit_is_new_after_lean_compile_or_after_it_was_undone(agent):
+    path = agent.write(f"-- a\n{gated(agent.root, 'three')}")
+    await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
+    agent.write(agent.read(path).replace("a a", "a"), path)
+    await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
+    assert agent.read(path).startswith("-- a a\n")
+    agent.write("", "three")
+    assert await agent("lean_compile", path=path) == "PASS"
+    assert await agent("lean_edit", path=path, **GROW) == "PASS"
+    assert agent.read(path).startswith("-- a a a\n")
+
+
+async def test_an_edit_that_is_cancelled_and_sent_again_is_written_once(lean):
+    root = lean.root.resolve()
+    path = lean.write(f"-- a\n{gated(root, 'cancelled')}")
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(lambda: lean("lean_edit", path=path, **GROW))
+        await until(lambda: "a a" in lean.read(path))
+        tasks.cancel_scope.cancel()
+    await until(lambda: not server(root)["running"])
+    lean.write("", "cancelled")
+    assert await lean("lean_edit", path=path, **GROW) == "PASS"
+    assert lean.read(path).startswith("-- a a\n")
+
+
+async def test_a_file_that_changes_during_a_call_is_checked_again(lean):
+    root = lean.root.resolve()
+    path = lean.write(gated(root, "changed"))
+
+    async def change(progress, total, message):
+        if "line 1" in message:
+            lean.write("example : 1 = 2 := rfl", path)
+            lean.write("", "changed")
+
+    result = await lean.client.call_tool("lean_compile", {"path": path}, progress_callback=change)
+    assert result.content[0].text.startswith("FAIL")
+
+
+async def test_another_agent_makes_its_own_edit(agent, rushed):
+    path = agent.write(f"-- a\n{gated(agent.root, 'four')}")
+    await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
+    agent.write("", "four")
+    async with rushed.stdio() as client:
+        assert await Agent(client, agent.root)("lean_edit", path=path, **GROW) == "PASS"
+    assert "was written" in await agent("lean_edit", path=path, **GROW)
+    assert agent.read(path).startswith("-- a a a\n")
+
+
+async def test_a_changed_import_is_built_within_the_time_and_its_old_error_is_not_replayed(agent):
+    agent.write("def base : Nat := missing", "Lib/Base.lean")
+    path = agent.write("import Lib.Base\nexample : base = 1 := rfl")
+    await running(agent, "lean_compile", path=path)
+    await idle(agent)
+    agent.write("def base := 2", "Lib/Base.lean")
+    await running(agent, "lean_compile", path=path)
+    await idle(agent)
+    agent.write(f"def base := 1\n{gated(agent.root, 'five')}", "Lib/Base.lean")
+    await running(agent, "lean_compile", path=path)
+    agent.write("", "five")
+    assert await agent("lean_compile", path=path) == "PASS"
+
+
+async def test_a_problem_is_changed_once_and_no_old_view_of_it_is_replayed(agent, rushed):
+    statement = "theorem a (n : Nat) : n ≤ n := sorry\ntheorem b (n : Nat) : 0 ≤ n := sorry\n"
+    await running(agent, "lean_problem", name="p", statement=statement)
+    await idle(agent)
+    await running(agent, "lean_plan", problem="p", action="claim", reason="me")
+    await idle(agent)
+    assert "saved" in await agent("lean_notes", problem="p", add="Use omega.")
+    assert "Use omega." in await agent("lean_problem", name="p", statement=statement)
+    claimed = await agent("lean_plan", problem="p", action="claim", reason="me")
+    assert "not again" in claimed and "n ≤ n" in claimed
+    assert len(re.findall("claimed by me", await agent("lean_plan", problem="p"))) == 1
+
+    agent.write(statement.replace("sorry", "by omega"), "Problems/p.lean")
+    await running(agent, "lean_submit", problem="p")
+    await idle(agent)
+    agent.write(statement, "Problems/p.lean")
+    reply = await agent("lean_submit", problem="p")
+    assert reply.startswith("REJECTED") and reply.endswith("it was stored as ACCEPTED.")
+    [store] = rushed.settings["data_dir"].rglob("*.sqlite")
+    with closing(sqlite3.connect(store)) as db:
+        assert db.execute("SELECT count(*) FROM receipts").fetchone() == (2,)
+
+
+async def test_what_nobody_collects_expires_unwritten(tmp_path, monkeypatch, engine):
+    for module in (activity, calls):
+        monkeypatch.setattr(module, "KEPT_SECONDS", 0)
+    root = make_project(tmp_path.resolve() / "p")
+    (file := root / "Lib.lean").write_text(PROVED)
+    settings = Settings(project=root, data_dir=tmp_path, engine=engine, reply_within=1e-6)
+    async with Workspace.open(settings) as ws:
+        served = calls.Calls(ws, stats := Stats())
+
+        async def ask(tool, **arguments):
+            given = {"path": "Lib.lean", **arguments}
+            return (await served.answer(TOOLS[tool], given, 1, lambda *_: anyio.sleep(0))).text
+
+        assert "Nothing is written" in await ask("lean_edit", old="decide", new="omega")
+        await until(lambda: not stats.running)
+        assert "Nothing is written" not in await ask("lean_compile")
+        served.abandon()
+    assert file.read_text() == PROVED
