@@ -1,8 +1,13 @@
 """`lean_edit`: one change to a file, then its check. An edit that is refused changes nothing."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from lean_mcp.api.compile import Report, compile_file, unfinished
+from lean_mcp.api.extent import Doubt, Extent
 from lean_mcp.api.outline import Declaration, declarations
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import activity
 from lean_mcp.engine.report import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
@@ -10,6 +15,7 @@ from lean_mcp.project.header import name_parts
 from lean_mcp.project.lake import ImportsFailed
 
 _SHOWN = 3
+_BOM = "\ufeff"
 
 
 async def replace_text(
@@ -24,6 +30,7 @@ async def replace_text(
     """Replaces the one occurrence of `old` (on `line`). An empty `old` fills a new file."""
     file = (await ws.project()).resolve(path, write=True)
     old, new = ws.accept(old, "`old`"), ws.accept(new, "`new`")
+    await activity().attended()
     raw = ws.read(file) if old or file.exists() else ""
     if not old and raw.strip():
         raise LeanMcpError(f"Nothing changed: {path} exists. Give the `old` text to replace.")
@@ -35,7 +42,7 @@ async def replace_text(
 async def replace_proof(
     ws: Workspace, path: str, declaration: str, proof: str, *, timeout: float | None = None
 ) -> Report:
-    """Replaces all that follows the declaration's `:=`."""
+    """Replaces the declaration's body, and those of its clauses that `proof` has too."""
     file = (await ws.project()).resolve(path, write=True)
     proof = ws.accept(proof, "`proof`").rstrip()
     if proof.lstrip().startswith(":="):
@@ -44,20 +51,47 @@ async def replace_proof(
         raise LeanMcpError("Nothing changed: `proof` is empty.")
     while True:
         raw = ws.read(file)
-        source = Source(normalise(raw), file, document=str(file))
         try:
-            found = await _declaration(ws, source, declaration, timeout)
+            new = await with_proof(ws, file, raw, declaration, proof, timeout)
         except (ImportsFailed, Stopped) as cause:
             report = unfinished(cause)
             why = f"nothing changed, since the file cannot be read yet. {report.stopped}".strip()
             return Report(report.status, report.diagnostics, stopped=why)
+        await activity().attended()
         if ws.read(file) == raw:  # Someone may have written while Lean was reading.
             break
-    start, stop = _body(source.text, found)
-    gap = "" if source.text[start - 1].isspace() else " "
-    new = f"{gap}:={proof}" if proof.startswith("\n") else f"{gap}:= {proof.lstrip()}"
-    ws.write(file, _splice(raw, start, stop, new))
+    ws.write(file, new)
     return await compile_file(ws, path, timeout=timeout)
+
+
+async def with_proof(
+    ws: Workspace, file: Path, raw: str, name: str, proof: str, timeout: float | None = None
+) -> str:
+    """What `replace_proof` would write over the text `raw`."""
+    mark, raw = _BOM * raw.startswith(_BOM), raw.removeprefix(_BOM)
+    source = Source(normalise(raw), file, document=str(file))
+    found = await _declaration(ws, source, name, timeout)
+    if found.sound and found.body == found.end:
+        raise LeanMcpError(f"Nothing changed: {found.name} has no proof. Use `old` and `new`.")
+    try:
+        changes = Extent(source.text, found).changes(proof)
+    except Doubt as doubt:
+        raise LeanMcpError(
+            f"Nothing changed: it is not certain where {found.name} ends, since {doubt}\n"
+            "Use `old` and `new`."
+        ) from None
+    if found.body == found.end:
+        # Only the parser can tell a statement that lacks its `:=` from one that is cut short.
+        at = changes[0][0]
+        tried = replace(source, text=f"{source.text[:at]} := sorry{source.text[at:]}")
+        if (await _declaration(ws, tried, name, timeout)).body != found.end + 1:
+            raise LeanMcpError(
+                f"Nothing changed: the statement of {found.name} does not parse. "
+                "Use `old` and `new`."
+            )
+    for start, stop, new in reversed(changes):
+        raw = _splice(raw, start, stop, new)
+    return mark + raw
 
 
 def _splice(raw: str, start: int, stop: int, new: str) -> str:
@@ -140,27 +174,3 @@ async def _declaration(
         problem = "is ambiguous"
     listed = "".join(f"\n{d.line}: {d.name}" for d in found[: 4 * _SHOWN])
     raise LeanMcpError(f"Nothing changed: {name} {problem}.{' Nearest:' if listed else ''}{listed}")
-
-
-def _body(text: str, found: Declaration) -> tuple[int, int]:
-    """The characters to replace."""
-    data = text.encode()
-    head, start, stop = (len(data[:at].decode()) for at in (found.head, found.body, found.end))
-    if found.limit is None:
-        if start == stop:
-            raise LeanMcpError(f"Nothing changed: {found.name} has no proof. Use `old` and `new`.")
-        return start, stop
-    # The parser gave up inside the declaration, so its rest is whatever is indented under it.
-    head_line = text[text.rfind("\n", 0, head) + 1 : head + 1]
-    margin = len(head_line) - len(head_line.lstrip())
-    same_line, *below = data[found.end : found.limit].decode().split("\n")
-    rest = same_line
-    for row in below:
-        if row.strip() and len(row) - len(row.lstrip()) <= margin:
-            break
-        rest += "\n" + row
-    if start == stop and rest.strip():
-        raise LeanMcpError(
-            f"Nothing changed: the statement of {found.name} does not parse. Use `old` and `new`."
-        )
-    return start, stop + len(rest.rstrip())

@@ -30,7 +30,9 @@ class Edit(Arguments):
     new: str | None = None
     line: Position | None = Field(None, description="Picks one of several matches")
     declaration: str | None = None
-    proof: str | None = Field(None, description="The text after :=")
+    proof: str | None = Field(
+        None, description="The text after :=. An old where or termination_by stays if it has none"
+    )
     timeout: Seconds | None = None
 
 

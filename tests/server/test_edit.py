@@ -1,5 +1,10 @@
+import random
+from collections import Counter
+
 import anyio
 import pytest
+
+from tools.damage import KINDS, ORDINARY, PROOF, damage, outcome
 
 pytestmark = pytest.mark.anyio
 
@@ -55,7 +60,14 @@ async def test_line_ends_and_permissions_stay(lean):
     [
         ("theorem t (_h : (let x := 1; x) = 1 := by rfl) : 0 < 1 ", ":= sorry"),
         ("/-- 𝓤 := -/\n@[simp] private theorem t : 0 < 1 ", ":= by\n  sorry"),
-        ("open Nat in\ntheorem t : 0 < 1 ", ":= go\nwhere go := sorry"),
+        ("open Nat in\ntheorem t : 0 < 1 ", ":= by\n  exact (("),
+        ("theorem t : 0 < 1 ", ":= by\nskip\nomega"),
+        ("theorem t : 0 < 1 ", ":=\nsorry"),
+        ("theorem t : 0 < 1 ", ":= by\n  have prefix : 1 = 1 := rfl\n  exact prefix"),
+        ("theorem t : 0 < 1 ", ":= by\n  skip\n  /-- Why. -/\n-- exact h\n  omega"),
+        ("theorem t : 0 < 1 ", ':= by\n  exact "unclosed'),
+        ("theorem t : 0 < 1 ", ":= by\n  skip /- unclosed\n  omega"),
+        ("theorem t : 0 < 1 ", ":=\n  let rec go (n : Nat) := (\n  termination_by n\n  go 0"),
         ("theorem t : 0 < 1 ", ":= by\n  simp [\n\n  ) exact oops\n  done"),
         ("theorem t : 0 < 1 ", ":= by\n  skip\n ⟩ junk\n  open Nat in simp"),
         ("theorem t : 0 < 1 ", ":= by"),
@@ -68,6 +80,145 @@ async def test_a_proof_is_replaced_whole_and_nothing_else_is(lean, head, body):
     path = lean.write((before + head + body + after).encode())
     assert await lean("lean_edit", path=path, declaration="t", proof="by decide") == "PASS"
     assert lean.read(path) == before + head + ":= by decide" + after
+
+
+@pytest.mark.parametrize(
+    ("body", "after"),
+    [
+        (":= by\n  have h : True :=", "\n\n-- Why.\nopen Nat\n"),
+        (":= by\n  exact", " -- Here.\n/- And\nhere. -/\nset_option autoImplicit false\n"),
+        (":= by\n  skip <;>", "\n\nopen Nat in\n/-- Doc. -/\n@[simp] theorem u : 1 = 1 := rfl\n"),
+        (":=", "\n\n  -- Indented.\nset_option autoImplicit false in\ndef u := 1\n"),
+        (":= by\n  simp [", "\n\nlemma unknownHere : True := trivial\n"),
+        (":= by sorry", " theorem u : True := trivial\n"),
+        (":= go (", "\nwhere\n  /-- Doc. -/\n  go : True := trivial\n"),
+        (":= go", " where go : 0 < 1 := sorry\n"),
+        ("", "\n\ntheorem u : True := trivial\n"),
+    ],
+)
+async def test_what_follows_a_proof_stays(lean, body, after):
+    path = lean.write(f"theorem t : 0 < 1 {body}".rstrip().encode() + after.encode())
+    await lean("lean_edit", path=path, declaration="t", proof="by decide")
+    assert lean.read(path) == f"theorem t : 0 < 1 := by decide{after}"
+
+
+DOWN = "def a (n : Nat) : Nat := if h : n = 0 then 0 else a (n - 1)"
+
+
+@pytest.mark.parametrize(
+    ("old", "proof", "new"),
+    [
+        (
+            "def a : Type := Nat\nderiving Inhabited",
+            "Int",
+            "def a : Type := Int\nderiving Inhabited",
+        ),
+        (
+            "def a : Type := (\n  deriving Inhabited",
+            "Int",
+            "def a : Type := Int\n  deriving Inhabited",
+        ),
+        (
+            "def a := go where go : Nat := 1",
+            "go -- Why.",
+            "def a := go -- Why.\n  where go : Nat := 1",
+        ),
+        (
+            "def a : Nat := go\nwhere go := 1",
+            "up where up := 2",
+            "def a : Nat := up\nwhere up := 2",
+        ),
+        (
+            f"{DOWN}\n-- Falls.\ntermination_by n\ndecreasing_by sorry",
+            "if h : n = 0 then 0 else a (n - 1)\ndecreasing_by omega",
+            f"{DOWN}\n-- Falls.\ntermination_by n\ndecreasing_by omega",
+        ),
+        (
+            "def a (n : Nat) : Nat := go\nwhere go := 1",
+            "if h : n = 0 then 0 else a (n - 1)\ntermination_by n",
+            f"{DOWN}\ntermination_by n\nwhere go := 1",
+        ),
+        (
+            "def a : Nat :=\n  let rec go (n : Nat) := n\n  termination_by n\n  go 0",
+            "1",
+            "def a : Nat := 1",
+        ),
+        (
+            "mutual\n  def a : Nat := (1 +\n\n  -- Next.\n  def b : Nat := 2\nend",
+            "1",
+            "mutual\n  def a : Nat := 1\n\n  -- Next.\n  def b : Nat := 2\nend",
+        ),
+        (
+            "mutual\ndef b : Nat := 2\ndef a : Nat := by\n  exact\nend",
+            "1",
+            "mutual\ndef b : Nat := 2\ndef a : Nat := 1\nend",
+        ),
+    ],
+)
+async def test_a_clause_stays_unless_the_proof_has_its_own(lean, old, proof, new):
+    path = lean.write(old)
+    assert await lean("lean_edit", path=path, declaration="a", proof=proof) == "PASS"
+    assert lean.read(path) == new
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ('def a : String := "hi\n\ntheorem b : True := trivial\n\ndef s := "x"\n', 3),
+        ('def a : String := "hi\n\n  theorem b : True := trivial\n-- 5"\n', 3),
+        ("def a : Nat := 1 /- Why\n\ntheorem b : True := trivial\n\n-- -/ + 2\n", 3),
+        ("def a : Nat := «x\n\nopen Nat\n\ndef «b c» := 1\n", 3),
+        ("def a : Nat := (\n\n  theorem b : True := trivial\n", 3),
+        ("def a : Nat := ( theorem b : True := trivial\n", 1),
+        ("def a : Nat := by\n  exact\n  open Nat in\ndef b := 1\n", 3),
+        ("def a : Nat := (\n  /-- About b. -/\ndef b := 1\n", 2),
+        ("def a : Nat := (\ntheorm b : True := trivial\n", 2),
+        ("def a : Nat := begin\n  exact 1,\nend\n", 3),
+        ("def a : Nat ×\n\nlemma b := 1\n", 3),
+    ],
+)
+async def test_an_end_that_is_in_doubt_is_refused_and_shown(lean, text, line):
+    path = lean.write(text)
+    reply = await lean.error("lean_edit", path=path, declaration="a", proof="1")
+    assert f"\n{line}: {text.splitlines()[line - 1]}\n" in reply
+    assert lean.read(path) == text
+
+
+HEADS = [
+    "theorem t (a b : Nat) : a ≤ a + b ",
+    "/-- Doc. -/\n@[simp] theorem t (a : Nat) :\n    a = a ",
+]
+BODIES = [
+    ":= by\n  have h : a ≤ a + 1 := by\n    omega -- Easy.\n  first | exact ⟨h⟩ | (skip; omega)",
+    ":= by\n  induction a with\n  | zero => simp [Nat.add_comm]\n\n  | succ n _ =>\n    · omega",
+    ':= (fun (_ : String) (_ : Char) => by omega) "a -- b" \'"\'',
+]
+NEIGHBOURS = [
+    "\n\n-- About u.\nopen Nat\n",
+    "\nset_option autoImplicit false in\ntheorem u : True := trivial\n",
+    '\n\n/-- Says "hi". -/\ndef s := "x"\n',
+    "\n\n/- Old:\ntheorem v : False := sorry -/\n@[simp] theorem v : 1 = 1 := rfl\n",
+    "\n  -- Indented.\n\n#check Nat\n",
+    "\nwhere\n  go : True := trivial\n",
+]
+
+
+async def test_replacing_a_damaged_proof_changes_no_other_byte(lean):
+    rng, tally = random.Random(4), Counter()
+    for kind in KINDS * 12:
+        before = f"{rng.choice(['', '', chr(0xFEFF)])}namespace N\n\n{rng.choice(HEADS)}"
+        after = "".join([rng.choice(NEIGHBOURS), *rng.sample(NEIGHBOURS[:-1], 2), "end N\n"])
+        parts = [before, damage(rng, rng.choice(BODIES), kind), after]
+        if rng.random() < 0.3:
+            parts = [part.replace("\n", "\r\n") for part in parts]
+        path = lean.write(text := "".join(parts).encode(), "Lib/Damaged.lean")
+        reply, refused = await lean.result("lean_edit", path=path, declaration="t", proof=PROOF)
+        if refused:
+            assert lean.read(path).encode() == text and "not certain where" in reply, text
+        else:
+            assert outcome(parts[0], parts[2], lean.read(path)) == "replaced", parts[1]
+        tally[kind in ORDINARY, refused] += 1
+    assert tally[True, True] <= tally[True, False] // 10 and tally[False, True]
 
 
 async def test_declarations_are_found_by_full_name_and_inside_mutual(lean):

@@ -16,6 +16,21 @@ DECLARING = {
     *("theorem", "lemma", "def", "abbrev", "example", "instance", "axiom", "opaque"),
     *("structure", "class", "inductive"),
 }
+# The protocol does not give Lean's table of tokens. These are the common first words.
+_COMMANDS = DECLARING | {
+    *("@[", "private", "protected", "public", "meta", "noncomputable", "unsafe", "partial"),
+    *("nonrec", "local", "scoped", "mutual", "namespace", "section", "end", "open", "export"),
+    *("variable", "universe", "include", "omit", "set_option", "attribute", "deriving", "alias"),
+    *("notation", "infix", "infixl", "infixr", "prefix", "postfix", "syntax", "declare_syntax_cat"),
+    *("macro", "macro_rules", "elab", "elab_rules", "initialize", "builtin_initialize", "run_cmd"),
+    *("simproc", "dsimproc", "grind_pattern", "seal", "unseal", "coinductive", "import"),
+    *("#check", "#eval", "#print", "#reduce", "#synth", "#guard", "#guard_msgs", "#exit"),
+}
+TACTICS = (
+    *("by", "sorry", "fun", "calc", "show", "have", "let", "match", "do", "if", "exact", "apply"),
+    *("refine", "intro", "cases", "induction", "constructor", "obtain", "rw", "simp", "omega"),
+    *("decide", "rfl", "trivial", "skip", "unfold", "grind"),
+)
 _KEYWORD, _SORRY_LIKE = 0, 23  # Places in the legend, which only the watchdog sends.
 _NAMESPACE = 3
 _NEXT_WORD = re.compile(r"\s+([^\s:({\[⦃]*)")
@@ -98,6 +113,12 @@ class Layout:
     def heads_in(self, start: int, stop: int) -> list[Head]:
         first, last = (bisect.bisect_left(self.heads, x, key=lambda h: h.at) for x in (start, stop))
         return self.heads[first:last]
+
+    def commands(self) -> list[str]:
+        """The words that are known to start a command, with those that start one in this text."""
+        firsts = (self.view.lines[first - 1].split()[:1] for first, _ in self.spans)
+        used = {word for words in firsts for word in words} & {*self.keywords.values()}
+        return sorted(_COMMANDS | used.difference(TACTICS))
 
     async def sorries(self, start: int, stop: int) -> list[Sorry]:
         words = self.keywords_in(start, stop)

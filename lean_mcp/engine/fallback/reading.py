@@ -7,8 +7,7 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from lean_mcp.engine.fallback.layout import DECLARING, Head, Layout
-from lean_mcp.engine.fallback.naming import asked
+from lean_mcp.engine.fallback.layout import DECLARING, TACTICS, Head, Layout
 from lean_mcp.engine.fallback.view import View
 from lean_mcp.engine.worker import Json
 from lean_mcp.project.header import name_parts
@@ -24,6 +23,7 @@ _CANDID = DECLARING | {
 }
 _WARNING_OPTION = re.compile(r"warn\W+sorry")
 _BODY = re.compile(r":=|\|\s|\bwhere\b")
+_HELPER = "helper : True := True.intro"
 
 
 async def _holes(layout: Layout, line: int) -> list[Json]:
@@ -136,22 +136,20 @@ async def cut(view: View, request: Json) -> Json:
     return {"byte": view.byte(view.at(min([layout.span(request["line"])[0], *exits])))}
 
 
-async def _end(layout: Layout, head: Head, stop: int) -> int | None:
-    """For a declaration that the server does not list, such as Mathlib's `lemma`."""
-    view, mention = await asked(layout.view, layout.view.text[:stop], f"_root_.{head.name}")
-    links = await view.ask_at("textDocument/definition", mention.start) if mention else []
-    extents = (view.extent(link["targetRange"]) for link in links)
-    return next((end for start, end in extents if start <= head.at < end), None)
-
-
-async def _body(view: View, head: Head, end: int, rest: str) -> int:
-    """The first place from which the declaration compiles with `:= sorry` and then `rest`."""
-    text = view.text
-    for candidate in _BODY.finditer(text, head.at, end):
-        tried = text[: candidate.start()] + ":= sorry"
-        if not (await View.of(view.server, tried + rest)).errors(head.at, len(tried) + 1):
+async def _body(view: View, head: Head, limit: int) -> int | None:
+    """The first place from which Lean reads `:= sorry` as the declaration's body."""
+    text, unsure = view.text, False
+    for candidate in _BODY.finditer(text, head.at, limit):
+        # Only a declaration's own body takes a `where`, and only what is parsed has a token.
+        tried = text[: candidate.start()] + ":= sorry where"
+        probe = await View.of(view.server, f"{tried} {_HELPER}")
+        if len(tried) - len("where") not in (await Layout.of(probe)).keywords:
+            continue
+        # A statement can end in a `match`, which parses without its later alternatives.
+        unsure |= candidate[0].startswith("|")
+        if not (unsure and probe.errors(head.at, len(tried))):
             return candidate.start()
-    return end
+    return None
 
 
 async def declarations(view: View, request: Json) -> Json:
@@ -162,19 +160,18 @@ async def declarations(view: View, request: Json) -> Json:
     found = []
     for head in heads:
         line = view.place(head.at)[0]
-        stop = layout.bounds(line)[1]
         later = layout.heads_in(head.at + 1, len(view.text))
         limit = later[0].at if later else len(view.text)
         extent = layout.extent(head.at)
-        exact = extent[1] if extent else await _end(layout, head, stop) if wanted else None
-        end = exact or min(stop, limit)
+        end = extent[1] if extent else min(layout.bounds(line)[1], limit)
+        more: Json = {}
         if not wanted:
             body = end if (guess := view.text.find(":=", head.at, end)) < 0 else guess
-        elif exact:
-            body = await _body(view, head, end, "" if extent else view.text[end:stop])
         else:
-            body = end
-        broken = view.errors(end, limit)
-        places = {"head": head.at, "body": body, "end": end, **({"limit": limit} if broken else {})}
-        found.append({"name": head.name, "line": line} | {k: view.byte(places[k]) for k in places})
+            body = end if (exact := await _body(view, head, end)) is None else exact
+            # The protocol does not tell a syntax error from any other.
+            sound = extent is not None and not view.errors(head.at, limit)
+            more = {"sound": sound, "commands": layout.commands(), "tactics": TACTICS}
+        places = {"head": view.byte(head.at), "body": view.byte(body), "end": view.byte(end)}
+        found.append({"name": head.name, "line": line} | places | more)
     return {"declarations": found}

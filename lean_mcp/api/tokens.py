@@ -1,0 +1,53 @@
+"""A rough division into words, strings and comments, for text on which Lean's parser gave up."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+_TOKEN = re.compile(
+    r"""(?P<comment>--.*) | (?P<block>/-)
+    | (?P<quoted>r(?P<hashes>\#*)"(?s:.*?)"(?P=hashes) | "(?s:\\.|[^\\"])*+" | «[^»]*»
+        | '(?:\\.\w*|[^\\'\n])')
+    | (?P<word>[#.]?\w[\w'!?%.]*) | (?P<symbol>@\[|:=|\S)""",
+    re.VERBOSE,
+)
+_BRACKET = re.compile("/-|-/")
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: Literal["comment", "quoted", "word", "symbol"]
+    """What opens a comment or a string that never closes is a symbol."""
+    text: str
+    start: int
+    column: int
+    """From 0."""
+    first: bool
+    """Only spaces come before it on its line."""
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.text)
+
+
+def tokens(text: str, at: int = 0) -> Iterator[Token]:
+    while found := _TOKEN.search(text, at):
+        start, at = found.span()
+        kind: Literal["comment", "quoted", "word", "symbol"] = "symbol"
+        if found["block"]:
+            if end := _comment_end(text, start):
+                kind, at = "comment", end
+        elif not found["symbol"]:
+            kind = "comment" if found["comment"] else "quoted" if found["quoted"] else "word"
+        line = text.rfind("\n", 0, start) + 1
+        yield Token(kind, text[start:at], start, start - line, not text[line:start].strip())
+
+
+def _comment_end(text: str, start: int) -> int | None:
+    depth = 0
+    for bracket in _BRACKET.finditer(text, start):
+        depth += 1 if bracket[0] == "/-" else -1
+        if not depth:
+            return bracket.end()
+    return None
