@@ -5,7 +5,6 @@ Importing lean-dojo loads Ray and reads `.env`, so nothing else in lean-mcp impo
 
 import itertools
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -143,8 +142,7 @@ class Dojo:
     def _finish(self, paste: str) -> ProofFinished | LeanError:
         lines = self._task.statement.split("\n")
         line, at = lines[self._hole.line - 1], self._hole.column - 1
-        proof = textwrap.indent(paste, " " * at).lstrip()
-        lines[self._hole.line - 1] = line[:at] + proof + line[at + len("sorry") :]
+        lines[self._hole.line - 1] = line[:at] + paste + line[at + len("sorry") :]
         code = "\n".join(lines)
         [result] = self._lean.judge_all([replace(self._task, code=code)], timeout=self.timeout)
         if result.solved:

@@ -21,6 +21,8 @@ class Goals:
     """The messages of this line. With no goal to show, also the declaration's errors."""
     failed: bool
     """The declaration has an error, or a `sorry` that is written nowhere."""
+    unreached: bool = False
+    """The tactic there does not run, as after one that failed."""
 
 
 def require_line(source: Source, line: int) -> None:
@@ -39,7 +41,8 @@ async def goals_at(
     reply = await engine.call("goals", source, {"line": line, "column": column}, timeout)
     command = Command.read(reply["command"])
     before, after, expected = reply["before"], reply["after"], reply["expected"]
-    if before is None and after is None and not (column and expected):
+    unreached = reply.get("unreached", False)
+    if before is None and after is None and not (column and expected) and not unreached:
         # A term's `sorry` is what matters on its line, and no tactic knows of it.
         before = [hole.goal for hole in command.holes if hole.line == line and hole.goal] or None
     nothing = not (before or after or expected)
@@ -48,5 +51,5 @@ async def goals_at(
         for note in command.diagnostics
         if not note.sorry and (note.line == line or (nothing and note.severity == "error"))
     ]
-    failed = command.failed or any(not hole.goal for hole in command.holes)
-    return Goals(before, after, expected, await with_hints(ws, source, notes), failed)
+    failed = command.failed or any(unreached or not hole.goal for hole in command.holes)
+    return Goals(before, after, expected, await with_hints(ws, source, notes), failed, unreached)

@@ -7,10 +7,12 @@ from typing import Literal
 from lean_mcp.api.counterexample import Refuted, counterexample_to_goal
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.hints import hints_for
+from lean_mcp.api.paste import Position, find_paste
 from lean_mcp.api.states import Goal, States
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Command, Stopped
 from lean_mcp.engine.source import Source
+from lean_mcp.engine.worker import Json
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.unknown import unknown_in_tactic
 
@@ -24,16 +26,24 @@ _FIRST_COSTLY = "grind"  # A counterexample, which would save the rest, is sough
 MAX_TACTICS = 64
 _STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
 
+Outcome = Literal["solved", "progress", "failed", "timeout"]
+
 
 @dataclass(frozen=True)
 class Attempt:
     tactic: str
-    outcome: Literal["solved", "progress", "failed", "timeout"]
+    outcome: Outcome
     message: str = ""
     goals: list[str] = field(default_factory=list)
     state: str | None = None
     paste: str = ""
-    """For a solved goal: the text for the place, with the steps that led here."""
+    """For a solved goal: the text that compiled in the place, with the steps that led here."""
+    start: Position | None = None
+    """The line and column of the place."""
+    end: Position | None = None
+    """For a solved goal: just after the text that `paste` replaces."""
+    verbatim: bool = False
+    """`paste` is the very text that was sent."""
     suggestion: str = ""
     """What Lean offered in a "Try this"."""
     parsed: bool = True
@@ -96,7 +106,8 @@ async def try_tactics(
             # A suggestion can fail when pasted, so it is offered only once it has worked.
             again = await _attempt(ws, source, goal, attempt.suggestion, seconds)
             if again.outcome == "solved":
-                attempt = replace(attempt, paste=again.paste)
+                attempt = replace(again, tactic=attempt.tactic, suggestion="")
+        attempt = replace(attempt, verbatim=attempt.paste == text)
         if tactics and attempt.outcome == "failed":
             unknown = unknown_in_tactic(attempt.error, attempt.message, text)
             hints = await hints_for(ws, source, goal.line, unknown)
@@ -134,27 +145,40 @@ async def _attempt(
         raise Unreached(Command.read(reply["unreached"]), source.hidden_lines)
     if "syntax" in reply or not tactic:
         return Attempt(tactic, "failed", reply.get("syntax", "no tactic"), parsed=False)
-    suggestion = reply["suggestion"] or ""
+    attempt = await _outcome(ws, source, reply, steps)
+    return replace(attempt, start=(reply["line"] - source.hidden_lines, reply["column"]))
+
+
+async def _outcome(ws: Workspace, source: Source, reply: Json, steps: tuple[str, ...]) -> Attempt:
+    tactic, suggestion = steps[-1], reply["suggestion"] or ""
     if reply["error"] is not None:
         given = "".join(reply["before"][-1:])
         return Attempt(tactic, "failed", reply["error"], error=reply["errorName"], given=given)
-    if reply["objection"] is not None:
-        return Attempt(tactic, "failed", f"the declaration then fails: {reply['objection']}")
     if reply["goals"]:
+        admitted = ", ".join(dict.fromkeys(reply["admitted"]))
         if reply["goals"] == reply["before"]:
             return Attempt(tactic, "failed", "changes nothing")
+        message = admitted and f"admits with `sorry`: {admitted}"
         state = (await ws.service(States)).goal(source, reply["line"], reply["column"], steps)
-        return Attempt(tactic, "progress", "", reply["goals"], state, suggestion=suggestion)
-    axioms = reply["axioms"]
+        return Attempt(tactic, "progress", message, reply["goals"], state, suggestion=suggestion)
+    axioms, objection = reply["axioms"], reply["objection"]
     if "sorryAx" in axioms:
         lemma = axioms["sorryAx"] or "a lemma"
         message = f"closes the goal, but rests on {lemma}, which is not proved"
         return Attempt(tactic, "progress", message, suggestion=suggestion)
+    try:
+        paste = await find_paste(ws, source, reply, steps)
+    except Stopped as stop:
+        outcome: Outcome = "timeout" if stop.kind == "timeout" else "failed"
+        return Attempt(tactic, outcome, f"closes the goal, but pasted in it is stopped: {stop}")
+    if fault := paste.fault or (paste.errors_remain and objection):
+        return Attempt(tactic, "failed", f"the declaration then fails: {fault}")
+    start, end = ((line - source.hidden_lines, column) for line, column in (paste.start, paste.end))
     unusual = ", ".join(sorted(axioms.keys() - _STANDARD_AXIOMS))
-    paste = "\n".join(steps)
-    if reply["term"]:
-        paste = "by\n" + textwrap.indent(paste, "  ") if "\n" in paste else f"by {paste}"
-    elif reply["inline"] and ("\n" in paste or ";" in paste.replace("<;>", "")):
-        paste = f"({textwrap.indent(paste, ' ').lstrip()})"  # As after `<;>`: one tactic fits.
-    note = f"rests on the axiom {unusual}" if unusual else ""
-    return Attempt(tactic, "solved", note, paste=paste, suggestion=suggestion)
+    notes = (
+        not reply["hole"] and "replaces {}:{}-{}:{}".format(*start, *end),
+        unusual and f"rests on the axiom {unusual}",
+        paste.errors_remain and "the declaration's other errors remain",
+    )
+    message = "; ".join(note for note in notes if note)
+    return Attempt(tactic, "solved", message, paste=paste.text, end=end, suggestion=suggestion)

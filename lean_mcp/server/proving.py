@@ -9,8 +9,10 @@ from lean_mcp.api.tactics import Attempt, Trial, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.server.contexts import goal_list, without_context
 from lean_mcp.server.reports import diagnostic_text, report_text, trimmed
-from lean_mcp.server.text import MAX_BYTES, clip, hanging, indented, share
+from lean_mcp.server.text import MAX_BYTES, clip, hanging, indented, share, size
 from lean_mcp.server.tool import Arguments, Position, Seconds, Tool
+
+_TOO_LONG = "\n  (its paste is too long to show)"
 
 
 class GoalsAt(Arguments):
@@ -31,7 +33,9 @@ def goals_text(found: Goals) -> str:
         parts.append(goal_list(before or after or []))
     elif found.expected and before is None:
         parts.append(f"expected type:\n{indented(found.expected)}")
-    if parts:
+    if found.unreached:
+        head = f"{'FAIL' if found.failed else 'NO_GOALS'} Lean does not get to that place"
+    elif parts:
         head = f"GOALS {len(before or after or [found.expected])}"
     elif found.failed:
         head = "FAIL the declaration is not proved, and Lean has no goal to show here"
@@ -60,13 +64,6 @@ def _attempt_text(number: int, attempt: Attempt, same_goals: int | None, previou
     head = f"{number} {attempt.outcome} {tactic}" + (f" [{attempt.state}]" if attempt.state else "")
     message = without_context(trimmed(attempt.message), attempt.given)
     lines = [hanging(f"{head}: ", clip(message, 700)) if message else head]
-    if attempt.paste and attempt.paste != attempt.tactic:
-        gap = (
-            "\n" + indented(indented(attempt.paste))
-            if "\n" in attempt.paste
-            else " " + attempt.paste
-        )
-        lines.append(f"  paste:{gap}")
     if attempt.suggestion and attempt.suggestion not in attempt.paste:
         lines.append(hanging("  try this: ", attempt.suggestion))
     if attempt.goals:
@@ -75,7 +72,30 @@ def _attempt_text(number: int, attempt: Attempt, same_goals: int | None, previou
     return "\n".join(lines)
 
 
-def trial_text(trial: Trial) -> str:
+def _paste_text(attempt: Attempt) -> str:
+    """Each line is indented as it will be in the file."""
+    paste = attempt.paste
+    if not paste or not attempt.start or (attempt.verbatim and paste == attempt.tactic):
+        return ""
+    first, _, rest = paste.partition("\n")
+    if rest and first not in ("by", "(by", "("):
+        return f"\n  paste:\n{' ' * (attempt.start[1] - 1)}{paste}"
+    return f"\n  paste: {paste}"
+
+
+def _fitted(texts: list[str], pastes: list[str], room: int) -> list[str]:
+    """A paste is shown whole or not at all."""
+    spare = room - sum(min(size(text), 100) + len(_TOO_LONG) for text in texts)
+    shown = []
+    for paste in pastes:
+        shown.append(paste if size(paste) <= max(spare, len(_TOO_LONG)) else _TOO_LONG)
+        spare -= size(shown[-1])
+    texts = share(texts, room - size("".join(shown)), least=100)
+    return [text + paste for text, paste in zip(texts, shown, strict=False)]
+
+
+def trial_text(trial: Trial, line: int | None = None) -> str:
+    """`line` is the one that was asked for."""
     if refuted := trial.counterexample:
         condition = f", assuming {', '.join(refuted.assumed)}" if refuted.assumed else ""
         return f"FAIL this goal is {falsity(refuted.values)}{condition}"
@@ -87,7 +107,8 @@ def trial_text(trial: Trial) -> str:
         head = f"PROGRESS {outcomes.count('progress')} of {len(attempts)}"
     else:
         head = f"{'TIMEOUT' if set(outcomes) == {'timeout'} else 'FAIL'} 0 of {len(attempts)}"
-    foot = []
+    elsewhere = {a.start for a in attempts if a.start and line and a.start[0] != line}
+    foot = ["tried at {}:{}".format(*start) for start in elsewhere]
     if trial.automatic:
         wanted = "solved" if "solved" in outcomes else "progress"
         if wanted == "progress":
@@ -105,7 +126,7 @@ def trial_text(trial: Trial) -> str:
         if attempt.goals and not same_goals:
             previous = attempt.goals[-1]
         seen.setdefault(tuple(attempt.goals), number)
-    return "\n".join([head, *share(texts, MAX_BYTES - 400), *foot])
+    return "\n".join([head, *_fitted(texts, [*map(_paste_text, attempts)], MAX_BYTES - 400), *foot])
 
 
 async def _try(ws: Workspace, args: Try) -> str:
@@ -122,7 +143,7 @@ async def _try(ws: Workspace, args: Try) -> str:
     except Unreached as stop:
         why = "Lean does not get to that place, so nothing was tried"
         return report_text(partial("FAIL", why, [stop.command], stop.hidden_lines))
-    return trial_text(trial)
+    return trial_text(trial, args.line)
 
 
 TOOLS: list[Tool[Any]] = [

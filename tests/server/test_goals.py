@@ -61,3 +61,62 @@ async def test_a_later_endless_proof_does_not_hold_it_up(lean):
 
 async def test_a_line_past_the_end_is_refused(lean):
     assert "no line 9" in await lean.error("lean_goals", path=lean.write("\n"), line=9)
+
+
+STOPPED = """
+    example (n : Nat) : n = n ∧ True := by
+      constructor
+      · rw [missing]
+        skip
+
+        rfl
+      · trivial
+    example (n : Nat) : n = n := by
+      intro x
+      induction n with
+      | zero => rfl
+      | succ k ih => rfl
+    example (n : Nat) : n = n := by
+      induction missing with
+      | zero =>
+        rfl
+      | succ k ih => rfl
+    example (n : Nat) : n + 0 = n := by
+      conv =>
+        rw [missing]
+        lhs
+    example (n : Nat) : n = n := by
+      rw [missing] <;>
+        rfl
+    example (n : Nat) : n = n := by
+      stop
+      rfl
+    example (n : Nat) : n = n := by
+      first
+      | rfl
+      | omega
+"""
+
+
+@pytest.fixture(scope="module")
+def stopped(lean):
+    path = lean.write(STOPPED)
+    return lambda line, **more: lean("lean_goals", path=path, line=line, **more)
+
+
+@pytest.mark.parametrize("line", [4, 6, 10, 11])
+async def test_a_line_after_a_failed_tactic_has_no_goal(stopped, line):
+    for reply in (await stopped(line), await stopped(line, column=6)):
+        assert reply.startswith("FAIL Lean does not get to that place\n") and " error" in reply
+
+
+@pytest.mark.parametrize("line", [5, 15, 16, 17, 21, 24, 27])
+async def test_nor_has_any_other_line_that_lean_passes_over(stopped, line):
+    assert (await stopped(line)).startswith("FAIL Lean does not get to that place")
+
+
+async def test_an_error_hides_only_what_it_stops(stopped):
+    assert (await stopped(7)).startswith("GOALS 1\nbefore:\n  case right")
+    assert (await stopped(3, column=5)).startswith("GOALS 1\n  case left")
+    assert (await stopped(30)).startswith("GOALS 1")
+    assert not (await stopped(31, column=5)).startswith("FAIL")

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.agent import states
+from tools.pasting import applied, pastes
 
 pytestmark = pytest.mark.anyio
 
@@ -25,7 +26,7 @@ async def test_each_tactic_has_its_own_outcome(lean):
         "5 failed nonsense: unknown tactic",
     ]
     assert await lean("lean_try", state=state, tactics=["omega"]) == (
-        "SOLVED 1 of 1\n1 solved omega\n  paste:\n    refine ⟨?_, trivial⟩\n    omega"
+        "SOLVED 1 of 1\n1 solved omega\n  paste:\n  refine ⟨?_, trivial⟩\n  omega"
     )
     assert lean.read(path) == text
 
@@ -107,7 +108,7 @@ async def test_one_sorry_for_several_goals(lean):
     reply = await lean("lean_try", state=states(reply)[0], tactics=["try rfl", "omega"])
     assert "1 progress try rfl" in reply and reply.count("⊢") == 1 and "2 solved omega" in reply
     reply = await lean("lean_try", state=states(reply)[0], tactics=["all_goals omega"])
-    assert reply.endswith("paste:\n    (try rfl\n     all_goals omega)")
+    assert reply.endswith("paste: (\n  try rfl\n  all_goals omega)")
 
 
 async def test_honest_recursion_is_solved(lean):
@@ -156,3 +157,138 @@ async def test_a_state_follows_its_file_and_ends_with_its_line(lean):
 async def test_a_place_is_required(lean):
     assert "`state`" in await lean.error("lean_try", tactics=["rfl"])
     assert "no `sorry`" in await lean.error("lean_try", path=lean.write("open Nat"), line=1)
+
+
+async def at_first_sorry(lean, text, *tactics):
+    before = text[: text.index("sorry")].split("\n")
+    return await attempt(lean, text, len(before), *tactics, column=len(before[-1]) + 1)
+
+
+BOTH = "example (n : Nat) : n < n + 1 ∧ n ≤ n := "
+TWO_LINES = "have h : n < n + 1 := by\n  omega\nexact h"
+
+
+@pytest.mark.parametrize(
+    ("text", "tactic", "paste"),
+    [
+        (f"{BOTH}⟨sorry, by omega⟩", "omega", "by omega"),
+        (f"{BOTH}And.intro sorry (by omega)", "omega", "(by omega)"),
+        (f"{BOTH}⟨by sorry, by omega⟩", "by omega", "omega"),
+        (f"{BOTH}⟨by sorry, by omega⟩", "omega -- easy", "(omega -- easy\n)"),
+        (f"{BOTH}by\n  refine ⟨?_, by omega⟩\n  exact sorry", "omega", None),
+        ("def d (xs : Array Nat) (_ : 2 < xs.size) := xs[1]'sorry", "omega", "(by omega)"),
+        ("example : (∃ n, n = 2) ∧ True := ⟨sorry, trivial⟩", "exists 2", "(by exists 2)"),
+        (f"{BOTH}by\n  constructor\n  sorry\n  omega", "all_goals simp", "focus all_goals simp"),
+        (f"{BOTH}by constructor; sorry; omega", "first | rfl | omega", "(first | rfl | omega)"),
+        (f"{BOTH}by constructor <;> sorry", "skip; omega", "(skip; omega)"),
+        (
+            f"{BOTH}by\n  constructor\n  · sorry\n  · omega",
+            TWO_LINES,
+            "have h : n < n + 1 := by\n      omega\n    exact h",
+        ),
+        (f"{BOTH}⟨by sorry, by omega⟩", TWO_LINES, None),
+        (f"{BOTH}by\n  constructor\n  · have := n\n    exact sorry\n  omega", TWO_LINES, None),
+        (
+            "example (n : Nat) : n < n + 2 := calc\n  n < n + 1 := sorry\n  _ < _ := by omega",
+            TWO_LINES,
+            None,
+        ),
+        ("def d : Nat := sorry * 3", "exact 1 + 1", "(by exact 1 + 1)"),
+    ],
+)
+async def test_what_is_solved_compiles_when_pasted(lean, text, tactic, paste):
+    reply = await at_first_sorry(lean, text, tactic)
+    assert reply.startswith("SOLVED"), reply
+    [edit] = pastes(reply, [tactic], text, text.index("sorry")).values()
+    assert paste in (None, edit.text)
+    assert (await lean.compile(applied(text, edit))).startswith("PASS")
+
+
+@pytest.mark.parametrize(
+    ("text", "tactic", "said"),
+    [
+        # The witness that the tactic picks is not the one that the next goal needs.
+        ("example : ∃ n : Nat, n = 2 := by\n  refine ⟨?_, ?_⟩\n  sorry\n  rfl", "exact 1", "4:3"),
+        (
+            "def d : Nat := sorry\nexample : d = d := by\n"
+            "  unfold d\n  fail_if_success show 1 = 1\n  rfl",
+            "exact 1",
+            "4:3",
+        ),
+        # The proof makes `h` an argument of `d`.
+        (
+            "variable (n : Nat) (h : 5 < n)\ndef d : Fin (n + 1) := ⟨1, sorry⟩\n"
+            "def e : Fin 8 := d 7",
+            "omega",
+            "3:",
+        ),
+        (
+            "set_option warningAsError true\nexample : 1 = 1 := by sorry",
+            "simp [Nat.add_comm]",
+            "2:",
+        ),
+    ],
+)
+async def test_a_paste_that_breaks_other_text_is_not_solved(lean, text, tactic, said):
+    reply = await at_first_sorry(lean, text, tactic)
+    assert reply.startswith("FAIL") and "the declaration then fails: " in reply and said in reply
+
+
+async def test_a_place_that_is_no_sorry_says_what_to_replace(lean):
+    text = f"{BOTH}by\n  constructor\n  apply Nat.lt_of_succ_le\n  exact Nat.le_refl _\n  omega"
+    reply = await attempt(lean, text, 3, "omega")
+    assert reply == "SOLVED 1 of 1\n1 solved omega: replaces 3:3-4:22"
+    text = f"{BOTH}by\n  -- to do\n  rw [missing]\n  simp\nexample : False := by simp"
+    reply = await attempt(lean, text, 2, "omega")
+    assert reply == "SOLVED 1 of 1\n1 solved omega: replaces 3:3-4:7\ntried at 3:3"
+
+
+async def test_errors_that_were_there_are_mentioned_and_hide_no_new_one(lean):
+    text = f"{BOTH}by\n  constructor\n  · sorry\n  · exact missing"
+    assert (await attempt(lean, text, 3, "omega")).endswith("other errors remain")
+    text = "example : (1 = 1 ∧ 2 = 2) ∧ False := by\n  constructor\n  constructor <;> sorry"
+    reply = await attempt(lean, text, 3, "skip; rfl")
+    assert reply.endswith("other errors remain\n  paste: (skip; rfl)")
+
+
+async def test_inside_conv_the_goal_is_that_of_conv(lean):
+    text = "example (a b : Nat) : a + b + 1 = b + a + 1 := by\n"
+    text += "  conv =>\n    lhs\n    arg 1\n    rw [missing]\n"
+    reply = await attempt(lean, text, 5, "rw [Nat.add_comm]", "omega")
+    assert "\n  | b + a\n2 failed omega: inside `conv`" in reply
+    reply = await lean("lean_try", state=states(reply)[0], tactics=["rfl"])
+    [edit] = pastes(reply, ["rfl"], text, 0).values()
+    assert applied(text, edit).endswith("    arg 1\n    rw [Nat.add_comm]\n    rfl\n")
+    assert await lean.compile(applied(text, edit)) == "PASS"
+
+
+@pytest.mark.parametrize("column", [8, 9, 30])
+async def test_the_column_after_a_sorry_means_that_sorry(lean, column):
+    for text in (
+        "example : 1 < 2 := by\n  sorry  ",
+        f"{BOTH}by constructor; (\n  sorry  \n  ); rfl",
+    ):
+        reply = await attempt(lean, text, 2, "refine id ?_; apply Nat.lt_of_succ_le", column=column)
+        assert reply.startswith("PROGRESS") and ".succ ≤ " in reply.replace("Nat.succ 1", "1.succ")
+
+
+@pytest.mark.parametrize(
+    "tactic",
+    [
+        "constructor\nsorry",
+        "refine ⟨sorry, ?_⟩",
+        "have h : n < n + 1 := by admit",
+        "cases (inferInstance : Decidable (n = 1))\nrefine ⟨sorry, ?_⟩",
+    ],
+)
+async def test_progress_names_what_it_admits(lean, tactic):
+    reply = await attempt(lean, f"{BOTH}by sorry", 1, tactic, "constructor")
+    assert reply.startswith("PROGRESS 2") and reply.count("admits with `sorry`: ") == 1
+    assert "`sorry`: n < n + 1\n" in reply or "a part of the goal" in reply
+
+
+async def test_a_long_paste_is_never_cut(lean):
+    long = "\n".join([*(f"have h{n} : {n} + n = {n} + n := rfl" for n in range(120)), "omega"])
+    text = f"{BOTH}by\n  sorry"
+    reply = await attempt(lean, text, 2, long, long + " ", long + "  ")
+    assert reply.count("  have h119") == 2 and "cut" not in reply and "too long" in reply

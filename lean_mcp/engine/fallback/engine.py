@@ -83,7 +83,7 @@ class FallbackEngine(Engine):
         op = fields["op"]
         if op in compiler.OPERATIONS:
             return await self._compile(fields, source, opening, seconds)
-        if op not in OPERATIONS and (op != "try" or "effort" in fields):
+        if op not in OPERATIONS and (op != "try" or "effort" in fields or "paste" in fields):
             raise Unsupported(_FEATURES.get(op, f"the operation `{op}`"))
         reply = await super()._serve(fields, source, opening, role, seconds, tactic_seconds)
         if reply.get("doubt") or (reply.get("passes") and await self._imports_own(opening)):

@@ -9,10 +9,10 @@ import secrets
 import textwrap
 from dataclasses import dataclass
 
+from lean_mcp.engine.fallback import reading
 from lean_mcp.engine.fallback.connection import Connection
 from lean_mcp.engine.fallback.layout import Layout, Sorry
 from lean_mcp.engine.fallback.naming import FENCE, quoted
-from lean_mcp.engine.fallback.reading import notes_by_command, report
 from lean_mcp.engine.fallback.view import View
 from lean_mcp.engine.report import ONLY_SORRY
 from lean_mcp.engine.worker import Json
@@ -51,12 +51,25 @@ async def _target(layout: Layout, line: int, column: int | None) -> Sorry | None
     view = layout.view
     start, stop = layout.bounds(line)
     at = view.at(line, column or 1)
-    sorry = next((found for found in await layout.sorries(start, stop) if found.stop > at), None)
+    sorries = await layout.sorries(start, stop)
+    code = len(view.text[:at].rstrip(" "))  # A column in the space after a `sorry` means that one.
     pointed = column and at in layout.keywords
+    sorry = next((s for s in sorries if s.stop > at or (s.stop == code and not pointed)), None)
     if sorry and sorry.start < view.line_end(line) and not pointed:
         return sorry
     tactic = await _tactic(layout, at, sorry.start if sorry else stop)
     return sorry if tactic is None else Sorry(tactic, tactic, None)
+
+
+def _block_end(view: View, at: int, stop: int) -> int:
+    """A guess from indentation. A paste over a wrong range does not compile."""
+    line, column = view.place(at)
+    end = view.line_end(line)
+    for number, text in enumerate(view.lines[line : view.place(stop)[0]], line + 1):
+        if text[: column - 1].strip():
+            break
+        end = view.line_end(number) if text.strip() else end
+    return min(end, stop)
 
 
 def _passing_over(view: View, at: int) -> str:
@@ -101,13 +114,17 @@ async def locate(view: View, line: int, column: int | None) -> Place | None:
     name = quoted(f"_root_.{head.name}") if head.name else f"{_LATER}Example"
     row, column = view.place(target.start)
     inline = text[: target.start].rstrip().endswith(("<;>", "all_goals"))
+    notes = reading.notes_by_command(layout).get(layout.span(row)[0], [])
+    hole = target.start != target.stop
+    facts = {"line": row, "column": column, "term": bool(target.goal), "inline": inline}
+    ends = [view.place(target.stop if hole else _block_end(view, target.start, stop))]
     return Place(
         before + ("(by focus" if target.goal else "(focus"),
         f"){rest}{changed(target.stop, stop)}{FENCE}#print axioms {name}",
         margin + "    ",
         len(context),
-        {"line": row, "column": column, "term": bool(target.goal), "inline": inline},
-        await report(layout, row, notes_by_command(layout).get(layout.span(row)[0], [])),
+        facts | {"ends": ends, "hole": hole, "others": not target.goal},
+        await reading.report(layout, row, notes),
     )
 
 
@@ -144,17 +161,31 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     reply["before"] = await view.goals(len(ready) - len(_MARK))
     reply["goals"] = await view.goals(len(done) - len(_MARK))
     reply["suggestion"] = None if place.facts["inline"] else _suggestion(said)
+    admits = any(note["sorry"] for note in view.notes if note["at"] >= place.start)
     if reply["goals"]:
-        return reply
+        return reply | {"admitted": ["a part of the goal"] * admits}
     if any(mark["at"] > len(done) for mark in marks) or any(_LATER in step for step in steps):
         return reply | {"error": "leaves the goal open"}
     axioms = view.axioms(len(view.lines))
     if errors := view.errors(place.start):
         old = any(note["text"] == errors[0]["text"] for note in place.unreached["notes"])
         why = "\nThat error was there before, but this engine confirms no step until it is gone."
-        return reply | {"objection": errors[0]["text"] + why * old}
+        return reply | {"error": f"the declaration then fails: {errors[0]['text']}{why * old}"}
     if axioms is None or reply["goals"] is None:
-        return reply | {"objection": "Lean did not say what it rests on"}
-    if any(note["sorry"] for note in view.notes if note["at"] >= place.start):
+        return reply | {"error": "Lean did not say what it rests on"}
+    if admits:
         return reply | {"error": ONLY_SORRY}
     return reply | {"axioms": {name: None for name in axioms if _LATER not in name}}
+
+
+async def goals(view: View, request: Json) -> Json:
+    """The server answers for a tactic that did not run with the goals of a block around it."""
+    reply, line = await reading.goals(view, request), request["line"]
+    if any(
+        note["severity"] == "error" and note["line"] < line for note in reply["command"]["notes"]
+    ):
+        place = await locate(view, line, request.get("column"))
+        on_line = place and place.facts["line"] == line
+        if place and on_line and "unreached" in await attempt(view.server, place, ["skip"]):
+            return reply | {"before": None, "after": None, "expected": None, "unreached": True}
+    return reply

@@ -1,10 +1,10 @@
+import Worker.Paste
 import Worker.Refute
-import Worker.Session
 /-! Trying tactics at a place in a proof.
 
 The tactics are spliced into the command's syntax and the command is elaborated again, from the
 state before it, so the theorem cannot prove itself. Tactics before the place are not run again.
-Everything after it is admitted. -/
+Everything after it is admitted, so a closed goal says nothing yet about the text: see `paste`. -/
 open Lean Elab Tactic Meta
 
 namespace Worker
@@ -15,6 +15,12 @@ structure Attempt where
   error : Option String := none
   errorName : Option Name := none
   goals : Array String := #[]
+  /-- What the tactics gave up on with `sorry`, while goals remain. -/
+  admitted : Array String := #[]
+  /-- Other goals were waiting behind this one. -/
+  others : Bool := false
+  /-- The goal is no proposition. -/
+  data : Bool := false
   /-- The constants that the finished term cites, apart from the lemmas made on the way. -/
   cites : Array Name := #[]
   recursive : Bool := false
@@ -25,14 +31,19 @@ structure Attempt where
   recheck : Unit → Bool := fun _ => false
 
 initialize attempts : IO.Ref (Array Attempt) ← IO.mkRef #[]
-/-- The last run of a spliced command. The next one reuses the steps that the two share. -/
-initialize lastTry : IO.Ref (Option Live) ← IO.mkRef none
 
 /-- The metavariable that remembers the goal, in a place that survives the reuse of tactics. -/
 def rootMark : MVarId := ⟨`leanMcp.root⟩
 
 def evalEnter : Tactic := fun _ => do
-  rootMark.assign (.app (.mvar (← getMainGoal)) (mkRawNatLit (← getMCtx).mvarCounter))
+  let numbers := #[(← getMCtx).mvarCounter, (← getUnsolvedGoals).length]
+  rootMark.assign (mkAppN (.mvar (← getMainGoal)) (numbers.map mkRawNatLit))
+
+/-- The original goal, the number of metavariables then, and the number of goals. -/
+def entered : MetaM (MVarId × Nat × Nat) := do
+  let some (mkApp2 (.mvar root) (.lit (.natVal older)) (.lit (.natVal goals))) ←
+    getExprMVarAssignment? rootMark | throwError "the goal was lost"
+  return (root, older, goals)
 
 def evalAdmit : Tactic := fun _ => do
   (← getUnsolvedGoals).forM (admit ·)
@@ -45,10 +56,28 @@ def evalStep : Tactic := fun stx => do
     if let some message := ((← Core.getMessageLog).toList.drop earlier).find? (·.severity == .error) then
       throwError message.data
 
+/-- The types of the `sorry`s in the unfinished term, apart from those that the goal came with. -/
+def admittedSoFar : MetaM (Array String) := do
+  let (root, _) ← entered
+  let given ← root.withContext do
+    instantiateMVars (← mkForallFVars (← getLCtx).getFVars (← root.getType) (usedLetOnly := false))
+  let found ← IO.mkRef #[]
+  -- Under a binder, a part stays apart from the term until it has no open goal left.
+  let mut parts := #[root]
+  for hole in ← getMVars (.mvar root) do
+    if let some delayed ← getDelayedMVarAssignment? hole then parts := parts.push delayed.mvarIdPending
+  for part in parts do
+    let term ← instantiateMVars (.mvar part)
+    part.withContext <| forEachExpr' term fun e => do
+      if e.isSorry && !e.occurs given then
+        let type := toString (← ppExpr (← inferType e))
+        found.modify fun found => if found.contains type then found else found.push type
+      return e.hasSorry && !e.isSorry
+  found.get
+
 /-- Inspects the term for the original goal, now that no goal is left. -/
 def closedAttempt (before : Environment) : TacticM Attempt := do
-  let some (.app (.mvar root) (.lit (.natVal older))) ← getExprMVarAssignment? rootMark
-    | throwError "the goal was lost"
+  let (root, older, goals) ← entered
   root.withContext do
     let term ← instantiateMVars (.mvar root)
     let type ← instantiateMVars (← root.getType)
@@ -59,8 +88,8 @@ def closedAttempt (before : Environment) : TacticM Attempt := do
     let recursive ← (collectFVars {} term).fvarIds.anyM fun id => return (← id.getDecl).isAuxDecl
     let (env, context) := (← getEnv, ← instantiateLCtxMVars (← getLCtx))
     let typed ← mkExpectedTypeHint term type
-    return { cites := ← citedBy term before, recursive,
-             recheck := fun _ => (Kernel.check env context typed).toBool }
+    return { cites := ← citedBy term before, recursive, others := goals > 1,
+             data := !(← isProp type), recheck := fun _ => (Kernel.check env context typed).toBool }
 
 /-- A general lemma among the hypotheses is beyond a quick proof, so it is assumed, and named. -/
 def refutedAttempt (effort : Effort) (before : Environment) : TacticM Attempt := withMainContext do
@@ -91,7 +120,7 @@ def evalProbe : Tactic := fun stx => do
     if let some effort := r.get? Effort "effort" then return ← refutedAttempt effort env
     evalStep stx
     let goals ← shown
-    let attempt ← if goals.isEmpty then closedAttempt env else pure { goals }
+    let attempt ← if goals.isEmpty then closedAttempt env else pure { goals, admitted := ← admittedSoFar }
     let offered (tree : InfoTree) := (tree.findInfo? (suggestionOf · |>.isSome)).bind suggestionOf
     return { attempt with suggestion := (← getInfoTrees).toList.findSome? offered }
   attempts.modify (·.push { attempt with before })
@@ -112,68 +141,41 @@ def sequence (tactics : Array Syntax) : Syntax :=
   mkNode ``Parser.Tactic.tacticSeq
     #[mkNode ``Parser.Tactic.tacticSeq1Indented #[mkNullNode (mkSepArray tactics mkNullNode)]]
 
-/-- Where a sequence keeps its tactics, which alternate with separators. -/
-def stepsIndex? (stx : Syntax) : Option Nat :=
-  if stx.isOfKind ``Parser.Tactic.tacticSeq1Indented then some 0
-  else if stx.isOfKind ``Parser.Tactic.tacticSeqBracketed then some 1 else none
-
-def tacticsIn (stx : Syntax) : Array Syntax :=
-  (collect stx (stepsIndex? · |>.isSome)).flatMap fun seq => seq[(stepsIndex? seq).getD 0].getSepArgs
-
-def covers (stx : Syntax) (byte : Nat) : Bool :=
-  (startOf stx).any (· ≤ byte) && (stopOf stx).any (byte < ·)
-
-/-- The first `sorry` of the line, else its first tactic, else the next one, else a term proof.
-Given a column, what stands there comes first. The flag says whether it is a tactic. -/
-def findTarget (stx : Syntax) (start stop : Nat) (byte? : Option Nat) : Option (Syntax × Bool) :=
-  let sorries := collect stx isSorry
-  let tactics := (tacticsIn stx).qsort fun a b => (startOf a).getD 0 < (startOf b).getD 0
-  let between (start stop : Nat) (stx : Syntax) := (startOf stx).any fun at_ => start ≤ at_ && at_ < stop
-  let pointed := byte?.bind fun byte => sorries.find? (covers · byte)
-    <|> (tactics.filter fun tactic => covers tactic byte && between start stop tactic).back?
-  let start := byte?.getD start
-  let enclosing := (tactics.filter fun tactic => covers tactic start && (tacticsIn tactic).isEmpty).back?
-  let found := pointed <|> sorries.find? (between start stop) <|> tactics.find? (between start stop)
-    <|> enclosing <|> (sorries ++ tactics).find? (between start ((stopOf stx).getD 0))
-  match found with
-  | some target => some (target, !target.isOfKind ``Parser.Term.sorry)
-  | none => ((collect stx (·.isOfKind ``Parser.Command.declValSimple)).find?
-      fun body => (stopOf body).any (start < ·)).map (·[1], false)
-
 /-- Puts `new` in the place of `target` and admits everything after it. -/
 partial def spliceAt (target new : Syntax) (stx : Syntax) : Syntax :=
   let byte := (startOf target).getD 0
-  if stx.getKind == target.getKind && startOf stx == byte && stopOf stx == stopOf target then new
+  if sameNode stx target then new
   else if (stopOf stx).all (· ≤ byte) then stx
   else if !covers stx byte && stx.isOfKind ``Parser.Termination.suffix then stx
   else if !covers stx byte && stx.isOfKind ``Parser.Tactic.tacticSeq then sequence #[admitNode]
-  else match stepsIndex? stx with
+  else match (stepsIndex? stx <|> convIndex? stx).filter fun _ => covers stx byte with
     | some i =>
       let steps := stx[i].getArgs.takeWhile fun step => (startOf step).all (· ≤ byte)
-      let steps := if steps.size % 2 == 1 then steps.push mkNullNode else steps
-      stx.setArg i (mkNullNode ((steps.map (spliceAt target new)).push admitNode))
+      let steps := (if steps.size % 2 == 1 then steps.push mkNullNode else steps).map (spliceAt target new)
+      -- `conv` closes the goals that are left by itself.
+      stx.setArg i (mkNullNode (if (convIndex? stx).isSome then steps else steps.push admitNode))
     | none => stx.setArgs (stx.getArgs.map (spliceAt target new))
 
-/-- Why a goal that was closed does not count, if so. -/
+def unterminated := "uses the theorem itself, and its termination is not proved"
+
+/-- Why a closed goal cannot be trusted while the declaration has an error, if so. An error turns off
+the termination check, and Lean may drop the term before the kernel sees it. -/
 def objection (entry : Entry) (parsed : Parsed) (target : Syntax) (map : FileMap) (outcome : Outcome)
     (done : Array Attempt) : Option String :=
   let errors := outcome.notes.filter (·.isError)
   let bodies := (collect parsed.stx isBody).filter (covers · ((startOf target).getD 0))
   let body := map.toPosition ⟨(bodies[0]?.bind startOf).getD parsed.next.pos.byteIdx⟩
-  -- An error that was in the proof before is not this tactic's. But it turns off the termination
-  -- check, and Lean may drop the term before the kernel sees it.
-  let ours (note : Note) := done.any (·.recursive) || Position.lt ⟨note.line, note.column - 1⟩ body
-    || !entry.notes.any fun old => old.line == note.line && old.column == note.column && old.isError
-  let hints := collect parsed.stx (·.isOfKind ``Parser.Termination.suffix)
-  if let some note := errors.find? ours then some note.text
-  else if done.any (·.recursive) && (!parsed.notes.isEmpty || hints.any (·.find? isSorry |>.isSome)) then
-    some "uses the theorem itself, and its termination is not proved"
-  else if (!errors.isEmpty || !parsed.notes.isEmpty) && !done.all (·.recheck ()) then
+  let recursive := done.any (·.recursive)
+  if let some note := errors.find? fun note => recursive || Position.lt ⟨note.line, note.column - 1⟩ body
+  then some note.text
+  else if recursive && !parsed.notes.isEmpty then some unterminated
+  else if (entry.failed || !errors.isEmpty) && !done.all (·.recheck ()) then
     some "the kernel did not confirm the term"
   else none
 
 /-- Given an `effort`, a search for a counterexample takes the place of the last step. -/
 def tryTactics (r : Request) : IO Json := do
+  if let some text := r.get? String "paste" then return ← paste r text
   let line ← r.get Nat "line"
   let doc ← r.document
   let byte? := (r.get? Nat "column").map (doc.byteAt line ·)
@@ -185,19 +187,23 @@ def tryTactics (r : Request) : IO Json := do
   -- The tactics go after the command, so that nothing in it moves and they cannot escape it.
   let mut input := splice doc.input entry.stop doc.text.utf8ByteSize ""
   let mut steps := #[]
+  -- It is indented so that no line of the text can be a tactic that follows it.
+  let opener := if inConv parsed.stx target then "\n conv' =>\n" else "\n"
   for text in ← r.get (Array String) "steps" do
     let size := input.endPos.byteIdx
-    input := splice input size size ("\n" ++ text)
+    input := splice input size size (opener ++ text)
     match parseTactics input (doc.stage i).state (size + 1) with
     | .ok step => steps := steps.push step
-    | .error error => return json% { "syntax": $error }
+    | .error error =>
+      return json% { "syntax": $(if opener == "\n" then error else s!"inside `conv`: {error}") }
   let doc ← r.prepare doc i (steps.foldl (fun traits step => traitsOf step traits) parsed.shape.traits)
   let nonce := mkAtom (← r.get String "id")
-  let tactics := #[(mkNode `leanMcp.enter #[]).raw] ++ steps.pop.map (mkNode `leanMcp.step #[·])
+  let tactics := steps.pop.map (mkNode `leanMcp.step #[·] |>.raw)
     |>.push (mkNode `leanMcp.probe #[steps.back!, nonce])
   let focused := mkNode ``Parser.Tactic.focus #[mkAtomFrom target "focus" true, sequence tactics]
-  let new := if isTactic then focused.raw else
-    mkNode ``Parser.Term.byTactic #[mkAtomFrom target "by" true, sequence #[focused]]
+  let block := sequence #[mkNode `leanMcp.enter #[], focused]
+  let new := if !isTactic then mkNode ``Parser.Term.byTactic #[mkAtomFrom target "by" true, block] |>.raw
+    else mkNode ``Parser.Tactic.paren #[mkAtomFrom target "(" true, block, mkAtomFrom target ")" true] |>.raw
   let state := (doc.stage i).state
   let old? := ((← lastTry.get).filter (address ·.before == address state.env)) <|> entry.live?
   let state := { state with scopes := state.scopes.modifyHead fun scope =>
@@ -219,13 +225,20 @@ def tryTactics (r : Request) : IO Json := do
   let closed := last.error.isNone && goals.isEmpty
   let axioms ← if !closed then pure {} else
     inScope run.after (doc.axioms i (done.flatMap (·.cites)))
+  let hints := collect parsed.stx (·.isOfKind ``Parser.Termination.suffix)
+  let circular := closed && done.any (·.recursive) && hints.any fun hint =>
+    (hint.find? fun part => isSorry part && !sameNode part target).isSome
+  let ends := (endsOf parsed.stx target).map fun byte =>
+    let ⟨line, column⟩ := doc.input.fileMap.toPosition ⟨byte⟩
+    (line, column + 1)
   return json% {
-    line: $(place.line), column: $(place.column + 1), term: $(!isTactic),
-    inline: $(!(tacticsIn parsed.stx).any (startOf · == startOf target)),
-    before: $(done.flatMap (·.before)), goals: $goals, error: $(last.error),
-    errorName: $(last.errorName),
+    line: $(place.line), column: $(place.column + 1), ends: $ends, term: $(!isTactic),
+    hole: $(isSorry target), others: $(done.any (·.others)),
+    data: $(done.any (·.data) && parsed.shape.role == .declaration),
+    before: $(done.flatMap (·.before)), goals: $goals, admitted: $(done.flatMap (·.admitted)),
+    error: $(if circular then some unterminated else last.error), errorName: $(last.errorName),
     suggestion: $(last.suggestion.filter fun _ => !several),
     objection: $(if closed then objection entry parsed target input.fileMap outcome done else none),
-    axioms: $(showAxioms axioms) }
+    axioms: $(showAxioms axioms), command: $(entry.report) }
 
 end Worker
