@@ -97,7 +97,9 @@ async def _lean(lean: Path, *arguments: str | Path) -> tuple[bool, str]:
 
 async def _places(lean: Path, file: Path) -> list[Place]:
     data, found = file.read_bytes(), []
-    _, lines = await _lean(lean, "--run", Path(__file__).with_name("places.lean"), file)
+    ran, lines = await _lean(lean, "--run", Path(__file__).with_name("places.lean"), file)
+    if not ran:
+        raise RuntimeError(f"places.lean failed on {file.name}:\n{lines}")
     for row in map(json.loads, lines.splitlines()):
         near = (name for up in row["within"][:5] for name, ups in _SETTINGS.items() if up in ups)
         start, stop = (len(data[: row[end]].decode()) for end in ("start", "stop"))

@@ -54,5 +54,6 @@ unsafe def main (arguments : List String) : IO Unit := do
   let state := (← IO.processCommands input position (Command.mkState env log {})).commandState
   if state.messages.hasErrors then return
   for tree in state.infoState.trees do
-    let infos := tree.foldInfo (fun context info found => found.push (context, info)) #[]
-    if let some (_, .ofCommandInfo info) := infos[0]? then report info.stx infos
+    let infos : Array (ContextInfo × Info) :=
+      tree.foldInfo (fun context info found => found.push (context, info)) #[]
+    if let some first := infos.toList.head? then report first.2.stx infos

@@ -19,10 +19,10 @@ _INSTANCE = "Lean.Parser.Command.instance"
 
 
 class InnerSorry(Refused):
-    """These theorems compile, but for the `sorry`s inside their proofs."""
+    """These declarations compile, but for the `sorry`s inside their proofs."""
 
     def __init__(self, commands: list[Command], context: Rendered) -> None:
-        names = ", ".join(command.name for command in commands)
+        names = ", ".join(command.name or "an instance" for command in commands)
         super().__init__(
             f"{names} has a sorry inside its proof. A sketch has none: state each gap as a lemma "
             "whose whole proof is `sorry`, or send the same code with action `lift`."
@@ -34,6 +34,10 @@ class InnerSorry(Refused):
 async def check_code(desk: Desk, plan: Plan, code: Code) -> list[Node]:
     """A node for each declaration, with its one step if it has one. Raises `Refused`."""
     declared = [c.name for c in code.declarations if c.name in plan.nodes]
+    heads = {code.script.key(c, c.body) for c in code.declarations if not c.name}
+    for root, i in desk.frame.items.items():
+        if desk.frame.script.key(root, root.body) in heads:  # An instance with no name.
+            declared.append(desk.locked.problem.items[i].name)
     words = code.scope.words.union(*(command.words for command in code.script.commands))
     named = [n.name for n in usable(plan, code.site, declared) if not words.isdisjoint(n.words)]
     around = ambient(plan, code.site, declared)
@@ -56,7 +60,8 @@ async def check_code(desk: Desk, plan: Plan, code: Code) -> list[Node]:
 
     nodes: list[Node] = []
     visible = [plan.nodes[name] for name in plan.in_order([*around, *named])]
-    for command in code.declarations:
+    # In a block, a proof may cite an open lemma that comes after it.
+    for command in sorted(code.declarations, key=lambda c: (c.extent, not c.stub)):
         node, doubtful = reading.node(plan, command, [*visible, *nodes])
         if doubtful and not await _compiles(desk, plan, node):
             step = node.steps[0]
@@ -89,7 +94,7 @@ class _Reading:
         return Shapes(self.export)
 
     def _line(self, command: Command) -> int:
-        return self.context.lines + self.code.script.line(command.start)
+        return self.context.lines + self.code.script.line(command.extent[0])
 
     @cached_property
     def items(self) -> dict[Command, list[int]]:
@@ -98,7 +103,17 @@ class _Reading:
         for i, item in enumerate(self.export.items):
             if item.stated and (command := self.export.command_of(item)):
                 by_line.setdefault(command.line, []).append(i)
-        return {c: by_line.get(self._line(c), []) for c in self.code.declarations}
+
+        def own(command: Command, i: int) -> bool:
+            name = self.export.items[i].name
+            names = (c.name for c in self.code.declarations if c.block == command.block)
+            outer = [n for n in names if f"{name}.".startswith(f"{n}.")] if command.block else []
+            return command.name == max(outer, key=len, default=command.name)
+
+        return {
+            command: [i for i in by_line.get(self._line(command), []) if own(command, i)]
+            for command in self.code.declarations
+        }
 
     def name(self, command: Command) -> str:
         if names := [self.export.items[i].name for i in self.items[command]]:
@@ -128,6 +143,10 @@ class _Reading:
         )
 
     def has_sorry(self, command: Command) -> bool:
+        if command.block:
+            items = self.export.items
+            parts = (i for i in self._uses(command) if items[i].origin == "auxiliary")
+            return any(items[i].has_sorry for i in (*self.items[command], *parts))
         return any(c.has_sorry for c in self.export.commands if c.line == self._line(command))
 
     def faults(self) -> Iterator[str]:
@@ -141,9 +160,16 @@ class _Reading:
         unproved = {problem.items[i].name for i in problem.stated if problem.has_sorry(i)}
         later = {problem.items[i].name for i in problem.stated}
         later -= {problem.items[i].name for i in self.desk.frame.items.values()}
+        later -= {command.name for command in self.desk.frame.items}
         for command, stated in self.items.items():
             name = self.name(command)
-            if command.role != "theorem" and self.has_sorry(command):
+            own = (
+                items[i]
+                for i in (*stated, *self._uses(command))
+                if i in stated or i not in self.owners
+            )
+            data = command.stub or not stated or any(item.sorry_in_data for item in own)
+            if command.role != "theorem" and self.has_sorry(command) and data:
                 yield f"{name} has a sorry, and only a theorem can become a goal"
             if name in later:
                 yield f"{name} is a name in the problem. Choose another."
@@ -157,7 +183,7 @@ class _Reading:
 
     def _needing(self, plan: Plan, command: Command, visible: list[Node], *, whole: bool) -> Piece:
         """A command, or only its statement, with what its terms use and what else it may need."""
-        piece = self.code.piece(command, command.stop if whole else command.body)
+        piece = self.code.piece(command, None if whole else command.body)
         uses = self._uses(command, statement=not whole)
         used = {self.owners[i]: None for i in uses if i in self.owners}
         for node in visible:
@@ -180,13 +206,16 @@ class _Reading:
         name, lemma = self.name(command), command.role == "theorem"
         statement = self._needing(plan, command, visible, whole=not lemma)
         proves = lemma and not command.stub
-        steps = [self._needing(plan, command, visible, whole=True)] if proves else []
-        doubtful = [
-            node.name
-            for step in steps
-            for node in visible
-            if not command.words.isdisjoint(node.words) and node.name not in (name, *step.needs)
-        ]
+        steps, doubtful = [], []
+        if proves:
+            members = self.code.script.joint(command) or [command]
+            parts = [self._needing(plan, member, visible, whole=True) for member in members]
+            known = (name, *parts[0].members)
+            needs = {need: None for part in parts for need in part.needs if need not in known}
+            steps = [parts[0].model_copy(update={"needs": tuple(needs)})]
+            words = frozenset().union(*(member.words for member in members))
+            named = (node.name for node in visible if not words.isdisjoint(node.words))
+            doubtful = [other for other in named if other not in (*known, *needs)]
         main = [i for i in self.items[command] if self.export.items[i].name == name]
         shape, negates = self.shapes.of(main[0]) if lemma else ("", "")
         signature = flat(self.export.items[main[0]].shown) if lemma else ""

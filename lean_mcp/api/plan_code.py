@@ -4,14 +4,15 @@ It may be a bare proof, some declarations, or a whole file that repeats the prob
 plan. What is repeated is blanked, so that Lean does not run it again and lines keep their numbers.
 """
 
+import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
 from lean_mcp.api.plan_desk import Desk, Refused, ambient, usable
 from lean_mcp.engine.report import Diagnostic
 from lean_mcp.problems.plan import Node, Piece, Plan, Scope
-from lean_mcp.problems.plan_text import NAMESPACE, Command, Rendered, Script, flat
+from lean_mcp.problems.plan_text import MUTUAL, NAMESPACE, Command, Rendered, Script, flat
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,12 @@ class Code:
             closing=(*(f"end {name}".strip() for name in opened), *outer.closing),
             words=outer.words.union(*(c.words for c in scoping)),
         )
-        text = script.text(command.start, stop or command.stop).rstrip()
-        return Piece(text=text, scope=scope, imports=self.imports)
+        text, joint = script.alone(command, stop), [] if stop else script.joint(command)
+        if joint:
+            stubs = (c for c in script.commands if c.block == command.block and c.stub)
+            text = re.sub(r"(?m)^ +$\n", "", script.without(stubs).text(*command.extent))
+        members = tuple(member.name for member in joint)
+        return Piece(text=text, scope=scope, imports=self.imports, members=members)
 
     def placed(self, note: Diagnostic) -> Diagnostic:
         """A message at its place in what the agent sent."""
@@ -89,6 +94,8 @@ async def _as_proof(desk: Desk, context: Rendered, goal: Node, text: str) -> tup
         command = next(
             c for c in desk.frame.sites[goal.site] if desk.frame.script.whole(c) == statement
         )
+        if command.kind == MUTUAL:
+            raise Refused(f"{goal.name} is a `mutual` block of definitions. Send the whole block.")
         statement = desk.frame.script.text(command.start, command.body).rstrip()
     text = textwrap.dedent(text).rstrip()
     first = text.split(maxsplit=1)[0]
@@ -139,24 +146,47 @@ def stages(desk: Desk, code: Code) -> list[tuple[int, range]]:
         if root := roots.get(script.key(command, command.body)):
             if joinable and found[-1][0] == root[0]:
                 start = found.pop()[1].start
-            found.append((root[0], range(start, command.stop)))
-            start, joinable = command.stop, root[1].role == "theorem"
+            found.append((root[0], range(start, command.extent[1])))
+            start, joinable = command.extent[1], root[1].role == "theorem"
     if joinable and found[-1][0] == code.site:
         start = found.pop()[1].start
     return [*found, (code.site, range(start, len(script.data)))]
 
 
-def novelties(desk: Desk, plan: Plan, code: Code, part: range) -> Code:
-    """Only the declarations in `part` that neither the problem nor the plan has already."""
+def unlifted(desk: Desk, plan: Plan, goal: Node | None) -> set[str]:
+    """The roots that the problem has begun to prove, and that have no sketch or are the goal."""
+    problem, begun = desk.locked.problem, set()
+    for command, i in desk.frame.items.items():
+        name = command.name or problem.items[i].name
+        sketched = any(map(plan.is_live, plan.steps.get(name, ()))) and not (
+            goal and goal.name == name
+        )
+        if not (command.stub or problem.is_open(i) or sketched or name in plan.proofs):
+            begun.add(desk.frame.script.key(command))
+    return begun
+
+
+def novelties(desk: Desk, plan: Plan, code: Code, part: range, wanted: Set[str]) -> Code:
+    """Only the declarations in `part` that neither the problem nor the plan has already.
+
+    `wanted` has the keys of those that count as new even so.
+    """
     script, problem = code.script, desk.frame.script
     given = {problem.key(command) for command in problem.commands if not command.scoping}
+    blocks = {flat(problem.text(*command.extent)) for command in problem.commands if command.block}
     alive = [node for node in plan.nodes.values() if node.name not in plan.dead]
     nameless = {flat(node.statement.text) for node in alive if node.kind == "definition"}
 
     def is_new(command: Command) -> bool:
-        if command.start not in part or command.idle or script.key(command) in given:
+        if command.start not in part or command.idle:
             return False
+        if script.key(command) in wanted:
+            return True
         node, piece = plan.nodes.get(command.name), code.piece(command)
+        # A root's proof in a block of the problem counts only once it has been checked.
+        unchecked = command.block and node and flat(script.text(*command.extent)) not in blocks
+        if script.key(command) in given and not unchecked:
+            return False
         if node is None or node.name in plan.dead:
             return bool(command.name) or flat(piece.text) not in nameless
         if node.kind != "lemma":

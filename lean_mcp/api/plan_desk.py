@@ -14,7 +14,7 @@ from lean_mcp.engine.worker import PLAIN_EXPORT, Json
 from lean_mcp.problems.plan import Node, Piece, Plan, reach
 from lean_mcp.problems.plan_shapes import Shapes
 from lean_mcp.problems.plan_store import PlanStore
-from lean_mcp.problems.plan_text import Frame, Rendered, Script, flat
+from lean_mcp.problems.plan_text import MUTUAL, Frame, Rendered, Script, flat
 from lean_mcp.problems.store import Locked
 from safeverify import legality
 from safeverify.export import Export
@@ -52,8 +52,15 @@ class _Frames:
 
 
 async def _script(ws: Workspace, source: Source, code: str | None, timeout: float | None) -> Script:
-    reply = await (await ws.engine()).call("commands", source, {"code": code}, timeout)
-    return Script(**reply, data=(source.text if code is None else code).encode())
+    async def read(text: str) -> Script:
+        where, own = (replace(source, text=text), None) if code is None else (source, text)
+        reply = await (await ws.engine()).call("commands", where, {"code": own}, timeout)
+        return Script(**reply, data=text.encode())
+
+    script = await read(source.text if code is None else code)
+    if any(command.kind == MUTUAL for command in script.commands):
+        return script.with_members(await read(script.unwrapped()))
+    return script
 
 
 async def plan_store(ws: Workspace, problem: str) -> PlanStore:
@@ -79,28 +86,44 @@ class Desk:
             script = await _script(ws, Source(locked.problem.source, path), None, timeout)
             frame = frames[problem] = Frame(locked.problem, script)
         desk = cls(ws, locked, frame, await plan_store(ws, problem), path, timeout)
-        if not desk.store.load().nodes:
-            desk.store.change(lambda plan: plan if plan.nodes else Plan(desk._roots()))
+        if desk._lacks_roots(desk.store.load()):
+            desk.store.change(lambda plan: plan.with_nodes(*desk._new_roots(plan)))
         return desk
+
+    def _lacks_roots(self, plan: Plan) -> bool:
+        lemmas = {name for name, node in plan.nodes.items() if node.kind == "lemma"}
+        return not plan.nodes or any(c.block and c.name not in lemmas for c in self.frame.items)
+
+    def _new_roots(self, plan: Plan) -> Iterable[Node]:
+        """A stored plan may have a whole `mutual` block as one answer."""
+        for root in self._roots():
+            old = plan.nodes.get(root.name)
+            if old is None or (old.root and old.kind != root.kind):
+                yield root
 
     def _roots(self) -> Iterable[Node]:
         frame, items = self.frame, self.locked.problem.items
         shapes, roots = Shapes(self.locked.problem.export), set(frame.items.values())
+        # A block of definitions is one root.
+        owners = {items[i].command: c.name for c, i in frame.items.items() if c.kind == MUTUAL}
+        names = {i: owners.get(items[i].command, items[i].name) for i in roots}
         for site, commands in enumerate(frame.sites):
             for command in commands:
                 i, lemma = frame.items[command], command.role == "theorem"
-                text = frame.script.text(command.start, command.body if lemma else command.stop)
+                text = frame.script.alone(command, command.body if lemma else None)
                 used = reach(items[i].statement_uses, lambda j: items[j].statement_uses)
-                needs = tuple(items[j].name for j in used if j in roots and j != i)
+                found = (names.get(j) or owners.get(items[j].command) for j in used)
+                needs = tuple(dict.fromkeys(name for name in found if name and name != names[i]))
+                parts = [x for x in items if x.stated and owners.get(x.command) == names[i]]
                 yield Node(
-                    name=items[i].name,
+                    name=names[i],
                     kind="lemma" if lemma else "answer",
-                    statement=Piece(text=text.rstrip(), needs=needs),
+                    statement=Piece(text=text, needs=needs),
                     signature=flat(items[i].shown) if lemma else "",
                     claim=frame.script.claim(command),
                     root=True,
                     site=site,
-                    words=(last_part(items[i].name),),
+                    words=tuple({last_part(x.name): None for x in (items[i], *parts)}),
                     ambient=command.attributes or frame.script.key(command).startswith("instance"),
                     shape=shapes.of(i)[0] if lemma else "",
                 )

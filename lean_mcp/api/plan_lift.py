@@ -27,6 +27,10 @@ class _Gap(BaseModel, frozen=True):
     renamed: bool = False
     """Some arguments have no name that can be written until `expose_names` has run."""
     universes: tuple[str, ...] = ()
+    included: tuple[str, ...] = ()
+    """The section variables that `include` would add to the lemma's own binders."""
+    rest: bool = False
+    """It is a `stop`, which stands for all the goals there."""
 
     def lemma(self, name: str) -> str:
         lines = [
@@ -37,7 +41,8 @@ class _Gap(BaseModel, frozen=True):
                 lines[-1] += f" {part}"
             else:
                 lines += textwrap.indent(part, "    ").split("\n")
-        return "\n".join(lines) + " := by\n  sorry\n\n"
+        omit = [f"omit {' '.join(self.included)} in"] if self.included else []
+        return "\n".join([*omit, *lines]) + " := by\n  sorry\n\n"
 
     def _grouped(self) -> Iterator[str]:
         """`(a b : T)` for `(a : T) (b : T)`."""
@@ -56,40 +61,45 @@ class _Gap(BaseModel, frozen=True):
         return f"exact {call}" if self.tactic else f"({call})"
 
 
-async def lifted(desk: Desk, plan: Plan, code: Code, holed: InnerSorry) -> str:
-    """The code with the new lemmas, each before the theorem that it came from."""
+async def lifted(desk: Desk, plan: Plan, code: Code, holed: InnerSorry) -> tuple[str, set[str]]:
+    """The code with the new lemmas, each before the command that it came from, and their names."""
     script, base = code.script, len(holed.context.text.encode())
-    request = {"bytes": [base + command.start for command in holed.commands]}
+    request = {"bytes": [base + command.extent[0] for command in holed.commands]}
     source = desk.source(holed.context, script.text())
     reply = await (await desk.ws.engine()).call("lift", source, request, desk.timeout)
     gaps = list(dict.fromkeys(map(_Gap.model_validate, reply["sorries"])))
-    # The tactic expands to the term, at the same place.
-    gaps = [g for g in gaps if g.tactic or not any(t.tactic and t.start == g.start for t in gaps)]
+    # The tactic expands to the term, and `stop` to the tactic, at the same place.
+    rank = {gap: gap.tactic + gap.rest for gap in gaps}
+    gaps = [g for g in gaps if not any(rank[h] > rank[g] and h.start == g.start for h in gaps)]
+    owner = {g: c for g in gaps for c in holed.commands if c.start <= g.start - base < c.stop}
+    gaps = sorted(owner, key=lambda gap: gap.start)
     if failed := [
         f"line {code.sent_line(script.line(g.start - base))}: {g.error}" for g in gaps if g.error
     ]:
         raise Refused(*(f"cannot lift the sorry at {why}" for why in failed))
     taken = {word for node in plan.nodes.values() for word in node.words}
     taken = taken.union(*(command.words for command in script.commands))
+    names: dict[_Gap, str] = {}
+    for gap in gaps:
+        stem = word if (word := last_part(owner[gap].name)).isidentifier() else "step"
+        names[gap] = next(x for n in itertools.count(1) if (x := f"{stem}_{n}") not in taken)
+        taken.add(names[gap])
     parts, at = [], 0
-    for command in holed.commands:
-        inside = [gap for gap in gaps if command.start <= gap.start - base < command.stop]
+    for extent, (command, *_) in itertools.groupby(holed.commands, lambda command: command.extent):
+        inside = [gap for gap in gaps if owner[gap].extent == extent]
         if not inside:
             raise Refused(
                 f"{command.name} has a sorry that is not written out, so it cannot be lifted"
             )
-        stem = last_part(command.name) if last_part(command.name).isidentifier() else "step"
-        fresh = (name for n in itertools.count(1) if (name := f"{stem}_{n}") not in taken)
-        names = dict(zip(sorted(inside, key=lambda gap: gap.start), fresh, strict=False))
-        taken.update(names.values())
-        parts += [script.text(at, command.start), *(gap.lemma(n) for gap, n in names.items())]
-        at = command.start
+        parts += [script.text(at, extent[0]), *(gap.lemma(names[gap]) for gap in inside)]
+        at = extent[0]
         # After `<;>`, one sorry stands for several goals.
-        for (start, stop), group in itertools.groupby(names, lambda gap: (gap.start, gap.stop)):
-            uses = [gap.use(names[gap]) for gap in group]
+        for (start, stop), same in itertools.groupby(inside, lambda gap: (gap.start, gap.stop)):
+            group = list(same)
+            uses, each = [gap.use(names[gap]) for gap in group], "all_goals " * group[0].rest
             parts += [
                 script.text(at, start - base),
-                f"(first | {' | '.join(uses)})" if uses[1:] else uses[0],
+                f"({each}first | {' | '.join(uses)})" if uses[1:] else each + uses[0],
             ]
             at = stop - base
-    return "".join([*parts, script.text(at)])
+    return "".join([*parts, script.text(at)]), set(names.values())

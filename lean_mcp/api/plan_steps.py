@@ -8,8 +8,8 @@ import anyio
 
 from lean_mcp.api.counterexample import counterexample
 from lean_mcp.api.plan_check import InnerSorry, check_code
-from lean_mcp.api.plan_code import Code, novelties, read_code, stages
-from lean_mcp.api.plan_desk import Desk, Refused
+from lean_mcp.api.plan_code import Code, novelties, read_code, stages, unlifted
+from lean_mcp.api.plan_desk import Desk, Refused, last_part
 from lean_mcp.api.plan_lift import lifted
 from lean_mcp.api.states import States
 from lean_mcp.api.tactics import AUTOMATION, Unreached, try_tactics
@@ -51,10 +51,9 @@ async def take(
             plan = desk.store.load()
             if number or site != code.site:
                 code = await read_code(desk, plan, text, node, site)
+            new = novelties(desk, plan, code, part, unlifted(desk, plan, node) if lift else set())
             with suppress(_Overtaken):
-                await _take_stage(
-                    desk, plan, node, novelties(desk, plan, code, part), changes, lift
-                )
+                await _take_stage(desk, plan, node, new, changes, lift)
                 break
 
 
@@ -68,16 +67,17 @@ async def _take_stage(
     except InnerSorry as holed:
         if not lift:
             raise
-        text, written = await lifted(desk, plan, code, holed), {c.name for c in code.declarations}
+        text, made = await lifted(desk, plan, code, holed)
         code = await read_code(desk, plan, text, goal, code.site, code.imports)
         try:
             nodes = await check_code(desk, plan, code)
         except Refused as refused:
             why = refused.summary
             raise Refused(f"the lifted proof fails, so state the lemmas yourself: {why}") from None
-        made = {node.name for node in nodes} - written
+        made = {node.name for node in nodes if last_part(node.name) in made}
         if not made.isdisjoint(desk.store.load().nodes):
             raise _Overtaken from None
+        nodes = _without_restatements(nodes, made)
         changes.lifted += made
     now = _commit(desk, plan, nodes)
     changes.declared += [node.name for node in nodes]
@@ -86,6 +86,23 @@ async def _take_stage(
             desk.store.log(node.name, "proved" if node.name in now.proofs else "sketched")
     if any(plan.nodes[n.name].kind == "answer" for n in nodes if n.name in plan.nodes):
         await _retry(desk, plan, now)
+
+
+def _without_restatements(nodes: list[Node], made: set[str]) -> list[Node]:
+    """A `sorry` that stands for all of its theorem makes no lemma: the theorem stays open."""
+    shapes = {node.name: node.shape for node in nodes if node.name in made}
+    same = {
+        need: node.name
+        for node in nodes
+        for step in node.steps
+        for need in step.needs
+        if shapes.get(need) == node.shape and not step.members
+    }
+    return [
+        node.model_copy(update={"steps": ()}) if node.name in same.values() else node
+        for node in nodes
+        if node.name not in same
+    ]
 
 
 def _commit(desk: Desk, seen: Plan, nodes: Sequence[Node]) -> Plan:

@@ -37,6 +37,8 @@ class Piece(BaseModel, frozen=True):
     needs: tuple[str, ...] = ()
     waits: int = 0
     """How many open goals it needed when it came."""
+    members: tuple[str, ...] = ()
+    """For a `mutual` block: the theorems that it proves together. It is a step of each."""
 
     @property
     def in_scope(self) -> str:
@@ -98,6 +100,27 @@ def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> dict[T, None
     return reached
 
 
+def _proved(options: list[tuple[str, Piece]]) -> dict[str, Piece]:
+    """The first option of each name that has all it needs, after those."""
+    missing = [set(piece.needs) for _, piece in options]
+    waiting = defaultdict(list)
+    for i, needs in enumerate(missing):
+        for need in needs:
+            waiting[need].append(i)
+    ready = [i for i, needs in enumerate(missing) if not needs]
+    proofs: dict[str, Piece] = {}
+    while ready:
+        first, piece = options[heapq.heappop(ready)]
+        names = piece.members or (first,)
+        for name in names if proofs.keys().isdisjoint(names) else ():
+            proofs[name] = piece
+            for i in waiting[name]:
+                missing[i].discard(name)
+                if not missing[i]:
+                    heapq.heappush(ready, i)
+    return proofs
+
+
 class Plan:
     """Never changed: a change makes a new one. `nodes` are in the order of their arrival."""
 
@@ -129,21 +152,13 @@ class Plan:
             options += [(name, piece) for piece in ((node.statement,) if whole else node.steps)]
             if (goal := self.goal_of[name]) != name:
                 options += [(name, node.restating(goal)), (goal, self.nodes[goal].restating(name))]
-        missing = [set(piece.needs) for _, piece in options]
-        waiting = defaultdict(list)
-        for i, needs in enumerate(missing):
-            for need in needs:
-                waiting[need].append(i)
-        ready = [i for i, needs in enumerate(missing) if not needs]
-        proofs: dict[str, Piece] = {}
-        while ready:
-            name, piece = options[heapq.heappop(ready)]
-            if name not in proofs:
-                proofs[name] = piece
-                for i in waiting[name]:
-                    missing[i].discard(name)
-                    if not missing[i]:
-                        heapq.heappush(ready, i)
+        options = [(name, piece) for name, piece in options if self._is_whole(piece)]
+        proofs = _proved(options)
+        # A file declares a theorem once, so a block is of use only in place of its members' proofs.
+        for block in [piece for _, piece in options if piece.members]:
+            rest = [(n, p) for n, p in options if n not in block.members or p.text == block.text]
+            if (more := _proved(rest)).keys() > proofs.keys():
+                options, proofs = rest, more
         return proofs
 
     @cached_property
@@ -173,7 +188,14 @@ class Plan:
         return "proved" if name in self.proofs else self.dead.get(name, ("open", ""))[0]
 
     def is_live(self, step: Piece) -> bool:
-        return not any(need in self.dead for need in step.needs)
+        return self._is_whole(step) and not any(need in self.dead for need in step.needs)
+
+    def _is_whole(self, step: Piece) -> bool:
+        """A block ends for all its members once it is taken from one."""
+        return all(
+            name in self.nodes and any(own.text == step.text for own in self.nodes[name].steps)
+            for name in step.members
+        )
 
     def goals_in(self, needs: Iterable[str]) -> list[str]:
         """The goals among these nodes and behind the definitions among them."""

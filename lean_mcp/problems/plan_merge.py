@@ -20,7 +20,8 @@ def merged(plan: Plan, nodes: Sequence[Node], max_depth: int, max_chain: int) ->
         goal = plan.goal_of[node.name]
         for step in node.steps if node.kind == "lemma" else ():
             # `theorem goal := copy` adds nothing if the copy has just been given a step itself.
-            if goal not in plan.proofs and not (goal in stepped and goal in plan.open_in(step)):
+            idle = goal in plan.proofs or (goal in stepped and goal in plan.open_in(step))
+            if step.members or not idle:
                 plan = _with_step(plan, node, step)
                 stepped.add(goal)
     try:

@@ -14,12 +14,14 @@ from safeverify.problem import Problem
 
 _PREFIX = "Lean.Parser.Command."
 NAMESPACE = f"{_PREFIX}namespace"
+MUTUAL = f"{_PREFIX}mutual"
 _SCOPING = {
     *(_PREFIX + kind for kind in ("namespace", "section", "end", "open", "variable")),
     *(_PREFIX + kind for kind in ("universe", "set_option", "include", "omit")),
     *(f"Lean.Parser.command{word}__" for word in ("Seal", "Unseal")),
 }
 _SHORT_PROOF_BYTES = 40
+_KEYWORD = re.compile(rb"\bmutual\b")
 
 
 def flat(text: str) -> str:
@@ -29,6 +31,15 @@ def flat(text: str) -> str:
 def after_name(signature: str) -> str:
     """For display only."""
     return re.sub(r"^(«.*?»|[^\s.:({\[]|\.(?!\{))*(\.\{.*?\})? ?(: )?", "", signature)
+
+
+class Block(BaseModel, frozen=True):
+    """The bytes of a `mutual` block."""
+
+    start: int
+    keyword: int
+    """After any `open … in`."""
+    stop: int
 
 
 class Command(BaseModel, frozen=True):
@@ -51,6 +62,13 @@ class Command(BaseModel, frozen=True):
     """How many sections and namespaces are open before it."""
     scopes: tuple[str, ...]
     """Their names after it, the innermost first."""
+    block: Block | None = None
+    """A block of theorems counts as one command for each. Any other has the name of its first."""
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The bytes of what Lean takes as one command."""
+        return (self.block.start, self.block.stop) if self.block else (self.start, self.stop)
 
     @property
     def scoping(self) -> bool:
@@ -78,6 +96,53 @@ class Script(BaseModel, frozen=True):
     def whole(self, command: Command) -> str:
         return self.text(command.start, command.stop)
 
+    def alone(self, command: Command, stop: int | None = None) -> str:
+        """Its text up to `stop`, as it would be written outside any block."""
+        prefix = self.text(command.block.start, command.block.keyword) if command.block else ""
+        return prefix + self.text(command.start, stop or command.stop).rstrip()
+
+    def joint(self, command: Command) -> list[Command]:
+        """The theorems with a proof in its block, if there are several."""
+        block = command.block
+        proved = [c for c in self.commands if c.block == block and not c.stub] if block else []
+        return proved if proved[1:] and command in proved else []
+
+    def unwrapped(self) -> str:
+        """The text with spaces for each `mutual` and its `end`."""
+        blocks = self._blocks().values()
+        openers = [(block.start, block.keyword + len("mutual")) for block in blocks]
+        return self._blanked([*openers, *((b.stop - len("end"), b.stop) for b in blocks)]).decode()
+
+    def with_members(self, unwrapped: "Script") -> "Script":
+        blocks = self._blocks()
+        commands: list[Command] = []
+        for command in self.commands:
+            block = blocks.get(command)
+            inner = [
+                c for c in unwrapped.commands if block and block.keyword < c.start < block.stop
+            ]
+            if inner and all(c.role == "theorem" for c in inner):
+                commands += [c.model_copy(update={"block": block}) for c in inner]
+            else:
+                name = next((c.name for c in inner if c.name), command.name)
+                commands.append(command.model_copy(update={"name": name}))
+        return self.model_copy(update={"commands": tuple(commands)})
+
+    def _blocks(self) -> dict[Command, Block]:
+        return {
+            c: Block(start=c.start, keyword=keyword.start(), stop=c.stop)
+            for c in self.commands
+            if c.kind == MUTUAL
+            and self.data.endswith(b"end", 0, c.stop)
+            and (keyword := _KEYWORD.search(self.data, c.start, c.stop))
+        }
+
+    def _blanked(self, ranges: Iterable[tuple[int, int]]) -> bytes:
+        data = bytearray(self.data)
+        for start, stop in ranges:
+            data[start:stop] = b"\n".join(b" " * len(x) for x in data[start:stop].split(b"\n"))
+        return bytes(data)
+
     def key(self, command: Command, stop: int | None = None) -> str:
         """For telling a repeated command, whatever its layout and docstring."""
         return flat(self.text(command.head, stop or command.stop))
@@ -90,11 +155,12 @@ class Script(BaseModel, frozen=True):
 
     def without(self, commands: Iterable[Command]) -> "Script":
         """With spaces for these and for the header, so that all else keeps its place."""
-        data, gone = bytearray(self.data), {command.start: command.stop for command in commands}
-        for start, stop in [(0, self.header_end), *gone.items()]:
-            data[start:stop] = b"\n".join(b" " * len(x) for x in data[start:stop].split(b"\n"))
+        gone = {command.start: command for command in commands}
         kept = tuple(command for command in self.commands if command.start not in gone)
-        return self.model_copy(update={"data": bytes(data), "commands": kept})
+        blocks = {command.block for command in kept} - {None}
+        ranges = [(c.start, c.stop) if c.block in blocks else c.extent for c in gone.values()]
+        data = self._blanked([(0, self.header_end), *ranges])
+        return self.model_copy(update={"data": data, "commands": kept})
 
     def in_effect(self, byte: int) -> list[Command]:
         """The scoping commands that it takes to restore the scope at a place."""
@@ -136,6 +202,11 @@ class Rendered:
         return self._owners[bisect.bisect(self._owners, line, key=lambda pair: pair[0]) - 1][1]
 
 
+def _stands_for(name: str, piece: Piece, pieces: Mapping[str, Piece]) -> bool:
+    """A block is written once, for its first member."""
+    return name == next((member for member in piece.members if member in pieces), name)
+
+
 class Frame:
     """A problem's text, less the declarations that it leaves to do: the plan's roots.
 
@@ -145,13 +216,17 @@ class Frame:
 
     def __init__(self, problem: Problem, script: Script) -> None:
         self.script = script
-        starts = [script.line(command.start) for command in script.commands]
+        starts = [script.line(command.extent[0]) for command in script.commands]
         self.items: dict[Command, int] = {}
         """For each root's command, its item in the problem."""
         for i in sorted({*problem.asked, *problem.holes}, reverse=True):
             line = problem.export.line_of(problem.items[i]) or 0
             named = [c for c in script.commands if c.name == problem.items[i].name]
             self.items[named[0] if named else script.commands[bisect.bisect(starts, line) - 1]] = i
+        # The theorems of a `mutual` block may rest on each other, so all are goals if one is.
+        blocks = {command.block for command in self.items} - {None}
+        stated = {problem.items[i].name: i for i in problem.stated}
+        self.items |= {c: stated[c.name] for c in script.commands if c.block in blocks}
         runs = itertools.groupby(script.commands, key=self.items.__contains__)
         self.sites = [list(run) for is_root, run in runs if is_root]
 
@@ -170,11 +245,12 @@ class Frame:
         text += "\n\n" if added and not at else ""
         for number, site in enumerate(self.sites[: None if upto is None else upto + 1]):
             for root in site:
-                between = self._between(at, root.start, stubs=upto is not None)
+                between = self._between(at, root.extent[0], stubs=upto is not None)
                 if (text := text + between).strip():
                     out.add(text.lstrip("\n") if root is site[0] else text.strip())
-                text, at = "", root.stop
+                text, at = "", root.extent[1]
             here = [(name, piece) for name, piece in pieces.items() if nodes[name].site == number]
+            here = [(name, piece) for name, piece in here if _stands_for(name, piece, pieces)]
             for scope, group in itertools.groupby(here, key=lambda pair: pair[1].scope):
                 named = list(group)
                 if scope.opening:

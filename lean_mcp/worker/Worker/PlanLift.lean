@@ -1,5 +1,5 @@
 import Worker.Fresh
-/-! The `lift` operation: states the goal of each `sorry` inside a theorem as a lemma. -/
+/-! The `lift` operation: states the goal of each `sorry` inside a declaration as a lemma. -/
 open Lean Elab Meta
 
 namespace Worker.Plan
@@ -28,14 +28,19 @@ def faithful (type : Expr) : MetaM String := do
     if ← readsAs text type then return text
   throwError "Lean cannot read back what it prints for{indentExpr type}"
 
-def lemmaFor (goal : Expr) (universes : List Name) : MetaM Json := do
+/-- A definition sees every section variable, and would gain as an argument any that it passed to
+the lemma. So only those in `taken` are kept. They come before the declaration's own name. -/
+def lemmaFor (goal : Expr) (universes taken : List Name) : MetaM Json := do
   let given ← instantiateLCtxMVars (← getLCtx)
+  let own := (given.findDecl? fun decl => if decl.isAuxDecl then some decl.index else none).getD 0
   let given := given.foldl (init := given) fun rest decl =>
-    if decl.isImplementationDetail then rest.erase decl.fvarId else rest
+    if decl.isImplementationDetail || decl.index < own && !taken.contains decl.userName
+    then rest.erase decl.fvarId else rest
   withLCtx given #[] <| withLocalInstances given.decls.toList.reduceOption <| withExposedNames do
     let goal ← instantiateMVars goal
     let closed ← mkForallFVars given.getFVars goal (usedLetOnly := false)
     if closed.hasMVar || closed.hasSorry then throwError "its goal has a hole or a `sorry` in it"
+    if closed.hasFVar then throwError "its goal mentions the declaration itself"
     unless ← isProp goal do throwError "it stands for data, not for a proof"
     let decls ← given.getFVars.mapM (·.fvarId!.getDecl)
     -- A signature has no place for a local definition, so from the first one on, all is claim.
@@ -57,7 +62,10 @@ def lemmaFor (goal : Expr) (universes : List Name) : MetaM Json := do
       renamed: $(arguments.any fun decl => (given.get! decl.fvarId).userName != decl.userName),
       universes: $((collectLevelParams {} closed).params.filter (!universes.contains ·)) }
 
-def liftedAt (before : Command.State) (context : ContextInfo) (info : Info) : IO (Option Json) := do
+def isStop (stx : Syntax) : Bool := stx.isOfKind ``Parser.Tactic.tacticStop_
+
+def liftedAt (before : Command.State) (taken : List Name) (context : ContextInfo) (info : Info) :
+    IO (List Json) := do
   let stated (mctx : MetavarContext) (x : MetaM Json) : IO Json := inScope before do
     setMCtx mctx
     -- Fresh variables must not take the names of those in the goal.
@@ -69,26 +77,28 @@ def liftedAt (before : Command.State) (context : ContextInfo) (info : Info) : IO
     Term.withAutoBoundImplicit <| Term.elabBinders scope.varDecls fun _ => Term.getLevelNames
   match info with
   | .ofTacticInfo info =>
-    let goal :: _ := info.goalsBefore | return none
-    stated info.mctxBefore (goal.withContext do lemmaFor (← goal.getType) universes)
+    (if isStop info.stx then info.goalsBefore else info.goalsBefore.take 1).mapM fun goal =>
+      stated info.mctxBefore (goal.withContext do lemmaFor (← goal.getType) universes taken)
   | .ofTermInfo info =>
-    stated context.mctx (withLCtx' info.lctx do lemmaFor (← inferType info.expr) universes)
-  | _ => return none
+    return [← stated context.mctx (withLCtx' info.lctx do lemmaFor (← inferType info.expr) universes taken)]
+  | _ => return []
 
-/-- For the theorems that start at the request's `bytes`. A lemma is printed for the scope before
-its theorem, where it will stand. -/
+/-- For the commands that start at the request's `bytes`. A lemma is printed for the scope before
+its command, where it will stand. -/
 def lift (r : Request) : IO Json := do
   let bytes ← r.get (Array Nat) "bytes"
   let found ← IO.mkRef #[]
   discard <| r.elaborateWith fun parsed state => do
     if bytes.contains parsed.first then
       let run ← r.run r.input parsed state
-      discard <| IO.wait run.outcome
-      for (context, info) in infosOf run.live.trees.get (isSorry ·.stx) do
-        let some stated ← liftedAt state context info | continue
-        found.modify (·.push <| stated.mergeObj <| json% {
-          start: $(startOf info.stx), stop: $(stopOf info.stx),
-          tactic: $(info matches .ofTacticInfo _) })
+      let names := ((← IO.wait run.outcome).getD {}).names
+      let taken := (names.filterMap run.after.env.toKernelEnv.find?).toList.flatMap (·.type.getForallBinderNames)
+      let included := (state.scopes.head!.includedVars.map (·.eraseMacroScopes)).eraseDups
+      for (context, info) in infosOf run.live.trees.get fun info => isSorry info.stx || isStop info.stx do
+        for stated in ← liftedAt state taken context info do
+          found.modify (·.push <| stated.mergeObj <| json% {
+            start: $(startOf info.stx), stop: $(stopOf info.stx), included: $included,
+            tactic: $(info matches .ofTacticInfo _), rest: $(isStop info.stx) })
     return if bytes.all (· ≤ parsed.first) then mkNullNode else parsed.stx
   return json% { sorries: $(← found.get) }
 
