@@ -29,7 +29,13 @@ from tools.soak.site import Site, call
 
 Ask = Callable[..., Awaitable[str]]
 
-_REWORDINGS = ("all_goals\n{0}", "first\n| fail\n|\n{0}", "skip\n{1}", "skip; ({2})", "{1} -- done")
+_REWORDINGS = (
+    "all_goals\n{0}",
+    "first\n| fail_if_success skip\n|\n{0}",
+    "skip\n{1}",
+    "skip; ({2})",
+    "{1} -- done",
+)
 _OTHERS = ("omega", "simp_all", "all_goals simp", "first | rfl | assumption", "exists 0", "trivial")
 _SETTINGS = {
     "conv": ("convSeq1Indented",),

@@ -95,6 +95,10 @@ STOPPED = """
       first
       | rfl
       | omega
+    example (n : Nat) : n = n := by
+      cases n with
+      | zero => rw [missing]; rfl
+      | succ k => first | rfl | omega
 """
 
 
@@ -118,5 +122,6 @@ async def test_nor_has_any_other_line_that_lean_passes_over(stopped, line):
 async def test_an_error_hides_only_what_it_stops(stopped):
     assert (await stopped(7)).startswith("GOALS 1\nbefore:\n  case right")
     assert (await stopped(3, column=5)).startswith("GOALS 1\n  case left")
+    assert "k + 1" in (reply := await stopped(35)) and reply.endswith("after: no goals")
     assert (await stopped(30)).startswith("GOALS 1")
     assert not (await stopped(31, column=5)).startswith("FAIL")

@@ -187,6 +187,7 @@ TWO_LINES = "have h : n < n + 1 := by\n  omega\nexact h"
             "have h : n < n + 1 := by\n      omega\n    exact h",
         ),
         (f"{BOTH}⟨by sorry, by omega⟩", TWO_LINES, None),
+        (f"{BOTH}by\n  constructor <;>\n    sorry", "omega\nskip", "(omega\n     skip)"),
         (f"{BOTH}by\n  constructor\n  · have := n\n    exact sorry\n  omega", TWO_LINES, None),
         (
             "example (n : Nat) : n < n + 2 := calc\n  n < n + 1 := sorry\n  _ < _ := by omega",
@@ -241,6 +242,11 @@ async def test_a_place_that_is_no_sorry_says_what_to_replace(lean):
     text = f"{BOTH}by\n  -- to do\n  rw [missing]\n  simp\nexample : False := by simp"
     reply = await attempt(lean, text, 2, "omega")
     assert reply == "SOLVED 1 of 1\n1 solved omega: replaces 3:3-4:7\ntried at 3:3"
+
+
+async def test_a_column_can_pick_the_tactic_after_a_combinator(lean):
+    reply = await attempt(lean, f"{BOTH}by\n  constructor <;> simp", 2, "omega", column=19)
+    assert reply == "SOLVED 1 of 1\n1 solved omega: replaces 2:19-2:23"
 
 
 async def test_errors_that_were_there_are_mentioned_and_hide_no_new_one(lean):

@@ -15,10 +15,10 @@ def unreached (live : Live) (notes : Array Note) (byte : Nat) : Bool :=
   let errors := (notes.filter (·.isError)).map fun note =>
     (live.map.ofPosition ⟨note.line, note.column - 1⟩).byteIdx
   let failedIn (step : Syntax) (before : Nat) := errors.any fun at_ => covers step at_ && at_ < before
-  let steps := stepsIn live.stx
-  let around := steps.filter (reaches · byte)
-  let stopped := errors.any (· < byte)
-  around.any (fun step => !ran step && (covers step byte || stopped && !steps.any (startOf · == byte)))
+  let around := (stepsIn live.stx).filter (reaches · byte)
+  -- After a branch that was not needed, the goals are those after the tactic that holds it.
+  let stopped := failedIn ((around.filter ran).back?.getD live.stx) byte
+  around.any (fun step => !ran step && (covers step byte || stopped))
     -- A later line of a tactic that failed, such as a case of `induction`.
     || around.back?.any fun step => covers step byte && failedIn step start
       && (step.find? fun part => part.getNumArgs == 0 && startsIn start stop part).isSome

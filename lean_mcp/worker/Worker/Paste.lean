@@ -33,9 +33,10 @@ def paste (r : Request) (text : String) : IO Json := do
   let input := splice doc.input start stop text
   let read (doc : Document) := parse input (doc.stage i).state (doc.parserAt i)
   let parsed ← read doc
-  let fits := if old.notes.isEmpty
-    then parsed.notes.isEmpty && around parsed.stx start (start + text.utf8ByteSize) == around old.stx start stop
-    else start + text.utf8ByteSize ≤ parsed.next.pos.byteIdx
+  let stop' := start + text.utf8ByteSize
+  let fits := if !old.notes.isEmpty then stop' ≤ parsed.next.pos.byteIdx else
+    parsed.notes.isEmpty && parsed.next.pos.byteIdx + stop == old.next.pos.byteIdx + stop'
+      && around parsed.stx start stop' == around old.stx start stop
   unless fits do return json% { fits: false }
   let doc ← r.prepare doc i parsed.shape.traits
   let some entry := doc.entries[i]? | throw (.userError "no command there")
@@ -50,7 +51,9 @@ def paste (r : Request) (text : String) : IO Json := do
   -- `dsimp` uses a theorem only while its proof is spelled `rfl`.
   let wasRfl := slice doc.text start stop == "rfl"
     && (old.stx.find? fun body => isBody body && startOf body[1] == start).isSome
-  let spreads := parsed.shape.role == .other || wasRfl || entry.result.names.any changed
+  -- After a syntax error, the command may end elsewhere.
+  let spreads := parsed.shape.role == .other || wasRfl || !old.notes.isEmpty
+    || entry.result.names.any changed
   return json% { fits: true, spreads: $spreads,
                  command: $(report parsed.line parsed.shape.name parsed.notes outcome) }
 

@@ -21,9 +21,13 @@ def tacticsIn (stx : Syntax) : Array Syntax := (blocksIn stepsIndex? stx).flatte
 /-- The steps of each tactic block and `conv` block. -/
 def allBlocks : Syntax → Array (Array Syntax) := blocksIn fun stx => stepsIndex? stx <|> convIndex? stx
 
+/-- The tactics on the right of `<;>`. -/
+def chainedIn (stx : Syntax) : Array Syntax :=
+  (collect stx (·.isOfKind ``Parser.Tactic.«tactic_<;>_»)).map (·[2])
+
 /-- In the order of the text, so a step comes before those nested in it. -/
 def stepsIn (stx : Syntax) : Array Syntax :=
-  (allBlocks stx).flatten.filter (startOf · |>.isSome)
+  ((allBlocks stx).flatten ++ chainedIn stx).filter (startOf · |>.isSome)
     |>.qsort fun a b => (startOf a).getD 0 < (startOf b).getD 0
 
 def covers (stx : Syntax) (byte : Nat) : Bool :=
@@ -31,7 +35,7 @@ def covers (stx : Syntax) (byte : Nat) : Bool :=
 
 /-- Also in the space and comments that follow it. -/
 def reaches (stx : Syntax) (byte : Nat) : Bool :=
-  (startOf stx).any (· ≤ byte) && (stopOf stx).any (byte ≤ · + stx.getTrailingSize)
+  (startOf stx).any (· ≤ byte) && (stopOf stx).any (byte < · + max 1 stx.getTrailingSize)
 
 def startsIn (start stop : Nat) (stx : Syntax) : Bool :=
   (startOf stx).any fun at_ => start ≤ at_ && at_ < stop
@@ -47,7 +51,7 @@ def findTarget (stx : Syntax) (start stop : Nat) (byte? : Option Nat) : Option (
   let steps := stepsIn stx
   let pointed := byte?.bind fun byte => sorries.find? (covers · byte)
     <|> steps.find? (fun step => startOf step == byte)
-    <|> (sorries.filter (startsIn start stop)).find? (reaches · byte)
+    <|> (sorries.filter (startsIn start stop)).find? (reaches · (min byte (stop - 1)))
     <|> (steps.filter fun step => covers step byte && startsIn start stop step).back?
   let start := byte?.getD start
   let later := startsIn start ((stopOf stx).getD 0)

@@ -210,7 +210,8 @@ def tryTactics (r : Request) : IO Json := do
     { scope with opts := warningAsError.set scope.opts false } }
   attempts.set #[]
   let place := doc.input.fileMap.toPosition ⟨(startOf target).getD 0⟩
-  let several : Bool := 1 < entry.result.holes.countP fun hole =>
+  let chained := !isSorry target && (chainedIn parsed.stx).any (sameNode target)
+  let several : Bool := chained || 1 < entry.result.holes.countP fun hole =>
     hole.line + entry.line == place.line + entry.ranAt && hole.column == place.column + 1
   trying.set (r, state.env, several)
   let run ← r.run input { parsed with stx := spliceAt target new parsed.stx } state old?
