@@ -208,7 +208,8 @@ async def run(
             tally["pastes"] += len(edits)
             tally["WRONG pastes"] += await _confirm(toolchain.lean, file, text, edits)
         tally["files"] += bool(wanted)
-        print(f"{path.relative_to(library)}: {tally['places']} places so far", flush=True)
+        so_far = (f"{tally[key]} {key}" for key in ("places", "pastes", "WRONG pastes"))
+        print(f"{path.relative_to(library)}: so far {', '.join(so_far)}", flush=True)
     return tally
 
 

@@ -31,7 +31,7 @@ OPERATIONS: dict[str, Callable[[View, Json], Awaitable[Json]]] = {
     "declarations": reading.declarations,
     "describeImported": searching.describe,
     "describeOwn": searching.describe,
-    "goals": reading.goals,
+    "goals": trying.goals,
     "importedModules": searching.imported_modules,
     "lookup": naming.lookup,
     "ownDeclarations": searching.own_declarations,
