@@ -179,7 +179,11 @@ TWO_LINES = "have h : n < n + 1 := by\n  omega\nexact h"
         ("def d (xs : Array Nat) (_ : 2 < xs.size) := xs[1]'sorry", "omega", "(by omega)"),
         ("example : (∃ n, n = 2) ∧ True := ⟨sorry, trivial⟩", "exists 2", "(by exists 2)"),
         (f"{BOTH}by\n  constructor\n  sorry\n  omega", "all_goals simp", "focus all_goals simp"),
-        (f"{BOTH}by constructor; sorry; omega", "first | rfl | omega", "(first | rfl | omega)"),
+        (
+            "example (n : Nat) : n = n ∧ n < n + 1 := by constructor; sorry; omega",
+            "first | rfl | omega",
+            "(first | rfl | omega)",
+        ),
         (f"{BOTH}by constructor <;> sorry", "skip; omega", "(skip; omega)"),
         (
             f"{BOTH}by\n  constructor\n  · sorry\n  · omega",

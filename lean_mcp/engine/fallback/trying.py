@@ -61,15 +61,19 @@ async def _target(layout: Layout, line: int, column: int | None) -> Sorry | None
     return sorry if tactic is None else Sorry(tactic, tactic, None)
 
 
-def _block_end(view: View, at: int, stop: int) -> int:
-    """A guess from indentation. A paste over a wrong range does not compile."""
+def _step_ends(view: View, at: int, stop: int) -> list[int]:
+    """Where this tactic and the later ones of its block end, as a guess from indentation.
+
+    A paste over a wrong range does not compile.
+    """
     line, column = view.place(at)
-    end = view.line_end(line)
+    ends = [view.line_end(line)]
     for number, text in enumerate(view.lines[line : view.place(stop)[0]], line + 1):
         if text[: column - 1].strip():
             break
-        end = view.line_end(number) if text.strip() else end
-    return min(end, stop)
+        if text.strip():
+            ends = [*(ends if text[:column].strip() else ends[:-1]), view.line_end(number)]
+    return [min(end, stop) for end in ends]
 
 
 def _passing_over(view: View, at: int) -> str:
@@ -117,7 +121,7 @@ async def locate(view: View, line: int, column: int | None) -> Place | None:
     notes = reading.notes_by_command(layout).get(layout.span(row)[0], [])
     hole = target.start != target.stop
     facts = {"line": row, "column": column, "term": bool(target.goal), "inline": inline}
-    ends = [view.place(target.stop if hole else _block_end(view, target.start, stop))]
+    ends = [*map(view.place, [target.stop] if hole else _step_ends(view, target.start, stop))]
     return Place(
         before + ("(by focus" if target.goal else "(focus"),
         f"){rest}{changed(target.stop, stop)}{FENCE}#print axioms {name}",
@@ -184,8 +188,8 @@ async def goals(view: View, request: Json) -> Json:
     if any(
         note["severity"] == "error" and note["line"] < line for note in reply["command"]["notes"]
     ):
-        place = await locate(view, line, request.get("column"))
-        on_line = place and place.facts["line"] == line
-        if place and on_line and "unreached" in await attempt(view.server, place, ["skip"]):
+        places = [await locate(view, line, column) for column in (request.get("column"), None)]
+        place = next((place for place in places if place and place.facts["line"] == line), None)
+        if place and "unreached" in await attempt(view.server, place, ["skip"]):
             return reply | {"before": None, "after": None, "expected": None, "unreached": True}
     return reply
