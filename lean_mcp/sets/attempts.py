@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lean_mcp.engine.source import normalise
 from lean_mcp.sets import fences, skim
 
-_IMPORT = re.compile(r"^ *+(?:(?:public |meta )*import [A-Z«]|module *$|prelude *$)", re.M)
+_IMPORT = re.compile(r"(?:\A\s*+|^)(?:(?:public |meta )*import [A-Z«]|module *$|prelude *$)", re.M)
 _SORRY = re.compile(r"(?<![\w.'«])(?:sorry|admit)(?![\w'!?])")
 _STOPS_SHORT = re.compile(r"(?::=|(?<![\w.'])by)\Z")
 _BY = re.compile(r"(?<![\w.'])by(?![\w'])")
@@ -20,7 +20,7 @@ _OPENING = re.compile(r"\s*+(:=)?\s*+(by(?![\w']))?")
 _WANTS_TERM = re.compile(r"(?::=|[(⟨,'▸]|<\||\b(?:exact|from|then|else))\Z")
 _THOUGHTS_END = re.compile(r"</think(?:ing)?>")
 _END_TOKEN = re.compile(r"</s>|<[|｜][\w▁]+[|｜]>|</?answer>")
-_LEAN = ("lean", "lean4", "tactics")  # Kimina-Prover writes the last.
+_LEAN = ("lean", "tactics")  # Kimina-Prover writes the last.
 
 
 def extract_code(completion: str, statement: str = "") -> str:
@@ -34,9 +34,9 @@ def extract_code(completion: str, statement: str = "") -> str:
     lead, blocks = fences.split(answer)
     if thoughts and not blocks and not _is_code(lead) and "<think" not in thoughts[0]:
         lead = fences.split(thoughts[0])[0] if "```" in thoughts[0] else lead
-    lean = [b.code for b in blocks if b.language in _LEAN and b.code.strip()]
+    lean = [b.code for b in blocks if b.language.startswith(_LEAN) and b.code.strip()]
     plain = [b.code for b in blocks if not b.language and b.code.strip()]
-    for code in reversed([_without_prose(lead), *plain, *lean]):
+    for code in reversed([_without_prose(lead), *(b.code for b in blocks), *lean]):
         if _restates(code, statement) and not _is_continuation(code):
             return code
     if _is_code(lead) and not (_SORRY.search(skim.masked(lead)) and lean):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from lean_mcp.sets import skim
 
-_FENCE = re.compile(r"```++|^~~~++(?=\w*$)", re.M)
+_FENCE = re.compile(r"(?<!-- )(?<!`)```++|^~~~++(?=\w*$)", re.M)
 _INFO = re.compile(r"[ \t]*+([\w+-]*+)(?: 4|[ \t]++[{\w]++=.*)?[ \t]*+$", re.M)
 _LEAN_ON_THE_LINE = re.compile(r"(lean4?) ++", re.I)
 
@@ -67,7 +67,7 @@ def _closes_the_prompt(text: str, fences: list[_Fence]) -> bool:
         return False
     following = skim.masked(text[first.stop : others[0].start if others else len(text)])
     if not skim.starts_as_code(following):
-        return not skim.commands(following) or bool(skim.commands(lead))
+        return skim.starts_as_code(lead) or bool(skim.commands(lead)) or not following.strip()
     if not skim.starts_as_code(lead):
         return False
     # Both sides could be code. Then it closes if the plain fences after it make pairs.

@@ -30,13 +30,13 @@ _COMMAND = re.compile(
 _PROSE = re.compile(r"^(?:[A-Z][a-z']*[,:!]?(?: [a-z`$]|$)|#+ |\*\*|\d\. |</?\w|\\|-/|\$)", re.M)
 # English words, the end of a sentence, or a script that Lean's names cannot use.
 _WORDS = re.compile(
-    r" (?:the|is|are|we|of|to|your?) |\w\w[.:]\Z|\A(?:[A-Z]\w*(?![\w.'])|[-*#>=_])"
-    r"|[\u0400-\u0e7f\u3000-\ud7af]"
+    r" (?:the|is|are|we|of|to|your?) |\A(?!have |suffices |obtain |theorem |lemma ).*\w\w[.:]\Z"
+    r"|\A(?:[A-Z]\w*(?![\w.'])|[-*#>=_])|[\u0400-\u0e7f\u3000-\ud7af]"
 )
 
 # Tactics are named by plain words. Hypotheses tend to be short, and lemmas to have a dot.
 _TACTIC = re.compile(
-    r"[·•]|<;>|\. |\(|(?!(?:at|using|with|only|from|by|fun|then|else|generalizing|where|this"
+    r"[·•]|\. |\(|(?!(?:at|using|with|only|from|by|fun|then|else|generalizing|where|this"
     r"|termination_by|decreasing_by)\b)(?:rw|if|[a-z][a-zA-Z0-9_]{2,}+)(?![.\w])"
 )
 _NO_TERM = re.compile(
@@ -165,10 +165,12 @@ def _first_column(lines: list[_Line]) -> int:
     first, *rest = lines
     if not rest:
         return 0
-    margin = min(line.column for line in rest)
-    column = min((line.column for line in rest if line.starts_tactic), default=None)
+    second = rest[0]
+    column = min((line.column for line in rest if line.starts_tactic), default=second.column + 1)
+    if column > second.column and second.text.startswith("<;>"):
+        return second.column
     opens = first.text.startswith(("·", ". ")) or _GOES_ON.search(first.text[-12:])
-    inside = opens and rest[0].column == column and not rest[0].text.startswith(("·", ". "))
-    if column is None or inside or (_CLOSES.match(first.text) and column):
-        return max(0, margin - 2)
+    inside = opens and second.column == column and not second.text.startswith(("·", ". "))
+    if column > second.column or inside or (_CLOSES.match(first.text) and column):
+        return max(0, min(line.column for line in rest) - 2)
     return column
