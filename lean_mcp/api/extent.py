@@ -112,7 +112,12 @@ class Extent:
         """In order. An old clause stays, unless the proof has one of its kind. Raises `Doubt`."""
         text = self._text
         given = f":={proof}" if proof.startswith("\n") else f":= {proof.lstrip()}"
-        new = list(_divide(given, _code(given, 0, len(given))))
+        # The clauses of a declaration that follows the proof are not the proof's.
+        own = itertools.takewhile(
+            lambda token: not (token.first and token.text in _DECLARING),
+            _code(given, 0, len(given)),
+        )
+        new = list(_divide(given, own))
         new[-1].stop = len(given)
         # Each takes the comments and spaces before it.
         leads = [0, *(piece.stop for piece in new[:-1])]

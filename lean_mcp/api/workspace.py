@@ -227,6 +227,8 @@ class Workspace:
                 try:
                     with draft.open("xb") as file:
                         file.write(data)
+                        file.flush()
+                        os.fsync(file.fileno())  # Else a power cut can leave an empty file.
                     with suppress(FileNotFoundError):
                         shutil.copymode(path, draft)
                     draft.replace(path)

@@ -49,6 +49,8 @@ class Reply:
 
     def noting(self, *notes: str) -> "Reply":
         """With these lines at its end, where clipping spares them."""
+        if not notes:
+            return self
         foot = "".join(f"\n{note}" for note in notes)
         return replace(self, text=clip(self.text, MAX_BYTES + 300 - size(foot)) + foot)
 
@@ -155,6 +157,7 @@ class Job:
     def _start(self) -> None:
         self.activity = Activity(self.agent, detached=not self.waiting, written=self.written)
         self.done = False
+        self._wrote_earlier = bool(self.written)
         self._reply: Reply | None = None
         """Stays None if the work is cancelled."""
         self._began = time.time_ns()
@@ -187,8 +190,8 @@ class Job:
                         yield path
 
     def _notes(self, reply: Reply) -> Iterator[str]:
-        if reply.is_error and self.written:
-            yield f"Written before this error: {', '.join(path.name for path in self.written)}."
+        if self.written and (reply.is_error or (self._wrote_earlier and not self.edit)):
+            yield f"Before that, this call wrote {', '.join(path.name for path in self.written)}."
         elif self.edit and any(on_disk(path) != w.after for path, w in self.written.items()):
             yield "The edit was written, and the file has changed since. This is its text now."
         if (earlier := self._stored) and earlier is not reply:

@@ -102,6 +102,13 @@ async def test_what_follows_a_proof_stays(lean, body, after):
     assert lean.read(path) == f"theorem t : 0 < 1 := by decide{after}"
 
 
+async def test_the_where_of_a_declaration_after_the_proof_replaces_nothing(lean):
+    path = lean.write("def a : Nat := go\nwhere go := 1")
+    proof = "go\ninstance : Inhabited Nat where default := 2"
+    await lean("lean_edit", path=path, declaration="a", proof=proof)
+    assert lean.read(path) == f"def a : Nat := {proof}\nwhere go := 1"
+
+
 DOWN = "def a (n : Nat) : Nat := if h : n = 0 then 0 else a (n - 1)"
 
 

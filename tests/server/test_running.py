@@ -13,7 +13,7 @@ from lean_mcp.server import calls
 from lean_mcp.server.app import TOOLS
 from lean_mcp.server.stats import Stats
 from lean_mcp.settings import Settings
-from tests.agent import Agent, make_project
+from tests.agent import LAKEFILE, Agent, make_project
 from tests.processes import gated, server, until
 from tools.soak.site import Site
 
@@ -33,6 +33,7 @@ def rushed(tmp_path_factory, engine):
 @pytest.fixture(scope="module")
 async def agent(rushed, lean):
     # Async fixtures must nest, so `lean`, which outlives this one, has to start first.
+    await lean("lean_run", code="")  # Polling would only slow the worker's first build.
     async with rushed.stdio() as client:
         yield Agent(client, rushed.root)
 
@@ -168,6 +169,14 @@ async def test_a_problem_is_changed_once_and_no_old_view_of_it_is_replayed(agent
     [store] = rushed.settings["data_dir"].rglob("*.sqlite")
     with closing(sqlite3.connect(store)) as db:
         assert db.execute("SELECT count(*) FROM receipts").fetchone() == (2,)
+
+
+async def test_an_error_after_the_write_says_that_it_was_written(agent):
+    assert await agent("lean_compile", path="Lib.lean") == "PASS"
+    agent.write("name = ", "lakefile.toml")
+    reply = await agent.error("lean_edit", path="Lib/New.lean", new=PROVED)
+    agent.write(LAKEFILE, "lakefile.toml")
+    assert reply.endswith("this call wrote New.lean.") and agent.read("Lib/New.lean") == PROVED
 
 
 async def test_what_nobody_collects_expires_unwritten(tmp_path, monkeypatch, engine):
