@@ -241,6 +241,13 @@ async def test_declarations_are_found_by_full_name_and_inside_mutual(lean):
     assert await lean("lean_edit", path=path, declaration="A.t", proof="rfl") == "PASS"
 
 
+async def test_a_broken_declaration_has_its_full_name(lean):
+    text = "def a := 0\nnamespace A.B\nsection S\ndef a : Nat := {}\n"
+    path = lean.write(text.format("(Nat.$ zero : Nat from)"))
+    assert await lean("lean_edit", path=path, declaration="A.B.a", proof="1") == "PASS"
+    assert lean.read(path) == text.format("1")
+
+
 async def test_new_alone_creates_a_file(lean):
     assert await lean("lean_edit", path="Lib/New/Made.lean", new="def made := 1\n") == "PASS"
     assert lean.read("Lib/New/Made.lean") == "def made := 1\n"

@@ -33,7 +33,7 @@ def rushed(tmp_path_factory, engine):
 @pytest.fixture(scope="module")
 async def agent(rushed, lean):
     # Async fixtures must nest, so `lean`, which outlives this one, has to start first.
-    await lean("lean_run", code="")  # Polling would only slow the worker's first build.
+    await lean("lean_run", code="def a := 1")  # Polling would slow the worker's first build.
     async with rushed.stdio() as client:
         yield Agent(client, rushed.root)
 

@@ -68,6 +68,7 @@ class Layout:
         self.keywords = dict(self._keywords(tokens))
         self._extents = [view.extent(symbol["range"]) for symbol in symbols(tree)]
         scopes = {symbol["range"]["start"]["line"] for symbol in symbols(tree, scopes=True)}
+        self._scopes = [(*view.extent(s["range"]), s["name"]) for s in symbols(tree, scopes=True)]
         spans = [
             (fold["startLine"] + 1, fold["endLine"] + 1)
             for fold in folds
@@ -150,4 +151,13 @@ class Layout:
                 if name := defined.get(at) or (after and defined.get(after.start(1))):
                     yield Head(at, word, name)
             elif after and after.start(1) not in self.keywords:
-                yield Head(at, word, defined.get(after.start(1), after[1].removesuffix(".")))
+                written = after[1].removesuffix(".")
+                yield Head(at, word, defined.get(after.start(1)) or self._full_name(at, written))
+
+    def _full_name(self, at: int, written: str) -> str:
+        """For a declaration that is too broken for Lean to have named it."""
+        if written.startswith("_root_.") or not written:
+            return written.removeprefix("_root_.")
+        around = (scope for scope in self._scopes if scope[0] <= at < scope[1])
+        spaces = [name for start, _, name in around if self.keywords.get(start) == "namespace"]
+        return ".".join([*spaces, written])
