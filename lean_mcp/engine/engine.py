@@ -157,7 +157,10 @@ class Engine:
             try:
                 async with self._pool.lease(claim) as worker:
                     try:
-                        return await worker.call(fields, source, seconds, tactic_seconds)
+                        reply = await worker.call(fields, source, seconds, tactic_seconds)
+                        if role == "edit":
+                            self._project.keep_certificates(worker.child, source.path)
+                        return reply
                     finally:
                         if (worker.retired or not worker.child.alive) and not self._closed:
                             spare = Claim(self.spawn, key, _NOTHING, load, activity=Activity())

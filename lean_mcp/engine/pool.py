@@ -208,7 +208,7 @@ class Pool:
         """First the agent that holds the fewest workers, then the one served longest ago."""
         self._dispatched = now = anyio.current_time()
         for slot in self._idle():
-            if not (slot.worker and slot.worker.child.alive):
+            if not (slot.worker and slot.worker.child.alive) or slot.worker.child.outdated:
                 self._drop(slot)
         held = Counter(slot.holder.activity.agent for slot in self._slots if slot.holder)
         rest = list(self._waiting)

@@ -17,11 +17,11 @@ from pathlib import Path
 import psutil
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _DELETE_SELF, _MOVE_SELF = 0x2, 0x4, 0x8, 0x400, 0x800
-_FOLDER_EVENTS = _DELETE_SELF | _MOVE_SELF
+FOLDER_EVENTS = _DELETE_SELF | _MOVE_SELF
 # Being renamed over or unlinked changes a file's link count, which is an attribute.
-_FILE_EVENTS = _FOLDER_EVENTS | _MODIFY | _ATTRIB | _CLOSE_WRITE
-_EVENT = struct.Struct("iIII")  # No name follows, since no folder's entries are watched.
-_OVERFLOW = -1
+FILE_EVENTS = FOLDER_EVENTS | _MODIFY | _ATTRIB | _CLOSE_WRITE
+_EVENT = struct.Struct("iIII")  # The last is the length of the name that follows.
+OVERFLOW = -1
 _LOCAL = {"bcachefs", "btrfs", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
 
 
@@ -47,13 +47,13 @@ class _Queue:
     def watch(self, files: Sequence[str]) -> Watch | None:
         parents = {Path(folder) for folder in {file.rpartition("/")[0] for file in files}}
         folders = sorted({str(up) for parent in parents for up in (parent, *parent.parents)})
-        if self._fd < 0 or not _all_local(parents):
+        if self._fd < 0 or not all_local(parents):
             return None
         self.drain()
         descriptors = set()
-        for paths, events in ((folders, _FOLDER_EVENTS), (files, _FILE_EVENTS)):
+        for paths, mask in ((folders, FOLDER_EVENTS), (files, FILE_EVENTS)):
             for path in paths:
-                descriptor = self._libc.inotify_add_watch(self._fd, os.fsencode(path), events)
+                descriptor = self._libc.inotify_add_watch(self._fd, os.fsencode(path), mask)
                 if descriptor < 0 or os.path.islink(path):  # noqa: PTH114 (faster)
                     return None
                 descriptors.add(descriptor)
@@ -62,17 +62,26 @@ class _Queue:
         return watch
 
     def drain(self) -> None:
-        while True:
-            try:
-                data = os.read(self._fd, 256 * _EVENT.size)
-            except BlockingIOError:
-                return
-            seen = {event[0] for event in _EVENT.iter_unpack(data)}
+        if seen := events(self._fd):
             for watch in self._watches:
-                watch.touched |= _OVERFLOW in seen or not seen.isdisjoint(watch.descriptors)
+                watch.touched |= OVERFLOW in seen or not seen.isdisjoint(watch.descriptors)
 
 
-def _all_local(folders: set[Path]) -> bool:
+def events(queue: int) -> set[int]:
+    """Empties a queue, and gives the descriptors of the watches that had an event."""
+    seen: set[int] = set()
+    while True:
+        try:
+            data, at = os.read(queue, 4096), 0
+        except BlockingIOError:
+            return seen
+        while at < len(data):
+            descriptor, _, _, name_bytes = _EVENT.unpack_from(data, at)
+            seen.add(descriptor)
+            at += _EVENT.size + name_bytes
+
+
+def all_local(folders: set[Path]) -> bool:
     kinds = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
     return all(
         next((kinds[str(up)] for up in (folder, *folder.parents) if str(up) in kinds), "") in _LOCAL

@@ -3,7 +3,6 @@
 Lake runs in the sandbox whenever it loads the project, since a lakefile.lean is code too.
 """
 
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,27 +12,30 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import dependencies
-from lean_mcp.project.header import Import, module_name, name_parts
+from lean_mcp.project import checkouts
+from lean_mcp.project.dependencies import Dependencies
+from lean_mcp.project.header import Import
 from lean_mcp.project.lakefile import Lakefile, Options
-from lean_mcp.project.lakelog import ImportFailure, ImportsFailed, failures, report_progress
+from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
+from lean_mcp.project.lakerun import LakeRunner, errors_of, header_json
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
-from lean_mcp.project.locks import lock_for, locked
 from lean_mcp.project.manifest import (
     MANIFEST,
     Entry,
     Package,
+    has_checkouts,
     lakefile_in,
     package_of,
     read_packages,
     with_lake_dirs,
     write_manifest,
 )
-from lean_mcp.project.process import Finished, run
+from lean_mcp.project.process import run
 from lean_mcp.project.records import RunFolder
 from lean_mcp.project.root import SCRATCH_LAKEFILE
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.project.unasked import require_call
 
 __all__ = ["Answer", "ImportFailure", "ImportsFailed", "Lake", "Setup"]
 
@@ -68,7 +70,7 @@ class Lake:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._root = launcher.root
-        self._lake = (launcher.toolchain.lake, "--no-ansi", "--keep-toolchain")
+        self._runner = LakeRunner(launcher)
         self._untouched_scratch = False
 
     async def load(self, progress: Progress) -> Layout:
@@ -83,8 +85,7 @@ class Lake:
             lib = root / ".lake" / "build" / "lib" / "lean"
             return Layout(root, toolchain, [], (root,), (lib,), Lakefile(root, SCRATCH_LAKEFILE))
         packages = read_packages(root)
-        for package in packages:
-            await dependencies.fetch(self._launcher, package, progress)
+        await checkouts.provide(self._launcher, packages, progress)
         printed = await self._configure(root, ["env"], packages)
         env = dict(line.partition("=")[::2] for line in printed.splitlines())
 
@@ -102,7 +103,9 @@ class Lake:
 
         lakefile = await self._read_lakefile(file, packages)
         sources, libs = folders("LEAN_SRC_PATH"), folders("LEAN_PATH")
-        return Layout(root, toolchain, packages, sources, libs, lakefile)
+        layout = Layout(root, toolchain, packages, sources, libs, lakefile)
+        self._launcher.build_dirs(layout)  # A worker can read only those that exist at its start.
+        return layout
 
     async def setup_file(
         self, layout: Layout, path: Path | None, imports: Sequence[Import], progress: Progress
@@ -110,13 +113,21 @@ class Lake:
         """Build these imports of the file at `path`, which need not exist."""
         if layout.lakefile is None or (self._untouched_scratch and not imports):
             return Answer()
-        _require_mathlib_build(layout, imports)
-        args = ["setup-file", str(path or self._root / "_stdin"), "-"]
-        result = await self._build(layout, args, progress, _header(imports))
-        if result.code != 0 and await self._build_dependencies(layout, imports, result, progress):
-            result = await self._build(layout, args, progress, _header(imports))
+        args, header = ["setup-file", str(path or self._root / "_stdin"), "-"], header_json(imports)
+        dependencies = Dependencies(self._launcher, layout, progress)
+        # The first run must change neither a dependency nor Mathlib.
+        only_look = not dependencies.out_of_reach()
+        first = ["--no-build", *args] if only_look else args
+        result = await self._runner.build(layout, first, progress, header)
         if result.code != 0:
-            errors = _errors(result, layout)
+            built = await dependencies.prepare(imports, result)
+            if built and self._launcher.dependency_config_dirs(layout.packages):
+                # Those now fit the workspace in which the dependencies were built.
+                await self._configure(self._root, ["env"], layout.packages)
+            if built or only_look:
+                result = await self._runner.build(layout, args, progress, header)
+        if result.code != 0:
+            errors = errors_of(result, layout)
             folder = layout.lakefile.build_dir
             if self._launcher.sandbox and folder not in self._launcher.build_dirs(layout):
                 advice = f"The sandbox does not let Lake write {folder}; put buildDir in .lake."
@@ -129,54 +140,16 @@ class Lake:
         except ValidationError as error:
             raise LeanMcpError(f"Cannot read the answer of `lake setup-file`: {error}") from error
 
-    async def _build(
-        self, layout: Layout, args: list[str], progress: Progress, stdin: bytes = b""
-    ) -> Finished:
-        write = self._launcher.build_dirs(layout)
-        launch = self._launcher.confined([*self._lake, *args], layout.packages, write=write)
-        return await run(launch, stdin=stdin, on_line=report_progress(progress))
-
-    async def _build_dependencies(
-        self, layout: Layout, imports: Sequence[Import], failed: Finished, progress: Progress
-    ) -> bool:
-        """If the build may have failed for want of writing to dependencies, build those apart."""
-        fixed = [package for package in layout.packages if not package.editable]
-        if not (fixed and self._launcher.sandbox):
-            return False
-        errors = _errors(failed, layout)
-        if any(error.path and layout.is_own(self._root / error.path) for error in errors):
-            return False
-        sources = {i.module: layout.source_of(i.module) for i in imports}
-        own = [module for module, file in sources.items() if file and layout.is_own(file)]
-        if own:
-            query = ["query", *(f"+{module}:transImports" for module in own)]
-            for line in (await self._build(layout, query, progress)).stdout.split("\n"):
-                sources[module_name(name_parts(line))] = layout.source_of(line)
-        needed = [Import(m) for m, file in sources.items() if file and not layout.is_own(file)]
-        if not needed:
-            return False
-        _require_mathlib_build(layout, needed)
-        progress("Building dependencies")
-        with dependencies.workspace_of(fixed, self._launcher.settings.cache_dir) as workspace:
-            launch = self._launcher.confined(
-                # The project's lakefile can write where an older Lake keeps theirs compiled.
-                [*self._lake, "--reconfigure", "setup-file", "_stdin", "-"],
-                fixed,
-                write=[workspace, *with_lake_dirs([package.folder for package in fixed])],
-                cwd=workspace,
-            )
-            # Projects that share these dependencies, as those of named tokens do, take turns.
-            lock = lock_for(
-                self._launcher.settings.cache_dir, min(p.folder for p in fixed) / ".lake"
-            )
-            async with locked(lock, lambda: progress("Waiting for another build of dependencies")):
-                result = await run(launch, stdin=_header(needed), on_line=report_progress(progress))
-        if result.code != 0:
-            advice = "A dependency did not build. If it needs the network, run `lake build` once."
-            raise ImportsFailed([*_errors(result, layout), ImportFailure(None, 1, 1, advice)])
-        if self._launcher.dependency_config_dirs(fixed):  # Those now fit the other workspace.
-            await self._configure(self._root, ["env"], layout.packages)
-        return True
+    def other_inputs(self, layout: Layout, answer: Answer) -> list[Path | str]:
+        """The files other than Lean sources that this answer may have been built from."""
+        lakefile = layout.lakefile
+        if lakefile is None or not (lakefile.needs_targets or answer.dynlibs):
+            return []
+        inputs: list[Path | str] = [*lakefile.inputs]
+        inputs += (path for folder in lakefile.inputs for path in folder.rglob("*"))
+        if (self._root / "lakefile.lean").exists():  # A target in Lean can read any file.
+            inputs += self._launcher.visibility.data_files()
+        return inputs
 
     async def _configure(
         self, folder: Path, args: list[str], packages: list[Package], *write: Path
@@ -184,9 +157,7 @@ class Lake:
         """The output of a command that loads the package in `folder` and builds nothing."""
         launcher = self._launcher
         writable = [launcher.config_dir(folder), *launcher.dependency_config_dirs(packages), *write]
-        result = await run(
-            launcher.confined([*self._lake, *args], packages, write=writable, cwd=folder)
-        )
+        result = await self._runner.run(folder, args, packages, writable)
         if result.code != 0:
             why = result.log or f"It {result.fate}."
             if _is_read_only(folder):
@@ -217,6 +188,7 @@ class Lake:
             raise LeanMcpError(f"{root} has no {MANIFEST}. {_READ_ONLY}")
         found: dict[str, Package] = {}
         remote, has_code = False, False
+        copies: list[str] = []
         pending = [root]
         for folder in pending:
             file = lakefile_in(folder)
@@ -231,17 +203,25 @@ class Lake:
                 if path is not None and name not in found:
                     place = os.path.relpath(path, root)
                     entry = Entry(name=name, type="path", dir=place, inherited=folder != root)
+                    copies += [name] if name in lakefile.copied else []
                     found[name] = package_of(entry, root)
                     pending.append(path)
         if not remote:
-            write_manifest(root, [package.entry for package in found.values()])
-        elif has_code and self._launcher.sandbox:
+            entries = (package.entry for package in found.values())
+            write_manifest(
+                root, [e.model_copy(update={"copied": e.name in copies}) for e in entries]
+            )
+        # An update may move or delete the checkouts that are there.
+        elif (has_code and self._launcher.sandbox) or has_checkouts(root):
             raise LeanMcpError(f"{root} has no {MANIFEST}. Run `lake update` there once.")
         else:
+            require_call()
             progress("Fetching dependencies")
             # Named, so that a lakefile.lean that appears meanwhile is not loaded instead.
             named = [] if has_code else ["--file", "lakefile.toml"]
-            launch = self._launcher.unconfined([*self._lake, *named, "--reconfigure", "update"])
+            launch = self._launcher.unconfined(
+                [*self._runner.command, *named, "--reconfigure", "update"]
+            )
             result = await run(launch, on_line=progress)
             if result.code != 0:
                 raise LeanMcpError(f"`lake update` failed in {root}:\n{result.log}")
@@ -249,31 +229,3 @@ class Lake:
 
 def _is_read_only(package: Path) -> bool:
     return not any(os.access(folder, os.W_OK) for folder in (package, package / ".lake"))
-
-
-def _require_mathlib_build(layout: Layout, imports: Sequence[Import]) -> None:
-    """In a fresh clone Lake would compile Mathlib for hours, where a download takes minutes."""
-    fetched = any(p.checkout and p.entry.name == "mathlib" for p in layout.packages)
-    if (
-        fetched
-        and any(name_parts(i.module)[:1] == ("Mathlib",) for i in imports)
-        and not any((folder / "Mathlib").is_dir() for folder in layout.package_libs)
-    ):
-        how = "run `lake exe cache get` in the project"
-        if layout.toolchain.from_conda:
-            how = f"install elan, {how}, then `lean-mcp stop`"
-        raise ImportsFailed([ImportFailure(None, 1, 1, f"Mathlib is not built: {how}.")])
-
-
-def _header(imports: Sequence[Import]) -> bytes:
-    # Asked about a `module`, Lake would leave out what its imports import privately.
-    listed = [
-        {"module": i.module, "importAll": i.all, "isExported": True, "isMeta": False}
-        for i in imports
-    ]
-    return json.dumps({"isModule": False, "imports": listed}, ensure_ascii=False).encode() + b"\n"
-
-
-def _errors(result: Finished, layout: Layout) -> list[ImportFailure]:
-    unexplained = ImportFailure(None, 1, 1, f"Lake {result.fate}\n{result.log}".strip())
-    return failures(result.stderr, layout.display_logged) or [unexplained]

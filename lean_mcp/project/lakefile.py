@@ -25,6 +25,8 @@ class Target:
     roots: tuple[Name, ...]
     globs: tuple[Name, ...]
     arguments: tuple[str, ...]
+    options: Options
+    editor_only: Options
 
     def owns(self, module: Name) -> bool:
         return self._globbed(module) or any(
@@ -57,6 +59,12 @@ class Lakefile:
             table["name"]: (root / table["path"]).resolve() if "path" in table else None
             for table in package.get("require", [])
         }
+        self.copied = {table["name"] for table in package.get("require", []) if table.get("copy")}
+        declared = (*package.get("input_file", []), *package.get("input_dir", []))
+        self.inputs: list[Path] = [root / table.get("path", table["name"]) for table in declared]
+        """The files and folders that targets declare as inputs."""
+        tables = (package, *package.get("lean_lib", []), *package.get("lean_exe", []))
+        self.needs_targets = any(t.get("needs") or t.get("extraDepTargets") for t in tables)
         self._targets = []
         for kind in ("lean_lib", "lean_exe"):
             for table in package.get(kind, []):
@@ -66,7 +74,8 @@ class Lakefile:
                 else:
                     roots, globs = (), _names(table.get("root", table["name"]))
                 folder = (sources / table.get("srcDir", ".")).resolve()
-                self._targets.append(Target(f"{folder}/", roots, globs, _arguments(table)))
+                own = (_options(table.get(key, {})) for key in ("leanOptions", "moreServerOptions"))
+                self._targets.append(Target(f"{folder}/", roots, globs, _arguments(table), *own))
 
     @classmethod
     def read(cls, root: Path, file: Path) -> "Lakefile":
@@ -90,11 +99,13 @@ class Lakefile:
 
     def build_options(self, reported: Options, owner: int | None) -> Options:
         """What `lake build` would set, given what `lake setup-file` reported."""
-        if owner is None:
-            # For a file in no target, Lake adds the options that are meant for editors.
-            kept = {k: v for k, v in reported.items() if k not in self._editor_only}
-            return {**_defines(self.arguments), **self._options, **kept}
-        return {**_defines(self._arguments_of(owner)), **reported}
+        options, editor_only = self._options, self._editor_only
+        if owner is not None:
+            target = self._targets[owner]
+            options, editor_only = options | target.options, editor_only | target.editor_only
+        # Lake adds the options that are meant for editors; before 4.35, only outside targets.
+        kept = {name: value for name, value in reported.items() if name not in editor_only}
+        return {**_defines(self._arguments_of(owner)), **options, **kept}
 
     def libraries(self, flag: str, owner: int | None) -> list[str]:
         """The files that `--plugin` or `--load-dynlib` names."""

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import Package, lakefile_in, with_lake_dirs
-from lean_mcp.project.root import holds_home
 from lean_mcp.project.sandbox import Access, Sandbox
+from lean_mcp.project.sight import Sight
 from lean_mcp.project.supervisor import Launch
 from lean_mcp.project.toolchain import Toolchain
+from lean_mcp.project.tree import holds_build
+from lean_mcp.project.visibility import Visibility
 from lean_mcp.settings import Settings
 
 # Not the whole prefix, which may be a folder such as ~/.local.
@@ -36,13 +38,28 @@ class Launcher:
         write: Sequence[Path] = (),
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
+        guarded: bool = True,
     ) -> Launch:
-        """It reads the project, these packages and the toolchain, and writes only `write`."""
-        folders = [self.root, *(p.checkout or p.folder for p in packages if lakefile_in(p.folder))]
-        readable = [part for d in with_lake_dirs(folders) for part in _without_home(d)]
+        """It reads what is not secret in the project and these packages, and writes only `write`.
+
+        One that is not `guarded` runs none of the project's code, so it may outlive that view.
+        """
+        packages = [package for package in packages if lakefile_in(package.folder)]
+        trees, whole = self.visibility.parts(packages)
+        folders = [self.root, *(package.folder for package in packages)]
+        linked = {*with_lake_dirs(folders)} - {*folders}
         access = Access(builds=bool(write)).plus(
-            read=[*self._tools, *readable, *read, *self.settings.sandbox_read], write=write
+            read=[*self._tools, *whole, *linked, *read, *self.settings.sandbox_read], write=write
         )
+        hides = self.sandbox is not None and self.sandbox.hides
+        # A build can keep what it reads, so it is not given folders in which a secret may appear.
+        own = {self.root, *(package.folder for package in packages if package.editable)}
+        singly = [tree for tree in trees if write and not hides and Path(tree.root) in own]
+        unguarded = [tree for tree in trees if Path(tree.root) in write or not guarded]
+
+        def look() -> Sight:
+            return Sight(self.visibility, trees, hides=hides, singly=singly, unguarded=unguarded)
+
         return Launch(
             command,
             cwd or self.root,
@@ -52,7 +69,12 @@ class Launcher:
             self.settings.worker_memory_mb,
             self.sandbox,
             access,
+            look if self.sandbox else None,
         )
+
+    @cached_property
+    def visibility(self) -> Visibility:
+        return Visibility(self.root, self.settings)
 
     def unconfined(
         self, command: Sequence[str | Path], more: Mapping[str, str] | None = None
@@ -85,6 +107,11 @@ class Launcher:
             folders.append(layout.lakefile.build_dir)
         return [self.config_dir(self.root), *map(_created, folders)]
 
+    def dependency_dirs(self, packages: Iterable[Package]) -> list[Path]:
+        """Where Lake may write when it builds these dependencies."""
+        folders = [package.folder for package in packages]
+        return [*with_lake_dirs(folders), *(_created(folder / ".lake") for folder in folders)]
+
     def _only_for_building(self, folder: Path) -> bool:
         """An agent can edit `buildDir` in a lakefile.lean, so it cannot name just any folder."""
         if folder.resolve() != folder:
@@ -93,7 +120,7 @@ class Launcher:
             return not folder.suffix and folder.name != "packages"  # Lake's own files.
         if folder.parent != self.root or folder.name not in _BUILD_NAMES:
             return False
-        return not any(folder.glob("*")) or (folder / "ir").is_dir()
+        return holds_build(folder) or all(path.is_dir() for path in folder.rglob("*"))
 
     @cached_property
     def _tools(self) -> list[Path]:
@@ -105,13 +132,3 @@ def _created(folder: Path) -> Path:
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return folder.resolve()
-
-
-def _without_home(folder: Path) -> list[Path]:
-    """The folder; or, if the home folder is in it, only the parts that are clearly Lean's."""
-    if not holds_home(folder):
-        return [folder]
-    files = [*folder.glob("*.lean"), *folder.glob("lake*"), *folder.glob("lean-toolchain")]
-    libraries = [file.with_suffix("") for file in files if file.suffix == ".lean"]
-    parts = (*files, *libraries, folder / ".lake")
-    return [part for part in parts if not (part.is_symlink() or holds_home(part))]

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
@@ -28,6 +28,7 @@ class Entry(BaseModel):
     configFile: str = "lakefile"
     scope: str = ""
     inherited: bool = False
+    copied: bool = Field(False, validation_alias="copy")  # Lake uses a copy of `dir`.
 
 
 class _Manifest(BaseModel):
@@ -41,6 +42,18 @@ class Package:
     folder: Path
     checkout: Path | None  # The repository that holds `folder`, for a git dependency.
     editable: bool  # Part of the project's own files, so as little trusted as they are.
+    original: Path | None = None  # What `folder` is a copy of.
+
+    @property
+    def fetched(self) -> bool:
+        """Whether it is a clone that Lake made, for this project or for another."""
+        in_store = self.folder.parent.match(_STORE) and not self.original
+        return self.checkout is not None or (in_store and (self.folder / ".git").exists())
+
+    def in_place(self, workspace: Path | None = None) -> Entry:
+        """An entry with which Lake uses the folder as it is, and neither runs git nor copies."""
+        place = os.path.relpath(self.folder, workspace) if workspace else str(self.folder)
+        return self.entry.model_copy(update={"type": "path", "dir": place, "copied": False})
 
 
 def lakefile_in(folder: Path) -> Path | None:
@@ -63,18 +76,28 @@ def read_packages(root: Path) -> list[Package]:
     return [package_of(entry, root, manifest.packagesDir or _STORE) for entry in entries.values()]
 
 
+def has_checkouts(root: Path) -> bool:
+    return any((root / _STORE).glob("*"))
+
+
 def package_of(entry: Entry, root: Path, packages_dir: str = _STORE) -> Package:
     store = (root / packages_dir).resolve()
-    checkout = store / ".".join(name_parts(entry.name)) if entry.type == "git" else None
-    folder = (checkout / (entry.subDir or "") if checkout else root / entry.dir).resolve()
-    editable = checkout is None and folder.is_relative_to(root) and not folder.is_relative_to(store)
-    return Package(entry, folder, checkout, editable)
+    stored = store / ".".join(name_parts(entry.name))
+    if entry.type == "git":
+        return Package(entry, (stored / (entry.subDir or "")).resolve(), stored, editable=False)
+    folder = (root / entry.dir).resolve()
+    editable = folder.is_relative_to(root) and not folder.is_relative_to(store)
+    if entry.copied:
+        return Package(entry, stored.resolve(), None, editable, original=folder)
+    return Package(entry, folder, None, editable)
 
 
 def write_manifest(root: Path, entries: list[Entry]) -> None:
     """Write a manifest of path dependencies, in one step."""
     fields = {"name", "type", "dir", "inherited", "configFile", "scope"}
-    packages = [entry.model_dump(include=fields) for entry in entries]
+    packages = [
+        e.model_dump(include=fields) | ({"copy": True} if e.copied else {}) for e in entries
+    ]
     manifest = {"version": "1.1.0", "packagesDir": _STORE, "packages": packages}
     draft = root / f".{MANIFEST}.{os.getpid()}"
     draft.write_text(json.dumps(manifest, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -165,6 +165,11 @@ def lock(fd: int) -> None:
     fcntl.flock(fd, fcntl.LOCK_EX)
 
 
+def open_no_link(path: str | Path, folder: int | None = None) -> int:
+    """Opens a file or folder to read. It refuses a symbolic link, and does not wait on a pipe."""
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+
+
 def inherited_path(fd: int) -> str:
     """The path by which a child opens a descriptor that it inherited."""
     return f"/dev/fd/{fd}"

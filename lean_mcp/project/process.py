@@ -11,8 +11,11 @@ from dataclasses import dataclass, replace
 import anyio
 
 from lean_mcp.project import posix
+from lean_mcp.project.sight import Sight
 from lean_mcp.project.supervisor import Job, Launch
 
+_RETRIES = 3
+_GUARD_SECONDS = 0.05
 _TAIL_BYTES = 4096
 _LOG_BYTES = 16 << 20
 _MAX_LINE_BYTES = 256 << 20
@@ -89,10 +92,16 @@ class Child:
         posix.never_block(self._requests)
         self._buffer = bytearray()
         self.pid = self._job.pid
+        self.scratch = self._job.scratch
 
     @property
     def alive(self) -> bool:
         return self._job.alive
+
+    @property
+    def outdated(self) -> bool:
+        """A new process could read other files than this one."""
+        return self._job.sight is not None and self._job.sight.outdated()
 
     @property
     def killed_from_outside(self) -> bool:
@@ -107,6 +116,9 @@ class Child:
         await self.write(line if line.endswith(b"\n") else line + b"\n")
 
     async def write(self, data: bytes) -> None:
+        if self._job.sight and self._job.sight.misses_input(data):
+            self._job.recall()
+            raise await self._died()
         if not self._close_pipes.alive:
             raise await self._died()
         try:
@@ -137,6 +149,10 @@ class Child:
             chunk = await posix.read(self._replies) if self._close_pipes.alive else b""
         except anyio.ClosedResourceError:
             chunk = b""
+        sight = self._job.sight
+        if sight and (sight.exposed() or sight.missed_input(self._buffer[-16:] + chunk)):
+            self._job.recall()
+            chunk = b""
         if not chunk:
             raise await self._died()
         return chunk
@@ -162,6 +178,8 @@ class Child:
         if reason is None and code < 0 and self._output.overflowed and not self._job.out_of_memory:
             return ChildDied("overflowed its stack", "")
         output = self._output.tail.decode(errors="replace").strip()
+        if self._job.sight and self._job.sight.exposed():
+            output = ""
         return ChildDied(
             reason or self._job.fate(), output, from_outside=self.killed_from_outside, code=code
         )
@@ -183,7 +201,28 @@ class Finished:
 async def run(
     launch: Launch, *, stdin: bytes = b"", on_line: Callable[[str], None] | None = None
 ) -> Finished:
-    """Run to the end, passing each line of output to `on_line`. Cancelling kills the program."""
+    """Run to the end, passing each line of output to `on_line`. Cancelling kills the program.
+
+    It starts again if a secret has come within its reach, or if it may have failed for want of a
+    file that was saved after it started.
+    """
+    retries = _RETRIES
+    while True:
+        finished, sight = await _run_once(launch, stdin, on_line)
+        if sight and sight.exposed():
+            continue
+        if not (retries and finished.code and sight and sight.missing()):
+            return finished
+        retries -= 1
+
+
+async def _run_once(
+    launch: Launch, stdin: bytes, on_line: Callable[[str], None] | None
+) -> tuple[Finished, Sight | None]:
+    async def guard(sight: Sight) -> None:
+        while not sight.exposed():
+            await anyio.sleep(_GUARD_SECONDS)
+        job.recall()
 
     async def collect(fd: int, into: bytearray, limit: int) -> None:
         partial = b""
@@ -203,10 +242,15 @@ async def run(
             stderr, their_stderr = pipe(ours, theirs)
             job = Job(launch, stdin=given, stdout=their_stdout, stderr=their_stderr)
         try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(collect, stdout, out, _MAX_LINE_BYTES)
-                group.start_soon(collect, stderr, err, _LOG_BYTES)
-            code = await job.wait()
+            async with anyio.create_task_group() as guards:
+                if job.sight:
+                    guards.start_soon(guard, job.sight)
+                async with anyio.create_task_group() as group:
+                    group.start_soon(collect, stdout, out, _MAX_LINE_BYTES)
+                    group.start_soon(collect, stderr, err, _LOG_BYTES)
+                code = await job.wait()
+                guards.cancel_scope.cancel()
         finally:
             await job.aclose()
-    return Finished(code, job.fate(), out.decode(errors="replace"), err.decode(errors="replace"))
+    printed = (out.decode(errors="replace"), err.decode(errors="replace"))
+    return Finished(code, job.fate(), *printed), job.sight

@@ -9,19 +9,27 @@ import anyio
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import posix, records
+from lean_mcp.project.certificates import save_certificates
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Lake, Setup
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.locks import lock_for, locked
-from lean_mcp.project.manifest import LAKEFILES, MANIFEST, OVERRIDES
+from lean_mcp.project.manifest import (
+    LAKEFILES,
+    MANIFEST,
+    OVERRIDES,
+    Package,
+    lakefile_in,
+    read_packages,
+)
 from lean_mcp.project.process import Child
 from lean_mcp.project.root import create_scratch, find_root, scratch_root
 from lean_mcp.project.sandbox import choose_sandbox
 from lean_mcp.project.setups import Setups
 from lean_mcp.project.snapshot import Snapshot
 from lean_mcp.project.supervisor import Launch
-from lean_mcp.project.toolchain import Progress, Toolchain, find_toolchain, read_pin
+from lean_mcp.project.toolchain import Progress, Toolchain, find_toolchain, pin_files, read_pin
 from lean_mcp.settings import Settings
 
 
@@ -66,6 +74,8 @@ class Project:
             toolchain = await find_toolchain(pin, settings.cache_dir, progress)
         project = cls(settings, root, pin, toolchain)
         async with project._turn_at_lake(progress):
+            # The first look at a large folder is slow, and nothing else can use the project yet.
+            await anyio.to_thread.run_sync(project._survey, read_packages(root))
             await project._load(progress)
         return project
 
@@ -89,7 +99,23 @@ class Project:
 
     def resolve(self, path: str, *, write: bool = False) -> Path:
         """The real file behind a path from a tool call, if the call may use it."""
-        return self._layout.resolve(path, write=write)
+        file = self._layout.resolve(path, write=write)
+        self.require_visible(file, path)
+        # A package's folder is judged by its own rules, which would lay it open.
+        new_package = write and file.name in LAKEFILES and not file.exists()
+        if new_package and self._launcher.visibility.holds_secrets(file.parent):
+            raise LeanMcpError(f"{path} would make a package of a folder with secret files.")
+        return file
+
+    def require_visible(self, file: Path, name: str | None = None) -> None:
+        """Refuses a secret file of the project or a dependency, also behind a link."""
+        real = Path(os.path.realpath(file))
+        is_leans = real.is_relative_to(self.toolchain.source_dirs[0])
+        if not is_leans and self._launcher.visibility.is_secret(real):
+            raise LeanMcpError(
+                f"{name or file} is hidden, ignored by git or part of lean-mcp's data, so it is "
+                "not read. The user can allow it with the sandbox_read setting."
+            )
 
     def display(self, path: Path) -> str:
         """A short name that `resolve` accepts back."""
@@ -150,6 +176,11 @@ class Project:
     ) -> Child:
         return Child(self.launch([executable, *args], lean_path=lean_path))
 
+    def keep_certificates(self, child: Child, source: Path | None) -> None:
+        """Puts what `bv_decide?` wrote for one of the project's files beside it, as Lean would."""
+        if source and os.path.lexists(f"{child.scratch}/certificates") and self.owns(source):
+            save_certificates(child.scratch, source)
+
     def launch(
         self,
         command: Sequence[str | Path],
@@ -158,13 +189,17 @@ class Project:
         env: Mapping[str, str] = {},
         lean_path: Iterable[Path] | None = None,
     ) -> Launch:
-        """A Lean program in the project's folder, with the sandbox and the memory limit."""
+        """A Lean program in the project's folder, with the sandbox and the memory limit.
+
+        One with a `lean_path` of its own is the judge, which runs none of the project's code.
+        """
         search = self.lean_path if lean_path is None else tuple(lean_path)
         return self._launcher.confined(
             command,
             self._layout.packages,
             read=[*read, *(folder for folder in search if folder not in self.lean_path)],
             env={**env, "LEAN_PATH": os.pathsep.join(map(str, search))},
+            guarded=lean_path is None,
         )
 
     @asynccontextmanager
@@ -188,12 +223,22 @@ class Project:
                     f"lean-toolchain now names {pin or 'nothing'}, but this call began with Lean "
                     f"{self.toolchain.version}. Call again."
                 )
-            files = [self.root / n for n in (*LAKEFILES, MANIFEST, OVERRIDES, "lean-toolchain")]
+            files = [self.root / name for name in (*LAKEFILES, MANIFEST, OVERRIDES)]
+            files += pin_files(self.root)
             before = Snapshot(files)
             layout = await self._lake.load(progress)
             if before.current():
                 break
         in_place = [package.folder for package in layout.packages if package.checkout is None]
-        self._configuration = Snapshot(files + [d / name for d in in_place for name in LAKEFILES])
+        files += [folder / name for folder in in_place for name in LAKEFILES]
+        files += [p.checkout / ".git" / "HEAD" for p in layout.packages if p.checkout]
+        self._configuration = Snapshot(files)
+        self._survey(layout.packages)
         self._layout = layout
         self._setups = Setups(self._lake, layout)
+
+    def _survey(self, packages: list[Package]) -> None:
+        """Finds the secret files of the project and of these packages."""
+        trees, _ = self._launcher.visibility.parts(p for p in packages if lakefile_in(p.folder))
+        for tree in trees:
+            tree.view()

@@ -1,8 +1,8 @@
 """Remembers what Lake said about a header, for as long as nothing that it rests on changes.
 
 An answer is shared by all files of one library that import the same modules from outside the
-toolchain. It rests on the sources of every module that they reach in the project or in a path
-dependency, and on the built files of the direct imports. These are checked on every call.
+toolchain. It rests on the sources of every module that they reach outside Mathlib, on the built
+files of the direct imports, and on the inputs of other targets. These are checked on every call.
 """
 
 import hashlib
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from lean_mcp.project import mathlib
 from lean_mcp.project.header import Header, Import, module_files, module_name
 from lean_mcp.project.lake import Answer, Lake, Setup
 from lean_mcp.project.lakefile import Options
@@ -105,7 +106,7 @@ class Setups:
             answer.model_copy(update={"importArts": {}}),
             hashlib.sha256(evidence.encode()).hexdigest()[:20],
             sources,
-            Snapshot([*oleans, *libraries]),
+            Snapshot([*oleans, *libraries, *self._lake.other_inputs(layout, answer)]),
         )
         self._known.pop(question.key, None)
         self._known[question.key] = known
@@ -124,9 +125,10 @@ class Setups:
         )
 
     def _editable_sources(self, answer: Answer) -> Iterator[Path]:
-        """Git dependencies are left out: the manifest fixes them."""
+        """A clone of Mathlib and its packages are left out: they are downloaded, never built."""
         layout = self._layout
-        fixed = [p.folder for p in layout.packages if p.checkout]
+        downloaded = mathlib.packages_of(layout.root, layout.packages)
+        fixed = [p.folder for p in layout.packages if p.fetched and p.entry.name in downloaded]
         folders = [d for d in layout.package_sources if not any(map(d.is_relative_to, fixed))]
         for module in answer.importArts:
             yield from module_files(folders, module, ".lean")

@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +19,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import posix
 from lean_mcp.project.records import RunFolder
 from lean_mcp.project.sandbox import Access, Sandbox
+from lean_mcp.project.sight import Sight
 
 _CHECK_EVERY = 0.1
 
@@ -35,6 +36,8 @@ class Launch:
     memory_mb: int | None = None
     sandbox: Sandbox | None = None
     access: Access = Access()  # noqa: RUF009 (immutable)
+    look: Callable[[], Sight] | None = None
+    """Gives the parts of the project that it may read, at the moment that it starts."""
 
 
 class Job:
@@ -50,8 +53,10 @@ class Job:
         self.memory_mb = launch.memory_mb
         self.out_of_memory = False
         self.descendants_memory = 0  # At the last check.
-        self._killed = self._ended_by_us = False
+        self._killed = self._ended_by_us = self._recalled = False
+        self.sight = launch.look() if launch.look else None
         self._folder = RunFolder(launch.cache_dir)
+        self.scratch = self._folder.scratch
         scratch = str(self._folder.scratch)
         env = {"HOME": scratch, **launch.env, "TMPDIR": scratch}
         command = [str(part) for part in launch.command]
@@ -77,6 +82,8 @@ class Job:
                 self._process = start(command)
             else:
                 access = launch.access.plus(read=[Path(command[0])], write=[self._folder.scratch])
+                if self.sight:
+                    access = replace(access, views=self.sight.views)
                 self._process = launch.sandbox.start(command, access, start)
         except (OSError, subprocess.SubprocessError) as error:
             self._folder.remove()
@@ -94,12 +101,17 @@ class Job:
     @property
     def killed_from_outside(self) -> bool:
         """By the user or the system, so its work is not known to be at fault."""
-        return not self._ended_by_us and posix.is_kill(self._process.poll())
+        return self._recalled or (not self._ended_by_us and posix.is_kill(self._process.poll()))
 
     def kill(self) -> None:
         if not self._killed:
             self._killed, self._ended_by_us = True, self._process.poll() is None
             posix.kill_group(self.pid)
+
+    def recall(self) -> None:
+        """Kills it as if from outside, so that its work is done again in a new process."""
+        self._recalled = True
+        self.kill()
 
     async def wait(self) -> int:
         """The leader's exit code."""
@@ -117,6 +129,8 @@ class Job:
 
     def fate(self) -> str:
         """How it ended, as the rest of a sentence that starts with the program's name."""
+        if self._recalled:
+            return "was stopped, because the files that it may read have changed"
         if self.out_of_memory:
             return f"used more than {self.memory_mb} MB of memory (the worker_memory_mb setting)"
         code = self._process.poll()

@@ -1,6 +1,6 @@
 """A Lake project for each named token, which depends on the project that is served.
 
-Lean code can read all of its own project, so only separate projects keep tokens apart. The sandbox
+Lean code can read its own project's files, so only separate projects keep tokens apart. The sandbox
 and the path checks then do the rest, and the served project is a read-only library to each.
 """
 
@@ -28,10 +28,7 @@ def create_tenant(served: Project, name: str, options: Options | None = None) ->
     digest = hashlib.sha256(os.fsencode(served.root)).hexdigest()[:16]
     root = served.settings.data_dir / "tenants" / digest / name
     layout = served.layout
-    entries = [
-        package.entry.model_copy(update={"type": "path", "dir": str(package.folder)})
-        for package in layout.packages
-    ]
+    entries = [package.in_place() for package in layout.packages]
     lakefile = ['name = "leanMcpTenant"']
     if layout.lakefile and not served.scratch:
         entries.append(Entry(name=layout.lakefile.name, type="path", dir=str(served.root)))

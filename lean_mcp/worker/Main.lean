@@ -1,4 +1,5 @@
 import Worker.Applicable
+import Worker.Certificates
 import Worker.Export
 import Worker.Goals
 import Worker.Lookup
@@ -102,6 +103,7 @@ def main (arguments : List String) : IO Unit := do
   initSearchPath (← IO.getEnv "LEAN_SYSROOT" >>= fun root => root.elim findSysroot (pure ⟨·⟩))
   registerTry
   registerProfile
+  registerCertificates
   let send (request message : Json) : IO Unit := do
     replies.putStr ((message.setObjVal! "id" (request.getObjValD "id")).compress ++ "\n")
     replies.flush

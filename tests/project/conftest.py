@@ -84,15 +84,15 @@ def bench(tmp_path, real_toolchain, monkeypatch):
 @pytest.fixture
 def lake_calls(monkeypatch):
     """The commands with which Lake is run from here on."""
-    from lean_mcp.project import lake
+    from lean_mcp.project import lakerun
 
-    calls, run = [], lake.run
+    calls, run = [], lakerun.run
 
     async def counted(launch, **options):
         calls.append(launch.command)
         return await run(launch, **options)
 
-    monkeypatch.setattr(lake, "run", counted)
+    monkeypatch.setattr(lakerun, "run", counted)
     return calls
 
 

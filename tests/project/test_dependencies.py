@@ -55,6 +55,9 @@ async def test_a_git_dependency_is_fetched_built_and_follows_the_manifest(bench)
     bench.write({"lake-manifest.json": manifest(url, second)})
     assert (await bench.setup("Lib.B")).stamp != before.stamp
     assert await bench.output_of("import Lib.B\n#eval top") == "2"
+    bench.write({"Dep/Base.lean": "def base := nope"}, bench.root / ".lake/packages/dep")
+    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:1:13 error"):
+        await bench.setup("Lib.B")
 
 
 async def test_a_missing_manifest_is_made_when_no_editable_code_would_run(bench):

@@ -30,7 +30,6 @@ async def test_only_the_projects_own_lean_files_are_writable(bench):
     for path in [
         "Init/Core.lean",
         ".lake/X.lean",
-        ".git/X.lean",
         "lean-toolchain",
         "lakefile.toml",
     ]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -197,3 +198,14 @@ async def test_a_server_confines_snippets_by_default(lean, tmp_path):
         "import Std.Tactic.BVDecide\nexample (x y : BitVec 4) : (x &&& y) + (x ||| y) = x + y := by"
     )
     assert (await lean("lean_run", code=f"{code} bv_decide")).startswith("PASS")
+
+
+async def test_bv_decide_saves_the_certificate_that_its_suggestion_reads(lean, engine):
+    if engine != "worker":
+        pytest.skip("Lean's own server writes beside the source")
+    claim = "theorem t (x y : BitVec 4) : (x &&& y) + (x ||| y) = x + y := by"
+    path = lean.write(f"import Std.Tactic.BVDecide\n{claim} bv_decide?\n")
+    reply = await lean("lean_compile", path=path)
+    assert reply.startswith("PASS")
+    [suggestion] = re.findall(r'bv_check\s+".+"', reply)
+    assert await lean("lean_edit", path=path, old="bv_decide?", new=suggestion) == "PASS"

@@ -6,6 +6,7 @@ import pytest
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.project import Project
 
 pytestmark = pytest.mark.anyio
@@ -204,3 +205,11 @@ async def test_a_lake_folder_that_links_elsewhere_works(bench):
     await bench.open(CHAIN)
     await bench.setup("Lib.A")
     assert await bench.output_of("import Lib.A\n#eval a") == "1"
+
+
+def test_options_for_editors_are_left_out_where_lake_reports_them_for_a_module(tmp_path):
+    toml = OPTIONS_TOML.replace('srcDir = "src"', "moreServerOptions = {maxRecDepth = 5, x = 1}")
+    built = {"autoImplicit": False, "pp.unicode.fun": True, "maxRecDepth": 99}
+    since_4_35 = built | {"autoImplicit": True, "maxHeartbeats": 7, "maxRecDepth": 5, "x": 1}
+    options = Lakefile(tmp_path, toml).build_options(since_4_35, 0)
+    assert options == built | {"maxSynthPendingDepth": 3, "warningAsError": True}

@@ -1,10 +1,10 @@
 """What a confined program may reach, and what every kind of sandbox offers."""
 
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 # What any program needs in order to run. Not all of /usr and /etc: people keep secrets in both.
 _SYSTEM = """
@@ -16,16 +16,42 @@ _SYSTEM = """
 """
 
 
+@dataclass(frozen=True, eq=False)
+class View:
+    """A folder that is readable in part. Each file or whole folder in it comes with its inode."""
+
+    root: Path
+    inode: int
+    shown: Mapping[str, int]
+    hidden: Mapping[str, int]
+
+
 @dataclass(frozen=True)
 class Access:
-    """Files, or folders with all that is in them. Paths that do not exist are skipped."""
+    """Files, or folders with all that is in them. Paths that do not exist are skipped.
+
+    Below its root a view decides, even if a folder above it is readable or the root is writable.
+    """
 
     read: tuple[Path, ...] = tuple(map(Path, _SYSTEM.split()))  # And execute.
     write: tuple[Path, ...] = (Path("/dev/null"),)  # And read.
     builds: bool = False  # A build has to set the modes and times of its outputs.
+    views: tuple[View, ...] = ()
 
     def plus(self, *, read: Iterable[Path] = (), write: Iterable[Path] = ()) -> "Access":
         return replace(self, read=(*self.read, *read), write=(*self.write, *write))
+
+    def layers(self) -> list[tuple[Literal["hide", "read", "write"], Path]]:
+        """The same, for a sandbox that can hide. Each layer lies over those before it."""
+        roots = [view.root for view in self.views]
+        outputs = tuple(f"{path}/" for path in self.write if path not in roots)
+        hidden = (p for view in self.views for p in view.hidden if not f"{p}/".startswith(outputs))
+        layers: list[tuple[Literal["hide", "read", "write"], Path]] = [
+            *(("hide", Path(path)) for path in hidden),
+            *(("read", path) for path in (*self.read, *roots)),
+            *(("write", path) for path in self.write),
+        ]
+        return sorted(layers, key=lambda layer: len(layer[1].parts))
 
 
 class Start(Protocol):
@@ -41,6 +67,8 @@ class Start(Protocol):
 
 class Sandbox(Protocol):
     name: str
+    hides: bool
+    """It takes a view's hidden entries away from the root. Otherwise it grants the shown ones."""
 
     def works(self) -> bool: ...
 

@@ -13,6 +13,7 @@ _APART = ("--unshare-all", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/de
 
 class Bubblewrap:
     name = "bubblewrap"
+    hides = True
 
     def __init__(self) -> None:
         self._program = shutil.which("bwrap") or "/usr/bin/bwrap"
@@ -24,13 +25,20 @@ class Bubblewrap:
     def start(
         self, command: Sequence[str], access: Access, start: Start
     ) -> subprocess.Popen[bytes]:
-        mounts = []
-        for option, paths in (("--ro-bind-try", access.read), ("--bind-try", access.write)):
-            for path in paths:
-                if not path.is_relative_to("/dev"):
-                    mounts += [option, str(path), str(path)]
+        mounts, covers = [], ["/"]
+        for kind, path in access.layers():
+            if path.is_relative_to("/dev") and not path.is_relative_to("/dev/shm"):
+                continue
+            if kind != "hide":
+                mounts += ["--ro-bind-try" if kind == "read" else "--bind-try", *[str(path)] * 2]
+            elif path.is_dir():
+                mounts += ["--tmpfs", str(path)]
+                covers.append(str(path))
+            elif path.exists():  # No device can be opened on such a mount.
+                mounts += ["--ro-bind", "/dev/null", str(path)]
+        mounts += [word for folder in covers for word in ("--remount-ro", folder)]
         with tempfile.TemporaryFile() as code:
             code.write(seccomp.program(builds=access.builds))
             code.seek(0)
-            last = ["--remount-ro", "/", "--seccomp", str(code.fileno()), "--"]
+            last = ["--seccomp", str(code.fileno()), "--"]
             return start([self._program, *_APART, *mounts, *last, *command], keep=[code.fileno()])

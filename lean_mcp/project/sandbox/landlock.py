@@ -7,7 +7,8 @@ import os
 import stat
 import struct
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -45,9 +46,23 @@ def _abi() -> int:
         return 0
 
 
-def _allow(ruleset: int, path: Path, rights: int) -> None:
+def _around(path: Path, roots: Sequence[str]) -> Iterator[Path]:
+    """The path without these folders. A rule cannot be taken back further down."""
+    real = os.path.realpath(path)
+    if real in roots:
+        return
+    if not any(root.startswith(f"{real.removesuffix('/')}/") for root in roots):
+        yield path
+        return
+    with suppress(OSError):
+        for entry in path.iterdir():
+            if not entry.is_symlink():
+                yield from _around(entry, roots)
+
+
+def _allow(ruleset: int, path: Path | str, rights: int, flags: int = 0) -> None:
     try:
-        fd = os.open(path, os.O_PATH)
+        fd = os.open(path, os.O_PATH | flags)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return
     try:
@@ -69,6 +84,7 @@ def _capabilities() -> tuple[bytes, bytes]:
 
 class Landlock:
     name = "landlock"
+    hides = False
 
     def works(self) -> bool:
         return seccomp.supported() and _abi() > 0
@@ -94,12 +110,17 @@ class Landlock:
             _call("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, program, 0, 0)
 
         try:
-            for paths, rights in (
-                (access.read, _READ),
-                (access.write, everything & ~_MAKE_DEVICES),
-            ):
-                for path in paths:
-                    _allow(ruleset, path, rights)
+            roots = [str(view.root) for view in access.views]
+            for path in access.read:
+                for part in _around(path, roots):
+                    _allow(ruleset, part, _READ)
+            for view in access.views:
+                _allow(ruleset, view.root, _READ_DIR)
+                for shown in view.shown:
+                    _allow(ruleset, shown, _READ, os.O_NOFOLLOW)
+            for path in access.write:
+                unread = _EXECUTE | _READ_FILE if str(path) in roots else 0
+                _allow(ruleset, path, everything & ~_MAKE_DEVICES & ~unread)
             return start(command, before_exec=confine)
         finally:
             os.close(ruleset)

@@ -14,6 +14,12 @@ _PROFILE = """(version 1)
 (allow signal (target same-sandbox))
 (allow file-read* file-write-data (subpath "/dev/fd"))
 """
+# Of the rules that match, the last one counts.
+_RULES = {
+    "hide": "deny file-read-data file-read-xattr file-map-executable file-write* process-exec",
+    "read": "allow file-read* file-read-data file-map-executable process-exec",
+    "write": "allow file-read* file-read-data file-map-executable file-write* process-exec",
+}
 _SYSTEM = (
     "/System/Library",
     "/Library/Developer",
@@ -26,17 +32,16 @@ _SYSTEM = (
 
 def _wrap(command: Sequence[str], access: Access) -> list[str]:
     """Paths go in as parameters, so nothing in one can be read as a rule."""
-    grants = [("file-read* file-map-executable", p) for p in (*access.read, *map(Path, _SYSTEM))]
-    grants += [("file-read* file-map-executable file-write*", p) for p in access.write]
     profile, parameters = _PROFILE, []
-    for number, (operations, path) in enumerate(grants):
-        profile += f'(allow {operations} (subpath (param "P{number}")))\n'
+    for number, (kind, path) in enumerate(access.plus(read=map(Path, _SYSTEM)).layers()):
+        profile += f'({_RULES[kind]} (subpath (param "P{number}")))\n'
         parameters += ["-D", f"P{number}={path.resolve()}"]
     return ["/usr/bin/sandbox-exec", "-p", profile, *parameters, *command]
 
 
 class Seatbelt:
     name = "seatbelt"
+    hides = True
 
     def works(self) -> bool:
         return succeeds(_wrap(["/usr/bin/true"], Access()))
