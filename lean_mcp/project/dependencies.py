@@ -29,10 +29,7 @@ class Dependencies:
         self._launcher, self._layout, self._progress = launcher, layout, progress
         self._runner = LakeRunner(launcher)
         self._fixed = [package for package in layout.packages if not package.editable]
-        folders = {package.entry.name: package.folder for package in layout.packages}
-        if layout.lakefile and (layout.root / ".git").exists():
-            folders[layout.lakefile.name] = layout.root
-        self._mathlib = folders.get(mathlib.NAME)
+        self._mathlib = mathlib.folder_in(layout)
         self._own_mathlib = self._mathlib is not None and layout.is_own(self._mathlib)
 
     def out_of_reach(self) -> bool:

@@ -55,7 +55,9 @@ class LakeRunner:
             launch = self._launcher.confined(
                 command, packages, read=[folder.scratch], write=write, env=env, cwd=workspace
             )
-            return await run(launch, stdin=stdin, on_line=progress and report_progress(progress))
+            # Under that flag, Lake also says "Building" of what it refuses to build.
+            on_line = report_progress(progress) if progress and "--no-build" not in args else None
+            return await run(launch, stdin=stdin, on_line=on_line)
         finally:
             folder.remove()
 

@@ -3,10 +3,18 @@
 from pathlib import Path
 
 from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
+from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import Package, read_packages
 from lean_mcp.project.toolchain import Toolchain
 
 NAME = "mathlib"
+
+
+def folder_in(layout: Layout) -> Path | None:
+    """The package of that name, if it is a clone or has the program that downloads its build."""
+    folders = {package.entry.name: package.folder for package in layout.packages}
+    folder = layout.root if layout.lakefile and layout.lakefile.name == NAME else folders.get(NAME)
+    return folder if folder and any((folder / n).exists() for n in (".git", "Cache")) else None
 
 
 def packages_of(root: Path, packages: list[Package]) -> set[str]:
