@@ -25,6 +25,7 @@ from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.locks import locked_folder
 from lean_mcp.project.project import Project
 from lean_mcp.project.root import find_root
+from lean_mcp.project.unasked import unasked
 from lean_mcp.project.watch import watch
 from lean_mcp.settings import Settings
 
@@ -147,7 +148,7 @@ class Workspace:
 
     async def warm(self) -> None:
         """Does ahead of time what the first call would wait for. That call reports any failure."""
-        with suppress(LeanMcpError, ImportsFailed, Stopped, OSError):
+        with unasked(), suppress(LeanMcpError, ImportsFailed, Stopped, OSError):
             await (await self.engine()).warm(await self.library_imports())
 
     async def stay_warm(self) -> None:
@@ -165,7 +166,7 @@ class Workspace:
                 await watch(find_root(self.settings), changed)
 
     async def _rewarm(self, scope: anyio.CancelScope) -> None:
-        with scope, suppress(LeanMcpError, OSError):
+        with scope, unasked(), suppress(LeanMcpError, OSError):
             await anyio.sleep(_QUIET_SECONDS)
             recent = self._choice.engine.recent() if self._choice else []
             await self.refresh()
@@ -188,6 +189,8 @@ class Workspace:
 
     def read(self, path: Path) -> str:
         """The text of a file, with its own line ends."""
+        if self._project:
+            self._project.require_visible(path)
         try:
             if not path.is_file():
                 raise LeanMcpError(f"There is no file {self._name(path)}.")

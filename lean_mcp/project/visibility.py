@@ -12,6 +12,7 @@ from lean_mcp.settings import Settings
 
 SAVED_OFTEN = (".lean", ".md")
 """Lean code rarely reads these as data, so a worker is not replaced for one until it needs it."""
+_LOGS = (".log", ".jsonl", ".out", ".sqlite", "-wal", "-shm")
 _DATA = ("problems", "scratch", "sessions", "tenants")
 
 
@@ -83,11 +84,12 @@ class Visibility:
         return os.path.lexists(path) or any(Path(place).name[0] == "." for place in below)
 
     def data_files(self) -> list[str]:
-        """The project's readable files, other than Lean sources, notes and builds."""
+        """The project's readable files, other than Lean sources, notes, logs and builds."""
         self.version()
         tree = self.trees.get(str(self._root))
         shown = tree.view(singly=True).shown if tree else ()
-        return [p for p in shown if not p.endswith(SAVED_OFTEN) and os.path.isfile(p)]  # noqa: PTH113
+        files = (path for path in shown if not path.endswith((*SAVED_OFTEN, *_LOGS)))
+        return list(filter(os.path.isfile, files))
 
     def holds_secrets(self, folder: Path) -> bool:
         """Whether a secret is in this subfolder of the project, or the folder is in one."""

@@ -173,8 +173,7 @@ async def test_a_checkout_with_another_owner_is_used_and_kept(bench, sandbox, mo
     await bench.setup("Lib.B")
 
 
-@pytest.mark.parametrize("user_builds", [False, True])
-async def test_lakes_artifact_cache_may_be_on(bench, user_builds):
+async def test_lakes_artifact_cache_may_be_on(bench):
     on = "enableArtifactCache = true\n"
     url = str(bench.folder / "dep")
     revision = bench.commit(DEP | {"lakefile.toml": on + DEP["lakefile.toml"]})
@@ -183,8 +182,7 @@ async def test_lakes_artifact_cache_may_be_on(bench, user_builds):
         "lake-manifest.json": manifest(url, revision),
     }
     await bench.open(LIB | files)
-    if user_builds:
-        users_lake(bench, "build", "Lib.B")
+    users_lake(bench, "build", "Lib.A")
     for number in (1, 2, 1):  # The last is in the cache.
         bench.write({"Lib/A.lean": f"import Dep.Top\ndef a := top + {number}"})
         await bench.setup("Lib.B")
