@@ -99,7 +99,7 @@ class Engine:
         Building and loading imports does not count towards `timeout`. Workers are never shared
         between roles.
         """
-        opening = Opening(await self.header(source.text), source.path)
+        opening = Opening(await self.header(source.text), source.path, source.lakefile_options)
         fields = {**payload, "op": op, "file": str(source.path or "<input>"), "reuse": self._reuse}
         seconds = timeout or self._settings.timeout
         return await self._serve(fields, source, opening, role, seconds, tactic_timeout)
@@ -127,7 +127,7 @@ class Engine:
                         await anyio.sleep(1)
                 setup = await self._project.setup(opening.header, opening.path, lambda _: None)
                 self._rewarming = None
-                key, load = self._plan(opening, setup, "edit")
+                key, load = self._plan(opening, opening.adjusted(setup), "edit")
                 if key != self._in_use.get(opening):
                     self._note_use(opening, key)
                     await self._pool.preload(Claim(self.spawn, key, _NOTHING, load))
@@ -236,7 +236,7 @@ class Engine:
         activity().inputs.setdefault(
             (header, path), lambda: project.known_setup(header, path) == setup
         )
-        return setup
+        return opening.adjusted(setup)
 
     def _plan(self, opening: Opening, setup: Setup, role: str) -> tuple[Key, Load]:
         """Which workers can serve a source, and how to make one."""

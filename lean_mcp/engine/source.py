@@ -1,10 +1,11 @@
 """A text for Lean to elaborate, and the difference between two versions of one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lean_mcp.project.header import Header, Import
+from lean_mcp.project.lake import Setup
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Source:
     """Another document that starts with the same text."""
     hidden_lines: int = 0
     """The lines of context before a snippet. Replies count lines from the end of these."""
+    lakefile_options: bool = True
+    """False leaves every option at Lean's default, as `lake env lean` does."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Opening:
 
     header: Header
     path: Path | None
+    lakefile_options: bool = True
+
+    def adjusted(self, setup: Setup) -> Setup:
+        return setup if self.lakefile_options else replace(setup, options={})
 
 
 def read_header(reply: dict[str, Any]) -> Header:

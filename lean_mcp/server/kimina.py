@@ -89,7 +89,9 @@ async def _run(ws: Workspace, code: str, timeout: float, core: int | None) -> Js
     name = f"<kimina {uuid4() if core is None else core}>"
     began = time.perf_counter()
     try:
-        report = await plain_report(ws, Source(ws.accept(code), document=name), timeout or None)
+        # Kimina runs Lean's REPL under `lake env`, which passes on no options.
+        source = Source(ws.accept(code), document=name, lakefile_options=False)
+        report = await plain_report(ws, source, timeout or None)
     except LeanMcpError as error:
         outcome: Json = {"error": str(error)}
     else:

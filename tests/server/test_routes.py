@@ -9,7 +9,7 @@ import pytest
 import typing_extensions
 
 from lean_mcp import Reward, RewardFault
-from tests.agent import make_project
+from tests.agent import LAKEFILE, make_project
 from tests.needs import need
 from tools.soak.site import Site
 
@@ -22,7 +22,8 @@ SLOW = "example : True := by\n  sleep 900\n  trivial"
 
 @pytest.fixture(scope="module")
 async def web(tmp_path_factory):
-    root = make_project(tmp_path_factory.mktemp("routes").resolve() / "p")
+    strict = f"leanOptions.autoImplicit = false\n{LAKEFILE}"
+    root = make_project(tmp_path_factory.mktemp("routes").resolve() / "p", strict)
     async with Site(root, max_file_mb=1).http() as web:
         yield web
 
@@ -94,6 +95,15 @@ async def test_the_older_verify_route(http, kimina):
     assert [result["custom_id"] for result in results] == ["1", "sorry", "quiet", "none"]
     valid = [parse_client_response(result)["is_valid_no_sorry"] for result in results]
     assert valid == [True, False, False, False]
+
+
+async def test_only_the_verdict_route_takes_the_lakefiles_options(http):
+    code = "theorem t (a : α) : a = a := by rfl"
+    checked = await http.post("/api/check", json={"snippets": [{"id": "a", "code": code}]})
+    assert checked.json()["results"][0]["response"] == {"env": 0}
+    row = {"statement": code.replace("rfl", "sorry"), "proof": "rfl"}
+    judged = await http.post("/api/verdict", json={"rows": [row]})
+    assert judged.json()["results"][0]["verdict"] == "INVALID"
 
 
 async def test_the_verdict_route_catches_what_only_compiles(http):
