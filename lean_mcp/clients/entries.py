@@ -22,15 +22,17 @@ _LOCAL_KEYS = {"command", "args", "env", "env_vars", "envFile", "cwd"}
 _REMOTE_KEYS = {"url", "headers", "bearer_token_env_var", "http_headers", "env_http_headers"}
 # Codex strips the server's environment of all but a few variables.
 _PASSED_ON = [
-    "ELAN_HOME",
-    "HTTPS_PROXY",
-    "LEAN_MCP_CONFIG",
-    "NO_PROXY",
-    "SSL_CERT_FILE",
-    "XDG_CACHE_HOME",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-]
+    # Which Lean runs, and how.
+    "ELAN_HOME", "ELAN_TOOLCHAIN", "LD_LIBRARY_PATH", "LEAN_CC", "LEAN_NUM_THREADS", "SDKROOT",
+    # Where our files are.
+    "LEAN_MCP_CONFIG", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "HF_HOME",
+    # Downloads: git and curl read the lower-case names.
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+    "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "HF_ENDPOINT", "HF_HUB_OFFLINE",
+    # Dependencies that git fetches over SSH.
+    "SSH_AUTH_SOCK", "GIT_SSH_COMMAND",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
