@@ -4,13 +4,13 @@ from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from lean_mcp import __version__
 from lean_mcp.server import files, lookup, notes, plan, problems, prompts, proving, search
-from lean_mcp.server.calls import Calls, Reply
+from lean_mcp.server.calls import Calls
 from lean_mcp.server.text import clip
 
 INSTRUCTIONS = """\
@@ -56,11 +56,11 @@ def make_server(
         async def notify(seconds: float, status: str) -> None:
             await context.session.report_progress(seconds, None, status)
 
-        if tool := TOOLS.get(params.name):
-            calls, agent = caller(context)
-            reply = await calls.answer(tool, params.arguments or {}, agent, notify)
-        else:
-            reply = Reply(f"There is no tool {params.name}. There are: {', '.join(TOOLS)}.", True)
+        if (tool := TOOLS.get(params.name)) is None:
+            why = f"There is no tool {params.name[:100]!r}. There are: {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, why)
+        calls, agent = caller(context)
+        reply = await calls.answer(tool, params.arguments or {}, agent, notify)
         text = clip(reply.text.encode(errors="replace").decode(), _HARD_LIMIT_BYTES)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=reply.is_error)
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from mcp import MCPError
 
 pytestmark = pytest.mark.anyio
 
@@ -46,11 +47,16 @@ async def test_the_start_of_the_instructions_stands_alone(lean):
         ("lean_compile", {}, "lean_compile takes: path"),
         ("lean_goals", {"path": "A.lean", "line": 0}, "`line`"),
         ("lean_lookup", {"name": "Nat", "show": "all"}, "'axioms'"),
-        ("lean_prove", {}, "There is no tool lean_prove"),
     ],
 )
 async def test_a_wrong_call_is_told_what_is_right(lean, tool, arguments, said):
     assert said in await lean.error(tool, **arguments)
+
+
+async def test_an_unknown_tool_is_a_protocol_error_that_lists_the_tools(lean):
+    with pytest.raises(MCPError, match=r"no tool 'lean_prove'.*lean_compile") as refusal:
+        await lean.client.call_tool("lean_prove", {})
+    assert refusal.value.code == -32602
 
 
 async def test_null_stands_for_an_argument_that_is_left_out(lean):
