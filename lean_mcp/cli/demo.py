@@ -121,21 +121,27 @@ def _first_sorry(reply: str) -> int:
     return int(_read(r"^(\d+):\d+ sorry", reply))
 
 
+def _variable(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(value)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def _server(settings: Settings, folder: Path) -> StdioServerParameters:
     """The user's settings, but with a project and a problem store that are thrown away."""
     project = folder / "project"
     project.mkdir()
-    values = settings.model_dump(mode="json", exclude_none=True, exclude={"token", "tokens"}) | {
+    unused = {"token", "tokens", "answers"}
+    values = settings.model_dump(mode="json", exclude_none=True, exclude=unused) | {
         "project": str(project),
         "data_dir": str(folder / "data"),
         "cache_dir": str(settings.cache_dir.absolute()),
         "share": False,
         "reply_within": _SET_UP_SECONDS,
     }
-    env = {
-        f"LEAN_MCP_{name.upper()}": ",".join(value) if isinstance(value, list) else str(value)
-        for name, value in values.items()
-    }
+    env = {f"LEAN_MCP_{name.upper()}": _variable(value) for name, value in values.items()}
+    # These are all the settings, so the config file has nothing to add.
+    env["LEAN_MCP_CONFIG"] = os.devnull
     # The same code serves, whether it is installed or run from a checkout.
     env["PYTHONPATH"] = str(Path(lean_mcp.__file__).parents[1])
     return StdioServerParameters(

@@ -39,9 +39,11 @@ def test_the_wheel_has_every_source_and_no_build_output(wheel):
 def test_the_demo_runs_from_the_checkout_and_the_wheel_and_leaves_nothing(tmp_path, wheel):
     root, temporary = make_project(tmp_path / "project"), tmp_path / "tmp"
     temporary.mkdir()
+    (config := tmp_path / "config.toml").write_text('[answers]\nanswer = "(7 : Nat)"\n')
     before = sorted(tmp_path.rglob("*"))
     env = os.environ | {
         "TMPDIR": str(temporary),
+        "LEAN_MCP_CONFIG": f"../{config.name}",
         "LEAN_MCP_DATA_DIR": str(tmp_path / "data"),
     }
     for code in (REPOSITORY, wheel):
