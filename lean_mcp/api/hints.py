@@ -45,11 +45,12 @@ async def hints_for(
 
 
 async def warm_hints(ws: Workspace) -> None:
-    """A background task. A call that needs what fails here will report it."""
+    """A background task: reads the names, then starts the search index. A call that needs what
+    fails here will report it."""
     ACTIVITY.set(Activity())
     if ws.settings.hint_wait:
         with suppress(LeanMcpError):
-            await (await (await ws.service(Searchers)).local()).advisor.prepare()
+            await (await (await ws.service(Searchers)).local()).prepare()
 
 
 async def _hints(

@@ -45,9 +45,6 @@ class Advisor:
         self._readable = holdings.readable
         self._known: LRUCache[Hashable, list[tuple[Match, str]]] = LRUCache(1024)
 
-    async def prepare(self) -> None:
-        await self._names.catalog(None)
-
     async def advise(
         self, source: Source, lines: Mapping[Unknown, int]
     ) -> dict[Unknown, tuple[str, ...]]:

@@ -75,7 +75,8 @@ def modules_of(library: Library, githash: str, memos: Path) -> list[Module]:
         state = _state(olean)
         was, content = known.get(name, ("", ""))
         if was != state:
-            content = _lake_digest(name, olean) or digest(olean, state)
+            # An agent's build writes an own module's hashes, so they never name a library's record.
+            content = _lake_digest((library.own, name), olean) or digest(olean, state)
         modules.append(Module(name, olean, content, state))
     if (now := {module.name: [module.state, module.digest] for module in modules}) != known:
         with published(memo) as file:
@@ -101,7 +102,7 @@ def _state(olean: str, parts: Sequence[str] = _PARTS) -> str:
     return state
 
 
-def _lake_digest(name: str, olean: str) -> str | None:
+def _lake_digest(identity: object, olean: str) -> str | None:
     """From the hashes that Lake keeps beside a module's files, if each file has one."""
     hashes = []
     for part in _PARTS:
@@ -114,4 +115,4 @@ def _lake_digest(name: str, olean: str) -> str | None:
                 hashes.append((size, file.read(64)))
         except OSError:
             return None
-    return digest(name, hashes) if hashes and all(text for _, text in hashes) else None
+    return digest(identity, hashes) if hashes and all(text for _, text in hashes) else None

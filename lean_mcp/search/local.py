@@ -40,6 +40,10 @@ class LocalSearch:
         self._embedder = Embedder(holdings.project.settings, tasks)
         self.advisor = Advisor(self._holdings)
 
+    async def prepare(self) -> None:
+        await self._holdings.names.catalog(None)
+        self._holdings.index.refresh()
+
     def reach(self, query: Query) -> Reach:
         return Reach(self._holdings, query.timeout)
 
