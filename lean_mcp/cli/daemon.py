@@ -13,15 +13,27 @@ if TYPE_CHECKING:
 async def run_command(ws: "Workspace", request: dict[str, Any]) -> dict[str, Any]:
     import argparse
     import importlib
+    import logging
 
+    from lean_mcp.api.compile import unfinished
+    from lean_mcp.engine.report import Stopped
     from lean_mcp.errors import LeanMcpError
+    from lean_mcp.project.lake import ImportsFailed
+    from lean_mcp.server.reports import report_text
 
     args = argparse.Namespace(**request["arguments"])
     try:
+        await ws.refresh()
         text, code = await importlib.import_module(f"lean_mcp.cli.{args.command}").answer(ws, args)
+        return {"text": text.encode(errors="replace").decode(), "code": code}
+    except (ImportsFailed, Stopped) as cause:
+        why = report_text(unfinished(cause))
     except LeanMcpError as error:
-        return {"error": str(error).encode(errors="replace").decode()}
-    return {"text": text.encode(errors="replace").decode(), "code": code}
+        why = str(error)
+    except Exception as error:  # The client would take a closed connection for a crash.
+        logging.getLogger(__name__).exception("%s failed", args.command)
+        why = f"{args.command} failed: {error!r}"
+    return {"error": why.encode(errors="replace").decode()}
 
 
 def main() -> None:

@@ -7,7 +7,6 @@ process and repeats the client's handshake to it. The client's session goes on.
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -60,8 +59,8 @@ def _fail(number: str | int | None, method: str, why: str) -> None:
 class _Channel:
     """The session with one project's background process."""
 
-    def __init__(self, settings: Settings, heard: Callable[[bytes], None]) -> None:
-        self._settings, self._heard = settings, heard
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._link: Link | None = None
         self._reader: threading.Thread | None = None
         self.pending: dict[str | int | None, str] = {}
@@ -100,7 +99,6 @@ class _Channel:
         for line in link.lines():
             if "method" not in (message := _fields(line)):
                 self.pending.pop(_identifier(message.get("id")), None)
-                self._heard(line)
             _print(line)
         with self._sending:
             self._link = None
@@ -144,7 +142,7 @@ class Relay:
     def _channel(self, root: Path) -> _Channel:
         if root not in self._channels:
             settings = self._settings.model_copy(update={"project": root})
-            self._channels[root] = _Channel(settings, partial(self._router.heard, root))
+            self._channels[root] = _Channel(settings)
         return self._channels[root]
 
     def _forward(self, line: bytes) -> None:

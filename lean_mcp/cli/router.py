@@ -5,7 +5,6 @@ A path that the project lacks is also looked for from the folder where the clien
 """
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,11 @@ from typing import Any
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.manifest import lakefile_in
 from lean_mcp.project.root import find_root, holds_home, root_below, start_folder
+from lean_mcp.server import address
+from lean_mcp.server.handles import gave_out
 from lean_mcp.settings import Settings
 
 Arguments = dict[str, Any]
-
-_HANDLE = re.compile(rb"\[(s\d+)\]")
 
 
 def _file(base: Path, path: str) -> Path | None:
@@ -33,27 +32,20 @@ class Router:
         """The project that serves until a call names another."""
         with suppress(LeanMcpError):  # The first request reports it.
             self.first = find_root(settings)
-        self._data_dir = settings.data_dir
+        self._settings = settings
         self._holds_start = self._start.is_relative_to(self.first)
         self._roams = not (
             holds_home(self._start) or (self._holds_start and lakefile_in(self.first))
         )
         self._current = self.first
         self._used = {self.first}
-        self._states: dict[str, Path] = {}
         self._problems: dict[str, Path] = {}
-
-    def heard(self, root: Path, reply: bytes) -> None:
-        """No two projects give out the same handle, and each refuses one that is not its own."""
-        if self._roams:
-            for handle in _HANDLE.findall(reply):
-                self._states.setdefault(handle.decode(), root)
 
     def route(self, tool: object, arguments: Arguments) -> tuple[Path, Arguments]:
         """The project, and the arguments: the very same object if they need no change."""
         given = {name: value for name, value in arguments.items() if isinstance(value, str)}
         problem = given.get("name" if tool == "lean_problem" else "problem", "")
-        known = self._states.get(given.get("state", "")) or self._problems.get(problem)
+        known = self._owner(given.get("state", "")) or self._problems.get(problem)
         root = known or self._current
         if (path := given.get("path")) and (found := self._locate(path)):
             file, root = found
@@ -66,6 +58,15 @@ class Router:
         self._used.add(root)
         return root, arguments
 
+    def _owner(self, state: str) -> Path | None:
+        """No two projects give out the same handle, and each refuses one that is not its own."""
+        for used in self._used if state and len(self._used) > 1 else ():
+            with suppress(LeanMcpError):
+                root = find_root(self._settings.model_copy(update={"project": used}))
+                if gave_out(address.handles(address.private(self._settings, root)), root, state):
+                    return used
+        return None
+
     def _locate(self, path: str) -> tuple[Path, Path] | None:
         """The file and its project. None leaves the path to the project, as for a library's."""
         if not self._roams:
@@ -76,7 +77,8 @@ class Router:
         files = ((_file(root, path), root) for root in self._used)
         found = {file: root for file, root in files if file and file.is_relative_to(root)}
         file = _file(self._start, path)
-        if file and file.is_relative_to(self._start) and not file.is_relative_to(self._data_dir):
+        data = self._settings.data_dir
+        if file and file.is_relative_to(self._start) and not file.is_relative_to(data):
             root = root_below(self._start, file)
             found[file] = self.first if root == self._start and self._holds_start else root
         if len(found) > 1:

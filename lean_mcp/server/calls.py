@@ -80,10 +80,6 @@ class Calls:
         for job in [job for job in self._jobs if not job.waiting]:
             self._drop(job)
 
-    @property
-    def _detached(self) -> dict[int, Job]:
-        return dict(enumerate(job for job in self._jobs if not job.waiting))
-
     async def _answer(
         self, tool: Tool[Any], given: dict[str, Any], agent: Hashable, notify: Notify
     ) -> Reply:

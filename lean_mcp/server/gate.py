@@ -88,8 +88,7 @@ class _Seat(Calls):
 
     async def aclose(self) -> None:
         """Every call has been reported when this returns, and Lean's work on it has stopped."""
-        for job in self._detached.values():
-            job.activity.scope.cancel()
+        self.abandon()
         with anyio.CancelScope(shield=True):
             for scope, left in list(self._open.items()):
                 scope.cancel()

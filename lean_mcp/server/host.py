@@ -1,13 +1,13 @@
 """The process that owns a project's pool: it serves every client of the project's socket."""
 
 import asyncio
-import logging
+import itertools
 import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -24,6 +24,7 @@ from lean_mcp.project.records import RunFolder
 from lean_mcp.server import address
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
+from lean_mcp.server.handles import handle_numbers
 from lean_mcp.server.stats import Stats
 from lean_mcp.settings import Settings
 
@@ -32,7 +33,7 @@ RunCommand = Callable[[Workspace, Json], Awaitable[Json]]
 
 _UPKEEP_SECONDS = 1.0
 
-logger = logging.getLogger(__name__)
+_agents = itertools.count()
 
 
 class _Lines:
@@ -41,6 +42,7 @@ class _Lines:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self.gone = anyio.CancelScope()
+        self.agent = next(_agents)
 
     def __aiter__(self) -> "_Lines":
         return self
@@ -103,7 +105,7 @@ class Host:
             async with Workspace.open(settings) as workspace:
                 host = cls(workspace, root, path, run)
                 host.url = url
-                workspace.numbers = handle_numbers(address.handles(path))
+                workspace.numbers = handle_numbers(address.handles(path), root)
                 workspace.tasks.start_soon(host._accept, listener)
                 workspace.tasks.start_soon(host._keep_up)
                 workspace.tasks.start_soon(host._hear_signals)
@@ -156,8 +158,12 @@ class Host:
     async def _keep_up(self) -> None:
         while True:
             await anyio.sleep(_UPKEEP_SECONDS)
-            await self.workspace.pool.shrink()
-            self._stop_if_idle()
+            # A task for each round, so that one that fails is not the last.
+            self.workspace.tasks.start_soon(self._tidy)
+
+    async def _tidy(self) -> None:
+        self._stop_if_idle()
+        await self.workspace.pool.shrink()
 
     def _stop_if_idle(self) -> None:
         if self._connections or self.url:
@@ -182,20 +188,18 @@ class Host:
 
     async def _converse(self, connection: socket.socket) -> None:
         limit = self.workspace.settings.max_request_bytes
-        reader, writer = await asyncio.open_connection(sock=connection, limit=limit)
-        lines = _Lines(reader, writer)
+        lines = None
         try:
-            with lines.gone:
+            reader, writer = await asyncio.open_connection(sock=connection, limit=limit)
+            lines = _Lines(reader, writer)
+            with closing(writer), lines.gone:
                 if not self.stopping.is_set():
                     lines.send(orjson.dumps({"pid": os.getpid()}))
                     if line := await anext(lines, None):
                         await self._serve(orjson.loads(line), lines)
-        except Exception:  # One client's trouble must not reach the others.
-            logger.exception("A connection failed")
         finally:
-            writer.close()
             self._connections -= 1
-            if lines in self._clients:
+            if lines and lines in self._clients:
                 self._clients.remove(lines)
                 self._used = anyio.current_time()
             self._stop_if_idle()
@@ -205,15 +209,14 @@ class Host:
             case "mcp":
                 self._clients.add(lines)
                 self.warm()
-                server = make_server(lambda _: (self.calls, id(lines)))
+                server = make_server(lambda _: (self.calls, lines.agent))
                 async with stdio_server(cast(Any, lines), cast(Any, lines)) as (read, write):
                     await server.run(read, write, server.create_initialization_options())
             case "command":
                 self._clients.add(lines)
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(lines.until_closed)
-                    ACTIVITY.set(Activity(agent=id(lines)))
-                    await self.workspace.refresh()
+                    ACTIVITY.set(Activity(agent=lines.agent))
                     lines.send(orjson.dumps(await self._run(self.workspace, request)))
             case "status":
                 lines.send(orjson.dumps(self.status()))
@@ -222,19 +225,3 @@ class Host:
                 lines.send(orjson.dumps({"leaves": leaves}))
                 if leaves:
                     self.stopping.set()
-
-
-def handle_numbers(file: Path) -> Iterator[int]:
-    """Goes on where the last process stopped, so that an old handle never names a new state."""
-    number = 0
-    while True:
-        number += 1
-        with (
-            suppress(OSError),
-            os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as record,
-        ):
-            posix.lock(record.fileno())
-            number = max(number, int.from_bytes(record.read(8)) + 1)
-            record.seek(0)
-            record.write(number.to_bytes(8))
-        yield number

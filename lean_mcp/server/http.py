@@ -31,7 +31,8 @@ from lean_mcp.project.sandbox import choose_sandbox
 from lean_mcp.project.tenants import create_tenant
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
-from lean_mcp.server.host import Host, handle_numbers
+from lean_mcp.server.handles import handle_numbers
+from lean_mcp.server.host import Host
 from lean_mcp.server.metrics import Metrics
 from lean_mcp.server.routes import ROUTES, Routes
 from lean_mcp.settings import Settings
@@ -107,7 +108,7 @@ async def _workspace(host: Host, name: str, stack: AsyncExitStack) -> Workspace:
     root = create_tenant(await served.project(), name)
     settings = served.settings.model_copy(update={"project": root})
     workspace = await stack.enter_async_context(Workspace.open(settings, served.pool))
-    workspace.numbers = handle_numbers(root.with_suffix(".handles"))
+    workspace.numbers = handle_numbers(root.with_suffix(".handles"), root)
     return workspace
 
 

@@ -1,11 +1,12 @@
 import pytest
 
 from lean_mcp.cli.router import Router
+from lean_mcp.server.handles import handle_numbers
 from lean_mcp.settings import Settings
 
 
 @pytest.fixture
-def started(tmp_path, monkeypatch):
+def started(tmp_path, monkeypatch, sockets):
     """A router in a folder that holds these empty files."""
 
     def start(*files):
@@ -13,7 +14,7 @@ def started(tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).touch()
         monkeypatch.chdir(tmp_path)
-        return Router(Settings(data_dir=tmp_path / ".data"))
+        return Router(Settings(data_dir=tmp_path / ".data", socket_dir=sockets))
 
     return start
 
@@ -33,6 +34,19 @@ def test_a_problem_stays_with_its_project(started, tmp_path):
     assert router.route("lean_compile", {"path": "Init/Core.lean"})[0] == tmp_path / "b"
     assert router.route("lean_submit", {"problem": "p"})[0] == tmp_path / "a"
     assert router.route("lean_compile", {"path": "B.lean"})[0] == tmp_path / "b"
+
+
+def test_a_state_goes_to_the_project_that_made_it(started, tmp_path, sockets):
+    router = started("a/lakefile.toml", "a/A.lean", "b/lakefile.toml", "b/B.lean")
+    made = {}
+    for name in "aba":
+        router.route("lean_compile", {"path": f"{name}/{name.upper()}.lean"})
+        made[f"s{next(handle_numbers(sockets / 'handles', tmp_path / name))}"] = tmp_path / name
+    for state, root in made.items():
+        for written in (state, f"[{state}]"):
+            assert router.route("lean_try", {"state": written})[0] == root
+    for unknown in ("s" + "9" * 18, "s" + "9" * 5000, "s-1", "simp"):
+        assert router.route("lean_try", {"state": unknown})[0] == tmp_path / "a"
 
 
 def test_a_file_in_no_package_gets_its_toolchain_or_the_folder(started, tmp_path):

@@ -17,3 +17,7 @@ def test_search_from_a_shell(tmp_path, capsys):
 
     assert main(["search", "zzqx_wvvk", *common]) == 1
     assert capsys.readouterr().out == "NONE\n"
+
+    (root / "Lib.lean").write_text("import Nowhere\n")
+    assert main(["search", "emu", *common]) == 2
+    assert "1:1 error: unknown module Nowhere" in capsys.readouterr().err
