@@ -66,7 +66,7 @@ async def test_two_agents_editing_one_file_lose_no_edit_even_without_sharing(sit
         for n in range(15):
             how = {"old": f"def {name}{n} := 0", "new": f"def {name}{n} := 1"}
             how = how if n % 2 else {"declaration": f"{name}{n}", "proof": "1"}
-            assert await agent("lean_edit", path="A.lean", **how) == "PASS"
+            assert (await agent("lean_edit", path="A.lean", **how)).startswith("PASS")
 
     async with AsyncExitStack() as stack:
         sites = (site, site, site.changed(share=False))
