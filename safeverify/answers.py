@@ -64,8 +64,5 @@ def _literal(token: tuple[str, str], rest: Iterator[tuple[str, str]], depth: int
 def _filled(problem: Problem, answers: Mapping[str, str]) -> str:
     holes = (problem.items[i] for i in problem.holes)
     places = {hole.body: answers[hole.name] for hole in holes if hole.body and hole.name in answers}
-    source = problem.source.encode()
-    for (start, stop), answer in sorted(places.items(), reverse=True):
-        # The line break ends a comment that the answer may close with.
-        source = source[:start] + f"({answer}\n)".encode() + source[stop:]
-    return source.decode()
+    # The line break ends a comment that the answer may close with.
+    return problem.source_with({place: f"({answer}\n)" for place, answer in places.items()})

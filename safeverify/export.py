@@ -9,6 +9,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+FORMAT = 2
+"""A problem that was locked in an earlier one lacks obligations, and must be locked again."""
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -28,6 +31,10 @@ class Item(Record):
     shown: str = ""
     """A definition as written, or a statement as elaborated if a verdict may show it."""
     modifiers: tuple[str, ...] = ()
+    transient: bool = False
+    """It is an `example` or a part of one, under a name that the exporter gave it."""
+    binders: tuple[str, ...] = ()
+    """A key for each hypothesis of its signature."""
 
     # Only where a submission fills a hole:
     value: str | None = None
@@ -37,6 +44,8 @@ class Item(Record):
     uses: tuple[int, ...] = ()
     statement_uses: tuple[int, ...] = ()
     has_sorry: bool = False
+    sorry_in_statement: bool = False
+    """Any `sorry`. The next two are about one that is not a proof."""
     sorry_in_type: bool = False
     sorry_in_data: bool = False
     hole: bool = False
@@ -65,6 +74,25 @@ class Command(Record):
     skips_kernel: bool = False
 
 
+class Site(Record):
+    """A written `sorry` in an item whose signature depends on what its body uses."""
+
+    item: int
+    start: int
+    stop: int
+    tactic: bool
+    hypotheses: tuple[tuple[str, str | None], ...]
+    """The key of each one in scope, and its name unless that is hidden."""
+
+
+class Untracked(Record):
+    """A `sorry` or claim of a problem that no item stands for."""
+
+    command: int
+    line: int
+    cause: Literal["unused", "outside", "wanted", "exit"]
+
+
 class Message(Record):
     severity: str
     line: int
@@ -76,6 +104,7 @@ class Message(Record):
 
 class Export(Record):
     data: str
+    format: int = 1
     items: tuple[Item, ...]
     commands: tuple[Command, ...] = ()
     messages: tuple[Message, ...] = ()
@@ -85,6 +114,10 @@ class Export(Record):
     """The toolchain's and dependencies' modules that it needs, as name components."""
     own_modules: tuple[str, ...] = ()
     """The project's modules that it imports, directly or not."""
+    pinned_modules: tuple[str, ...] = ()
+    """In a problem: the project's imports that count as a library, and all that they import."""
+    sites: tuple[Site, ...] = ()
+    untracked: tuple[Untracked, ...] = ()
     identifiers: tuple[str, ...] = ()
     """In a problem: the names that its statements and definitions use, as written."""
 
@@ -101,6 +134,6 @@ class Export(Record):
         return item.line or (command.line if command else None)
 
     def nameless_sorries(self) -> list[Command]:
-        """Commands such as `example` that hold a `sorry` and leave no declaration."""
+        """Commands such as `#check` that hold a `sorry` and leave no declaration."""
         declaring = {item.command for item in self.items if item.stated}
         return [c for i, c in enumerate(self.commands) if c.has_sorry and i not in declaring]

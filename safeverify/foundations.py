@@ -75,7 +75,9 @@ class Foundations:
         """
         items, due = self.submission.items, set(owed)
         excused = self._with_siblings(unfinished | sketched) - due
-        others = [j for j, item in enumerate(items) if item.origin != "imported" and j not in due]
+        # Nothing can use an example, so one that is not owed is only kept free of `sorry`.
+        usable = (j for j, x in enumerate(items) if x.origin != "imported" and not x.transient)
+        others = [j for j in usable if j not in due]
         starts = [*owed, *sorted(others, key=lambda j: not items[j].stated)]
         sorried: set[int | None] = set()
         for axiom in list(dict.fromkeys(a for j in starts for a in self.forbidden(j)))[:_MOST]:
@@ -90,7 +92,7 @@ class Foundations:
         yield from self._unchecked(excused, sorried)
 
     def _unchecked(self, excused: set[int], reported: set[int | None]) -> Iterator[Violation]:
-        """Faults in what the kernel never sees: examples, and unsafe or partial code."""
+        """Faults in what the kernel never sees: new examples, and unsafe or partial code."""
         submission = self.submission
         for j, item in enumerate(submission.items):
             unchecked = self.facts.items[j].status != "checked"

@@ -16,6 +16,7 @@ _SYNTAX = "macro macro_rules elab elab_rules syntax syntaxAbbrev syntaxCat notat
 _SYNTAX_ATTRIBUTES = {"macro", "term_elab", "command_elab", "tactic", "app_unexpander", "delab"}
 _OPTIONS = [f"Lean.Parser.{place}.set_option" for place in ("Command", "Term", "Tactic")]
 _ATTRIBUTE = "Lean.Parser.Term.attrInstance"
+_DEFAULT_TACTIC = "Lean.Parser.Term.binderTactic"
 _STRICT = {
     **dict.fromkeys((_COMMAND + kind for kind in _SYNTAX.split()), Rule.SYNTAX),
     _COMMAND + "binderPredicate": Rule.SYNTAX,
@@ -26,7 +27,11 @@ _STRICT = {
     "Lean.Parser.Term.unsafe": Rule.UNSAFE,
     _COMMAND + "variable": Rule.VARIABLE,
 }
-WATCHED = (_COMMAND + "exit", _COMMAND + "instance", _ATTRIBUTE, ANSWER, *_OPTIONS, *_STRICT)
+WATCHED = (
+    *(_COMMAND + "exit", _COMMAND + "instance", _ATTRIBUTE, _DEFAULT_TACTIC, ANSWER),
+    *_OPTIONS,
+    *_STRICT,
+)
 """The syntax kinds that a worker reports."""
 
 _MESSAGES = {
@@ -57,6 +62,7 @@ def violations(problem: Problem, submission: Export, policy: Policy) -> Iterator
     if skipping and not seen and not any(c.skips_kernel for c in locked.commands):
         yield Violation(Rule.SKIP_KERNEL, skipping.line, _MESSAGES[Rule.SKIP_KERNEL])
     yield from _new_modifiers(problem, submission)
+    yield from _sorries_by_default(problem, submission)
     if policy.strict:
         yield from _shadowing(problem, submission)
 
@@ -86,6 +92,17 @@ def _strictly_banned(construct: Construct) -> Rule | None:
         words = [token for token in construct.tokens[:2] if token not in ("local", "scoped")]
         return Rule.SYNTAX if words and words[0] in _SYNTAX_ATTRIBUTES else None
     return _STRICT.get(construct.kind)
+
+
+def _sorries_by_default(problem: Problem, submission: Export) -> Iterator[Violation]:
+    """A default such as `(h : p := by sorry)` is only syntax until something leaves out `h`."""
+
+    def found(export: Export) -> list[Construct]:
+        defaults = (c for x in export.commands for c in x.constructs if c.kind == _DEFAULT_TACTIC)
+        return [c for c in defaults if {"sorry", "admit"} & set(c.tokens)]
+
+    for construct in found(submission)[len(found(problem.export)) if problem.chosen else 0 :]:
+        yield Violation(Rule.SORRY, construct.line, "no sorry may remain, even unused")
 
 
 def _new_modifiers(problem: Problem, submission: Export) -> Iterator[Violation]:

@@ -1,6 +1,6 @@
 """A locked problem: its elaborated declarations, and what a submission owes for each."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,15 @@ from safeverify.export import Export, Item
 
 ANSWER = "Google.answer"
 """The syntax kind of formal-conjectures' `answer(…)`."""
+
+_UNTRACKED = {
+    "unused": "nothing uses this sorry, so a solution could leave it out. State its claim as a "
+    "theorem, or remove it.",
+    "outside": "this sorry is part of no declaration, so nothing can be held to it. State its "
+    "claim as a theorem, or remove it.",
+    "wanted": "this command states a claim and declares no theorem. Write `theorem … := by sorry`.",
+    "exit": "Lean does not read the text after #exit. Remove the #exit, or that text.",
+}
 
 
 class InvalidProblem(Exception):
@@ -41,11 +50,23 @@ class Problem:
                     f"{export.line_of(item)}: the statement of {item.name} holds a sorry that is "
                     "not a proof. Make it an answer hole: `def answer : T := sorry`."
                 )
+        problem = cls(source, export, tuple(sorted({whole._full_name(t) for t in targets})))
+        commands = {export.items[i].command for i in problem.targets}
+        lost = [x for x in export.untracked if x.command in commands or not targets]
+        if lost:
+            raise InvalidProblem(*dict.fromkeys(f"{x.line}: {_UNTRACKED[x.cause]}" for x in lost))
         if not any(export.items[i].proof or whole.has_sorry(i) for i in whole.targets):
             raise InvalidProblem(
-                "There is nothing to prove. State a named theorem that ends in `:= by sorry`."
+                "There is nothing to prove. State a theorem that ends in `:= by sorry`."
             )
-        return cls(source, export, tuple(sorted({whole._full_name(t) for t in targets})))
+        return problem
+
+    def source_with(self, places: Mapping[tuple[int, int], str]) -> str:
+        """Its text, with other text for these ranges of bytes."""
+        source = self.source.encode()
+        for (start, stop), text in sorted(places.items(), reverse=True):
+            source = source[:start] + text.encode() + source[stop:]
+        return source.decode()
 
     @property
     def items(self) -> tuple[Item, ...]:
@@ -59,7 +80,9 @@ class Problem:
     def targets(self) -> list[int]:
         """What must be proved or disproved, and rest on no `sorry`."""
         if self.chosen:
-            return [i for i in self.stated if self.items[i].name in self.chosen]
+            named = {i for i in self.stated if self.items[i].name in self.chosen}
+            inner = (i for i in self.stated if self.items[i].origin == "generated")
+            return sorted(named | {i for i in inner if self._parent(i) in named})
         return [i for i in self.stated if self.items[i].kind != "axiom"]
 
     @cached_property
@@ -67,6 +90,12 @@ class Problem:
         """The targets to tell an agent about: those left unfinished, or else all the proofs."""
         unfinished = [i for i in self.targets if self.chosen or self.has_sorry(i)]
         return unfinished or [i for i in self.targets if self.items[i].proof]
+
+    @cached_property
+    def roots(self) -> list[int]:
+        """The named declarations that hold something asked, for a plan to replace."""
+        parents = {self._parent(i) for i in (*self.asked, *self.holes)}
+        return sorted(i for i in parents if not self.items[i].transient)
 
     @cached_property
     def unfinished(self) -> set[int]:
@@ -111,6 +140,11 @@ class Problem:
     def has_sorry(self, i: int) -> bool:
         return any(part.has_sorry for part in self._with_auxiliaries(i, lambda item: item.uses))
 
+    def states_sorry(self, i: int) -> bool:
+        """Whether there is a proof to give inside its statement."""
+        parts = self._with_auxiliaries(i, lambda item: item.statement_uses)
+        return any(p.has_sorry if p.origin == "auxiliary" else p.sorry_in_statement for p in parts)
+
     @cached_property
     def roles(self) -> list[dict[str, str | bool]]:
         """How the judge treats each item: `Role` in `Judge/Compare.lean`."""
@@ -125,6 +159,17 @@ class Problem:
             fixed = item.origin == "written" or (item.stated and self.is_open(i))
             roles.append({"search": search, "fixed": fixed, "proof": item.proof, "hole": item.hole})
         return roles
+
+    def _parent(self, i: int) -> int:
+        """The declaration whose `where` lemma or default value it is, or else itself."""
+        item = self.items[i]
+        parts = item.name.split(".")
+        outer = (self._named.get((item.command, ".".join(parts[:n]))) for n in range(1, len(parts)))
+        return next((j for j in outer if j is not None), i)
+
+    @cached_property
+    def _named(self) -> dict[tuple[int | None, str], int]:
+        return {(self.items[i].command, self.items[i].name): i for i in self.stated}
 
     def _reach(self, roots: Iterable[int], step: Callable[[Item], Iterable[int]]) -> set[int]:
         reached = set(roots)

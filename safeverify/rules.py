@@ -129,6 +129,8 @@ class _Case:
                 yield self._changed(locked, match, match.difference)
             elif self.policy.strict and not match.identical:
                 yield self._changed(locked, match, "the strict policy wants it term for term")
+            elif not match.identical and self.problem.states_sorry(i):
+                yield self._changed(locked, match, "the sorry in its statement is owed a proof")
         for i in sorted(self.problem.pinned):
             match = self.facts.findings[i].counterpart
             if match and match.difference is not None:

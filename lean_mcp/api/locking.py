@@ -4,21 +4,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 
+import anyio
 from cachetools import LRUCache
 
+from lean_mcp.api import causes
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import ACTIVITY, Activity
 from lean_mcp.engine.report import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.clone import is_unchanged_mathlib
+from lean_mcp.problems.identity import attach
 from lean_mcp.problems.judges import Judges
-from lean_mcp.problems.libraries import own_digest, versions
-from lean_mcp.problems.store import OWN, Locked, Store, store_path
+from lean_mcp.problems.libraries import build_mark, from_mathlib, own_digest, versions
+from lean_mcp.problems.store import OWN, PINNED, Locked, Store, store_path
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
 from lean_mcp.project.process import ChildDied
-from safeverify import facts, legality
+from lean_mcp.project.project import Project
+from safeverify import facts, legality, signatures
 from safeverify.export import Export
 from safeverify.problem import InvalidProblem, Problem
+from safeverify.verdict import Verdict
 
 _KEPT_BYTES = 64 << 20
 
@@ -36,10 +42,13 @@ class Judging:
         self.statements: LRUCache[object, Locked] = LRUCache(
             _KEPT_BYTES, lambda locked: min(len(locked.problem.export.data) + 20_000, _KEPT_BYTES)
         )
+        self.passed: LRUCache[object, Verdict] = LRUCache(1024)
+        """Verdicts with no violation, by all that they rest on."""
 
     async def store(self) -> Store:
         root = (await self._ws.project()).root
         self._store = self._store or Store(store_path(self._ws.settings.data_dir, root))
+        attach(self._store, root)  # Each time, as another project may have taken this one's place.
         return self._store
 
     async def judges(self) -> Judges:
@@ -65,9 +74,13 @@ async def export(
     against: Problem | None,
     timeout: float | None,
     hidden_lines: int = 0,
+    *,
+    beside: str | None = None,
+    pinned: Sequence[str] = (),
 ) -> Export:
     """Elaborates a submission `against` a problem, or with None a problem.
 
+    Files that the text names are looked for `beside` that one, or else in the project's root.
     The two never share a process. Raises `ImportsFailed`, `Stopped` or `ValidationError`.
     """
     project = await ws.project()
@@ -80,15 +93,35 @@ async def export(
         "known": [item.fingerprint for item in given if item.stated],
         "compared": against and [i.name + end for i in given for end in ("", ".disproof")],
         "holes": [given[i].name for i in against.holes] if against else [],
+        "claims": not against or bool(against.export.sites) or any(i.transient for i in given),
+        "pinned": pinned,
     }
+    resume = bool(against) and ws.settings.reuse
+    beside = context or beside or "./<input>"
     reply = await (await ws.engine()).call(
         "export",
         Source(normalise(text), project.context_file(context), hidden_lines=hidden_lines),
-        payload={"export": payload, "lint": False, "resume": bool(against) and ws.settings.reuse},
+        payload={"export": payload, "lint": False, "resume": resume, "beside": beside},
         timeout=timeout,
         role=SUBMISSION_ROLE.get() if against else "statement",
     )
     return Export.model_validate(reply)
+
+
+async def export_for(
+    ws: Workspace,
+    locked: Locked,
+    text: str,
+    timeout: float | None,
+    *,
+    submitted: bool,
+    hidden_lines: int = 0,
+) -> Export:
+    """`export` in a problem's place: of a submission, or of a variant of the problem."""
+    against, file = locked.problem if submitted else None, locked.working_file
+    return await export(
+        ws, text, locked.context, against, timeout, hidden_lines, beside=file, pinned=locked.pinned
+    )
 
 
 def describe(failure: ImportFailure) -> str:
@@ -102,31 +135,62 @@ async def lock(
     targets: Sequence[str] = (),
     context: str | None = None,
     timeout: float | None = None,
+    *,
+    beside: str | None = None,
+    may_pin: bool = True,
 ) -> Locked:
     """Raises `InvalidProblem`, or `Stopped` if Lean did not finish."""
     project = await ws.project()
     try:
-        exported = await export(ws, statement, context, None, timeout)
+        header = await (await ws.engine()).header(normalise(statement))
+        pinned = from_mathlib(i.module for i in header.imports if may_pin)
+        pinned = pinned if pinned and await is_unchanged_mathlib(project) else []
+        exported = await export(ws, statement, context, None, timeout, beside=beside, pinned=pinned)
     except ImportsFailed as failed:
         raise InvalidProblem(*map(describe, failed.errors)) from None
+    if exported.errors:
+        raise InvalidProblem(*causes.explain(normalise(statement), exported.errors))
     problem = Problem.lock(statement, exported, targets)
-    found = versions(project, facts.modules_for(exported))
-    if problem.holes:
-        found[OWN] = own_digest(project, exported.own_modules)
+    found = await _versions(project, exported)
+    if problem.holes or exported.sites:
+        found[OWN] = await anyio.to_thread.run_sync(own_digest, project, exported.own_modules)
     return Locked(problem, found, context)
 
 
-async def with_answers(
+async def _versions(project: Project, exported: Export) -> dict[str, str]:
+    found = versions(project, facts.modules_for(exported))
+    if modules := exported.pinned_modules:
+        found[PINNED] = await anyio.to_thread.run_sync(build_mark, project, modules)
+    return found
+
+
+async def variants(
     ws: Workspace, locked: Locked, texts: Sequence[str], timeout: float | None
 ) -> list[Problem]:
-    """Elaborates the problem again, with expected answers in its holes.
+    """Elaborates the problem again, with other text for some of its sorries.
 
     There are none once an imported module of the project has changed: a new instance or macro
-    there could give a numeral any meaning.
+    there could give a numeral or a hypothesis any meaning.
     """
-    variants = [Problem(t, await export(ws, t, locked.context, None, timeout)) for t in texts]
-    project, modules = await ws.project(), locked.problem.export.own_modules
-    return variants if variants and own_digest(project, modules) == locked.versions[OWN] else []
+    problem = locked.problem
+    found = [
+        Problem(text, await export_for(ws, locked, text, timeout, submitted=False), problem.chosen)
+        for text in texts
+    ]
+    if not found:
+        return []
+    now = await anyio.to_thread.run_sync(own_digest, await ws.project(), problem.export.own_modules)
+    return found if now == locked.versions.get(OWN) else []
+
+
+async def as_filled(
+    ws: Workspace, locked: Locked, submission: Export, timeout: float | None
+) -> Problem:
+    """The problem, with the signatures that it has if its sorries use what the submission's do."""
+    problem = locked.problem
+    text = signatures.widened_text(problem, submission)
+    found = await variants(ws, locked, [text] if text else [], timeout)
+    return next((wider for wider in found if signatures.asks_the_same(problem, wider)), problem)
 
 
 async def lock_for_call(
@@ -139,14 +203,14 @@ async def lock_for_call(
     """`lock`, for a statement that may come again with many submissions."""
     kept = (await ws.service(Judging)).statements
     # The stamp changes with any imported module, the project's own included.
-    key = (statement, tuple(targets), context, await _build_imports(ws, statement, context))
+    key = (statement, tuple(targets), context, await build_imports(ws, statement, context))
     if (locked := kept.get(key)) and not await changed_libraries(ws, locked):
         return locked
     kept[key] = locked = await lock(ws, statement, targets, context, timeout)
     return locked
 
 
-async def _build_imports(ws: Workspace, text: str, context: str | None) -> str | None:
+async def build_imports(ws: Workspace, text: str, context: str | None) -> str | None:
     """Their stamp, or None if they do not build: the call that needs them says why."""
     project = await ws.project()
     with suppress(ImportsFailed):
@@ -170,8 +234,8 @@ async def find(ws: Workspace, name: str) -> Locked:
 async def changed_libraries(ws: Workspace, locked: Locked) -> str:
     """Says which trusted libraries are no longer those that the problem was locked with."""
     project = await ws.project()
-    await _build_imports(ws, locked.problem.source, locked.context)  # Only then does a change show.
-    now = versions(project, facts.modules_for(locked.problem.export))
+    await build_imports(ws, locked.problem.source, locked.context)  # Only then does a change show.
+    now = await _versions(project, locked.problem.export)
     changed = sorted({name for name, _ in now.items() ^ locked.versions.items()} - {OWN})
     if not changed:
         return ""
@@ -196,17 +260,19 @@ async def with_library(ws: Workspace, statement: str) -> str:
     return f"{imports}\n\n{statement}" if imports else statement
 
 
-async def warm_worker(ws: Workspace, problem: Problem) -> None:
+async def warm_worker(ws: Workspace, locked: Locked) -> None:
     """A background task. The first submission reports any failure, here and in `warm_judge`."""
     ACTIVITY.set(Activity())
     with suppress(LeanMcpError, ImportsFailed, Stopped):
-        await (await ws.engine()).warm(problem.source, SUBMISSION_ROLE.get())
+        await (await ws.engine()).warm(locked.problem.source, SUBMISSION_ROLE.get())
 
 
-async def warm_judge(ws: Workspace, problem: Problem) -> None:
+async def warm_judge(ws: Workspace, locked: Locked) -> None:
     """Has a judge import the problem's libraries and walk what the statement rests on."""
     ACTIVITY.set(Activity())
     judges = await (await ws.service(Judging)).judges()
+    problem, build = locked.problem, locked.versions.get(PINNED, "")
     with suppress(LeanMcpError, ChildDied, TimeoutError):
-        async with judges.lease(facts.modules_for(problem.export), warming=True) as leased:
+        modules = facts.modules_for(problem.export)
+        async with judges.lease(modules, build=build, warming=True) as leased:
             await leased.warm(problem, ws.settings.timeout)

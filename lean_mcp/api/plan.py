@@ -4,6 +4,7 @@ A plan's word that a lemma is proved rests on a worker. SOLVED is only ever the 
 """
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -12,13 +13,16 @@ from lean_mcp.api.notes import notes
 from lean_mcp.api.plan_desk import Desk, Refused, plan_store, usable
 from lean_mcp.api.plan_finish import Assembled, finish
 from lean_mcp.api.plan_steps import Changes, settle, take
+from lean_mcp.api.standing import standing
 from lean_mcp.api.states import States
+from lean_mcp.api.submit import Unjudged, renewed
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.plan import Plan
 from lean_mcp.problems.plan_store import Attempt
 from lean_mcp.problems.plan_text import flat
+from safeverify.problem import InvalidProblem
 from safeverify.verdict import Status
 
 Action = Literal["add", "lift", "prune", "claim", "release"]
@@ -45,7 +49,9 @@ class Planned:
     """The plan when the call began."""
     working_file: str
     verdict: Status | None = None
-    """The judge's best on the problem."""
+    """On the working file, if it passes and a submission has."""
+    lapsed: tuple[str, ...] = ()
+    """Lines on an earlier verdict that does not hold, and on what has changed."""
     failures: list[Attempt] = field(default_factory=list)
     """Only for the outline and for a view."""
     changes: Changes | None = None
@@ -86,6 +92,11 @@ async def plan_problem(
     if code is not None and action not in (None, "add", "lift"):
         raise LeanMcpError(f"The action `{action}` takes no `code`.")
     reason = flat(ws.accept(reason or "", "The reason"))[:_LONGEST_REASON]
+    locked = await locking.find(ws, problem)
+    with suppress(InvalidProblem, Stopped, Unjudged):  # The plan can still be read and worked on.
+        locked = await renewed(ws, locked, timeout)
+    if not locked.problem.roots:
+        raise LeanMcpError("A plan needs a named theorem. Prove the examples in the working file.")
     desk = await Desk.open(ws, problem, timeout)
     before = desk.store.load()
     goal = _resolve(before, goal) if goal else None
@@ -118,8 +129,8 @@ async def plan_problem(
         if planned.changes is None:
             view = await _view(desk, plan, goal) if goal else None
             planned = replace(planned, view=view, failures=desk.store.attempts("failed"))
-    best = (await locking.store_of(ws)).best(problem)
-    return replace(planned, plan=plan, verdict=best[0] if best else None)
+    now = await standing(ws, desk.locked, timeout)
+    return replace(planned, plan=plan, verdict=now.verdict, lapsed=now.lapsed)
 
 
 def _resolve(plan: Plan, goal: str) -> str:

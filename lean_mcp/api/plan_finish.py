@@ -2,12 +2,15 @@
 
 import itertools
 from dataclasses import dataclass
+from pathlib import Path
 
 from lean_mcp.api.plan_desk import Desk
+from lean_mcp.api.standing import standing
 from lean_mcp.api.submit import Submission, submit
+from lean_mcp.api.workspace import Workspace
 from lean_mcp.problems.plan import Plan
 from lean_mcp.problems.receipt import sha256
-from safeverify.verdict import Status, Verdict
+from safeverify.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,14 @@ class Assembled:
 
 
 async def finish(desk: Desk, plan: Plan, *, again: bool) -> Assembled | None:
-    """None if this very file has been judged and written. If it was rejected, `again` retries."""
+    """None if this very file has been judged and written. `again` retries, unless it is solved."""
     pieces = plan.assembly()
     file = desk.frame.render(plan.nodes, pieces)
     text = file.text.rstrip() + "\n"
     written = desk.store.attempts("assembled")
-    if any(a.detail == sha256(text) and not (again and a.goal == Status.REJECTED) for a in written):
+    if any(attempt.detail == sha256(text) for attempt in written) and (
+        not again or (await standing(desk.ws, desk.locked, desk.timeout)).verdict
+    ):
         return None
     receipt = await submit(desk.ws, Submission(desk.locked, text), timeout=desk.timeout)
     verdict = receipt.verdict
@@ -47,6 +52,15 @@ async def finish(desk: Desk, plan: Plan, *, again: bool) -> Assembled | None:
     return Assembled(verdict, kept, list(blamed))
 
 
+def keep_beside(ws: Workspace, file: Path, text: str) -> Path:
+    """The first `FILE.N.bak` that holds this text, or else is free for it."""
+    copies = (file.with_name(f"{file.name}.{n}.bak") for n in itertools.count(1))
+    kept = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == text.encode())
+    if not kept.exists():
+        ws.write(kept, text)
+    return kept
+
+
 async def _write(desk: Desk, text: str, ours: set[str]) -> str | None:
     """Anything in the working file but the statement or an earlier assembly is copied first."""
     ws, project = desk.ws, await desk.ws.project()
@@ -57,9 +71,7 @@ async def _write(desk: Desk, text: str, ours: set[str]) -> str | None:
         plain = ws.accept(old)
         known = plain.rstrip() == desk.locked.problem.source.rstrip() or sha256(plain) in ours
         if not known and plain != text:
-            copies = (file.with_name(f"{file.name}.{n}.bak") for n in itertools.count(1))
-            kept = next(copy for copy in copies if not copy.exists())
-            ws.write(kept, old)
+            kept = keep_beside(ws, file, old)
             if ws.read(file) != old:
                 return await _write(desk, text, ours)
         text = text.replace("\n", "\r\n") if "\r\n" in old else text

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,13 +12,15 @@ from lean_mcp.api.checks import statement_warnings
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.hints import warm_hints
 from lean_mcp.api.plan import Memory, recall
-from lean_mcp.api.submit import Submission, examine
+from lean_mcp.api.plan_finish import keep_beside
+from lean_mcp.api.standing import standing
+from lean_mcp.api.submit import Unjudged, differences, renewed
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.report import Stopped
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.store import Locked, Store
+from lean_mcp.problems.store import Best, Locked, Store
 from safeverify.problem import InvalidProblem, Problem
-from safeverify.verdict import Rule, Status
+from safeverify.verdict import Status
 
 _FOLDER = "Problems"
 _LONGEST_NAME = 200
@@ -32,7 +35,9 @@ class Opened:
     prove: tuple[str, ...] = ()
     holes: tuple[str, ...] = ()
     verdict: Status | None = None
-    """The best so far."""
+    """On the working file, if it passes and a submission has."""
+    lapsed: tuple[str, ...] = ()
+    """Lines on an earlier verdict that does not hold, and on what has changed."""
     report: Report | None = None
     """On the working file of an open problem."""
     memory: Memory | None = None
@@ -63,17 +68,26 @@ async def open_problem(
         statement = await locking.with_library(ws, ws.accept(statement, "The statement"))
     try:
         if statement is not None and store.get(name) is None:
-            await _add(ws, store, name, await locking.lock(ws, statement, targets, path, timeout))
+            # Whoever works inside Mathlib may go on to change what the file imports.
+            outside = not (path or "").startswith("Mathlib/")
+            locked = await locking.lock(
+                ws, statement, targets, path, timeout, beside=f"{_FOLDER}/_", may_pin=outside
+            )
+            await _add(ws, store, name, locked)
         locked = await locking.find(ws, name)
+        if changed := await locking.changed_libraries(ws, locked):
+            raise InvalidProblem(changed)
+        with suppress(Unjudged):  # It stays open, and no submission is judged until it is renewed.
+            locked = await renewed(ws, locked, timeout)
         if not await _is_same(ws, locked, statement, path, targets, timeout):
             raise InvalidProblem(
                 f"{name} is locked with another statement or other targets. Resume it with `name` "
                 "alone, or choose a new name."
             )
-        if changed := await locking.changed_libraries(ws, locked):
-            raise InvalidProblem(changed)
     except InvalidProblem as invalid:
-        return Opened("INVALID", invalid.args)
+        best = store.best(name)
+        earlier = [f"earlier: {best.status}, for the problem as it was locked"] if best else []
+        return Opened("INVALID", (*invalid.args, *earlier))
     except Stopped as stopped:
         return Opened("TIMEOUT" if stopped.kind == "timeout" else "INVALID", (str(stopped),))
     opened = await _resume(ws, locked, store.best(name), timeout)
@@ -108,34 +122,44 @@ async def _is_same(
     if path != locked.working_file:
         return False
     # The working file, with some proofs in it by now.
-    verdict = await examine(ws, Submission(locked, statement), timeout=timeout)
-    return not any(
-        violation.rule in (Rule.MISSING, Rule.STATEMENT, Rule.DEFINITION)
-        for violation in verdict.violations
-    )
+    best = (await locking.store_of(ws)).best(locked.name or "")
+    try:
+        return bool(best and best.is_in(statement)) or not await differences(
+            ws, locked, statement, timeout
+        )
+    except Unjudged as why:
+        raise InvalidProblem(
+            f"{path} has changed, and cannot be compared with the locked statement: {why}",
+            "Mend that, or resume with `name` alone.",
+        ) from None
 
 
 async def _resume(
-    ws: Workspace, locked: Locked, best: tuple[Status, str] | None, timeout: float | None
+    ws: Workspace, locked: Locked, best: Best | None, timeout: float | None
 ) -> Opened:
     problem, path = locked.problem, locked.working_file or ""
-    verdict, source = best or (None, problem.source)
     project = await ws.project()
     file = project.resolve(str(project.root / path), write=True)
     if not file.exists():
+        source = best.source if best and not best.inherited else problem.source
         ws.write(file, source if source.endswith("\n") else f"{source}\n")
+    now = await standing(ws, locked, timeout)
     opened = Opened(
         "SOLVED",
         working_file=path,
         prove=tuple(problem.items[i].name for i in problem.asked if i not in problem.holes),
         holes=tuple(problem.items[i].name for i in problem.holes),
-        verdict=verdict,
+        verdict=now.verdict,
+        lapsed=now.lapsed,
     )
-    if verdict and verdict.solved:
+    if now.solved:
         return opened
+    if best and now.lapsed and not best.is_in(ws.accept(ws.read(file))):
+        copy = project.display(keep_beside(ws, file, best.source))
+        opened = replace(opened, lapsed=(*now.lapsed, f"the earlier text is kept as {copy}"))
     report = await compile_file(ws, path, timeout=timeout)
     memory = await recall(ws, locked.name or "")
     for warm in (locking.warm_worker, locking.warm_judge):
-        ws.tasks.start_soon(warm, ws, problem)
+        ws.tasks.start_soon(warm, ws, locked)
     ws.tasks.start_soon(warm_hints, ws)
     return replace(opened, status="OPEN", report=report, memory=memory)

@@ -18,8 +18,6 @@ from safeverify.verdict import Rule, Verdict, Violation
 Word = Literal["ACCEPTED", "DISPROVED", "NEEDS_REVIEW", "REJECTED", "INVALID", "FAULT"]
 LAYERS = ("compiles", "same_statement", "legal")
 
-_CHANGED = {Rule.MISSING, Rule.STATEMENT, Rule.DEFINITION, Rule.DISPROOF}
-_UNDECIDED = {Rule.CRASH, Rule.DATA, Rule.ENVIRONMENT}
 _MOST_REASONS = 20
 _LONGEST_TEXT = 4000
 
@@ -106,26 +104,16 @@ async def _judge(ws: Workspace, row: Row, timeout: float | None) -> Result:
         timeout=timeout,
     )
     exported = await submit.elaborate(ws, submission, timeout)
-    if isinstance(exported, Verdict) and exported.violations[0].rule is Rule.CRASH:
-        # What earlier rows left in that process may have been the cause. This one is new.
-        exported = await submit.elaborate(ws, submission, timeout)
     if isinstance(exported, Verdict):
         verdict, compiled = exported, False
-        if verdict.violations[0].rule in (Rule.CRASH, Rule.IMPORT):
-            # The code is to blame only if a worker gets through the statement in its place.
-            control = replace(submission, code=submission.locked.problem.source)
-            if isinstance(failed := await submit.elaborate(ws, control, timeout), Verdict):
-                return Result.unjudged("FAULT", _text(failed.violations[0]))
     elif exported.errors:  # Nothing that the judge finds could change the result.
         policy = submit.policy_for(ws.settings, None)
         found = legality.violations(submission.locked.problem, exported, policy)
         verdict, compiled = Verdict.rejected(*found), False
     else:
         verdict = await submit.judge(ws, submission.locked, exported, row.answers, timeout=timeout)
-        compiled = True
+        verdict, compiled = submit.decided(verdict), True
     rules = {violation.rule for violation in verdict.violations}
-    if rules and rules <= (_UNDECIDED if compiled else {Rule.DATA}):
-        return Result.unjudged("FAULT", _text(verdict.violations[0]))
     return _result(submission.located(verdict), compiles=compiled and Rule.SORRY not in rules)
 
 
@@ -135,7 +123,7 @@ def _text(violation: Violation) -> str:
 
 def _result(verdict: Verdict, *, compiles: bool) -> Result:
     rules = {violation.rule for violation in verdict.violations}
-    same = compiles and rules.isdisjoint(_CHANGED | _UNDECIDED | {Rule.TIMEOUT})
+    same = compiles and rules.isdisjoint(submit.CHANGED | submit.UNDECIDED | {Rule.TIMEOUT})
     reasons = (Reason(v.rule.value, v.line, _text(v)) for v in verdict.violations[:_MOST_REASONS])
     answers = {answer.name: answer.value[:_LONGEST_TEXT] for answer in verdict.answers}
     return Result(verdict.status.value, tuple(reasons), compiles, same, not rules, answers)

@@ -1,12 +1,13 @@
 """All that a verdict depends on besides its row. Results may be mixed only where this is equal."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import orjson
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.problems.libraries import build_hashes
-from lean_mcp.problems.receipt import sha256
+from lean_mcp.problems.receipt import judge_version, sha256
 from lean_mcp.project.header import Header, Import
 from lean_mcp.project.lake import ImportsFailed
 
@@ -20,6 +21,9 @@ async def environment(ws: Workspace, modules: Sequence[str]) -> Environment:
     try:
         setup = await project.setup(Header(False, tuple(map(Import, known))), None, ws.progress)
     except ImportsFailed:  # The rows that need the broken one will say so.
+        for module in known:
+            with suppress(ImportsFailed):
+                await project.setup(Header(False, (Import(module),)), None, ws.progress)
         setup = await project.setup(Header(False, ()), None, ws.progress)
     # Where a package that is used in place lies does not matter. Its modules' hashes do.
     packages = {f"package {k}": v.partition(":")[0] for k, v in project.revisions().items()}
@@ -29,6 +33,7 @@ async def environment(ws: Workspace, modules: Sequence[str]) -> Environment:
         **build_hashes(project, known, project.lean_path),
         "Lean's options": repr(sorted(setup.options.items())),
         "the policy": repr(policy),
+        "the judge": judge_version(),
     }
 
 

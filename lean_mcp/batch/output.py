@@ -2,9 +2,12 @@
 
 A result is appended as soon as it is known. Each line names the input and the judge's environment
 by their hashes, and a file with any other line is refused untouched. Two things are dropped on
-resuming: half a line at the end, and faults, whose rows are judged again.
+resuming: half a line at the end, and faults, whose rows are judged again. So are the results
+of another version of the judge, once the file has been copied.
 """
 
+import filecmp
+import itertools
 import os
 import shutil
 from codecs import BOM_UTF8
@@ -20,6 +23,7 @@ from pydantic import BaseModel, ValidationError
 from lean_mcp.api.rows import LAYERS, Result, Word
 from lean_mcp.batch.spool import Spool
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.receipt import judge_version
 from lean_mcp.project.locks import lock_for
 
 FORMAT = 1
@@ -36,6 +40,7 @@ class _Line(BaseModel):
     legal: bool | None
     input: str
     environment: str
+    judge: str = ""
     format: int
 
 
@@ -61,18 +66,25 @@ class Output:
     path: Path
     spool: Spool
     environment: str
+    _outdated: bool = False
 
-    def resume(self) -> None:
-        """Takes in the results of earlier runs."""
+    def resume(self) -> Path | None:
+        """Takes in the results of earlier runs. Gives the copy, if it had another judge's."""
         if self.path.exists():
             with self.path.open("rb") as file:
                 for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
                     self._take(number, text.removeprefix(BOM_UTF8))
+        copy = self._copy() if self._outdated else None
         self.rewrite()
+        return copy
 
     def add(self, number: int, id: str, result: Result) -> None:
-        marks = {"input": self.spool.digest, "environment": self.environment, "format": FORMAT}
-        line = orjson.dumps({"row": number, "id": id, **result.as_json(), **marks}) + b"\n"
+        marks = {"input": self.spool.digest, "environment": self.environment}
+        marks |= {"judge": judge_version()}
+        line = (
+            orjson.dumps({"row": number, "id": id, **result.as_json(), **marks, "format": FORMAT})
+            + b"\n"
+        )
         if self.spool.record(number, result.verdict, _layers(result), line):
             with self.path.open("ab") as file:
                 file.write(line)
@@ -93,6 +105,11 @@ class Output:
         finally:
             draft.unlink(missing_ok=True)
 
+    def _copy(self) -> Path:
+        copies = (self.path.with_name(f"{self.path.name}.{n}.bak") for n in itertools.count(1))
+        copy = next(c for c in copies if not c.exists() or filecmp.cmp(c, self.path, shallow=False))
+        return Path(shutil.copy(self.path, copy))
+
     def _take(self, number: int, text: bytes) -> None:
         try:
             line = _Line.model_validate_json(text)
@@ -106,6 +123,9 @@ class Output:
         if line.input != self.spool.digest or not 0 < line.row <= self.spool.count:
             raise self._refusal("it holds the results of another input, or the input has changed")
         if line.verdict == "FAULT":
+            return
+        if line.judge != judge_version():
+            self._outdated = True
             return
         if line.environment != self.environment:
             raise self._refusal(

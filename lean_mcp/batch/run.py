@@ -52,7 +52,8 @@ async def run_batch(
                 await _read(ws, source, spool, hidden)
                 found = await environment.environment(ws, spool.modules())
                 output = Output(out, spool, environment.digest(found))
-                output.resume()
+                if copy := output.resume():
+                    _say(f"Judging again what another version judged. Its results are in {copy}.")
                 resumed = spool.finished
                 with _recording(output, hidden) as done:
                     if ray:
@@ -71,17 +72,19 @@ async def run_batch(
 @contextmanager
 def _recording(output: Output, hidden: bool | None) -> Iterator[Done]:
     """What takes each result. The rows that could not be read get theirs first."""
-    spool = output.spool
+    spool, said = output.spool, set[str]()
     with tqdm(total=spool.count, initial=spool.finished, unit="row", disable=hidden) as bar:
 
         def done(number: int, id: str, result: Result) -> None:
             output.add(number, id, result)
             bar.update()
+            why = result.reasons[0].message if result.compiles is None else None
+            if why and why not in said and len(said) < _BAD_ROWS_SHOWN:
+                said.add(why)
+                _say(f"{result.verdict} {id or f'row {number}'}: {why}")
 
-        for count, (number, id, why) in enumerate(spool.bad()):
+        for number, id, why in spool.bad():
             done(number, id, Result.unjudged("INVALID", why))
-            if count < _BAD_ROWS_SHOWN:
-                _say(why)
         yield done
 
 
@@ -99,10 +102,12 @@ async def _read(ws: Workspace, source: Path, spool: Spool, hidden: bool | None) 
                 spool.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
             else:
                 row = Row(task.statement, task.code, task.targets, task.answers, task.context)
-                if statement := spool.add(task.id, row):
-                    engine = await ws.engine()
-                    with suppress(ImportsFailed, Stopped, LeanMcpError):  # Judging will say why.
+                statement, engine = spool.add(task.id, row), await ws.engine()
+                with suppress(ImportsFailed, Stopped, LeanMcpError):  # Judging will say why.
+                    if statement:
                         text = await locking.with_library(ws, ws.accept(task.statement))
                         spool.set_header(statement, await engine.header(text))
+                    if "import" in task.code:  # An attempt may rest on a module of its own choice.
+                        spool.add_imports(await engine.header(ws.accept(task.code)))
     if not spool.count:
         raise LeanMcpError(f"{source} has no rows.")

@@ -80,15 +80,18 @@ class Spool:
     def set_header(self, statement: int, header: Header) -> None:
         key = repr(header)
         if self._db.execute("INSERT OR IGNORE INTO headers (key) VALUES (?)", (key,)).rowcount:
-            modules = [(i.module,) for i in header.imports]
-            self._db.executemany("INSERT OR IGNORE INTO modules VALUES (?)", modules)
+            self.add_imports(header)
         update = (
             "UPDATE statements SET header = (SELECT id FROM headers WHERE key = ?) WHERE id = ?"
         )
         self._db.execute(update, (key, statement))
 
+    def add_imports(self, header: Header) -> None:
+        modules = [(i.module,) for i in header.imports]
+        self._db.executemany("INSERT OR IGNORE INTO modules VALUES (?)", modules)
+
     def modules(self) -> list[str]:
-        """All that the statements import."""
+        """All that the statements and attempts import."""
         return [name for (name,) in self._db.execute("SELECT name FROM modules ORDER BY name")]
 
     def bad(self) -> Iterator[tuple[int, str, str]]:

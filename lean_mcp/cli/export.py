@@ -14,6 +14,7 @@ from lean_mcp import sets
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop import records
+from lean_mcp.loop.rejudge import revisions
 from lean_mcp.loop.training import Kind, training_rows
 from lean_mcp.sets.traces import NotAccepted, require_accepted, traced_theorems
 from lean_mcp.settings import Settings
@@ -67,10 +68,12 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
         raise LeanMcpError("--leandojo takes no --kind, --feedback or --one-per-problem.")
     runs, tally = list(dict.fromkeys(run.resolve() for run in args.runs)), _Tally()
     with _new_file(args.out) as out:
+        judged = [run for run in runs if (run / records.FOLDER).is_dir()]
+        revised = await revisions(settings, judged, tally.warn)
         if args.leandojo:
             async with Workspace.open(settings) as ws:
                 out.write(b"[")
-                async for theorem in _theorems(ws, runs, tally):
+                async for theorem in _theorems(ws, runs, revised, tally):
                     out.write(
                         (b",\n" if tally.counts["theorems"] else b"\n") + orjson.dumps(theorem)
                     )
@@ -79,7 +82,8 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
         else:
             kinds = args.kind or get_args(Kind)
             feedback = [args.feedback == "with"] if args.feedback else [True, False]
-            for row in training_rows(runs, kinds, feedback, args.one_per_problem, tally.warn):
+            rows = training_rows(runs, revised, kinds, feedback, args.one_per_problem, tally.warn)
+            for row in rows:
                 out.write(orjson.dumps(row) + b"\n")
                 tally.counts[row["kind"] + " with feedback" * row["tool_feedback"]] += 1
     summary = ", ".join(f"{count} {what}" for what, count in sorted(tally.counts.items()))
@@ -88,12 +92,12 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
 
 
 async def _theorems(
-    ws: Workspace, runs: list[Path], tally: _Tally
+    ws: Workspace, runs: list[Path], revised: records.Revisions, tally: _Tally
 ) -> AsyncIterator[dict[str, Any]]:
     await ws.engine()
     for run in runs:
         judged = (run / records.FOLDER).is_dir()
-        async for task in _solutions(run) if judged else sets.read(ws, run):
+        async for task in _solutions(run, revised) if judged else sets.read(ws, run):
             if isinstance(task, sets.BadRow):
                 tally.warn(str(task))
                 continue
@@ -108,7 +112,7 @@ async def _theorems(
                 tally.warn(f"{task.id}: {error}")
 
 
-async def _solutions(run: Path) -> AsyncIterator[sets.Task]:
-    for record in records.read_run(run):
+async def _solutions(run: Path, revised: records.Revisions) -> AsyncIterator[sets.Task]:
+    for record in records.read_run(run, revised):
         if record.verdict and record.solved:
             yield sets.Task(record.problem.id, record.problem.statement, code=record.verdict.source)

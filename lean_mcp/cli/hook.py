@@ -64,7 +64,7 @@ async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     elif unproved := await _unproved(ws, args.problems):
         reason = (
             f"Not proved yet: {', '.join(unproved)}. Resume with lean_problem and go on until "
-            "lean_submit accepts. If a statement is false, prove its disproof."
+            "lean_submit accepts the working file. If a statement is false, prove its disproof."
         )
         reply = {"decision": "block", "reason": reason}
     else:
@@ -89,7 +89,15 @@ async def _verdict(ws: "Workspace", file: str) -> str:
 
 async def _unproved(ws: "Workspace", names: list[str]) -> list[str]:
     """An answer that waits for a person's review is as far as the agent can get."""
+    import anyio
+
     from lean_mcp.api.locking import store_of
+    from lean_mcp.api.standing import standing
 
     store = await store_of(ws)
-    return [name for name in dict.fromkeys(names) if store.get(name) and not store.best(name)]
+    left = {name: locked for name in names if (locked := store.get(name))}
+    with anyio.move_on_after(ws.settings.reply_within):
+        for name, locked in list(left.items()):
+            if (await standing(ws, locked)).verdict:
+                del left[name]
+    return list(left)

@@ -104,8 +104,8 @@ class _Tally:
     def done(self, name: str, record: Record) -> None:
         assert record.closed is not None
         outcome, reason, best = record.closed.outcome, record.closed.reason, record.verdict
-        if outcome == "invalid":
-            line = f"INVALID {name}: {reason}"
+        if record.stalled:
+            line = f"{outcome.upper()} {name}: {reason}"
         else:
             word = best.status if best and best.status != "REJECTED" else "UNSOLVED"
             line = f"{word} {name}: {counted(len(record.iterations), 'iteration')}, "

@@ -1,6 +1,7 @@
 """`lean-mcp report`: writes one HTML page on runs of `prove`, or on this project's problems."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
@@ -22,21 +23,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(settings: Settings, args: argparse.Namespace) -> int:
+async def run(settings: Settings, args: argparse.Namespace) -> int:
+    from lean_mcp.api.workspace import Workspace
+    from lean_mcp.loop.rejudge import revisions
     from lean_mcp.loop.report import page
     from lean_mcp.loop.report_data import read_project, read_runs
-    from lean_mcp.problems.store import store_path
+    from lean_mcp.problems.identity import has_store
     from lean_mcp.project.root import find_root
 
+    def warn(message: str) -> None:
+        print(f"lean-mcp: {message}", file=sys.stderr)
+
     if args.runs:
-        runs = read_runs(args.runs)
+        runs = read_runs(args.runs, await revisions(settings, args.runs, warn))
+    elif has_store(settings.data_dir, root := find_root(settings)):
+        async with Workspace.open(settings) as ws:
+            runs = [await read_project(ws)]
     else:
-        root = find_root(settings)
-        if not (store := store_path(settings.data_dir, root)).is_file():
-            raise LeanMcpError(
-                f"No problem has been opened in {root}. For a run of `prove`, name its folder."
-            )
-        runs = [read_project(root.name, store)]
+        raise LeanMcpError(
+            f"No problem has been opened in {root}. For a run of `prove`, name its folder."
+        )
     try:
         if args.out.is_file() and (old := args.out.read_bytes()) and _TITLE not in old:
             raise LeanMcpError(f"{args.out} exists and is no report. Choose another with --out.")

@@ -45,7 +45,7 @@ async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     with suppress(LeanMcpError):
         context = project.display(project.resolve(args.problem, write=True))
     submission = await pair(ws, statement, code, targets=args.target, context=context)
-    ws.tasks.start_soon(warm_judge, ws, submission.locked.problem)
+    ws.tasks.start_soon(warm_judge, ws, submission.locked)
     receipt = await submit(ws, submission)
     if args.json:
         text = json.dumps(receipt.as_json(), ensure_ascii=False, indent=2)

@@ -92,6 +92,8 @@ class Stopped(Exception):
     finished: list[Command] = field(default_factory=list)
     in_tactic: bool = False
     """It was running a tactic that was being tried, rather than the text before it."""
+    loading: bool = False
+    """It was still loading the imports, so the text is not to blame."""
 
     def __str__(self) -> str:
         return self.description

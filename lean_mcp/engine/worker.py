@@ -111,7 +111,11 @@ class Worker:
     async def load(self, opening: Opening, setup: Setup, seconds: float) -> None:
         """Imports a header. A worker does that once."""
         request = {"op": "import", "setup": module_setup(opening.header, setup)}
-        await self.call(request, Source(""), seconds)
+        try:
+            await self.call(request, Source(""), seconds)
+        except Stopped as stopped:
+            stopped.loading = True
+            raise
 
     async def call(
         self, payload: Json, source: Source, seconds: float, tactic_seconds: float | None = None

@@ -94,8 +94,13 @@ class RunFolder:
             )
         return record
 
-    def save_solution(self, name: str, source: str) -> None:
-        _replace(self.path / "solutions" / f"{name}.lean", source.encode())
+    def save_solution(self, name: str, source: str | None) -> None:
+        """None takes back one that no longer passes. The journal keeps its text."""
+        path = self.path / "solutions" / f"{name}.lean"
+        if source is not None:
+            return _replace(path, source.encode())
+        with _writing(path):
+            return path.unlink(missing_ok=True)
 
 
 class Journal:

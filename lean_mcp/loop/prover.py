@@ -21,13 +21,14 @@ import anyio
 from lean_mcp.api import locking
 from lean_mcp.api.notes import MAX_NOTES_BYTES, notes
 from lean_mcp.api.problem import open_problem
-from lean_mcp.api.submit import Submission, policy_for, submit
+from lean_mcp.api.submit import Submission, Unjudged, policy_for, submit
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop import records, texts
 from lean_mcp.loop.budget import Budget
 from lean_mcp.loop.journal import Journal, RunFolder
 from lean_mcp.loop.records import Call, Closed, Ended, Iteration, Judged, Role, Text
+from lean_mcp.loop.rejudge import basis
 from lean_mcp.loop.session import Agent, Brief, Endpoint, Session
 from lean_mcp.sets import Task
 from lean_mcp.settings import Settings
@@ -75,6 +76,13 @@ def _worked(session: records.Session) -> bool:
     return complete or any(isinstance(step, Call) for step in session.steps)
 
 
+async def is_stale(ws: Workspace, orders: Orders, name: str, task: Task, past: Iteration) -> bool:
+    """Whether it passed with another judge, other imports or another policy."""
+    if not (verdict := past.verdict) or verdict.status is Status.REJECTED:
+        return False
+    return verdict.basis != await basis(ws, orders.settings, name, task.answers, verdict.source)
+
+
 class Prover:
     def __init__(self, ws: Workspace, tools: Tools, orders: Orders, name: str, task: Task) -> None:
         self._ws, self._tools, self._orders, self._name, self._task = ws, tools, orders, name, task
@@ -86,8 +94,28 @@ class Prover:
         """Until the record is closed. Raises `LeanMcpError` for a failure that will last."""
         if self.record.sessions and self.record.sessions[-1].ended is None:
             self._journal.add(Ended(how="interrupted"))
+        faulted = self.record.closed is not None and self.record.closed.outcome == "fault"
         if invalid := await self._open():
             return self._close(Closed(outcome="invalid", reason=invalid))
+        while True:
+            try:
+                return await self._work()
+            except Unjudged as why:
+                if why.violations[0].rule is Rule.ENVIRONMENT:
+                    raise
+                # The same fault in two runs may come from the proof, so the agent gets a turn.
+                if not faulted or self._spent() or self.record.iterations[-1].verdict:
+                    return self._close(Closed(outcome="fault", reason=str(why)))
+            faulted = False
+            await self._attempt()
+
+    async def _work(self) -> None:
+        for number, iteration in enumerate(self.record.iterations):
+            if await is_stale(self._ws, self._orders, self._name, self._task, iteration):
+                assert iteration.verdict is not None
+                judged = await self._submit(iteration.verdict.source)
+                self._journal.add(judged.model_copy(update={"iteration": number}))
+                self._save_solution()
         while True:
             last = self.record.iterations[-1] if self.record.iterations else None
             if last and not last.verdict and (_worked(last.sessions[-1]) or self._spent()):
@@ -110,6 +138,12 @@ class Prover:
             return str(error)
         if opened.reasons:
             return "\n".join(opened.reasons)
+        items = (await locking.find(ws, name)).problem.items
+        if task.context and task.targets and all(item.private for item in items if item.stated):
+            return (
+                "All its declarations are private, so an attempt could import the module that "
+                "proves it. Use `lean-mcp batch` or the Dojo."
+            )
         supplied = policy_for(self._orders.settings, name).answers
         self._answers = {hole: supplied[hole] for hole in opened.holes if hole in supplied}
         self._answers |= task.answers
@@ -151,34 +185,43 @@ class Prover:
         return Closed(outcome="budget", reason=limit) if (limit := self._spent()) else None
 
     def _close(self, closed: Closed) -> None:
-        if (best := self.record.verdict) and best.status is not Status.REJECTED:
-            self._orders.folder.save_solution(self._name, best.source)
+        self._save_solution()
         self._journal.add(closed)
+
+    def _save_solution(self) -> None:
+        passed = (best := self.record.verdict) and best.status is not Status.REJECTED
+        self._orders.folder.save_solution(self._name, best.source if best and passed else None)
 
     async def _judge(self) -> None:
         """The working file, and before it any new code that `lean_submit` did not reject."""
-        ws, locked = self._ws, await locking.find(self._ws, self._name)
         submitted = self._store.best(self._name)
         judged = {it.verdict.source for it in self.record.iterations if it.verdict}
-        sources = [submitted[1]] if submitted and submitted[1] not in judged else []
+        sources = [submitted.source] if submitted and submitted.source not in judged else []
         sources.append(await self._source())
         best = None
         for source in dict.fromkeys(sources):
-            receipt = await submit(ws, Submission(locked, source, self._answers))
-            verdict = receipt.verdict
-            for violation in verdict.violations:
-                if violation.rule is Rule.ENVIRONMENT:
-                    raise LeanMcpError(violation.message)
+            verdict = await self._submit(source)
             if best is None or verdict.status is not Status.REJECTED:
-                reply = self._tools.describe(verdict)
-                best = Judged(
-                    status=verdict.status, reply=reply, source=source, receipt=receipt.as_json()
-                )
+                best = verdict
             if verdict.status.solved:
                 break
         assert best is not None
         self._journal.add(best)
         self._show(f"iteration {len(self.record.iterations)}: {best.status}")
+
+    async def _submit(self, source: str) -> Judged:
+        """Raises `Unjudged`."""
+        ws, name = self._ws, self._name
+        rests_on = await basis(ws, self._orders.settings, name, self._task.answers, source)
+        receipt = await submit(ws, Submission(await locking.find(ws, name), source, self._answers))
+        status = receipt.verdict.status
+        return Judged(
+            status=status,
+            reply=self._tools.describe(receipt.verdict),
+            source=source,
+            receipt=receipt.as_json(),
+            basis="" if status is Status.REJECTED else rests_on,
+        )
 
     async def _source(self) -> str:
         if not self._file.exists():

@@ -15,6 +15,7 @@ import orjson
 from pydantic import BaseModel, Field, TypeAdapter
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.receipt import judge_version, sha256
 from safeverify.verdict import Status
 
 FORMAT = 1
@@ -22,7 +23,7 @@ FOLDER = "records"
 
 Role = Literal["prove", "reflect"]
 Ending = Literal["finished", "turns", "budget", "transient", "lasting", "interrupted"]
-Outcome = Literal["solved", "review", "budget", "invalid"]
+Outcome = Literal["solved", "review", "budget", "invalid", "fault"]
 
 
 class Cost(BaseModel, frozen=True):
@@ -123,6 +124,19 @@ class Judged(_Event):
     reply: str
     source: str
     receipt: dict[str, Any]
+    basis: str = ""
+    """A hash of the judge, the imports and the policy. A resumed run judges again if it differs."""
+    iteration: int | None = None
+    """Set if it takes the place of that iteration's earlier verdict. They count from 0."""
+
+    @property
+    def outdated(self) -> bool:
+        """Another version of the judge passed it, so it does not count."""
+        return self.status is not Status.REJECTED and self.receipt.get("judge") != judge_version()
+
+
+Revisions = dict[str, Judged]
+"""Verdicts to take in place of outdated ones, by `Record.key`."""
 
 
 class Reflected(_Event):
@@ -133,7 +147,8 @@ class Reflected(_Event):
 
 
 class Closed(_Event):
-    """A larger budget reopens a problem that was closed for `budget`."""
+    """A larger budget reopens a problem that was closed for `budget`. Any resumption tries one
+    that was `invalid` again, or one that could not be judged through a `fault` of ours."""
 
     kind: Literal["outcome"] = "outcome"
     outcome: Outcome
@@ -193,8 +208,11 @@ class Record:
 
     @property
     def verdict(self) -> Judged | None:
-        """The best one, with the final source. Among equals, the latest."""
-        verdicts = [it.verdict for it in reversed(self.iterations) if it.verdict]
+        """The best one that counts, with the final source. Among equals, the latest."""
+        if self.stalled:
+            return None
+        given = (iteration.verdict for iteration in reversed(self.iterations))
+        verdicts = [verdict for verdict in given if verdict and not verdict.outdated]
         return max(
             verdicts, key=lambda v: (v.status.solved, v.status is not Status.REJECTED), default=None
         )
@@ -203,11 +221,25 @@ class Record:
     def solved(self) -> bool:
         return self.verdict is not None and self.verdict.status.solved
 
+    @property
+    def stalled(self) -> bool:
+        """The last try could not lock or judge it."""
+        return self.closed is not None and self.closed.outcome in ("invalid", "fault")
+
+    def key(self, verdict: Judged) -> str:
+        return sha256(repr((self.problem.statement, self.problem.targets, verdict)))
+
+    def revised(self, revisions: Revisions) -> "Record":
+        for iteration in self.iterations:
+            if (old := iteration.verdict) and old.outdated:
+                iteration.verdict = revisions.get(self.key(old), old)
+        return self
+
     def add(self, event: Event) -> None:
         self.seconds = event.elapsed
         match event:
             case Opened():
-                self.opened = event
+                self.opened, self.closed = event, None if self.stalled else self.closed
             case Started():
                 self.closed = None
                 if event.role == "prove" and (not self.iterations or self.iterations[-1].verdict):
@@ -224,7 +256,8 @@ class Record:
                 else:
                     session.steps.append(event)
             case Judged():
-                self.iterations[-1].verdict = event
+                self.iterations[-1 if event.iteration is None else event.iteration].verdict = event
+                self.closed = None
             case Reflected():
                 self.iterations[-1].notes = event.notes
             case Closed():
@@ -252,8 +285,9 @@ def read_record(path: Path) -> Record | None:
     return record
 
 
-def read_run(folder: Path) -> Iterator[Record]:
+def read_run(folder: Path, revisions: Revisions | None = None) -> Iterator[Record]:
     """Every problem of a run, which may still be going, in the order of their names."""
     if not (folder / FOLDER).is_dir():
         raise LeanMcpError(f"{folder} is not the --out folder of `lean-mcp prove`.")
-    return filter(None, map(read_record, sorted((folder / FOLDER).glob("*.jsonl"))))
+    found = map(read_record, sorted((folder / FOLDER).glob("*.jsonl")))
+    return (record.revised(revisions or {}) for record in found if record)

@@ -85,7 +85,7 @@ def _legend(parent: Element, *keys: tuple[str, str]) -> None:
 def _attempts(body: Element, run: Run, prefix: str, suffix: str, known: list[Unit]) -> None:
     add(body, "h2", f"Attempts over time{suffix}")
     what = "a tool call" if run.records else "a step of the plan"
-    add(body, "p", f"A tick is {what}. ● is a verdict that solves the problem, ◆ any other.")
+    add(body, "p", f"A tick is {what}. ● is a verdict that passes, ◆ any other.")
     sessions = [("prove", "attempt"), ("reflect", "reflection")] if run.records else []
     _legend(
         body,
@@ -129,6 +129,8 @@ def _problem(section: Element, entry: Entry, anchor: str, known: list[Unit]) -> 
     inside = add(section, "div", id=anchor)
     if record and record.closed and record.closed.reason:
         add(inside, "p", record.closed.reason)
+    for line in entry.lapsed:
+        add(inside, "p", line)
     add(inside, "pre", entry.statement.strip())
     if entry.notes:
         add(inside, "h3", "Notes")

@@ -7,18 +7,33 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from lean_mcp.loop.records import Call, Record, read_run
+from lean_mcp.api import locking
+from lean_mcp.api.standing import standing
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.loop.records import Call, Record, Revisions, read_run
 from lean_mcp.problems.plan import Plan
 from lean_mcp.problems.plan_store import Attempt, PlanStore
 from lean_mcp.problems.store import Store
+from safeverify.verdict import Status
 
 Tone = Literal["good", "open", "bad", "plain"]
 Unit = Literal["dollars", "tokens", "time"]
 
-_WORDS = {"budget": "out of budget", "review": "to review"}
+_VERDICTS = {
+    Status.ACCEPTED: "solved",
+    Status.DISPROVED: "disproved",
+    Status.NEEDS_REVIEW: "to review",
+}
+_WORDS = {
+    "budget": "out of budget",
+    "fault": "not judged",
+    # Where the verdict that closed it does not count:
+    **dict.fromkeys(("solved", "review"), "no longer accepted"),
+}
 _TONES: dict[str, Tone] = {
     **dict.fromkeys(
-        ("PASS", "SOLVED", "ACCEPTED", "DISPROVED", "LEGAL", "proved", "solved"), "good"
+        ("PASS", "SOLVED", "ACCEPTED", "DISPROVED", "LEGAL", "proved", "solved", "disproved"),
+        "good",
     ),
     **dict.fromkeys(
         ("SORRY", "PROGRESS", "OPEN", "NEEDS_REVIEW", "sketched", "open", "to review"), "open"
@@ -65,6 +80,8 @@ class Entry:
     plan: Plan | None = None
     attempts: list[Attempt] = field(default_factory=list)
     store_missing: bool = False
+    lapsed: tuple[str, ...] = ()
+    """What was accepted earlier, and what has changed."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +96,13 @@ class Run:
         return [entry.record for entry in self.entries if entry.record]
 
 
-def read_runs(folders: Sequence[Path]) -> list[Run]:
+def read_runs(folders: Sequence[Path], revisions: Revisions | None = None) -> list[Run]:
     runs = []
     with ExitStack() as stack:
         stores: dict[Path, Store] = {}
         for folder in folders:
             entries = []
-            for record in read_run(folder):
+            for record in read_run(folder, revisions):
                 entries.append(entry := _recorded(record))
                 if opened := record.opened:
                     path = Path(opened.store)
@@ -98,23 +115,23 @@ def read_runs(folders: Sequence[Path]) -> list[Run]:
     return runs
 
 
-def read_project(name: str, path: Path) -> Run:
-    entries = []
-    with closing(Store(path)) as store:
-        for problem in reversed(store.recent_names(-1)):
-            statement, locked_at, verdicts = store.history(problem)
-            best = store.best(problem)
-            outcome = "open" if not best else "solved" if best[0].solved else "to review"
-            entries.append(entry := Entry(problem, outcome, statement))
-            _add_memory(entry, store, problem)
-            entry.marks = [
-                *(
-                    Mark(a.at - locked_at, tone(a.outcome), f"{a.goal} {a.outcome}")
-                    for a in entry.attempts
-                ),
-                *(Mark(at - locked_at, tone(status), status, True) for at, status in verdicts),
-            ]
-    return Run(name, entries)
+async def read_project(ws: Workspace) -> Run:
+    """Each problem that has passed is judged again, as the project is now."""
+    entries, store = [], await locking.store_of(ws)
+    for problem in reversed(store.recent_names(-1)):
+        statement, locked_at, verdicts = store.history(problem)
+        now = await standing(ws, await locking.find(ws, problem))
+        outcome = _VERDICTS[now.verdict] if now.verdict else "open"
+        entries.append(entry := Entry(problem, outcome, statement, lapsed=now.lapsed))
+        _add_memory(entry, store, problem)
+        entry.marks = [
+            *(
+                Mark(a.at - locked_at, tone(a.outcome), f"{a.goal} {a.outcome}")
+                for a in entry.attempts
+            ),
+            *(Mark(at - locked_at, tone(status), status, True) for at, status in verdicts),
+        ]
+    return Run((await ws.project()).root.name, entries)
 
 
 def _add_memory(entry: Entry, store: Store, problem: str) -> None:
@@ -126,7 +143,9 @@ def _add_memory(entry: Entry, store: Store, problem: str) -> None:
 
 def _recorded(record: Record) -> Entry:
     closed: str = record.closed.outcome if record.closed else "unfinished"
-    outcome = "solved" if record.solved else _WORDS.get(closed, closed)
+    best = record.verdict
+    counts = best and (best.status.solved or closed in ("solved", "review"))
+    outcome = (best and counts and _VERDICTS.get(best.status)) or _WORDS.get(closed, closed)
     entry = Entry(record.problem.id, outcome, record.problem.statement, record)
     for call in (step for s in record.sessions for step in s.steps if isinstance(step, Call)):
         word = "FAIL" if call.is_error else "".join(call.reply[:20].split()[:1])
@@ -134,7 +153,8 @@ def _recorded(record: Record) -> Entry:
     for iteration in record.iterations:
         entry.notes = iteration.notes or entry.notes
         if verdict := iteration.verdict:
-            entry.marks.append(Mark(verdict.elapsed, tone(verdict.status), verdict.status, True))
+            word = f"{verdict.status} by another judge" if verdict.outdated else verdict.status
+            entry.marks.append(Mark(verdict.elapsed, tone(word), word, True))
     return entry
 
 
@@ -167,9 +187,13 @@ class Point:
     solved: int
 
 
+def _is_proved(record: Record) -> bool:
+    return record.verdict is not None and record.verdict.status is Status.ACCEPTED
+
+
 def curve(records: Sequence[Record], unit: Unit) -> list[Point]:
     """A point for each problem's cost, in rising order."""
-    costs = sorted((cost(record, unit), record.solved) for record in records)
+    costs = sorted((cost(record, unit), _is_proved(record)) for record in records)
     sums = itertools.accumulate(spent for spent, _ in costs)
     solved = itertools.accumulate(int(won) for _, won in costs)
     return [

@@ -15,7 +15,7 @@ from lean_mcp import sets
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.journal import by_name
-from lean_mcp.loop.prover import Orders, Prover, Tools
+from lean_mcp.loop.prover import Orders, Prover, Tools, is_stale
 from lean_mcp.loop.records import Record, read_run
 from lean_mcp.project.lakefile import Options
 from lean_mcp.project.tenants import create_tenant
@@ -42,11 +42,14 @@ async def read_tasks(ws: Workspace, path: Path, orders: Orders) -> tuple[dict[st
     return by_name(tasks), bad
 
 
-def _settled(record: Record, orders: Orders) -> bool:
-    """An invalid problem is tried again, as the project may have been mended."""
+async def _settled(ws: Workspace, orders: Orders, name: str, task: Task, record: Record) -> bool:
+    """A stalled problem is tried again, as the project may have been mended."""
+    for iteration in record.iterations:
+        if await is_stale(ws, orders, name, task, iteration):
+            return False
     if record.closed and record.closed.outcome == "budget":
         return bool(orders.budget.spent(record.cost, record.seconds, sum(orders.dollars.values())))
-    return record.closed is not None and record.closed.outcome != "invalid"
+    return record.closed is not None and not record.stalled
 
 
 async def _options(ws: Workspace, task: Task) -> Options | None:
@@ -76,7 +79,8 @@ async def prove_all(
                 orders.dollars[earlier.opened.name] = earlier.cost.dollars or 0
         waiting, projects = {}, {}
         for name, task in tasks.items():
-            if (record := orders.folder.recorded(name, task)) and _settled(record, orders):
+            record = orders.folder.recorded(name, task)
+            if record and await _settled(ws, orders, name, task, record):
                 done(name, record)
             else:
                 options = await _options(ws, task)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import orjson
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop.records import Call, Record, Session, Text, read_run
+from lean_mcp.loop.records import Call, Record, Revisions, Session, Text, read_run
 from lean_mcp.loop.training_sketch import Sketch, find_sketch
 from safeverify.verdict import Status
 
@@ -123,15 +123,18 @@ def _digest(value: object) -> bytes:
     return hashlib.sha256(orjson.dumps(value)).digest()[:16]
 
 
-def _rows(runs: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Json]:
+def _rows(
+    runs: Sequence[Path], revisions: Revisions, warn: Callable[[str], None]
+) -> Iterator[Json]:
     attempts: Counter[str] = Counter()
     passes: Counter[str] = Counter()
-    for record in (record for run in runs for record in read_run(run)):
-        verdicts = [it.verdict.status.solved for it in record.iterations if it.verdict]
+    for record in (record for run in runs for record in read_run(run, revisions)):
+        given = (iteration.verdict for iteration in record.iterations)
+        verdicts = [verdict.status.solved for verdict in given if verdict and not verdict.outdated]
         problem = _problem(record)
         attempts[problem] += len(verdicts)
         passes[problem] += sum(verdicts)
-    for record in (record for run in runs for record in read_run(run)):
+    for record in (record for run in runs for record in read_run(run, revisions)):
         problem = _problem(record)
         # A run that is still going may have solved it since the count.
         for found in _trajectories(record, warn) if passes[problem] else ():
@@ -155,6 +158,7 @@ def _rows(runs: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Json]:
 
 def training_rows(
     runs: Sequence[Path],
+    revisions: Revisions,
     kinds: Collection[str],
     feedback: Collection[bool],
     one_per_problem: bool,
@@ -163,7 +167,7 @@ def training_rows(
     """No conversation comes twice. `one_per_problem` is for each kind and `feedback`."""
     seen: set[bytes] = set()
     best: dict[object, tuple[int, Json]] = {}
-    for row in _rows(runs, warn):
+    for row in _rows(runs, revisions, warn):
         if row["kind"] not in kinds or row["tool_feedback"] not in feedback:
             continue
         if one_per_problem:

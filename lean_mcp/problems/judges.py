@@ -18,7 +18,7 @@ from lean_mcp.project.toolchain import Progress
 from safeverify.facts import JUDGE_SOURCES, Module, opening, request
 from safeverify.problem import Problem
 
-Key = tuple[frozenset[Module], tuple[tuple[str, str], ...]]
+Key = tuple[frozenset[Module], tuple[tuple[str, str], ...], str]
 
 _NO_DECLARATIONS = "0 "
 _PATIENCE_SECONDS = 0.1
@@ -67,10 +67,13 @@ class Judges:
 
     @asynccontextmanager
     async def lease(
-        self, modules: frozenset[Module], *, warming: bool = False
+        self, modules: frozenset[Module], *, build: str = "", warming: bool = False
     ) -> AsyncIterator[Judge]:
-        """Other calls wait for a judge that is `warming`, since their own would be no sooner."""
-        key = (modules, tuple(sorted(versions(self.project, modules).items())))
+        """`build` marks those of the project's modules that the problem has pinned, if any.
+
+        Other calls wait for a judge that is `warming`, since their own would be no sooner.
+        """
+        key = (modules, tuple(sorted(versions(self.project, modules).items())), build)
         while event := self._warming.get(key):
             await event.wait()
         if warming:
@@ -104,7 +107,8 @@ class Judges:
                 self._idle.remove(judge)
                 return judge
         self._executable = self._executable or await build_judge(self.project, self.progress)
-        child = await self.project.spawn(self._executable, lean_path=trusted_path(self.project))
+        search = trusted_path(self.project, pinned=bool(key[2]))
+        child = await self.project.spawn(self._executable, lean_path=search)
         await child.send(opening(key[0]))
         return Judge(child, key)
 

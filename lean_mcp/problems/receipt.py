@@ -2,9 +2,12 @@
 
 import hashlib
 from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from lean_mcp.project.project import Project
+from safeverify.facts import JUDGE_SOURCES
 from safeverify.problem import Problem
 from safeverify.verdict import Policy, Verdict
 
@@ -13,6 +16,24 @@ FORMAT = 1
 
 def sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+@cache
+def judge_version() -> str:
+    """A hash of the rules, the checker and the exporter. Another version's verdict is no proof."""
+    exporter = Path(__file__).parent.parent / "worker" / "Exporter"
+    files = (f for folder in (JUDGE_SOURCES.parent, exporter) for f in sorted(folder.rglob("*")))
+    sources = (f for f in files if f.suffix in (".py", ".lean"))
+    return sha256("\0".join(file.read_text(encoding="utf-8") for file in sources))[:16]
+
+
+def policy_json(problem: Problem, policy: Policy) -> dict[str, Any]:
+    holes = {problem.items[i].name for i in problem.holes}
+    return {
+        "name": "strict" if policy.strict else "standard",
+        "allowed_axioms": sorted(policy.axioms),
+        "supplied_answers": sorted(holes & policy.answers.keys()),
+    }
 
 
 @dataclass(frozen=True)
@@ -25,12 +46,12 @@ class Receipt:
     dependencies: dict[str, str]
     policy: dict[str, Any]
     sandbox: str
+    judge: str
 
     @classmethod
     def of(
         cls, verdict: Verdict, problem: Problem, code: str, project: Project, policy: Policy
     ) -> "Receipt":
-        holes = {problem.items[i].name for i in problem.holes}
         return cls(
             verdict,
             sha256(problem.source),
@@ -38,12 +59,9 @@ class Receipt:
             tuple(problem.items[i].name for i in problem.asked),
             {"version": project.toolchain.version, "commit": project.toolchain.githash},
             dict(sorted(project.revisions().items())),
-            {
-                "name": "strict" if policy.strict else "standard",
-                "allowed_axioms": sorted(policy.axioms),
-                "supplied_answers": sorted(holes & policy.answers.keys()),
-            },
+            policy_json(problem, policy),
             project.sandbox_name or "none",
+            judge_version(),
         )
 
     def as_json(self) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """One project's locked problems, receipts, notes and plans, in a SQLite file outside the project.
 
-`PRAGMA user_version` holds the format. A release that changes the tables, or the export format in
-them, appends a step to `_MIGRATIONS`; a file from a later release is refused and left as it is.
+`PRAGMA user_version` holds the format. A release that changes the tables appends a step to
+`_MIGRATIONS`; a file from a later release is refused and left as it is. An export of an earlier
+format needs Lean to be renewed, so `api/submit.py` does that when the problem is next used.
 """
 
 import hashlib
@@ -12,16 +13,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import orjson
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.libraries import from_mathlib
 from lean_mcp.problems.receipt import Receipt
 from safeverify.export import Export
 from safeverify.problem import Problem
 from safeverify.verdict import Status
 
 OWN = "own modules"
+PINNED = "The build of Mathlib"
 
 _MIGRATIONS = [
     (
@@ -42,6 +46,10 @@ _MIGRATIONS = [
             outcome TEXT NOT NULL, detail TEXT NOT NULL)""",
         "CREATE INDEX plan_attempts_by_problem ON plan_attempts (problem, outcome)",
     ),
+    (
+        "CREATE TABLE project (token TEXT NOT NULL, last_inherited INTEGER NOT NULL)",
+        "INSERT INTO project VALUES ('', 0)",
+    ),
 ]
 
 
@@ -49,17 +57,42 @@ _MIGRATIONS = [
 class Locked:
     problem: Problem
     versions: dict[str, str]
-    """Of the trusted libraries when it was locked, and under `OWN` of the project's modules."""
+    """Of the trusted libraries when it was locked, and of the project's modules under `OWN` and
+    `PINNED`."""
     context: str | None = None
     """The file whose module name and options apply. Both paths start at the project."""
     name: str | None = None
     """None for a statement that came with the call, and is not kept."""
     working_file: str | None = None
 
+    @property
+    def pinned(self) -> list[str]:
+        """Its imports from the project that the judge takes as built."""
+        export = self.problem.export
+        return from_mathlib(export.imports) if export.pinned_modules else []
+
+
+@dataclass(frozen=True)
+class Best:
+    """A submission that passed when it was judged."""
+
+    status: Status
+    source: str
+    receipt: dict[str, Any]
+    inherited: bool
+    """It may have been made in another project at this path."""
+
+    def is_in(self, text: str) -> bool:
+        return self.source.rstrip() == text.rstrip()
+
 
 def store_path(data_dir: Path, root: Path) -> Path:
     digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
     return data_dir / "problems" / f"{root.name[:40]}-{digest}.sqlite"
+
+
+def _packed(export: Export) -> bytes:
+    return zlib.compress(export.model_dump_json().encode(), 1)
 
 
 class Store:
@@ -78,6 +111,22 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
+    @property
+    def token(self) -> str:
+        """See `identity.py`."""
+        with self._guard():
+            return str(self._db.execute("SELECT token FROM project").fetchone()[0])
+
+    def claim(self, token: str, *, inherited: bool) -> None:
+        last = "(SELECT coalesce(max(id), 0) FROM receipts)" if inherited else "last_inherited"
+        with self._guard():
+            self._db.execute(f"UPDATE project SET token = ?, last_inherited = {last}", (token,))
+
+    def copy_from(self, other: "Store") -> None:
+        """Replaces all that it holds, in one step."""
+        with self._guard():
+            other._db.backup(self._db)
+
     def add(self, locked: Locked) -> bool:
         """False, and no change, if the name is taken."""
         problem = locked.problem
@@ -88,12 +137,18 @@ class Store:
             locked.working_file,
             locked.context,
             orjson.dumps(locked.versions).decode(),
-            zlib.compress(problem.export.model_dump_json().encode(), 1),
+            _packed(problem.export),
         )
         columns = "name, statement, targets, working_file, context, versions, export"
         with self._guard():
             insert = f"INSERT OR IGNORE INTO problems ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)"
             return self._db.execute(insert, row).rowcount == 1
+
+    def renew(self, locked: Locked) -> None:
+        """Takes a new elaboration of the same statement."""
+        row = (orjson.dumps(locked.versions).decode(), _packed(locked.problem.export), locked.name)
+        with self._guard():
+            self._db.execute("UPDATE problems SET versions = ?, export = ? WHERE name = ?", row)
 
     def get(self, name: str) -> Locked | None:
         columns = "statement, targets, working_file, context, versions, export"
@@ -129,13 +184,14 @@ class Store:
         with self._guard():
             self._db.execute(f"INSERT INTO receipts ({columns}) VALUES (?, ?, ?, ?, ?)", row)
 
-    def best(self, name: str) -> tuple[Status, str] | None:
-        """The latest solution and its source; failing that, the latest that needs review."""
-        query = """SELECT verdict, source FROM receipts WHERE problem = ? AND verdict != 'REJECTED'
+    def best(self, name: str) -> Best | None:
+        """The latest solution; failing that, the latest submission that needs review."""
+        query = """SELECT verdict, source, receipt, id <= last_inherited FROM receipts, project
+            WHERE problem = ? AND verdict != 'REJECTED'
             ORDER BY verdict = 'NEEDS_REVIEW', id DESC LIMIT 1"""
         with self._guard():
             row = self._db.execute(query, (name,)).fetchone()
-            return (Status(row[0]), row[1]) if row else None
+            return Best(Status(row[0]), row[1], orjson.loads(row[2]), bool(row[3])) if row else None
 
     def history(self, name: str) -> tuple[str, int, list[tuple[int, str]]]:
         """A problem's statement, the Unix time of its locking, and each verdict with its time."""

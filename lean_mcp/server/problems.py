@@ -5,8 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from lean_mcp.api.problem import Opened, open_problem
-from lean_mcp.api.submit import Submission, examine, prepare, submit
+from lean_mcp.api.submit import Submission, Unjudged, examine, prepare, submit
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.plan import memory_text
 from lean_mcp.server.reports import report_text
 from lean_mcp.server.text import MAX_BYTES, clip, counted, hanging, share, size
@@ -54,7 +55,11 @@ async def _prepare(ws: Workspace, args: Submit) -> Submission:
 
 
 async def _legality(ws: Workspace, args: Legality) -> str:
-    verdict = await examine(ws, await _prepare(ws, args), sketch=args.sketch, timeout=args.timeout)
+    try:
+        submission = await _prepare(ws, args)
+        verdict = await examine(ws, submission, sketch=args.sketch, timeout=args.timeout)
+    except Unjudged as why:
+        return _unjudged_text("ILLEGAL", why)
     if verdict.violations:
         return _violations_text("TIMEOUT" if _timed_out(verdict) else "ILLEGAL", verdict)
     reviewed = [answer.name for answer in verdict.answers if answer.needs_review]
@@ -62,8 +67,26 @@ async def _legality(ws: Workspace, args: Legality) -> str:
 
 
 async def _submit(ws: Workspace, args: Submit) -> str:
-    verdict = (await submit(ws, await _prepare(ws, args), timeout=args.timeout)).verdict
-    return _violations_text("TIMEOUT", verdict) if _timed_out(verdict) else verdict_text(verdict)
+    try:
+        submission = await _prepare(ws, args)
+        verdict = (await submit(ws, submission, timeout=args.timeout)).verdict
+    except Unjudged as why:
+        return _unjudged_text("REJECTED", why)
+    text = _violations_text("TIMEOUT", verdict) if _timed_out(verdict) else verdict_text(verdict)
+    if verdict.status.solved and (path := submission.locked.working_file):
+        file = (await ws.project()).root / path
+        if file.is_file() and file.read_bytes().split() != submission.code.encode().split():
+            text += f"\n{path} holds another text. The problem is SOLVED once that file passes."
+    return text
+
+
+def _unjudged_text(word: str, why: Unjudged) -> str:
+    """What is wrong with the project reads as a violation. A fault of ours is an error."""
+    if not why.of_project:
+        raise LeanMcpError(
+            f"There is no verdict, and nothing is recorded. Call again. Cause: {why}"
+        )
+    return _violations_text(word, Verdict.rejected(*why.violations))
 
 
 def opened_text(opened: Opened) -> str:
@@ -73,6 +96,7 @@ def opened_text(opened: Opened) -> str:
     lines = [f"{opened.status} {opened.working_file}"]
     if opened.verdict:
         lines.append(f"submitted: {opened.verdict}")
+    lines += opened.lapsed
     if opened.report:
         for label, names in (("fill", opened.holes), ("prove", opened.prove)):
             if names:

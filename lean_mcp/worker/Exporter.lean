@@ -19,7 +19,7 @@ def ranAs (map : FileMap) (before : Environment) (stx : Syntax) (state : Command
   let failed := state.messages.reportedPlusUnreported.any (·.severity == .error)
   let sorries := if hasSorry || failed then infosOf trees (isSorry ·.stx) else #[]
   let starts := (sorries.filterMap (startOf ·.2.stx)).toList.eraseDups.toArray
-  { stx, state, hasSorry, failed, names := added.map (·.name),
+  { stx, state, hasSorry, failed, trees, names := added.map (·.name),
     sorryLines := starts.map fun start => (map.toPosition ⟨start⟩).line }
 
 /-- Also says whether a command went unseen. Lean does not lint one that holds `#guard_msgs`, only

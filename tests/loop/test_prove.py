@@ -38,7 +38,7 @@ class Bench:
         (self.folder / "script").write_text(json.dumps(script))
         agent = [sys.executable, Path(__file__).with_name("scripted.py"), self.folder / "script"]
         arguments = ["--agent", shlex.join(map(str, agent)), "--out", self.out, *flags]
-        settings = ["--project", self.root, "--data-dir", self.folder / "data", "--hint-wait", 0]
+        settings = ["--project", self.root, "--data-dir", self.folder / "data"]
         return main(list(map(str, ["prove", self.set, *settings, *arguments])))
 
     def records(self):

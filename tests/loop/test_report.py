@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from lean_mcp.cli.main import main
 from lean_mcp.loop import records
 from lean_mcp.loop.report_data import Point, curve, read_runs, units
+from lean_mcp.problems.receipt import judge_version
 from lean_mcp.problems.store import store_path
 from tests.needs import need
 from tests.problems.frozen import thaw
 
+RECEIPT = {"judge": judge_version()}
 MARKUP = "</pre></title></svg><img src=x onerror=alert(1)><script>alert(2)</script> & ≤"
 # Chromium calls home without these.
 OFFLINE = [
@@ -40,7 +42,9 @@ def write_run(folder, problems, store="gone"):
                 records.Used(
                     cost=records.Cost(output_tokens=100, dollars=dollars), elapsed=10 * i + 8
                 ),
-                records.Judged(status=status, reply="", source="", receipt={}, elapsed=10 * i + 9),
+                records.Judged(
+                    status=status, reply="", source="", receipt=RECEIPT, elapsed=10 * i + 9
+                ),
                 records.Reflected(notes=name, elapsed=10 * i + 9),
             ]
         lines = "".join(f"{event.model_dump_json()}\n" for event in events)

@@ -10,6 +10,7 @@ import pytest
 from lean_mcp.cli.main import main
 from lean_mcp.loop import records
 from lean_mcp.loop.records import Begun, Call, Judged, Opened, Started, Text
+from lean_mcp.problems.receipt import judge_version
 from lean_mcp.problems.store import store_path
 from lean_mcp.sets.attempts import extract_code
 from tests.agent import make_project
@@ -17,6 +18,7 @@ from tests.conftest import REPOSITORY
 
 pytestmark = pytest.mark.anyio
 
+RECEIPT = {"judge": judge_version()}
 SUM = "def total : Nat → Nat\n  | 0 => 0\n  | n + 1 => total n + 2\n\n"
 STATEMENT = f"{SUM}theorem main (n : Nat) : total n % 2 = 0 := by\n  sorry\n"
 SKETCH = """theorem closed (n : Nat) : total n = 2 * n := sorry
@@ -37,7 +39,7 @@ def journal(run, begun, *events):
 
 
 def attempt(status, source, *steps):
-    verdict = Judged(status=status, reply=status, source=source, receipt={})
+    verdict = Judged(status=status, reply=status, source=source, receipt=RECEIPT)
     return [Started(role="prove", prompt="Prove it."), *steps, verdict]
 
 

@@ -50,7 +50,8 @@ def test_a_store_of_format_1_opens_with_all_that_it_holds(tmp_path):
         pair = store.get("pair")
         assert pair.working_file == "Problems/pair.lean"
         assert [pair.problem.items[i].name for i in pair.problem.asked] == ["main"]
-        assert store.best("done") == (Status.ACCEPTED, "theorem done : True := trivial")
+        best = store.best("done")
+        assert (best.status, best.source) == (Status.ACCEPTED, "theorem done : True := trivial")
         assert [verdict for _, verdict in store.history("pair")[2]] == ["REJECTED"]
         assert store.notes("pair") == "omega cannot multiply"
         plans = PlanStore(store, "pair")

@@ -8,6 +8,7 @@ import pytest
 from lean_mcp.api import locking
 from lean_mcp.api.submit import judge
 from safeverify.export import Export, Item
+from safeverify.problem import InvalidProblem
 
 pytestmark = pytest.mark.anyio
 
@@ -23,7 +24,12 @@ def whitewashed(export: Export) -> Export:
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
 async def test_case(ws, folder):
     case = tomllib.loads((folder / "case.toml").read_text(encoding="utf-8"))
-    statement, code = (ws.accept(ws.read(folder / f"{n}.lean")) for n in ("problem", "submission"))
+    statement = ws.accept(ws.read(folder / "problem.lean"))
+    if case["verdict"] == "INVALID":
+        with pytest.raises(InvalidProblem, match=case["reason"]):
+            await locking.lock(ws, statement)
+        return
+    code = ws.accept(ws.read(folder / "submission.lean"))
     locked = await locking.lock(ws, statement, case.get("targets", ()))
     export = await locking.export(ws, code, None, locked.problem, None)
 

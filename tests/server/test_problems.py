@@ -59,7 +59,7 @@ async def test_a_given_file_is_the_working_file(lean):
     [
         ({"statement": "theorem t : Nat.nope = 1 := sorry"}, "1:13 error"),
         ({"statement": "import Nowhere\n" + CLAIM}, "Nowhere"),
-        ({"statement": "example : True := sorry"}, "nothing to prove"),
+        ({"statement": "def two := 2"}, "nothing to prove"),
         ({"statement": ""}, "nothing to prove"),
         ({"statement": "theorem t : 2 = (sorry : Nat) := sorry"}, "answer hole"),
         ({"statement": CLAIM, "targets": ["other"]}, "not one of: claim"),

@@ -56,7 +56,9 @@ async def perform(
         with anyio.move_on_after(seconds):
             result = await run(launch, stdin=text.encode(), on_line=follow)
             return _reply(result, where)
-    raise Stopped("timeout", f"after {seconds:g} s{where}")
+    if text and not where:  # To tell slow imports from a slow first command.
+        await perform(project, plugin, header, setup, {**request, "text": ""}, seconds)
+    raise Stopped("timeout", f"after {seconds:g} s{where}", loading=not text)
 
 
 def _objects(output: str) -> Iterator[Json]:

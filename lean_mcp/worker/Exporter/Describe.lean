@@ -1,6 +1,7 @@
 import Exporter.Blanks
+import Exporter.Examples
 import Exporter.Imports
-import Exporter.Syntax
+import Exporter.Sorries
 /-!
 Describes an elaborated problem or submission as plain data, for both engines.
 `safeverify/export.py` has the shape of the reply. For a submission, nothing here is trusted.
@@ -8,90 +9,6 @@ Describes an elaborated problem or submission as plain data, for both engines.
 open Lean Elab
 
 namespace Worker.Export
-
-/-- A command, the state after it, and what it did. -/
-structure Ran where
-  stx : Syntax
-  state : Command.State
-  names : Array Name := #[]
-  failed : Bool := false
-  hasSorry : Bool := false
-  sorryLines : Array Nat := #[]
-
-structure File where
-  input : Parser.InputContext
-  header : Syntax
-  final : Environment
-  steps : Array Ran
-
-/-- Constants of the file and of the project's own imports, in an order that the kernel accepts. -/
-structure Closure where
-  declarations : Array (ConstantInfo × Declaration × Array Nat) := #[]
-  /-- `none` while its dependencies are being visited. -/
-  index : Std.HashMap Name (Option Nat) := {}
-
-def declarationOf (find : Name → Option ConstantInfo) : ConstantInfo → Option Declaration
-  | .axiomInfo c => some (.axiomDecl c)
-  | .thmInfo c => some (.thmDecl c)
-  | .defnInfo c => some (.defnDecl c)
-  | .opaqueInfo c => some (.opaqueDecl c)
-  | .inductInfo c => do
-    let block ← c.all.mapM fun name => do
-      let .inductInfo type ← find name | none
-      let ctors ← type.ctors.mapM fun name => return { name, type := (← find name).type }
-      return { name, type := type.type, ctors }
-    return .inductDecl c.levelParams c.numParams block c.isUnsafe
-  | _ => none
-
-def usedBy (declaration : Declaration) : Array Name :=
-  Id.run <| declaration.foldExprM (fun used e => pure (used ++ e.getUsedConstants)) #[]
-
-partial def visit (find : Name → Option ConstantInfo) (name : Name) :
-    StateM Closure (Option Nat) := do
-  let some info := find name | return none
-  let head := (blockHead find info).name
-  if head != name then return ← visit find head
-  if let some known := (← get).index[name]? then return known
-  modify fun s => { s with index := s.index.insert name none }
-  let some declaration := declarationOf find info | return none
-  let uses ← (usedBy declaration).filterMapM (visit find)
-  modifyGet fun s => (s.declarations.size, {
-    declarations := s.declarations.push (info, declaration, uses)
-    index := s.index.insert name s.declarations.size })
-
-inductive Origin where
-  /-- The author named it. -/
-  | written
-  /-- The author asked for it and Lean named it, as with an anonymous or derived instance. -/
-  | generated
-  | auxiliary | imported
-  deriving BEq, ToJson
-
-structure Source where
-  command : Nat
-  stx : Syntax
-  siblings : Array Name
-  /-- Where the names of its declarations are written. -/
-  declared : Array Position
-
-def placeOf (env : Environment) (name : Name) : Option Position :=
-  ownRanges env name |>.map (·.selectionRange.pos)
-
-def originOf (env : Environment) (info : ConstantInfo) (source : Source) : Origin := Id.run do
-  let name := privateToUserName info.name
-  let place := placeOf env info.name
-  let nested := source.siblings.any fun other =>
-    other != info.name && (privateToUserName other).isPrefixOf name
-  let named := place.any source.declared.contains && (!nested || (nodesOf source.stx).any fun id =>
-    id.isOfKind ``Parser.Command.declId && id[0].getId.componentsRev.head? == name.componentsRev.head?)
-  if named || env.isProjectionFn info.name then return .written
-  -- The body of a `partial def` is in a constant of its own.
-  if let some base := Compiler.isUnsafeRecName? info.name then
-    if env.find? base matches some (.opaqueInfo _) then return .written
-  let forSyntax := info.type.constName?.any (`Lean |>.isPrefixOf ·)
-  let hasSorry := (valueOf info).any (·.hasSorry) && !isReservedName env info.name
-  if nested || forSyntax || name.isInternal || !(place.isSome || hasSorry) then return .auxiliary
-  return if info matches .defnInfo _ | .thmInfo _ then .generated else .written
 
 def kindOf : ConstantInfo → String
   | .axiomInfo _ => "axiom" | .thmInfo _ => "theorem" | .defnInfo _ => "def"
@@ -104,8 +21,7 @@ def modifiersOf (env : Environment) (info : ConstantInfo) : Array String :=
     ("extern", isExtern env info.name)].filterMap fun (word, holds) => if holds then word else none
 
 def printed (format : MetaM Format) : MetaM String :=
-  withOptions (·.set `pp.maxRans (600 : Nat)) do
-    try return (← format).pretty 100 catch _ => return ""
+  try return (← format).pretty 100 catch _ => return ""
 
 /-- A definition reads best as it was written. -/
 def sourceText (file : File) (name : Name) (source : Source) : String :=
@@ -134,15 +50,6 @@ def identifiersFor (file : File) (constants : Array Name) : Array String :=
   let written := file.steps.flatMap (nodesOf ·.stx) |>.filter (·.isIdent) |>.map (·.getId)
   ((written.filter suffixes.contains).foldl (·.insert ·) ({} : NameSet)).toArray.map toString
 
-def sourcesOf (file : File) : Std.HashMap Name Source := Id.run do
-  let mut sources := {}
-  for { stx, names, .. } in file.steps, command in [0:file.steps.size] do
-    let declared := (nodesOf stx).filter (·.isOfKind ``Parser.Command.declId)
-      |>.filterMap startOf |>.map (file.input.fileMap.toPosition ⟨·⟩)
-    for name in names do
-      sources := sources.insertIfNew name { command, stx, siblings := names, declared }
-  return sources
-
 structure Payload where
   /-- The text is a problem: mark its blanks, and leave out what no declaration needs. -/
   problem : Bool
@@ -156,72 +63,121 @@ structure Payload where
   compared : Option (Array String)
   /-- The definitions whose values are answers. -/
   holes : Array String
+  /-- Also describe what the text claims without naming it, such as its examples. -/
+  claims : Option Bool
+  /-- Modules of the project that count as a library, with all that they import. -/
+  pinned : Option (Array Name)
   deriving FromJson
 
 def describe (payload : Payload) (file : File) : IO Json := do
-  let imports ← splitImports file.final payload.ownFolders
+  let imports ← splitImports file.final payload.ownFolders (payload.pinned.getD #[])
   let env := file.final.setExporting false
   let constants := env.toKernelEnv.constants.map₂
-  let sources := sourcesOf file
-  let origins : Std.HashMap Name Origin := constants.foldl (init := {}) fun all name info =>
-    all.insert name (sources[name]?.elim .auxiliary (originOf env info))
+  let claims := payload.claims.getD false
+  let examples := transients env <| if !claims then #[] else
+    file.steps.zipIdx.flatMap fun (step, command) =>
+      (step.trees.toArray.flatMap (examplesIn step.state.env)).map (command, ·)
+  let sources := examples.fold (init := sourcesOf file) fun all name { command, siblings, .. } =>
+    (file.steps[command]?).elim all fun step =>
+      all.insert name { command, stx := step.stx, siblings, declared := #[] }
+  let envOf (name : Name) := examples[name]?.elim env (·.env)
+  let inFile {α} (name : Name) (x : MetaM α) : IO α := do
+    let some step := sources[name]?.bind (file.steps[·.command]?) <|> file.steps.back?
+      | throw (.userError "the text has no end")
+    inScope { step.state with env := envOf name } <|
+      withTheReader Core.Context ({ · with maxHeartbeats := 0, maxRecDepth := 100000 }) x
+  let isProof (name : Name) (info : ConstantInfo) : IO Bool :=
+    pure (info matches .thmInfo _) <||> (pure !(info matches .inductInfo _) <&&>
+      inFile name (try Meta.isProp info.type catch _ => pure false))
+  let own := constants.toArray ++ examples.toArray.map fun (name, made) => (name, made.original)
+  let mut found : Std.HashMap Name Origin := {}
+  for (name, info) in own do
+    let mut origin := Origin.auxiliary
+    if let some source := sources[name]? then
+      if !examples.contains name then origin := originOf env info source
+      else if isExample info.name then origin := .generated
+      if claims && origin == .auxiliary then
+        origin := claimOf (envOf name) info (← isProof name info) source file.input.fileMap
+    found := found.insert name origin
+  let origins := found
   let origin (name : Name) := origins.getD name .imported
   let stated (name : Name) := origin name matches .written | .generated
-  let roots := constants.toArray.filter (fun (name, info) =>
-      !payload.problem || stated name || info matches .axiomInfo _)
+  let roots := own.filter (fun (name, info) =>
+      (!payload.problem && !examples.contains name) || stated name || info matches .axiomInfo _)
     |>.map (fun (name, _) => (sources[name]?.elim 0 (·.command), name))
     |>.qsort (fun a b => a.1 < b.1 || a.1 == b.1 && a.2.lt b.2) |>.map (·.2)
   let find (name : Name) := constants.find? name <|> imports.own[name]?
-  let closure := ((roots ++ payload.wanted).mapM (visit find) |>.run {}).2
+  let lookup : Lookup := fun name => match examples[name]? with
+    | some { original, rename, .. } =>
+      some (name, original, .mk fun _ => (declarationOf find original).map (renamed rename))
+    | none => (find name).map fun info =>
+      let head := blockHead find info
+      (head.name, head, .mk fun _ => declarationOf find head)
+  let closure := ((roots ++ payload.wanted).mapM (visit lookup) |>.run {}).2
+  let indexOf (name : Name) := (lookup name).bind (closure.index[·.1]?) |>.join
   let known := Std.HashSet.ofArray payload.known
   let mut declarations := #[]
   let mut items := #[]
   let mut mentioned := #[]
-  for (info, declaration, uses) in closure.declarations do
-    let source := sources[info.name]?
-    let state := (source.bind (file.steps[·.command]?) <|> file.steps.back?).map (·.state)
-    let some state := state | throw (.userError "the text has no end")
-    let inFile {α} (x : MetaM α) : IO α := inScope { state with env } <|
-      withTheReader Core.Context ({ · with maxHeartbeats := 0, maxRecDepth := 100000 }) x
-    let proof ← pure (info matches .thmInfo _) <||> (pure !(info matches .inductInfo _) <&&>
-      inFile (try Meta.isProp info.type catch _ => pure false))
+  let mut needed := #[]
+  for (name, info, declaration, uses) in closure.declarations do
+    let source := sources[name]?
+    let made := examples[name]?
+    let proof ← isProof name info
     let data := (valueOf info).filter fun _ => !proof
     let mut item := json% {
-      name: $(privateToUserName info.name), kind: $(kindOf info), origin: $(origin info.name),
-      proof: $proof, command: $(source.map (·.command)), "private": $(isPrivateName info.name),
-      line: $((placeOf env info.name).filter (fun _ => source.isSome) |>.map (·.line)) }
-    if let (true, some source) := (stated info.name, source) then
+      name: $(privateToUserName name), kind: $(kindOf info), origin: $(origin name),
+      proof: $proof, command: $(source.map (·.command)), "private": $(isPrivateName name),
+      transient: $(made.isSome),
+      line: $((placeOf (envOf name) info.name).filter (fun _ => source.isSome) |>.map (·.line)) }
+    let userName := (privateToUserName name).toString
+    if let (true, some source) := (stated name || payload.compared.any (·.contains userName), source) then
       let matchers := info.type.getUsedConstants.filter (origin · == .auxiliary) |>.filterMap find
-      let fingerprint := toString (hash (info.name, info.type, matchers.map (·.value?)))
-      let userName := (privateToUserName info.name).toString
-      let shown ← if !proof then pure (sourceText file info.name source)
+      let fingerprint := toString <| if made.isSome then hash (tokensOf source.stx)
+        else hash (name, info.type, matchers.map (·.value?))
+      let shown ← if !proof || made.isSome then pure (sourceText file name source)
         else if known.contains fingerprint || payload.compared.any (!·.contains userName) then pure ""
-        else inFile (printed ((·.fmt) <$> PrettyPrinter.ppSignature info.name))
+        else inFile name (printed ((·.fmt) <$> PrettyPrinter.ppSignature name))
       let answer := data.filter fun _ => payload.holes.contains userName
       item := item.mergeObj <| json% {
         fingerprint: $fingerprint, shown: $shown, modifiers: $(modifiersOf env info),
-        value: $(← answer.mapM (inFile <| printed <| Meta.ppExpr ·)),
+        binders: $(← if claims then inFile name (binderKeys info.type) else pure #[]),
+        value: $(← answer.mapM (inFile name <| printed <| Meta.ppExpr ·)),
         literal: $(answer.bind (literal · #[]) |>.map (·.2)) }
     if payload.problem then
-      let marked ← inFile (blanked declaration proof (holes := origin info.name != .imported))
-      let statementUses := if proof then info.type.getUsedConstants else usedBy declaration
-      if stated info.name then mentioned := mentioned ++ statementUses
+      let rename := made.elim id (·.rename)
+      let original := (made.bind (declarationOf find ·.original)).getD declaration
+      let marked ← inFile name (blanked original proof (holes := origin name != .imported))
+      let statementUses := if proof then info.type.getUsedConstants.map rename else usedBy declaration
+      if stated name then mentioned := mentioned ++ statementUses
       let hole := marked.sorryInData && data.any isWholeSorry
+      let hasSorry := (usedBy declaration).contains ``sorryAx
+      if claims && hasSorry && source.isSome then
+        needed := needed ++ (← inFile name <| marked.declaration.foldExprM
+          (fun all e => return all ++ (← neededSorries (if proof then blank e else e))) #[])
       item := item.mergeObj <| json% {
-        uses: $uses, has_sorry: $((usedBy declaration).contains ``sorryAx),
-        statement_uses: $(statementUses.filterMap fun name => (visit find name |>.run closure).1),
+        uses: $uses, has_sorry: $hasSorry, statement_uses: $(statementUses.filterMap indexOf),
+        sorry_in_statement: $(info.type.hasSorry),
         sorry_in_type: $(marked.sorryInType), sorry_in_data: $(marked.sorryInData), hole: $hole,
         body: $(source.filter (fun _ => hole) |>.bind (bodyRange ·.stx)) }
-      declarations := declarations.push marked.declaration
+      declarations := declarations.push (made.elim id (renamed ·.rename) marked.declaration)
     else declarations := declarations.push declaration
     items := items.push item
+  let mut (lost, places) := (#[], #[])
+  for step in file.steps, command in [0:if claims && payload.problem then file.steps.size else 0] do
+    let here := examples.toArray.filter (·.2.command == command)
+    let owner (parent : Name) := indexOf ((here.find? (·.2.original.name == parent)).elim parent (·.1))
+    places := places ++ (← sites step owner (origin · == .written))
+    for (line, cause) in untracked file needed (!step.names.isEmpty || !here.isEmpty) step do
+      lost := lost.push (json% { command: $command, line: $line, cause: $cause })
   let imported := (HeaderSyntax.imports ⟨file.header⟩ (includeInit := false)).map (·.module)
   return json% {
     data: $(← encode declarations { blanks := payload.problem, universeOrder := universeOrders env }),
-    items: $items, imports: $imported,
+    format: 2, items: $items, imports: $imported, untracked: $lost, sites: $places,
     "prelude": $(!file.header[1].isNone), identifiers: $(identifiersFor file mentioned),
     commands: $(file.steps.map (describeCommand file payload.watched)),
     own_modules: $(imports.ownModules),
+    pinned_modules: $(if payload.problem then imports.pinnedModules else #[]),
     trusted: $(imports.trusted.map (·.components.map (·.getString!))) }
 
 end Worker.Export

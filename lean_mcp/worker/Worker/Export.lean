@@ -23,9 +23,11 @@ def elaborateGuarded (r : Request) : IO Elaborated := do
 
 def run (r : Request) : IO Json := do
   let payload ← r.get Payload "export"
-  let file ← elaborateGuarded r
-  let steps := (file.commands.zip file.outcomes).map fun ((stx, state), outcome) =>
-    { stx, state, names := outcome.names, failed := outcome.notes.any (·.isError),
+  -- `include_str` and `bv_check` look beside the file, even if the text has no module of its own.
+  let json := (r.get? String "beside").elim r.json (r.json.setObjVal! "file" ·)
+  let file ← elaborateGuarded { r with json }
+  let steps := (file.commands.zip (file.outcomes.zip file.trees)).map fun ((stx, state), outcome, trees) =>
+    { stx, state, trees := trees.get, names := outcome.names, failed := outcome.notes.any (·.isError),
       hasSorry := outcome.hasSorry, sorryLines := outcome.holes.map (·.line) }
   let reply ← describe payload { input := file.input, header := file.header, final := file.final, steps }
   return reply.setObjVal! "messages" (.arr file.messages)

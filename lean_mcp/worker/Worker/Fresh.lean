@@ -16,6 +16,8 @@ structure Elaborated where
   commands : Array (Syntax × Command.State)
   outcomes : Array Outcome
   messages : Array Json
+  /-- For each command. -/
+  trees : Array (Task (PersistentArray InfoTree))
 
 /-- A command that has run. -/
 structure Step where
@@ -91,7 +93,7 @@ def Request.elaborateWith (r : Request) (each : Parsed → Command.State → IO 
   lastText.set (some { text := r.text, opening, linted, steps := kept })
   return { input, header := opening.header, initial := r.env, final := state.env, outcomes,
            commands := steps.map fun step => (step.parsed.stx, step.run.after),
-           messages := notes.map toJson }
+           messages := notes.map toJson, trees := steps.map (·.run.live.trees) }
 
 def Request.elaborate (r : Request) (before : Syntax → Command.State → IO Unit) : IO Elaborated :=
   r.elaborateWith fun parsed state => before parsed.stx state *> pure parsed.stx

@@ -1,0 +1,73 @@
+"""Judging again what a run recorded. A verdict counts only if this version of the judge gave it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from lean_mcp.api import locking
+from lean_mcp.api.rows import Result, Row, judge_row
+from lean_mcp.api.submit import policy_for
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.loop.records import Judged, Record, Revisions, read_run
+from lean_mcp.problems.libraries import build_hashes
+from lean_mcp.problems.receipt import judge_version, sha256
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.settings import Settings
+from safeverify.verdict import Status
+
+
+async def basis(
+    ws: Workspace, settings: Settings, name: str, answers: Mapping[str, str], source: str
+) -> str:
+    """A hash of all that a verdict on `source` rests on. `settings` are the operator's."""
+    project, policy = await ws.project(), policy_for(settings, name)
+    hashes = None
+    if await locking.build_imports(ws, source, None):
+        with suppress(ImportsFailed):
+            header = await (await ws.engine()).header(source)
+            imports = [i.module for i in header.imports]
+            hashes = sorted(build_hashes(project, imports, project.lean_path).items())
+    expected = sorted({**policy.answers, **answers}.items())
+    return sha256(repr((judge_version(), hashes, policy.strict, sorted(policy.axioms), expected)))
+
+
+async def revisions(
+    settings: Settings, runs: Sequence[Path], warn: Callable[[str], None]
+) -> Revisions:
+    """This judge's verdicts in place of another's. It starts no Lean if there are none.
+
+    Each is judged in its run's own project, or where that is gone in the project of `settings`.
+    """
+    found: Revisions = {}
+    async with AsyncExitStack() as stack:
+        workspaces: dict[Path | None, Workspace] = {}
+        for record in (record for run in runs for record in read_run(run)):
+            for old in (it.verdict for it in record.iterations if it.verdict):
+                if not old.outdated or (key := record.key(old)) in found:
+                    continue
+                if (root := _project(record) or settings.project) not in workspaces:
+                    chosen = settings.model_copy(update={"project": root})
+                    workspaces[root] = await stack.enter_async_context(Workspace.open(chosen))
+                row = Row(record.problem.statement, old.source, record.problem.targets)
+                result = await judge_row(workspaces[root], row)
+                if result.fault or any(reason.rule == "timeout" for reason in result.reasons):
+                    why = result.reasons[0].message
+                    warn(f"{record.problem.id} does not count until it is judged again: {why}")
+                else:
+                    found[key] = _revised(old, result)
+    return found
+
+
+def _project(record: Record) -> Path | None:
+    folder = record.opened.project if record.opened else ""
+    return Path(folder) if folder and Path(folder).is_dir() else None
+
+
+def _revised(old: Judged, result: Result) -> Judged:
+    status = Status.REJECTED if result.verdict == "INVALID" else Status(result.verdict)
+    # No record holds the official answers, and what matched one then still does.
+    supplied = old.receipt.get("policy", {}).get("supplied_answers", ())
+    checked = {answer["name"] for answer in old.receipt.get("answers", ())}
+    if status is Status.NEEDS_REVIEW and supplied and checked == result.answers.keys():
+        status = old.status
+    return old.model_copy(update={"status": status, "receipt": {"judge": judge_version()}})

@@ -1,0 +1,5 @@
+structure S where
+  n : Nat
+  big : 2 < 3
+theorem t : 1 = 1 := rfl
+

@@ -1,0 +1,1 @@
+example : 10 * 10 = 100 := by native_decide

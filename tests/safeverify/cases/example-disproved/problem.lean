@@ -1,0 +1,1 @@
+example : 2 = 3 := by sorry

@@ -1,0 +1,3 @@
+module
+public theorem t : 1 = 1 := rfl
+

@@ -1,0 +1,1 @@
+example : { n : Nat // n > 3 } := ⟨4, by decide⟩

@@ -1,0 +1,2 @@
+def ans : Nat := sorry
+example : ans * ans = 49 := by sorry

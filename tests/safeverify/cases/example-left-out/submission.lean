@@ -1,0 +1,1 @@
+def ans : Nat := 0

@@ -1,0 +1,2 @@
+macro "claim" : command => `(theorem hidden : 2 = 2 := rfl)
+claim

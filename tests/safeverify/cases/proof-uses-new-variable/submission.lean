@@ -1,0 +1,2 @@
+variable (n : Nat) (h : False)
+def d : Fin n := ⟨0, h.elim⟩

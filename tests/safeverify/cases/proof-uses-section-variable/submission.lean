@@ -1,0 +1,2 @@
+variable (n : Nat) (h : 0 < n)
+def d : Fin (n + 1) := ⟨0, by omega⟩

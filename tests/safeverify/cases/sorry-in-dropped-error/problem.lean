@@ -1,0 +1,3 @@
+theorem t : 1 = 1 := by sorry
+#guard_msgs (drop error) in
+theorem t : 2 = 3 := sorry

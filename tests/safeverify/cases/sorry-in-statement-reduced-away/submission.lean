@@ -1,0 +1,1 @@
+theorem t : 5 = 5 := rfl

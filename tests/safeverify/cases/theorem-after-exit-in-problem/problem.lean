@@ -1,0 +1,3 @@
+theorem t : 1 = 1 := by sorry
+#exit
+theorem u : 2 = 3 := sorry

@@ -1,0 +1,3 @@
+theorem t : 1 = 1 := by sorry
+where
+  extra : 2 = 3 := by sorry

@@ -1,0 +1,3 @@
+def f : Nat := 1
+where
+  small : 1 < 2 := by decide
