@@ -38,9 +38,9 @@ async def standing(ws: Workspace, locked: Locked, timeout: float | None = None) 
         return Standing()
     text, status = None, None
     try:
-        locked = await submit.renewed(ws, locked, timeout)
         root = (await ws.project()).root
         text = ws.accept(ws.read(root / (locked.working_file or "")))
+        locked = await submit.renewed(ws, locked, timeout)
         verdict = await submit.examine_once(ws, submit.Submission(locked, text), timeout)
     except InvalidProblem as invalid:
         faults = list(invalid.args)
@@ -73,11 +73,9 @@ def _faults(verdict: Verdict) -> list[str]:
 def _changes(ws: Workspace, locked: Locked, best: Best, text: str | None) -> str:
     policy = policy_json(locked.problem, submit.policy_for(ws.settings, locked.name))
     changes = {
-        "the working file does not hold that text": text is not None and not best.is_in(text),
+        "the working file does not hold that text": text is None or not best.is_in(text),
         "the policy has changed": best.receipt["policy"] != policy,
         "another version of the judge gave that": best.receipt.get("judge") != judge_version(),
     }
     found = " and ".join(change for change, holds in changes.items() if holds)
-    if text is None:
-        return found or "it cannot be checked"
     return found or "its imports, options or expected answers have changed"

@@ -5,7 +5,7 @@ A judge whose call is cut short is killed, so a late reply can never be taken fo
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
@@ -108,7 +108,9 @@ class Judges:
                 return judge
         self._executable = self._executable or await build_judge(self.project, self.progress)
         search = trusted_path(self.project, pinned=bool(key[2]))
-        child = await self.project.spawn(self._executable, lean_path=search)
+        launch = self.project.launch([self._executable], lean_path=search)
+        limit = self.project.toolchain.judge_memory_mb(self.project.settings.worker_memory_mb)
+        child = Child(replace(launch, memory_mb=limit))
         await child.send(opening(key[0]))
         return Judge(child, key)
 

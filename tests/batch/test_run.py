@@ -172,3 +172,17 @@ async def test_a_fault_is_no_failed_proof_and_is_retried(tmp_path, monkeypatch):
     summary, again = await batch(tmp_path, rows)
     assert (again[0]["verdict"], again[1]) == ("ACCEPTED", found[1])
     assert summary.pass_at[0].rate == 0.5
+
+
+async def test_another_judges_results_are_kept_and_judged_again(tmp_path):
+    """The line is as the first release wrote it."""
+    statement = "def ans : Nat := sorry\nexample : ans * ans = 49 := by sorry\n"
+    old = (
+        '{"row":1,"id":"p","verdict":"ACCEPTED","reasons":[],"compiles":true,"same_statement":'
+        'true,"legal":true,"answers":{"ans":"0"},"seconds":3.9466,"input":"819911a72e1eb5c1","'
+        'environment":"de9f77824cbd0e50","format":1}\n'
+    )
+    (tmp_path / "out.jsonl").write_text(old)
+    summary, found = await batch(tmp_path, [row("p", "def ans : Nat := 0\n", statement)])
+    assert (summary.resumed, found[0]["verdict"]) == (0, "REJECTED")
+    assert (tmp_path / "out.jsonl.1.bak").read_text() == old

@@ -210,3 +210,16 @@ def test_records_of_a_later_release_are_refused(tmp_path):
     (file := tmp_path / "a.jsonl").write_text('{"kind": "problem", "format": 2}\n')
     with pytest.raises(LeanMcpError, match="later lean-mcp"):
         read_record(file)
+
+
+def test_a_resumed_run_counts_only_what_still_passes(bench, capsys):
+    helper = bench.root / "Lib/Helper.lean"
+    helper.write_text("theorem helper : 1 = 1 := rfl")
+    bench.add("a", "theorem a : 1 = 1 := sorry")
+    code = "import Lib.Helper\ntheorem a : 1 = 1 := helper"
+    script = {"a": [[PAY, call("lean_submit", problem="a", code=code)]]}
+    assert bench.prove(script, "--max-dollars", 1) == 0
+    helper.write_text("theorem helper : 1 = 1 := sorry")
+    assert bench.prove({}, "--max-dollars", 1) == 1
+    assert "UNSOLVED a" in capsys.readouterr().out and not bench.records()["a"].solved
+    assert not (bench.out / "solutions/a.lean").exists()

@@ -117,7 +117,8 @@ def test_the_page_works_in_a_browser_and_text_stays_text(tmp_path):
             assert page.locator("#r0p1 pre").all_inner_texts() == [f"-- {MARKUP}", MARKUP]
             assert "store is gone" in page.locator("#r1p0").text_content()
             page.goto((tmp_path / "project.html").as_uri())
-            assert page.locator("td").nth(1).inner_text() == "1 of 2"
+            assert page.locator("td").nth(1).inner_text() == "0 of 2"
+            assert "earlier: ACCEPTED" in page.locator("#r0p1").text_content()
             assert (
                 page.locator(".goal").count() == len(goals) and not page.locator(".curve").count()
             )

@@ -180,3 +180,22 @@ async def test_traced_tactics_from_a_run_and_from_attempts(planned, tmp_path):
         "easy": ["rfl"],
     }
     assert traced["main"][0]["state_after"] == "n : Nat\n⊢ 2 * n % 2 = 0"
+
+
+def test_another_judges_verdicts_count_only_if_this_one_agrees(tmp_path, export):
+    asked = f"{EASY}\nexample : 2 = 2 := sorry"
+    sources = {
+        "dropped": ("ACCEPTED", asked, EASY.replace("sorry", "rfl")),
+        "honest": ("ACCEPTED", asked, asked.replace("sorry", "rfl")),
+        "wrong": ("DISPROVED", "theorem w : False := sorry", "theorem w.disproof : ¬ False := id"),
+    }
+    for name, (status, statement, source) in sources.items():
+        old = Judged(status=status, reply=status, source=source, receipt={"format": 1})
+        events = [Started(role="prove", prompt=""), old, records.Closed(outcome="solved")]
+        run = journal(tmp_path / "run", Begun(id=name, statement=statement), *events)
+    assert not any(record.solved for record in records.read_run(run))
+    project = ["--project", str(make_project(tmp_path / "p"))]
+    assert [row["id"] for row in export(run, *project)] == ["honest", "wrong"]
+    assert main(["report", str(run), *project, "--out", str(tmp_path / "r.html")]) == 0
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<td>1 of 3</td><td>1 no longer accepted, 1 disproved</td>" in page

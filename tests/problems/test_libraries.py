@@ -1,7 +1,11 @@
 """What a problem imports: the project's own modules are re-checked, and dependencies are pinned."""
 
+import anyio
 import pytest
 
+from lean_mcp.api import submit
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.settings import Settings
 from tests.agent import LAKEFILE, make_project
 
 pytestmark = pytest.mark.anyio
@@ -91,3 +95,49 @@ async def test_a_dependency_is_trusted_only_as_it_was(serve, tmp_path):
         reply = await agent("lean_submit", problem="p", code=proof)
         assert reply.startswith("REJECTED") and "import Mathlib changed" in reply
         assert (await agent("lean_problem", name="p")).startswith("INVALID")
+
+
+async def test_an_unchanged_clone_of_mathlib_is_a_library(tmp_path, engine):
+    root = make_project(tmp_path.resolve(), LAKEFILE.replace('"lib"', '"mathlib"'))
+    (root / "Mathlib").mkdir()
+    with (root / "lakefile.toml").open("a") as lakefile:
+        lakefile.write('[[lean_lib]]\nname = "Mathlib"\n')
+    (root / "Mathlib.lean").write_text("import Mathlib.Basic\n")
+    basic = "def bound := 1\ntheorem pos : 0 < bound := by decide\n"
+    (root / "Mathlib/Basic.lean").write_text(basic)
+    (root / "Lib/Own.lean").write_text("import Mathlib.Basic\ntheorem own : 0 < bound := pos\n")
+    git = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a"
+    await anyio.run_process(git, cwd=root)
+    text = "import Mathlib\n{}def n : Nat := {}\ntheorem t : n < bound := {}"
+    statement, code = text.format("", "sorry", "sorry"), text.format("import Lib.Own\n", 0, "own")
+    settings = Settings(project=root, data_dir=tmp_path / "data", engine=engine)
+    async with Workspace.open(settings) as ws:
+        lake = (await ws.project()).toolchain
+        await anyio.run_process([lake.lake, "build", "Mathlib"], cwd=root, env=lake.env())
+        submission = await submit.pair(ws, statement, code)
+        exported = await submit.elaborate(ws, submission, None)
+        assert [item.name for item in exported.items] == ["n", "own", "t"]
+        assert (await submit.judge(ws, submission.locked, exported)).status == "ACCEPTED"
+        # A worker cannot have the judge import any other module of the project.
+        lie = exported.model_copy(update={"trusted": (("Lib", "Own"),)})
+        [violation] = (await submit.judge(ws, submission.locked, lie)).violations
+        assert violation.message == "Lib.Own is no library's module"
+
+        (root / "Mathlib/Basic.lean").write_text(basic + "theorem more : True := trivial\n")
+        with pytest.raises(submit.Unjudged, match="The build of Mathlib changed"):
+            await submit.examine(ws, submission)
+        rechecked = await submit.elaborate(ws, await submit.pair(ws, statement, code), None)
+        assert "pos" in [item.name for item in rechecked.items]
+
+
+async def test_a_submission_finds_the_files_beside_it(lean, engine):
+    if engine == "lsp":
+        pytest.skip("`lean --stdin` gives a text no folder")
+    lean.write("data", "Problems/beside.txt")
+    text = 'def s := include_str "beside.txt"\ntheorem t : s = "data" := {}'
+    await lean("lean_problem", name="beside", statement=text.format("sorry"))
+    reply = await lean("lean_submit", problem="beside", code=text.format("rfl"))
+    assert reply.startswith("ACCEPTED")
+    bare = text.replace("beside", "Problems/beside")
+    reply = await lean("lean_submit", statement=bare.format("sorry"), code=bare.format("rfl"))
+    assert reply.startswith("ACCEPTED")
