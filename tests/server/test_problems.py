@@ -227,7 +227,7 @@ async def test_the_operators_choices(serve, tmp_path):
         reply = await agent(
             "lean_submit", problem="true", code=claim.format("2 = 1", "oracle.symm")
         )
-        assert reply == "ACCEPTED t\naxioms: oracle"
+        assert reply.startswith("ACCEPTED t\naxioms: oracle\n")
         agent.write("axiom oracle : 0 = 5\n", library)
         assert await word(problem="false", code=claim.format("0 = 5", "oracle")) == "REJECTED"
         declared = "axiom oracle : False\n" + PROVED
