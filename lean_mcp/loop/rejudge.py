@@ -26,7 +26,7 @@ async def basis(
         with suppress(ImportsFailed):
             header = await (await ws.engine()).header(source)
             imports = [i.module for i in header.imports]
-            hashes = sorted(build_hashes(project, imports, project.lean_path).items())
+            hashes = sorted(build_hashes(project, imports, project.layout.package_libs).items())
     expected = sorted({**policy.answers, **answers}.items())
     return sha256(repr((judge_version(), hashes, policy.strict, sorted(policy.axioms), expected)))
 

@@ -99,7 +99,9 @@ class _Ledger:
                 self.faults.append(f"{file.name} is half-written")
         for number in self.opened:
             reply = await call(self.client, "lean_problem", name=f"p{number}")
-            if not reply.startswith("SOLVED" if number in self.accepted else ("OPEN", "SOLVED")):
+            # Each proof came as `code`, so the working file still has its sorry.
+            remembered = "earlier: ACCEPTED" in reply or number not in self.accepted
+            if not (reply.startswith("OPEN") and remembered):
                 self.faults.append(f"p{number}: {reply}")
         with closing(sqlite3.connect(store_path(root.parent / "data", root))) as store:
             if (report := store.execute("PRAGMA integrity_check").fetchone()[0]) != "ok":
