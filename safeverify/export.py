@@ -110,6 +110,8 @@ class Export(Record):
     messages: tuple[Message, ...] = ()
     imports: tuple[str, ...] = ()
     prelude: bool = False
+    volatile: bool = True
+    """It may depend on more than its text and imports, such as a data file."""
     trusted: tuple[tuple[str, ...], ...] = ()
     """The toolchain's and dependencies' modules that it needs, as name components."""
     own_modules: tuple[str, ...] = ()

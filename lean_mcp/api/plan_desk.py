@@ -42,10 +42,10 @@ def last_part(name: str) -> str:
 
 
 class _Frames:
-    """A locked problem never changes, so neither does its frame."""
+    """By what a frame is made from, as a lock can be renewed and a store replaced."""
 
     def __init__(self, _: Workspace) -> None:
-        self.known: LRUCache[str, Frame] = LRUCache(_KEPT_FRAMES)
+        self.known: LRUCache[object, Frame] = LRUCache(_KEPT_FRAMES)
 
     async def aclose(self) -> None:
         self.known.clear()
@@ -82,9 +82,10 @@ class Desk:
         locked = await locking.find(ws, problem)
         path = (await ws.project()).context_file(locked.context)
         frames = (await ws.service(_Frames)).known
-        if (frame := frames.get(problem)) is None:
+        key = (problem, locked.problem.source, locked.problem.chosen, locked.problem.export.format)
+        if (frame := frames.get(key)) is None:
             script = await _script(ws, Source(locked.problem.source, path), None, timeout)
-            frame = frames[problem] = Frame(locked.problem, script)
+            frame = frames[key] = Frame(locked.problem, script)
         desk = cls(ws, locked, frame, await plan_store(ws, problem), path, timeout)
         if desk._lacks_roots(desk.store.load()):
             desk.store.change(lambda plan: plan.with_nodes(*desk._new_roots(plan)))
@@ -158,6 +159,7 @@ class Desk:
             "problem": True,  # For what each declaration uses.
             "ownFolders": [str(folder) for folder in project.own_lib_dirs],
             "watched": legality.WATCHED,
+            "pinned": self.locked.pinned,
         }
         engine = await self.ws.engine()
         request = {"export": payload, "lint": False, "resume": self.ws.settings.reuse}

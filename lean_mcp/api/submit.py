@@ -184,7 +184,7 @@ async def submit(ws: Workspace, submission: Submission, *, timeout: float | None
 async def examine_once(
     ws: Workspace, submission: Submission, timeout: float | None, *, afresh: bool = False
 ) -> Verdict:
-    """`examine`, unless a named problem's code has passed, and no import has changed since."""
+    """`examine`, unless a named problem's code has passed, and nothing that it reads has changed."""
     locked, code = submission.locked, submission.code
     if locked.name is None:
         return await examine(ws, submission, timeout=timeout)
@@ -195,8 +195,8 @@ async def examine_once(
     if key in passed and not afresh and not await locking.changed_libraries(ws, locked):
         return passed[key]
     passed.pop(key, None)
-    verdict = await examine(ws, submission, timeout=timeout)
-    if not verdict.violations and all(stamps):
+    verdict, volatile = await _examined(ws, submission, False, timeout)
+    if not (verdict.violations or volatile) and all(stamps):
         passed[key] = verdict
     return verdict
 
@@ -205,12 +205,19 @@ async def examine(
     ws: Workspace, submission: Submission, *, sketch: bool = False, timeout: float | None = None
 ) -> Verdict:
     """The verdict, unrecorded. The code is legal if there is no violation. Raises `Unjudged`."""
+    return (await _examined(ws, submission, sketch, timeout))[0]
+
+
+async def _examined(
+    ws: Workspace, submission: Submission, sketch: bool, timeout: float | None
+) -> tuple[Verdict, bool]:
+    """Also whether the code may have read more than its imports."""
     exported = await elaborate(ws, submission, timeout)
     if isinstance(exported, Verdict):
-        return submission.located(exported)
+        return submission.located(exported), True
     locked, given = submission.locked, submission.answers
     verdict = await judge(ws, locked, exported, given, sketch=sketch, timeout=timeout)
-    return submission.located(decided(verdict))
+    return submission.located(decided(verdict)), exported.volatile
 
 
 def decided(verdict: Verdict) -> Verdict:

@@ -219,7 +219,7 @@ class Frame:
         starts = [script.line(command.extent[0]) for command in script.commands]
         self.items: dict[Command, int] = {}
         """For each root's command, its item in the problem."""
-        for i in sorted({*problem.asked, *problem.holes}, reverse=True):
+        for i in reversed(problem.roots):
             line = problem.export.line_of(problem.items[i]) or 0
             named = [c for c in script.commands if c.name == problem.items[i].name]
             self.items[named[0] if named else script.commands[bisect.bisect(starts, line) - 1]] = i

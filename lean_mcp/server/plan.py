@@ -80,16 +80,20 @@ def planned_text(planned: Planned) -> str:
         head = f"SOLVED {planned.working_file}: {planned.verdict} by the judge"
     elif planned.verdict is Status.NEEDS_REVIEW and plan.closed:
         head = f"OPEN {planned.working_file}: NEEDS_REVIEW of an answer that is no literal"
+    elif plan.closed and planned.lapsed:
+        head = f"OPEN {planned.working_file}"
     elif plan.closed:
         head = f"OPEN the judge refused the assembled {planned.working_file}: mend it and submit it"
     else:
         head = f"OPEN {_tally(plan)}"
+    foot += planned.lapsed
+    room = _ROOM - 500 - size("\n".join(planned.lapsed))
     if planned.view:
         body = _view(plan, planned.view, planned.failures)
     elif planned.changes is None:
-        body = outline(plan, planned.failures, _ROOM - 500)
+        body = outline(plan, planned.failures, room)
     else:
-        body = _fitted([*(news or ["nothing in the code is new"]), *_next(plan)], _ROOM - 500)
+        body = _fitted([*(news or ["nothing in the code is new"]), *_next(plan)], room)
     return "\n".join([head, *foot, *body])
 
 

@@ -35,6 +35,7 @@ async def test_solved_follows_the_imports_and_the_working_file(lean):
         calls = (("lean_problem", "name"), ("lean_plan", "problem"))
         replies = [await lean(tool, **{key: "standing"}) for tool, key in calls]
         assert replies[0].split()[0] == replies[1].split()[0], replies
+        assert ("earlier:" in replies[0]) == ("earlier:" in replies[1]), replies
         return replies[0]
 
     library()

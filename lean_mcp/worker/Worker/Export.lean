@@ -30,6 +30,7 @@ def run (r : Request) : IO Json := do
     { stx, state, trees := trees.get, names := outcome.names, failed := outcome.notes.any (·.isError),
       hasSorry := outcome.hasSorry, sorryLines := outcome.holes.map (·.line) }
   let reply ← describe payload { input := file.input, header := file.header, final := file.final, steps }
-  return reply.setObjVal! "messages" (.arr file.messages)
+  return reply.mergeObj <| json% {
+    messages: $(file.messages), volatile: $(file.outcomes.any (·.volatile)) }
 
 end Worker.Export
