@@ -184,7 +184,7 @@ async def submit(ws: Workspace, submission: Submission, *, timeout: float | None
 async def examine_once(
     ws: Workspace, submission: Submission, timeout: float | None, *, afresh: bool = False
 ) -> Verdict:
-    """`examine`, unless a named problem's code has passed, and nothing that it reads has changed."""
+    """`examine`, unless a named problem's code has passed and nothing that it reads differs."""
     locked, code = submission.locked, submission.code
     if locked.name is None:
         return await examine(ws, submission, timeout=timeout)
