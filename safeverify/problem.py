@@ -82,7 +82,7 @@ class Problem:
         if self.chosen:
             named = {i for i in self.stated if self.items[i].name in self.chosen}
             inner = (i for i in self.stated if self.items[i].origin == "generated")
-            return sorted(named | {i for i in inner if self._parent(i) in named})
+            return sorted(named | {i for i in inner if self.parent(i) in named})
         return [i for i in self.stated if self.items[i].kind != "axiom"]
 
     @cached_property
@@ -94,7 +94,7 @@ class Problem:
     @cached_property
     def roots(self) -> list[int]:
         """The named declarations that hold something asked, for a plan to replace."""
-        parents = {self._parent(i) for i in (*self.asked, *self.holes)}
+        parents = {self.parent(i) for i in (*self.asked, *self.holes)}
         return sorted(i for i in parents if not self.items[i].transient)
 
     @cached_property
@@ -160,7 +160,7 @@ class Problem:
             roles.append({"search": search, "fixed": fixed, "proof": item.proof, "hole": item.hole})
         return roles
 
-    def _parent(self, i: int) -> int:
+    def parent(self, i: int) -> int:
         """The declaration whose `where` lemma or default value it is, or else itself."""
         item = self.items[i]
         parts = item.name.split(".")

@@ -157,7 +157,9 @@ class _Reading:
             if (line := (violation.line or 0) - self.context.lines) > 0:
                 yield f"line {self.code.sent_line(line)} {violation.rule}: {violation.message}"
         axioms = {problem.items[i].name for i in problem.axioms(policy.axioms)} | policy.axioms
-        unproved = {problem.items[i].name for i in problem.stated if problem.has_sorry(i)}
+        # A root's `where` lemmas come anew with each of its steps.
+        given = (i for i in problem.stated if problem.parent(i) == i or i not in problem.targets)
+        unproved = {problem.items[i].name for i in given if problem.has_sorry(i)}
         later = {problem.items[i].name for i in problem.stated}
         later -= {problem.items[i].name for i in self.desk.frame.items.values()}
         later -= {command.name for command in self.desk.frame.items}
