@@ -343,6 +343,41 @@ LEAKS = {
         "sorry",
         "#check 1",
     ),
+    "a lemma that an attribute looks for": (
+        "structure S where n : Nat\n",
+        "",
+        "theorem S.same_iff : True := by trivial",
+        "@[ext] theorem S.same (a b : S) (k : Nat) (h : a.n + k = b.n + k) : a = b := by\n"
+        "  cases a; cases b; simp_all",
+    ),
+    "a macro that replaces a known command": (
+        "macro_rules | `(#check $x:ident) => `(attribute [simp] $x)\n"
+        "opaque p : Prop\naxiom given : p\n",
+        "",
+        "#check given",
+        "example : p := by simp",
+    ),
+    "a let rec with an internal name": (
+        "theorem t : True := ",
+        "let rec omega_1 : True := trivial; omega_1",
+        "trivial",
+        "example : True := t.omega_1",
+    ),
+    "a quoted name": (
+        "opaque «my p» : Prop\ndef q := «my p»\nnamespace N\n",
+        "",
+        "theorem «my p» : True := by trivial",
+        "example : q := by unfold q; done",
+    ),
+    "the same bytes in another column": (
+        "def z := 0\n",
+        *(
+            f"{margin}def n : Nat := Id.run do if false then pure ()\n"
+            f"{' ' * 39}return 2\n{' ' * 30}return 3"
+            for margin in (" ", "")
+        ),
+        "example : n = 2 := rfl",
+    ),
     "a term that holds its line": (
         "theorem t : True := ",
         "by trivial",
@@ -407,6 +442,13 @@ async def test_data_that_could_evaluate_the_proof_ends_reuse(ws, save, later, ru
     await compile_file(ws, save(text))
     report = await compile_file(ws, save(text.replace("sorry", "by simp")))
     assert report.elaborated == runs
+
+
+async def test_a_variable_that_has_moved_is_not_linted_as_part_of_a_theorem(ws, save):
+    rest = "  trivial\nvariable (a b : Nat)\ntheorem u (x : Nat) : [x,x,x,x,x,x,x,x,x,x] ≠ [] := by "
+    await compile_file(ws, save("theorem t : True := by\n" + "  skip\n" * 6 + rest + "simp"))
+    await compile_file(ws, save(f"theorem t : True := by\n{rest}simp"))
+    assert await disagreement(ws, save(f"theorem t : True := by\n{rest}nofun")) is None
 
 
 async def test_two_distant_proofs_change_at_once(ws, save):
@@ -501,6 +543,8 @@ FILE_READERS = {
     "#eval": f'def test : IO Unit := do unless {READ} == "a" do throw (.userError "b")\n#eval test',
     "an instance": "class C where run : IO Unit\n"
     f'instance : C := ⟨do unless {READ} == "a" do throw (.userError "b")⟩\n#eval C.run',
+    "inlined": "@[macro_inline] def test : IO Unit := do\n"
+    f'  unless {READ} == "a" do throw (.userError "b")\n#eval test',
     "run_tac": f'import Lean\nexample : True := by\n  run_tac unless {READ} == "a" do failure\n'
     "  trivial",
 }

@@ -118,8 +118,10 @@ def observations (live : Live) (shape : Shape) (env : Environment) (plugins : Ar
   -- A message on another command's text, such as a `variable`, is placed by the state.
   let stray := notes.any fun note => note.line < line 0 || note.line > line shape.size
   let did := if notes.isEmpty then trace.traits else trace.traits.addWord printsWord
-  let found := reach plugins [shape.traits, { did with reads := did.reads || stray }]
-  found ++ [{ volatile := runsFileAccess env found (used ++ trace.constants.toArray) }]
+  let replaced := trace.handlers.any (isForeign env)
+  let found := reach plugins [shape.traits, { did with reads := did.reads || stray || replaced }]
+  let volatile := found.any (·.runs) && (traitsOfCode env (used ++ trace.constants.toArray)).volatile
+  found ++ [{ volatile := volatile }]
 
 def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : SnapshotTree)
     (added : Array ConstantInfo) (plugins : Array Plugin) : IO Outcome := do
@@ -143,7 +145,8 @@ def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : Snap
   let hasSorry := dataSorry || proofs.contains ``sorryAx || notes.any (·.sorry)
   let declares := names.any fun name =>
     let name := privateToUserName name
-    name != shape.name && shape.name.isPrefixOf name && !name.isInternalDetail
+    name != shape.name && shape.name.isPrefixOf name && !name.isInternal
+      && !name.components.any (isAuxiliaryWord <| lastWord ·)
   let main := added.find? (privateToUserName ·.name == shape.name && !declares)
   let holes ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
   return {
@@ -164,6 +167,16 @@ def report (line : Nat) (name : Name) (parseNotes : Array Note) (outcome : Outco
     line: $line, name: $(if name.isAnonymous then "" else name.toString),
     notes: $(parseNotes ++ notes), «sorry»: $(outcome.hasSorry),
     holes: $(outcome.holes.map fun hole => { hole with line := move hole.line }) }
+
+/-- In a kept state, `variable`s have their old offsets. Linters would take those that now lie inside
+a command for part of it, so these move to the start of the text. -/
+def withVariablesBefore (byte : Nat) (state : Command.State) : Command.State :=
+  let moved (binder : Syntax) := if (stopOf binder).all (· ≤ byte) then binder else
+    binder.rewriteBottomUp fun stx => match stx.getInfo? with
+      | some (.original leading _ trailing _) => stx.setInfo (.original leading 0 trailing 0)
+      | _ => stx
+  { state with scopes := state.scopes.modifyHead fun scope =>
+    { scope with varDecls := scope.varDecls.map (⟨moved ·⟩) } }
 
 /-- Starts a command and returns when the next one can start. If `old?` ran on the same state,
 the tactics that come before the first difference do not run again. -/
@@ -187,7 +200,8 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
   let fits (old : Live) := address old.before == address before.env
     && old.map.toPosition ⟨old.first⟩ == input.fileMap.toPosition ⟨parsed.first⟩
   let old? := (old?.filter fits).map fun old => ⟨old.stx, old.snapshot⟩
-  let state ← elaborateCommand input parsed.start stx earlier before { old?, new := elaborating } cancel
+  let state ← elaborateCommand input parsed.start stx earlier (withVariablesBefore parsed.first before)
+    { old?, new := elaborating } cancel
   let diagnostics ← Snapshot.Diagnostics.ofMessageLog state.messages
   remaining.resolve ⟨{ diagnostics }, state.snapshotTasks⟩
   let live : Live :=

@@ -20,6 +20,9 @@ def Drift.add (a b : Drift) : Drift :=
 def Traits.tolerate (traits : Traits) (drift : Drift) : Bool :=
   !(traits.reads && (drift.proofs || !drift.names.isEmpty))
     && drift.names.all fun name => !traits.searches && !traits.words.contains (lastWord name)
+      -- These look for `NAME_iff` beside an extensionality theorem.
+      && !((lastWord name).endsWith "_iff"
+        && ["ext", "bvDecide", "bvNormalize", "bvTrace"].any traits.words.contains)
 
 structure Stage where
   state : Command.State
@@ -27,10 +30,6 @@ structure Stage where
   plugins : Task (Array Plugin)
 
 def Drift.isEmpty (drift : Drift) : Bool := !drift.proofs && drift.names.isEmpty
-
-/-- Whether a command that spells this could run here, as far as is known before it has run. -/
-def Stage.suits (stage : Stage) (traits : Traits) : Bool :=
-  stage.drift.isEmpty || (reach stage.plugins.get [traits]).all (·.tolerate stage.drift)
 
 /-- What a command was and did when it ran. Moving the command leaves this alone. -/
 structure Record where
@@ -137,10 +136,13 @@ def rebuild (doc : Document) (r : Request) (i : Nat) (harmless : Drift → Bool)
     between := doc.entries[k]?.toList ++ between
   (List.range' k (i - k)).foldlM (·.rerun r) doc
 
-/-- Makes the state before entry `i` fit for a command that spells this. -/
-def prepare (doc : Document) (r : Request) (i : Nat) (traits : Traits) : IO Document :=
-  if (doc.stage i).suits traits then pure doc else
-  let traits := reach (doc.stage i).plugins.get [traits]
+/-- Makes the state before entry `i` fit for a command that spells this. It waits for no running
+command to show its plugins, so what the command then does must still be held against the drift. -/
+def prepare (doc : Document) (r : Request) (i : Nat) (traits : Traits) : IO Document := do
+  if (doc.stage i).drift.isEmpty then return doc
+  let mut k := i
+  while k > 0 && !(← IO.hasFinished (doc.stage k).plugins) do k := k - 1
+  let traits := reach (doc.stage k).plugins.get [traits]
   doc.rebuild r i fun drift => traits.all (·.tolerate drift)
 
 /-- The number of leading commands that have finished. Waits for all of them to end. -/

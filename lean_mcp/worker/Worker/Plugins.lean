@@ -18,6 +18,11 @@ def isKnownModule (module : Name) : Bool :=
   isToolchainModule module || [`Mathlib, `Batteries, `Aesop, `Qq, `Plausible, `ProofWidgets,
     `ImportGraph, `LeanSearchClient].contains module.getRoot
 
+/-- Whether the text, or an import that is not known, declares this name. -/
+def isForeign (env : Environment) (name : Name) : Bool :=
+  if (env.getModuleIdxFor? name).isSome then !isKnownModule (moduleOf env name)
+  else (env.toKernelEnv.find? name).isSome
+
 /-- Modules whose functions neither look into proofs nor list the environment. -/
 def isSafeModule (module : Name) : Bool :=
   module.getRoot != `Lean ||
@@ -48,6 +53,8 @@ def Traits.addCall (traits : Traits) (env : Environment) (name : Name) : Traits 
     reads := traits.reads || !(harmless || isSafeModule (moduleOf env name))
       || mentions [``ConstantInfo, ``AsyncConstantInfo, ``Declaration] type
       || mentions [``Position, `String.Pos.Raw, `String.Pos, ``FileMap] type.getForallBody
+    runs := traits.runs || name.components.any [`evalConst, `evalConstCheck, `evalExpr, `evalExpr',
+      `evalExprCore, `evalTerm, `elabCommand, `elabCommandTopLevel].contains
     -- Code that makes strings can make any name.
     searches := traits.searches || mentions [``String, ``Char] type.getForallBody || name.components.any
       [`toName, `appendAfter, `appendBefore, `appendIndexAfter, `capitalize, `isNameLit?].contains
@@ -68,7 +75,11 @@ def traitsOfCode (env : Environment) (roots : Array Name) : Traits := Id.run do
       continue
     todo := todo ++ (Compiler.getImplementedBy? env name).toArray
     match compiledCode env name with
-    | .missing => traits := { traits with reads := true }
+    | .missing =>
+      traits := { traits with reads := true }
+      -- A definition that is always inlined has no code of its own.
+      if let some (.defnInfo info) := env.toKernelEnv.find? name then
+        todo := todo ++ info.value.getUsedConstants
     | .external =>
       let acts := (sourceOf env name).all (mentions [``IO, ``BaseIO, ``EIO] ·.type)
       traits := { traits with reads := true, volatile := traits.volatile || acts }
@@ -97,8 +108,7 @@ def pluginsAmong (env : Environment) (constants : Array ConstantInfo) (keyed : A
   let keys := keyed.foldl (fun (keys : NameHashSet) (name, _) => keys.insert name) {}
   -- A known macro can reach a rule for a known kind, such as `trivial`, and leave no trace of it.
   keyed.map (fun (name, kind) =>
-    let own := env.toKernelEnv.find? kind |>.any fun _ => !isKnownModule (moduleOf env kind)
-    plugin (if own then lastWord kind else none) name) ++
+    plugin (if isForeign env kind then lastWord kind else none) name) ++
   constants.flatMap fun info =>
     let name := info.name
     let type := info.type.getAppFn.constName?.getD .anonymous
@@ -133,7 +143,7 @@ def Request.plugins (r : Request) : BaseIO (Task (Array Plugin)) := do
       if isKnownModule module.module then #[] else pluginsAmong env data.constants (keyedCode env (some i)))
     -- A linter that is written inside `initialize` has no constant of its own.
     ++ (linters.filter fun name => (env.find? name).any (!·.type.isConst)
-      && !isKnownModule (moduleOf env name)).map fun _ => ⟨none, .pure { reads := true }⟩
+      && isForeign env name).map fun _ => ⟨none, .pure { reads := true }⟩
   importedPlugins.set plugins
   return plugins
 
@@ -141,10 +151,5 @@ def Request.plugins (r : Request) : BaseIO (Task (Array Plugin)) := do
 partial def reach (plugins : Array Plugin) (found : List Traits) : List Traits :=
   let (hit, rest) := plugins.partition (·.trigger.all fun word => found.any (·.words.contains word))
   if hit.isEmpty then found else found ++ reach rest (hit.toList.map (·.traits.get))
-
-/-- Whether a command with these traits can run these constants, as `#eval` does, and so read a file. -/
-def runsFileAccess (env : Environment) (traits : List Traits) (constants : Array Name) : Bool :=
-  traits.any (fun t => t.reads || t.words.contains "native" || t.words.contains "nativeDecide")
-    && (traitsOfCode env constants).volatile
 
 end Worker

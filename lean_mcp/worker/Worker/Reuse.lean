@@ -26,6 +26,9 @@ def Entry.footprint? (entry : Entry) (before : Stage) : Option Drift := do
   if entry.shape.role == .example || entry.shape.role == .query then return {}
   let name := entry.shape.name
   guard (entry.shape.opaqueProof && !entry.shape.hasAttributes)
+  -- Tactics look for some names that nobody writes, and a quoted name is not one word in a message.
+  let word := lastWord name
+  guard (!["inj", "injEq", "noConfusion"].contains word && wordsOf word == [word])
   guard (name.getPrefix.isAnonymous || before.state.env.isNamespace name.getPrefix)
   let statement ← entry.result.statement?
   guard !(statement.type.getUsedConstants.any entry.result.names.contains)
@@ -113,7 +116,7 @@ def step (parsed : Parsed) : WalkM Unit := do
   let trailing (text : String) (start stop : Nat) :=
     let rest := slice text start stop
     if rest.all (· == '\n') then "" else rest
-  let sameLayout (entry : Entry) := columnAt doc parsed.first == columnAt old entry.first &&
+  let sameLayout (entry : Entry) :=
     trailing doc.text (parsed.first + shape.size) parsed.next.pos.byteIdx
       == trailing old.text (entry.first + shape.size) entry.stop
   -- Old commands before the match were deleted.
@@ -125,6 +128,7 @@ def step (parsed : Parsed) : WalkM Unit := do
   if let some drift := deleted then
     modify fun walk => { walk with cursor := cursor + ahead.getD 0, changes := walk.changes.add drift }
   let same? := match?.filter fun entry => sameUpTo (·.size) entry && !entry.result.volatile
+    && columnAt doc parsed.first == columnAt old entry.first
   if let some entry := same? then
     if parsed.notes.isEmpty && sameLayout entry then
       let changes := (← get).changes.at entry parsed.first parsed.line

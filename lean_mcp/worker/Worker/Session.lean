@@ -45,8 +45,9 @@ def Request.settle (r : Request) (doc : Document) : IO Document := do
   r.store doc
   return doc
 
-def Request.prepare (r : Request) (doc : Document) (i : Nat) (traits : Traits) : IO Document :=
-  if (doc.stage i).suits traits then pure doc else doc.prepare r i traits >>= r.settle
+def Request.prepare (r : Request) (doc : Document) (i : Nat) (traits : Traits) : IO Document := do
+  let prepared ← doc.prepare r i traits
+  if address prepared.entries == address doc.entries then pure doc else r.settle prepared
 
 /-- The syntax and info trees of a command, which runs again if they were dropped. -/
 def Request.revive (r : Request) (doc : Document) (i : Nat) : IO (Document × Entry × Live) := do

@@ -76,10 +76,12 @@ def shapeOf (stx : Syntax) (scope : Command.Scope) : Shape :=
       unless isSafeOption option || (option.getRoot == `linter && value == .ofBool false) do
         return false
     return true
+  let unknown := all.filter (!safeKinds.contains ·.getKind)
   -- Verso docstrings cite names in a syntax of their own.
   let traits : Traits :=
     { searches := scope.opts.getBool `doc.verso || attributes.any self
-      reads := !safeOptions || !known || all.any (!safeKinds.contains ·.getKind) }
+      reads := !safeOptions || !known || !unknown.isEmpty
+      runs := unknown.any (firstToken · != some "#print") }
   -- Each command elaborates the `variable`s again.
   let traits := scope.varDecls.foldl (fun traits binder => traitsOf binder traits) (traitsOf stx traits)
   { role, name := if declares then declaredName main[1] scope else .anonymous

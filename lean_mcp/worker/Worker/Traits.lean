@@ -10,15 +10,13 @@ structure Traits where
   reads : Bool := false
   /-- It may depend on which theorems exist without naming them. -/
   searches : Bool := false
+  /-- It may run the definitions that it mentions, as `#eval` does. -/
+  runs : Bool := false
   /-- It may read other files, so its result is never kept. -/
   volatile : Bool := false
   /-- The components of the names that it has, and the last component of each syntax kind. -/
   words : Std.HashSet String := {}
   deriving Inhabited
-
-def Traits.add (a b : Traits) : Traits :=
-  { reads := a.reads || b.reads, searches := a.searches || b.searches,
-    volatile := a.volatile || b.volatile, words := b.words.fold (·.insert ·) a.words }
 
 def lastWord : Name → String
   | .str _ word => word
@@ -50,17 +48,23 @@ def isSafeOption (option : Name) : Bool :=
 /-- Adds a keyword. The lists cover the tactics and terms of Lean and of `isKnownModule`. -/
 def Traits.addToken (traits : Traits) (token : String) : Traits :=
   match token with
-  | "run_tac" | "by_elab" | "run_tacq" | "by_elabq" | "eval%" | "from_lrat" | "with_unfolding_all" =>
-    { traits with reads := true }
+  | "run_tac" | "by_elab" | "run_tacq" | "by_elabq" | "eval%" | "from_lrat" =>
+    { traits with reads := true, runs := true }
+  | "with_unfolding_all" => { traits with reads := true }
+  | "native_decide" => { traits with runs := true }
   | "include_str" | "bv_check" => { traits with volatile := true }
   | "hint" | "observe" | "∎" => { traits with searches := true }
   | _ => if token.front.isAlpha && token.contains '?' then { traits with searches := true } else traits
 
+/-- Whether Lean gives such names to the parts of a proof. -/
+def isAuxiliaryWord (word : String) : Bool :=
+  ["match_", "proof_", "omega_", "_proof_", "_simp_"].any (word.startsWith ·) && word.back.isDigit
+
 /-- Adds a component of a name, which may be a tactic's flag or show how a theorem was proved. -/
 def Traits.addComponent (traits : Traits) (word : String) : Traits :=
   { traits.addWord word with
-    reads := traits.reads || word == "kernel" || ["match_", "proof_", "_proof_", "_simp_"].any
-      fun start => word.startsWith start && word.back.isDigit
+    reads := traits.reads || word == "kernel" || isAuxiliaryWord word
+    runs := traits.runs || word == "native"
     searches := traits.searches || word == "suggestions" || word == "locals" }
 
 def Traits.addName (traits : Traits) : Name → Traits
@@ -87,6 +91,8 @@ structure Trace where
   traits : Traits := {}
   /-- The constants that names resolved to. -/
   constants : NameHashSet := {}
+  /-- The macros and elaborators that took a whole command. -/
+  handlers : Array Name := #[]
   deriving Inhabited
 
 def Trace.addSyntax (trace : Trace) (stx : Syntax) : Trace :=
@@ -105,6 +111,7 @@ partial def Trace.add (trace : Trace) : InfoTree → Trace
       | .ofTermInfo { expr, .. } => match expr.consumeMData.getAppFn with
         | .const name _ => { trace with constants := trace.constants.insert name }
         | _ => trace
+      | .ofCommandInfo { elaborator, .. } => { trace with handlers := trace.handlers.push elaborator }
       | .ofOptionInfo { optionName, .. } =>
         if isSafeOption optionName then trace else { trace with traits.reads := true }
       | _ => trace
