@@ -23,8 +23,8 @@ def around (stx : Syntax) (start stop : Nat) : Array (Name × Option Nat × Opti
     return (node.getKind, offset a, offset b)
 
 /-- Puts the request's `paste` over the bytes `over`. `fits` is false if the text does not parse
-there, or if it changes how the text around it parses. `spreads` says that later commands could see
-the difference. -/
+there, or if it changes how the text around it parses. `spreads` says that only a check of the whole
+text is certain: later commands could see the difference, or the run could see a state's drift. -/
 def paste (r : Request) (text : String) : IO Json := do
   let (start, stop) ← r.get (Nat × Nat) "over"
   let doc ← r.document
@@ -43,6 +43,7 @@ def paste (r : Request) (text : String) : IO Json := do
   let state := (doc.stage i).state
   let usable (live : Live) := address live.before == address state.env && live.first == parsed.first
   let run ← r.run input parsed state (entry.live?.filter usable <|> (← lastTry.get).filter usable)
+    (plugins := (doc.stage i).plugins)
   let some outcome ← IO.wait run.outcome | throw (.userError "the declaration did not finish")
   let signature (state : Command.State) (name : Name) :=
     (state.env.toKernelEnv.find? name).map fun info => (info.levelParams, info.type)
@@ -53,7 +54,7 @@ def paste (r : Request) (text : String) : IO Json := do
     && (old.stx.find? fun body => isBody body && startOf body[1] == start).isSome
   -- After a syntax error, the command may end elsewhere.
   let spreads := parsed.shape.role == .other || wasRfl || !old.notes.isEmpty
-    || entry.result.names.any changed
+    || entry.result.names.any changed || !outcome.ignores (doc.stage i).drift
   return json% { fits: true, spreads: $spreads,
                  command: $(report parsed.line parsed.shape.name parsed.notes outcome) }
 
