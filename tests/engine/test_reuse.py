@@ -445,7 +445,9 @@ async def test_data_that_could_evaluate_the_proof_ends_reuse(ws, save, later, ru
 
 
 async def test_a_variable_that_has_moved_is_not_linted_as_part_of_a_theorem(ws, save):
-    rest = "  trivial\nvariable (a b : Nat)\ntheorem u (x : Nat) : [x,x,x,x,x,x,x,x,x,x] ≠ [] := by "
+    rest = (
+        "  trivial\nvariable (a b : Nat)\ntheorem u (x : Nat) : [x,x,x,x,x,x,x,x,x,x] ≠ [] := by "
+    )
     await compile_file(ws, save("theorem t : True := by\n" + "  skip\n" * 6 + rest + "simp"))
     await compile_file(ws, save(f"theorem t : True := by\n{rest}simp"))
     assert await disagreement(ws, save(f"theorem t : True := by\n{rest}nofun")) is None
