@@ -133,3 +133,18 @@ def test_any_list_is_read_whole_wherever_a_chunk_ends(tmp_path_factory, rows, in
     path = tmp_path_factory.getbasetemp() / "list.json"
     path.write_text(json.dumps(rows, indent=indent))
     assert [value for _, value in records(path, 1 << 20)] == rows
+
+
+def test_a_statement_that_cannot_be_locked_says_what_to_write(pool):
+    header = 'notation "∑ " x " ∈ " s ", " f => List.sum (List.map (fun x => f) s)\n'
+    outdated = {
+        "(∑ x in [1], x) = 1 := by": "Write `∑ x ∈ s, f x`",
+        "(∑ x\n    in [1], x) = 1 := by": "Write `∑ x ∈ s, f x`",
+        "(λ x, x) 1 = 1 := by": "Write `fun x => e`",
+        "1 = 1 :=\nbegin\n  sorry\nend": "Write `by sorry`",
+        "1 =\xa01 := by": "not a plain space",
+        "gone 1 = 1 := by": "in: theorem t : gone 1 = 1",
+    }
+    rows = [{"statement": f"{header}theorem t : {text}", "proof": "rfl"} for text in outdated]
+    for result, advice in zip(pool.judge_all(rows), outdated.values(), strict=True):
+        assert result.verdict == "INVALID" and advice in result.reasons[0].message
