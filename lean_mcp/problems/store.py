@@ -127,6 +127,29 @@ class Store:
         with self._guard():
             other._db.backup(self._db)
 
+    def add_missing(self, other: Path) -> None:
+        """Takes in the problems of another store whose names are free, with all their rows."""
+        tables = {
+            "receipts": "problem, verdict, receipt, statement, source, judged_at",
+            "notes": "problem, text",
+            "plan_nodes": "problem, name, node",
+            "plan_attempts": "problem, at, goal, outcome, detail",
+        }
+        with self._guard():
+            self._db.execute("ATTACH ? AS other", (str(other),))
+            try:
+                with self.transaction() as db:
+                    for table, columns in tables.items():
+                        db.execute(
+                            f"INSERT INTO main.{table} ({columns}) SELECT {columns} "
+                            f"FROM other.{table} "
+                            "WHERE problem NOT IN (SELECT name FROM main.problems) "
+                            "AND problem NOT NULL ORDER BY rowid"
+                        )
+                    db.execute("INSERT OR IGNORE INTO main.problems SELECT * FROM other.problems")
+            finally:
+                self._db.execute("DETACH other")
+
     def add(self, locked: Locked) -> bool:
         """False, and no change, if the name is taken."""
         problem = locked.problem

@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -106,8 +107,31 @@ def test_copies_swaps_and_a_lost_marker_lose_no_problem(tmp_path):
     shutil.rmtree(tmp_path / "a" / ".lake")
     assert source("a") == "second"
     other = store_path(tmp_path, tmp_path / "b").name
-    (tmp_path / "a/.lake/lean-mcp-store").write_text(f"guess {other}")
+    [marker] = (tmp_path / "a/.lake").iterdir()
+    marker.write_text(f"guess {other}")
     assert source("a") == "second"
+
+
+def test_a_replaced_lake_folder_and_a_second_data_dir_lose_no_problem(tmp_path):
+    def notes(folder, add=None, data="data"):
+        (root := tmp_path / folder).mkdir(exist_ok=True)
+        with closing(Store(store_path(tmp_path / data, root))) as store:
+            attach(store, root)
+            if add:
+                store.add(replace(locked(add), name=add))
+                with store.transaction() as db:
+                    db.execute("INSERT INTO notes VALUES (?, ?)", (add, f"on {add}"))
+            return {store.notes(name) for name in store.recent_names(9)}
+
+    notes("a", "theirs"), notes("b", "mine")
+    shutil.rmtree(tmp_path / "b/.lake")
+    shutil.copytree(tmp_path / "a/.lake", tmp_path / "b/.lake")
+    assert (notes("b"), notes("a")) == ({"on mine", "on theirs"}, {"on theirs"})
+
+    notes("a", "apart", "other")
+    stores = set(tmp_path.glob("*/problems/*.sqlite"))
+    assert (notes("a"), notes("a", data="other")) == ({"on theirs"}, {"on apart"})
+    assert set(tmp_path.glob("*/problems/*.sqlite")) == stores
 
 
 @pytest.fixture
