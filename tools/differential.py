@@ -91,7 +91,8 @@ async def _run(seed: int, edits: int, library_share: float) -> int:
         library = await library_files(ws)
         for done in range(_EDITS_PER_FILE, edits + 1, _EDITS_PER_FILE):
             real = rng.random() < library_share
-            text = rng.choice(library) if real else generated_file(rng, 18)
+            # In a short file, an edit is likelier to hit what another command silently needs.
+            text = rng.choice(library) if real else generated_file(rng, rng.choice([2, 2, 4, 18]))
             for problem in await compare(ws, rng, text, _EDITS_PER_FILE):
                 problems += 1
                 print(problem)

@@ -125,7 +125,7 @@ def generated_file(rng: random.Random, blocks: int) -> str:
                     ]
                 )
             )
-    for number, scene in enumerate(rng.sample(_SCENES, blocks // 4)):
+    for number, scene in enumerate(rng.sample(_SCENES, max(2, blocks // 4))):
         places = sorted(rng.randint(1, len(parts)) for _ in scene)
         for place, command in reversed([*zip(places, scene, strict=True)]):
             parts.insert(place, command.replace("#", f"x{number}") + "\n")
