@@ -36,8 +36,9 @@ def handle_numbers(file: Path, root: Path) -> Iterator[int]:
         ):
             posix.lock(record.fileno())
             number = max(number, int.from_bytes(record.read(_SIZE)) + 1)
-            os.pwrite(record.fileno(), number.to_bytes(_SIZE), 0)
-            os.pwrite(record.fileno(), _mark(number, root), _place(number))
+            for place, data in ((0, number.to_bytes(_SIZE)), (_place(number), _mark(number, root))):
+                record.seek(place)
+                record.write(data)
         yield number
 
 
@@ -46,5 +47,6 @@ def gave_out(file: Path, root: Path, handle: str) -> bool:
     if found := _HANDLE.fullmatch(handle.strip("[] ")):
         number = int(found[1])
         with suppress(OSError), file.open("rb", 0) as record:
-            return os.pread(record.fileno(), _SIZE, _place(number)) == _mark(number, root)
+            record.seek(_place(number))
+            return record.read(_SIZE) == _mark(number, root)
     return False
