@@ -49,6 +49,11 @@ async def replace_proof(
         proof = proof.lstrip().removeprefix(":=")
     if not proof:
         raise LeanMcpError("Nothing changed: `proof` is empty.")
+    if proof.split()[0] in ("|", "where"):
+        raise LeanMcpError(
+            "Nothing changed: `proof` is the text after `:=`. Write `fun | …` or `{ … }`, or use "
+            "`old` and `new`."
+        )
     while True:
         raw = ws.read(file)
         try:

@@ -31,6 +31,9 @@ _PREFIXES = ("open", "set_option")
 _NOT_WORDS = {"ident", "num", "str", "name", "char", "scientific", "$", "?"}
 """Kinds of token, which Lean's tables list among the words."""
 _CONTINUES = "|()[]{}⟨⟩·<.,;_"
+_CLOSES = "|)]}⟩·"
+"""These go on with a proof even after a blank line."""
+_LIKE_DECLARATION = re.compile(r"\w+ +[^\W\d][\w.']* [^=]*:[^=][^\n]*:=")
 _AFTER_A_NAME = re.compile(r" +:| *([,)\]⟩}=]|$)", re.MULTILINE)
 _LINE = re.compile(r"\n([^\S\n]*)(@\[|/-[-!]|[^\s(\[{:]+|\S)")
 
@@ -197,11 +200,13 @@ class Extent:
                 apart, continues = self._apart(last, token), self._continues(token)
                 if apart and not continues and not flush:
                     break
-                if not continues or (apart and token.kind == "word"):
+                if not continues or (apart and token.text not in _CLOSES):
                     raise self._doubt("this line is not indented under it", token.start)
                 flush |= token.kind == "word"
             elif self._starts_command(token) and not self._in_proof(token, names):
                 raise self._doubt(f"`{token.text}` may start another command", token.start)
+            elif token.first and self._declares(token, last, seen):
+                raise self._doubt("this line looks like another declaration", token.start)
             for covered in (*comments, token):
                 self._check_inside(covered)
             seen.append(token)
@@ -237,7 +242,17 @@ class Extent:
         """Whether a line that is blank, or only a comment, comes before it."""
         return self._text.count("\n", last, token.start) > 1
 
+    def _declares(self, token: Token, last: int, seen: list[Token]) -> bool:
+        """With a keyword that Lean does not know here, such as `lemma` without Mathlib."""
+        if token.text in _DECLARING:
+            return True
+        if token.text in self._tactics or any(other.text in ("where", "rec") for other in seen):
+            return False
+        return self._apart(last, token) and bool(_LIKE_DECLARATION.match(self._text, token.start))
+
     def _continues(self, token: Token) -> bool:
+        if self._text.startswith(("<<", ".."), token.start):  # A conflict marker, or an omission.
+            return False
         return token.text[0] in _CONTINUES or (token.kind == "word" and token.text in self._tactics)
 
     def _starts_command(self, token: Token) -> bool:

@@ -115,7 +115,7 @@ async def _compiled(
         if not (fits := reply["fits"]):
             return replace(paste, fault="it does not parse there"), False
         own = judged([Command.read(place["command"])], [Command.read(reply["command"])])
-        if own.fault or not (reply["spreads"] or place["data"]):
+        if own.fault or not (reply["spreads"] or place["data"] or "#guard_msgs" in old[stop:]):
             return own, True
     pasted = replace(source, text=new, document=f"{source.document} pasted", base=source.document)
     checks = [await engine.call("check", text) for text in (source, pasted)]

@@ -117,9 +117,17 @@ class Job:
 
     @property
     def undone(self) -> bool:
-        """Whether the file of a written edit is again as it was before."""
-        writes = self.written.items() if self.edit else ()
-        return any(w.before != w.after and on_disk(path) == w.before for path, w in writes)
+        """Whether later changes have taken back a written edit, so that sending it again is new."""
+        if self.edit is None:
+            return False
+        # Replacing a proof twice does no harm.
+        new = None if self.edit.declaration else b"".join((self.edit.new or "").encode().split())
+        for path, write in self.written.items():
+            now = on_disk(path) or b""
+            gone = new is None or new not in b"".join(now.split())
+            if now != write.after and (gone or now == write.before):
+                return True
+        return False
 
     def collect(self) -> Reply | None:
         """The outcome, if there is one that is true now. If it is out of date, the work resumes."""

@@ -35,6 +35,7 @@ async def test_an_edit_writes_and_compiles(lean):
         ({"old": "a", "new": "b", "declaration": "a", "proof": "x"}, "give `old` and `new`"),
         ({"declaration": "bb", "proof": "x"}, "Nearest:\n5: b"),
         ({"declaration": "a", "proof": " "}, "empty"),
+        ({"declaration": "a", "proof": "| 0 => rfl"}, "Write `fun | …`"),
     ],
 )
 async def test_a_refused_edit_changes_nothing(lean, arguments, said):
@@ -93,6 +94,8 @@ async def test_a_proof_is_replaced_whole_and_nothing_else_is(lean, head, body):
         (":= by sorry", " theorem u : True := trivial\n"),
         (":= go (", "\nwhere\n  /-- Doc. -/\n  go : True := trivial\n"),
         (":= go", " where go : 0 < 1 := sorry\n"),
+        (":= by\n  simp", "\n\n<<<<<<< HEAD\ntheorem u : True := trivial\n"),
+        (":= sorry", "\n\n...\n\ntheorem u : True := trivial\n"),
         ("", "\n\ntheorem u : True := trivial\n"),
     ],
 )
@@ -181,6 +184,9 @@ async def test_a_clause_stays_unless_the_proof_has_its_own(lean, old, proof, new
         ("def a : Nat := (\n  /-- About b. -/\ndef b := 1\n", 2),
         ("def a : Nat := (\ntheorm b : True := trivial\n", 2),
         ("def a : Nat := begin\n  exact 1,\nend\n", 3),
+        ("def a : True := by\n  trivial\n\n  lemma c : True := trivial\n", 4),
+        ("def a : Nat := 1\n\n  theorm c (n : Nat) : n = n := rfl\n", 3),
+        ("def a : True := by\n  trivial\n<<<<<<< HEAD\ntheorem b : True := trivial\n", 3),
         ("def a : Nat ×\n\nlemma b := 1\n", 3),
     ],
 )

@@ -98,6 +98,16 @@ async def test_the_same_edit_is_new_after_lean_compile_or_after_it_was_undone(ag
     assert agent.read(path).startswith("-- a a a\n")
 
 
+async def test_an_edit_that_a_later_one_replaced_is_written_again(agent):
+    path = agent.write(PROVED + gated(agent.root, "replaced"))
+    for proof in ("by omega", "by simp", "by omega"):
+        edit = {"path": path, "declaration": "t", "proof": proof}
+        await running(agent, "lean_edit", "The edit is written", **edit)
+        assert proof in agent.read(path)
+    agent.write("", "replaced")
+    assert await agent("lean_compile", path=path) == "PASS"
+
+
 async def test_an_edit_that_is_cancelled_and_sent_again_is_written_once(lean):
     root = lean.root.resolve()
     path = lean.write(f"-- a\n{gated(root, 'cancelled')}")
