@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict
 FORMAT = 2
 """A problem that was locked in an earlier one lacks obligations, and must be locked again."""
 
+DEFAULT_TACTIC = "Lean.Parser.Term.binderTactic"
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -43,6 +45,10 @@ class Item(Record):
     # Only in a problem:
     uses: tuple[int, ...] = ()
     statement_uses: tuple[int, ...] = ()
+    meaning: str = ""
+    """A hash of its statement and data, apart from proofs and from what signatures have gained."""
+    spare: tuple[str, ...] = ()
+    """The hypotheses that its proof could use, though its signature lacks them."""
     has_sorry: bool = False
     sorry_in_statement: bool = False
     """Any `sorry`. The next two are about one that is not a proof."""
@@ -63,6 +69,11 @@ class Construct(Record):
     kind: str
     line: int
     tokens: tuple[str, ...]
+
+    @property
+    def is_sorry_by_default(self) -> bool:
+        """A default such as `(h : p := by sorry)` is only syntax until something leaves out `h`."""
+        return self.kind == DEFAULT_TACTIC and not {"sorry", "admit"}.isdisjoint(self.tokens)
 
 
 class Command(Record):
@@ -90,7 +101,7 @@ class Untracked(Record):
 
     command: int
     line: int
-    cause: Literal["unused", "outside", "wanted", "exit"]
+    cause: Literal["unused", "outside", "wanted", "exit", "failed", "default", "unsafe"]
 
 
 class Message(Record):

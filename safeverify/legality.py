@@ -7,7 +7,7 @@ text contains is not held against the submission.
 from collections import Counter
 from collections.abc import Iterator
 
-from safeverify.export import Construct, Export
+from safeverify.export import DEFAULT_TACTIC, Construct, Export
 from safeverify.problem import ANSWER, Problem
 from safeverify.verdict import Policy, Rule, Violation
 
@@ -16,7 +16,6 @@ _SYNTAX = "macro macro_rules elab elab_rules syntax syntaxAbbrev syntaxCat notat
 _SYNTAX_ATTRIBUTES = {"macro", "term_elab", "command_elab", "tactic", "app_unexpander", "delab"}
 _OPTIONS = [f"Lean.Parser.{place}.set_option" for place in ("Command", "Term", "Tactic")]
 _ATTRIBUTE = "Lean.Parser.Term.attrInstance"
-_DEFAULT_TACTIC = "Lean.Parser.Term.binderTactic"
 _STRICT = {
     **dict.fromkeys((_COMMAND + kind for kind in _SYNTAX.split()), Rule.SYNTAX),
     _COMMAND + "binderPredicate": Rule.SYNTAX,
@@ -28,7 +27,7 @@ _STRICT = {
     _COMMAND + "variable": Rule.VARIABLE,
 }
 WATCHED = (
-    *(_COMMAND + "exit", _COMMAND + "instance", _ATTRIBUTE, _DEFAULT_TACTIC, ANSWER),
+    *(_COMMAND + "exit", _COMMAND + "instance", _ATTRIBUTE, DEFAULT_TACTIC, ANSWER),
     *_OPTIONS,
     *_STRICT,
 )
@@ -95,13 +94,10 @@ def _strictly_banned(construct: Construct) -> Rule | None:
 
 
 def _sorries_by_default(problem: Problem, submission: Export) -> Iterator[Violation]:
-    """A default such as `(h : p := by sorry)` is only syntax until something leaves out `h`."""
-
     def found(export: Export) -> list[Construct]:
-        defaults = (c for x in export.commands for c in x.constructs if c.kind == _DEFAULT_TACTIC)
-        return [c for c in defaults if {"sorry", "admit"} & set(c.tokens)]
+        return [c for x in export.commands for c in x.constructs if c.is_sorry_by_default]
 
-    for construct in found(submission)[len(found(problem.export)) if problem.chosen else 0 :]:
+    for construct in found(submission)[len(found(problem.export)) :]:
         yield Violation(Rule.SORRY, construct.line, "no sorry may remain, even unused")
 
 

@@ -1,10 +1,10 @@
 """A locked problem: its elaborated declarations, and what a submission owes for each."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from safeverify.export import Export, Item
+from safeverify.export import Export, Item, Untracked
 
 ANSWER = "Google.answer"
 """The syntax kind of formal-conjectures' `answer(…)`."""
@@ -16,6 +16,11 @@ _UNTRACKED = {
     "claim as a theorem, or remove it.",
     "wanted": "this command states a claim and declares no theorem. Write `theorem … := by sorry`.",
     "exit": "Lean does not read the text after #exit. Remove the #exit, or that text.",
+    "failed": "#guard_msgs hides an error in this declaration, which leaves a claim that is not "
+    "proved. Remove it, or end it in `:= by sorry`.",
+    "default": "this default tactic states no claim, so a solution could put any tactic there. "
+    "Write `:= sorry` without `by`, or remove it.",
+    "unsafe": "the kernel cannot vouch for an unsafe proof. Remove it, or its `unsafe`.",
 }
 
 
@@ -52,7 +57,7 @@ class Problem:
                 )
         problem = cls(source, export, tuple(sorted({whole._full_name(t) for t in targets})))
         commands = {export.items[i].command for i in problem.targets}
-        lost = [x for x in export.untracked if x.command in commands or not targets]
+        lost = [x for x in whole._untracked() if x.command in commands or not targets]
         if lost:
             raise InvalidProblem(*dict.fromkeys(f"{x.line}: {_UNTRACKED[x.cause]}" for x in lost))
         if not any(export.items[i].proof or whole.has_sorry(i) for i in whole.targets):
@@ -170,6 +175,24 @@ class Problem:
     @cached_property
     def _named(self) -> dict[tuple[int | None, str], int]:
         return {(self.items[i].command, self.items[i].name): i for i in self.stated}
+
+    @cached_property
+    def meanings(self) -> dict[str, str]:
+        """By name, for all that it states and all the data of its own that this rests on."""
+        reached = self._reach(self.stated, lambda item: item.statement_uses)
+        own = (self.items[i] for i in sorted(reached) if self.items[i].origin != "imported")
+        return {item.name: item.meaning for item in own if item.stated or not item.proof}
+
+    def _untracked(self) -> Iterator[Untracked]:
+        yield from self.export.untracked
+        for number, command in enumerate(self.export.commands):
+            for construct in command.constructs:
+                if construct.is_sorry_by_default:
+                    yield Untracked(command=number, line=construct.line, cause="default")
+        for item in self.items:
+            line, unsafe = self.export.line_of(item), "unsafe" in item.modifiers
+            if unsafe and item.proof and item.kind != "axiom" and item.command is not None and line:
+                yield Untracked(command=item.command, line=line, cause="unsafe")
 
     def _reach(self, roots: Iterable[int], step: Callable[[Item], Iterable[int]]) -> set[int]:
         reached = set(roots)

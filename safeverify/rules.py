@@ -45,9 +45,10 @@ def decide(
     if any(base.forbidden(j) for j in owed) or any(c.status == "blocked" for c in facts.items):
         return Verdict.rejected(Violation(Rule.KERNEL, None, "a definition is not established"))
     status = Status.DISPROVED if case.disproved else Status.ACCEPTED
+    unproved = {*case.disproved, *case.moot}
     return Verdict(
         Status.NEEDS_REVIEW if any(answer.needs_review for answer in answers) else status,
-        proved=tuple(problem.items[i].name for i in problem.asked if i not in case.disproved),
+        proved=tuple(problem.items[i].name for i in problem.asked if i not in unproved),
         disproved=tuple(problem.items[i].name for i in case.disproved),
         answers=answers,
         axioms=tuple(sorted({base.name(axiom) for j in owed for axiom in base.axioms(j)})),
@@ -70,7 +71,8 @@ class _Case:
     @cached_property
     def counterparts(self) -> dict[int, Match]:
         matches = {i: self.facts.findings[i].counterpart for i in self.problem.stated}
-        return {i: match for i, match in matches.items() if match and self._in_file(match)}
+        found = {i: match for i, match in matches.items() if match and self._in_file(match)}
+        return {i: match for i, match in found.items() if not self._is_namesake(i, match)}
 
     @cached_property
     def given(self) -> set[int]:
@@ -95,11 +97,19 @@ class _Case:
     @cached_property
     def disproved(self) -> list[int]:
         right = (i for i, match in self.attempts.items() if match.difference is None)
-        return [i for i in right if not self.problem.holes_in([i])]
+        return [i for i in right if not (self.problem.holes_in([i]) or self.problem.items[i].spare)]
+
+    @cached_property
+    def moot(self) -> set[int]:
+        """The `where` lemmas of what is disproved. They too may be left out or stay `sorry`."""
+        problem = self.problem
+        lemmas = (i for i in problem.targets if problem.items[i].proof and i not in self.attempts)
+        inner = (i for i in lemmas if problem.items[i].origin == "generated")
+        return {i for i in inner if problem.parent(i) in self.disproved}
 
     @cached_property
     def due(self) -> list[int]:
-        return sorted({*self.problem.targets, *self.problem.holes})
+        return sorted({*self.problem.targets, *self.problem.holes} - self.moot)
 
     @cached_property
     def owed(self) -> dict[int, int]:
@@ -123,7 +133,7 @@ class _Case:
         for i in self.problem.stated:
             locked, match = self.problem.items[i], self.counterparts.get(i)
             if match is None:
-                if i not in self.attempts:
+                if i not in self.attempts and i not in self.moot:
                     yield self._missing(locked)
             elif match.difference is not None:
                 yield self._changed(locked, match, match.difference)
@@ -145,6 +155,12 @@ class _Case:
             if holes := self.problem.holes_in([i]):
                 hole = self.problem.items[holes[0]].name
                 message = f"{locked.name} depends on the hole {hole}, so it cannot be disproved"
+                yield Violation(Rule.DISPROOF, line, message)
+            elif locked.spare:
+                message = (
+                    f"a proof of {locked.name} may also use {', '.join(locked.spare)}, which its "
+                    "statement leaves out, so it cannot be disproved"
+                )
                 yield Violation(Rule.DISPROOF, line, message)
             elif match.difference is not None:
                 message = f"{item.name} must state ¬ (∀ all binders of {locked.name}, its claim)"
@@ -171,6 +187,12 @@ class _Case:
                 reached.update(self.facts.items[k].uses)
                 texts.append(item.shown)
         return tuple(filter(None, texts))
+
+    def _is_namesake(self, i: int, match: Match) -> bool:
+        """An example that is disproved and left out passes its number on to the next one."""
+        locked, findings = self.problem.items[i], self.facts.findings
+        disproof = findings[self.problem.parent(i)].disproof
+        return locked.transient and locked.proof and bool(disproof) and match.difference is not None
 
     def _in_file(self, match: Match) -> bool:
         return self.submission.items[match.item].origin != "imported"

@@ -3,13 +3,15 @@
 A definition, instance or example takes the section's variables that its body uses, and a `where`
 lemma takes its parent's hypotheses in the same way. A `sorry` uses none and a proof may use any. So
 the problem is elaborated again, with each `sorry` using those that the submission added. Whatever
-the worker claims, that text asks what the problem asked, with hypotheses that were in scope there.
+the worker claims, that text adds only hypotheses that were in scope there. It takes the problem's
+place if every statement and definition is otherwise the same.
 """
 
 from collections import Counter
 
 from safeverify.export import Export, Item, Site
 from safeverify.problem import Problem
+from safeverify.verdict import Rule, Violation
 
 
 def widened_text(problem: Problem, submission: Export) -> str | None:
@@ -24,14 +26,32 @@ def widened_text(problem: Problem, submission: Export) -> str | None:
     return problem.source_with(places) if places else None
 
 
-def asks_the_same(problem: Problem, widened: Problem) -> bool:
-    """A new argument may break a later use, as it would in the submission."""
+def objection(problem: Problem, widened: Problem) -> Violation | None:
+    """None if the widened problem asks the same.
 
-    def asked(p: Problem) -> list[str]:
-        return sorted(p.items[i].name for i in p.stated)
-
-    same = asked(problem) == asked(widened) and problem.export.untracked == widened.export.untracked
-    return same and not widened.export.errors
+    A new argument may break a later use. It may also leave one that means something else: `a = b`
+    may come to compare functions, or a statement to pick another instance.
+    """
+    before, after = problem.meanings, widened.meanings
+    changed = [
+        name for name in before | after if not before.get(name) or before[name] != after.get(name)
+    ]
+    if widened.export.errors:
+        effect = f"break line {widened.export.errors[0].line} of the problem"
+    elif changed:
+        effect = f"change the meaning of {', '.join(changed)}"
+    elif problem.export.untracked != widened.export.untracked:
+        effect = "leave a sorry of the problem unused"
+    else:
+        return None
+    locked = {item.name: len(item.binders) for item in problem.items if item.stated}
+    grown = [x.name for x in widened.items if len(x.binders) > locked.get(x.name, len(x.binders))]
+    names = ", ".join(grown) or "its declaration"
+    message = (
+        f"Lean adds the variables that a proof uses to the signature of {names}, and that would "
+        f"{effect}. Fill the sorry without them."
+    )
+    return Violation(Rule.DEFINITION, None, message)
 
 
 def _counterpart(locked: Item, submission: Export) -> Item | None:

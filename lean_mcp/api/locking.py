@@ -24,7 +24,7 @@ from lean_mcp.project.project import Project
 from safeverify import facts, legality, signatures
 from safeverify.export import Export
 from safeverify.problem import InvalidProblem, Problem
-from safeverify.verdict import Verdict
+from safeverify.verdict import Verdict, Violation
 
 _KEPT_BYTES = 64 << 20
 
@@ -77,6 +77,7 @@ async def export(
     *,
     beside: str | None = None,
     pinned: Sequence[str] = (),
+    variant_of: Problem | None = None,
 ) -> Export:
     """Elaborates a submission `against` a problem, or with None a problem.
 
@@ -95,6 +96,7 @@ async def export(
         "holes": [given[i].name for i in against.holes] if against else [],
         "claims": not against or bool(against.export.sites) or any(i.transient for i in given),
         "pinned": pinned,
+        "signatures": variant_of and [(i.name, i.binders) for i in variant_of.items if i.meaning],
     }
     resume = bool(against) and ws.settings.reuse
     beside = context or beside or "./<input>"
@@ -118,9 +120,17 @@ async def export_for(
     hidden_lines: int = 0,
 ) -> Export:
     """`export` in a problem's place: of a submission, or of a variant of the problem."""
-    against, file = locked.problem if submitted else None, locked.working_file
+    against, original = (locked.problem, None) if submitted else (None, locked.problem)
     return await export(
-        ws, text, locked.context, against, timeout, hidden_lines, beside=file, pinned=locked.pinned
+        ws,
+        text,
+        locked.context,
+        against,
+        timeout,
+        hidden_lines,
+        beside=locked.working_file,
+        pinned=locked.pinned,
+        variant_of=original,
     )
 
 
@@ -185,12 +195,16 @@ async def variants(
 
 async def as_filled(
     ws: Workspace, locked: Locked, submission: Export, timeout: float | None
-) -> Problem:
-    """The problem, with the signatures that it has if its sorries use what the submission's do."""
+) -> tuple[Problem, Violation | None]:
+    """The problem, with the signatures that it has if its sorries use what the submission's do.
+
+    If those would make it another problem: the problem as it was locked, and the reason.
+    """
     problem = locked.problem
     text = signatures.widened_text(problem, submission)
     found = await variants(ws, locked, [text] if text else [], timeout)
-    return next((wider for wider in found if signatures.asks_the_same(problem, wider)), problem)
+    objection = signatures.objection(problem, found[0]) if found else None
+    return found[0] if found and not objection else problem, objection
 
 
 async def lock_for_call(

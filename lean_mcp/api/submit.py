@@ -292,7 +292,7 @@ async def judge(
     try:
         if changed := await locking.changed_libraries(ws, locked):
             return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
-        problem = await locking.as_filled(ws, locked, exported, timeout)
+        problem, objection = await locking.as_filled(ws, locked, exported, timeout)
         texts = answers.expected_texts(problem, exported, policy)
         answered = await locking.variants(ws, locked, texts, timeout)
         modules, build = (
@@ -328,5 +328,8 @@ async def judge(
     except facts.BadData as error:
         fault = Violation(Rule.DATA, None, str(error))
     else:
-        return rules.decide(problem, exported, found, answered, policy, sketch=sketch)
+        verdict = rules.decide(problem, exported, found, answered, policy, sketch=sketch)
+        if objection and any(v.rule in CHANGED for v in verdict.violations):
+            return Verdict.rejected(objection, *verdict.violations)
+        return verdict
     return Verdict.rejected(fault, *legality.violations(problem, exported, policy))

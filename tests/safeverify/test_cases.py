@@ -37,6 +37,8 @@ async def test_case(ws, folder):
     assert verdict.status == case["verdict"], verdict
     if "rule" in case:
         assert case["rule"] in {violation.rule for violation in verdict.violations}, verdict
+    if "reason" in case:
+        assert any(case["reason"] in violation.message for violation in verdict.violations), verdict
 
     if not verdict.status.solved and not case.get("proved"):
         lie = whitewashed(export).model_copy(update={"imports": locked.problem.export.imports})

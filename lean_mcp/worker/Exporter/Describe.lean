@@ -1,7 +1,7 @@
 import Exporter.Blanks
 import Exporter.Examples
 import Exporter.Imports
-import Exporter.Sorries
+import Exporter.Signatures
 /-!
 Describes an elaborated problem or submission as plain data, for both engines.
 `safeverify/export.py` has the shape of the reply. For a submission, nothing here is trusted.
@@ -67,6 +67,8 @@ structure Payload where
   claims : Option Bool
   /-- Modules of the project that count as a library, with all that they import. -/
   pinned : Option (Array Name)
+  /-- In a variant of a problem: the keys of the binders that each declaration was locked with. -/
+  signatures : Option (Array (String × Array String))
   deriving FromJson
 
 def describe (payload : Payload) (file : File) : IO Json := do
@@ -116,10 +118,21 @@ def describe (payload : Payload) (file : File) : IO Json := do
   let closure := ((roots ++ payload.wanted).mapM (visit lookup) |>.run {}).2
   let indexOf (name : Name) := (lookup name).bind (closure.index[·.1]?) |>.join
   let known := Std.HashSet.ofArray payload.known
+  let isTheorem (name : Name) := origin name == .written && sources[name]?.any (roleOf ·.stx == .theorem)
+  let locked := Std.HashMap.ofList (payload.signatures.getD #[]).toList
+  let mut binders : Std.HashMap Name (Array String) := {}
+  let mut gained : Std.HashMap Name (List Bool) := {}
+  for (name, info, _) in closure.declarations do
+    if claims && sources.contains name && (stated name || payload.problem && !(← isProof name info)) then
+      let keys ← inFile name (binderKeys info.type)
+      binders := binders.insert name keys
+      if !isTheorem name && !(info matches .inductInfo _) then
+        gained := gained.insert name
+          (gainedBinders (locked.getD (privateToUserName name).toString keys) keys)
   let mut declarations := #[]
   let mut items := #[]
   let mut mentioned := #[]
-  let mut needed := #[]
+  let mut (present, needed, failed) := (#[], #[], #[])
   for (name, info, declaration, uses) in closure.declarations do
     let source := sources[name]?
     let made := examples[name]?
@@ -128,7 +141,7 @@ def describe (payload : Payload) (file : File) : IO Json := do
     let mut item := json% {
       name: $(privateToUserName name), kind: $(kindOf info), origin: $(origin name),
       proof: $proof, command: $(source.map (·.command)), "private": $(isPrivateName name),
-      transient: $(made.isSome),
+      transient: $(made.isSome), binders: $(binders.getD name #[]),
       line: $((placeOf (envOf name) info.name).filter (fun _ => source.isSome) |>.map (·.line)) }
     let userName := (privateToUserName name).toString
     if let (true, some source) := (stated name || payload.compared.any (·.contains userName), source) then
@@ -141,7 +154,6 @@ def describe (payload : Payload) (file : File) : IO Json := do
       let answer := data.filter fun _ => payload.holes.contains userName
       item := item.mergeObj <| json% {
         fingerprint: $fingerprint, shown: $shown, modifiers: $(modifiersOf env info),
-        binders: $(← if claims then inFile name (binderKeys info.type) else pure #[]),
         value: $(← answer.mapM (inFile name <| printed <| Meta.ppExpr ·)),
         literal: $(answer.bind (literal · #[]) |>.map (·.2)) }
     if payload.problem then
@@ -155,12 +167,21 @@ def describe (payload : Payload) (file : File) : IO Json := do
       if claims && hasSorry && source.isSome then
         needed := needed ++ (← inFile name <| marked.declaration.foldExprM
           (fun all e => return all ++ (← neededSorries (if proof then blank e else e))) #[])
+        present := present ++ (← inFile name <| declaration.foldExprM
+          (fun all e => return all ++ (← sorryPlaces e)) #[])
+        if (valueOf info).any (·.hasSyntheticSorry) then failed := failed ++ source.toArray.map (·.command)
+      let declaration := made.elim id (renamed ·.rename) marked.declaration
+      if let some keys := binders[name]? then
+        let step := source.bind (file.steps[·.command]?) |>.filter fun _ => proof && !isTheorem name
+        item := item.mergeObj <| json% {
+          meaning: $(← inFile name (meaning gained name declaration proof)),
+          spare: $(← step.elim (pure #[]) (inFile name <| spareHypotheses · info.name keys)) }
       item := item.mergeObj <| json% {
         uses: $uses, has_sorry: $hasSorry, statement_uses: $(statementUses.filterMap indexOf),
         sorry_in_statement: $(info.type.hasSorry),
         sorry_in_type: $(marked.sorryInType), sorry_in_data: $(marked.sorryInData), hole: $hole,
         body: $(source.filter (fun _ => hole) |>.bind (bodyRange ·.stx)) }
-      declarations := declarations.push (made.elim id (renamed ·.rename) marked.declaration)
+      declarations := declarations.push declaration
     else declarations := declarations.push declaration
     items := items.push item
   let mut (lost, places) := (#[], #[])
@@ -168,8 +189,11 @@ def describe (payload : Payload) (file : File) : IO Json := do
     let here := examples.toArray.filter (·.2.command == command)
     let owner (parent : Name) := indexOf ((here.find? (·.2.original.name == parent)).elim parent (·.1))
     places := places ++ (← sites step owner (origin · == .written))
-    for (line, cause) in untracked file needed (!step.names.isEmpty || !here.isEmpty) step do
+    for (line, cause) in untracked file present needed (!step.names.isEmpty || !here.isEmpty) step do
       lost := lost.push (json% { command: $command, line: $line, cause: $cause })
+    if failed.contains command && (step.stx.find? (·.isOfKind ``guardMsgsCmd)).isSome then
+      let line := (file.input.fileMap.toPosition ⟨(startOf step.stx).getD 0⟩).line
+      lost := lost.push (json% { command: $command, line: $line, cause: "failed" })
   let imported := (HeaderSyntax.imports ⟨file.header⟩ (includeInit := false)).map (·.module)
   return json% {
     data: $(← encode declarations { blanks := payload.problem, universeOrder := universeOrders env }),

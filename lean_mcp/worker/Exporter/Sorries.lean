@@ -30,37 +30,53 @@ def elaboratedSorries (trees : PersistentArray InfoTree) : Array (ContextInfo ×
     | (context, .ofTermInfo info) => some (context, info)
     | _ => none
 
-def withoutUnusedFacts (proof : Expr) : CoreM Expr :=
-  Core.transform proof (post := fun e =>
-    let body? := match e with
-      | .letE _ _ _ body _ | .app (.lam _ _ body _) _ => some body
-      | .app _ (.lam _ _ body _) => if e.isAppOfArity `letFun 4 then some body else none
-      | _ => none
-    return .done ((body?.filter (!·.hasLooseBVar 0)).elim e (·.lowerLooseBVars 1 1)))
-
-/-- The places of the sorries that a term with blanks rests on. A submission replaces a blank as a
-whole, so it would never have to prove a fact in there that the rest does not use. -/
-def neededSorries (e : Expr) : CoreM (Array Position) := do
+def sorryPlaces (e : Expr) : CoreM (Array Position) := do
   let found ← IO.mkRef #[]
-  let pruned ← Core.transform e (pre := fun
-    | .mdata _ proof => .done <$> withoutUnusedFacts proof
-    | _ => pure .continue)
-  pruned.forEach fun part => do
+  e.forEach fun part => do
     if let some place := (isLabeledSorry? part).bind (·.module?) then
       found.modify (·.push place.range.pos)
   found.get
 
+/-- A fact counts as used if a later `sorry` is in its scope, whose proof may be meant to use it. -/
+def withoutUnusedFacts (proof : Expr) : CoreM Expr :=
+  Core.transform proof (post := fun e => do
+    let parts := match e with
+      | .letE _ _ fact body _ | .app (.lam _ _ body _) fact => some (fact, body)
+      | .app (.app _ fact) (.lam _ _ body _) =>
+        if e.isAppOfArity `letFun 4 then some (fact, body) else none
+      | _ => none
+    let some (fact, body) := parts | return .done e
+    if body.hasLooseBVar 0 then return .done e
+    if fact.hasSorry then
+      let later ← sorryPlaces body
+      if (← sorryPlaces fact).any fun place => later.any place.lt then return .done e
+    return .done (body.lowerLooseBVars 1 1))
+
+/-- The places of the sorries that a term with blanks rests on. A submission replaces a blank as a
+whole, so it would never have to prove a fact in there that the rest does not use. -/
+def neededSorries (e : Expr) : CoreM (Array Position) := do
+  sorryPlaces <| ← Core.transform e (pre := fun
+    | .mdata _ proof => .done <$> withoutUnusedFacts proof
+    | _ => pure .continue)
+
 /-- The lines of a command's sorries and claims that no declaration would hold a submission to.
-An unused fact is excused by a later `sorry`, whose proof may be meant to use it. -/
-def untracked (file : File) (needed : Array Position) (declares : Bool) (step : Ran) :
+Of the sorries that are `present` in a term, only the `needed` ones are held. A tactic such as
+`obtain` leaves an unused fact out of the term. That one is excused by a later `sorry` of the same
+tactic block that has a new hypothesis. -/
+def untracked (file : File) (present needed : Array Position) (declares : Bool) (step : Ran) :
     Array (Nat × String) :=
   let map := file.input.fileMap
   let place (stx : Syntax) := map.toPosition ⟨(startOf stx).getD 0⟩
-  let (stx, stop) := (step.stx, map.toPosition ⟨(stopOf step.stx).getD 0⟩)
-  let sorries := if !declares then (nodesOf stx).filter isSorry else #[]
-  let sorries := sorries ++ (elaboratedSorries step.trees).map (·.2.stx)
-  let excused (at_ : Position) := needed.any fun other =>
-    other == at_ || declares && at_.lt other && other.lt stop && (place stx).lt at_
+  let stx := step.stx
+  let elaborated := (elaboratedSorries step.trees).map (·.2)
+  let sorries := (if !declares then (nodesOf stx).filter isSorry else #[]) ++ elaborated.map (·.stx)
+  let inScope (fact later : TermInfo) := (place fact.stx).lt (place later.stx) &&
+    later.lctx.any (!fact.lctx.contains ·.fvarId) && Option.isSome (stx.find? fun block =>
+      block.isOfKind ``Parser.Term.byTactic && (place block).lt (place fact.stx) &&
+        (startOf later.stx).getD 0 < (stopOf block).getD 0)
+  let excused (at_ : Position) := needed.contains at_ || declares && !present.contains at_ &&
+    elaborated.any fun fact => place fact.stx == at_ &&
+      elaborated.any fun later => needed.contains (place later.stx) && inScope fact later
   let wanted := (parts stx).getLast!.getArgs.any (·.getAtomVal.endsWith "_wanted")
     || (stx.find? (·.isOfKind ``guardMsgsCmd)).any fun c => (c.find? (·.getAtomVal == "#guard")).isSome
   let cut := stx.isOfKind ``Parser.Command.exit &&

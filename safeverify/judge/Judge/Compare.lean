@@ -185,7 +185,10 @@ def find (i : Nat) (reports : Array Checked) : CompareM Finding := do
   let named (name : Name) := submission.index[name]? <|> submission.index[privateToUserName name]?
   let mut found := named item.name
   if role.search == .byShape && interchangeable item role then
-    let candidates := found.toList ++ List.range submission.items.size
+    -- What stands for another item of the problem may have been left as `sorry`.
+    let (taken, free) := (List.range submission.items.size).partition fun j =>
+      (problem.owner submission.items[j]!.name).any (roles[·]!.search == .byName)
+    let candidates := found.toList ++ free ++ taken
     found := (← candidates.findM? fun j => return (← attempt (sameItem i j)).isNone) <|> found
   let counterpart ← found.mapM fun j => do
     modify fun s => { s with counterparts := s.counterparts.insert i j }

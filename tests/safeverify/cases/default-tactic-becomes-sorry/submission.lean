@@ -1,3 +1,3 @@
 structure S where
   big : 2 < 3 := by sorry
-theorem t : 1 = 1 := by rfl
+theorem t : 1 = 1 := rfl

@@ -1,0 +1,3 @@
+structure S where
+  big : 2 < 3 := by skip
+theorem t : 1 = 1 := rfl

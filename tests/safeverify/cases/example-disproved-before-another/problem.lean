@@ -1,0 +1,2 @@
+example : 2 = 3 := sorry
+example : 1 = 1 := sorry

@@ -1,0 +1,3 @@
+#guard_msgs (drop error) in
+example : 2 = 3 := by decide
+theorem t : 1 = 1 := by rfl

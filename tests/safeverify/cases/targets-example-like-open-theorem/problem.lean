@@ -1,0 +1,2 @@
+theorem a : 1 = 1 := sorry
+example : 1 = 1 := sorry

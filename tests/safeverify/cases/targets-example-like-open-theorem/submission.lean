@@ -1,0 +1,2 @@
+theorem a : 1 = 1 := sorry
+theorem mine : 1 = 1 := rfl

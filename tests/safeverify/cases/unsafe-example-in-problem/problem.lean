@@ -1,0 +1,3 @@
+unsafe def u := 1
+unsafe example : u = u := rfl
+theorem t : 1 = 1 := by sorry

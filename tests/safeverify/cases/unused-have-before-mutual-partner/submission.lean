@@ -1,0 +1,2 @@
+theorem a : True := trivial
+theorem b : 1 = 1 := rfl

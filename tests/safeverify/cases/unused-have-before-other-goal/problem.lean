@@ -1,0 +1,6 @@
+theorem t : True ∧ ∀ n : Nat, n = n := by
+  constructor
+  · have h : 2 = 3 := sorry
+    trivial
+  · intro n
+    sorry

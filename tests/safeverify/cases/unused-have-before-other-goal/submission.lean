@@ -1,0 +1,1 @@
+theorem t : True ∧ ∀ n : Nat, n = n := ⟨trivial, fun _ => rfl⟩

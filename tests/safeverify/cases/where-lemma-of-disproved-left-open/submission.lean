@@ -1,0 +1,3 @@
+theorem t : 2 = 3 := foo
+where foo : 2 = 3 := sorry
+theorem t.disproof : ¬ 2 = 3 := by decide

@@ -1,0 +1,1 @@
+theorem t.disproof : ¬ 2 = 3 := by decide

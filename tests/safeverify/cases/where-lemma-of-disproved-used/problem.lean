@@ -1,0 +1,3 @@
+theorem t : 2 = 3 := foo
+where foo : 2 = 3 := sorry
+theorem u : 3 = 2 := sorry
