@@ -126,9 +126,14 @@ class Lake:
                 await self._configure(self._root, ["env"], layout.packages)
             if built or only_look:
                 result = await self._runner.build(layout, args, progress, header)
+        folder = layout.lakefile.build_dir
+        failures = errors_of(result, layout) if result.code != 0 else []
+        if any(not error.path and str(folder) in error.message for error in failures):
+            # The user's own Lake may have replaced a built file under ours.
+            await checkouts.take_turn(self._root, progress)
+            result = await self._runner.build(layout, args, progress, header)
         if result.code != 0:
             errors = errors_of(result, layout)
-            folder = layout.lakefile.build_dir
             if self._launcher.sandbox and folder not in self._launcher.build_dirs(layout):
                 advice = f"The sandbox does not let Lake write {folder}; put buildDir in .lake."
                 errors.append(ImportFailure(None, 1, 1, advice))

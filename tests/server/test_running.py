@@ -27,7 +27,7 @@ GROW = {"old": "-- a", "new": "-- a a"}
 @pytest.fixture(scope="module")
 def rushed(tmp_path_factory, engine):
     root = make_project(tmp_path_factory.mktemp("running").resolve() / "p")
-    return Site(root, engine=engine, reply_within=0.01, watch=False)
+    return Site(root, engine=engine, reply_within=0.0001, watch=False)
 
 
 @pytest.fixture(scope="module")
