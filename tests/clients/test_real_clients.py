@@ -74,7 +74,7 @@ def test_codex_reads_the_users_file(rig):
     rig.run("lean-mcp", "install", "codex", "--user", "--command", "lean-mcp")
     shown = rig.run("codex", "mcp", "get", "lean")
     assert "command: lean-mcp" in shown
-    assert "tool_timeout_sec: 610" in shown
+    assert "tool_timeout_sec: 120" in shown
 
 
 def test_the_plugin_is_valid(rig):
