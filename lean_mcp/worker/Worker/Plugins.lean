@@ -37,6 +37,12 @@ def isSafeModule (module : Name) : Bool :=
       [`LibrarySearch, `Rewrites, `LazyDiscrTree, `Try, `Grind, `Decide, `Native, `BVDecide, `Delta,
         `Eval, `Transform, `CompletionName].contains
 
+/-- Modules whose functions are judged without reading them. Mathlib's are those that an extension of
+`positivity` or `norm_num` calls. -/
+def isBoundary (module : Name) : Bool :=
+  isToolchainModule module || [`Qq, `Mathlib.Util.Qq, `Mathlib.Tactic.Positivity,
+    `Mathlib.Tactic.NormNum].any (·.isPrefixOf module)
+
 /-- The constant that the compiler made a function from. -/
 def sourceOf (env : Environment) : Name → Option ConstantInfo
   | .anonymous => none
@@ -44,7 +50,7 @@ def sourceOf (env : Environment) : Name → Option ConstantInfo
 
 def mentions (names : List Name) (e : Expr) : Bool := (e.find? (·.constName?.any names.contains)).isSome
 
-/-- Adds a call into the toolchain, which is judged by its module and its type. -/
+/-- Adds a call into a boundary module, which is judged by its module and its type. -/
 def Traits.addCall (traits : Traits) (env : Environment) (name : Name) : Traits :=
   let type := ((sourceOf env name).map (·.type)).getD (mkConst ``String)
   let harmless := [``Environment.header, ``Environment.mainModule, ``Environment.contains,
@@ -70,7 +76,7 @@ def traitsOfCode (env : Environment) (roots : Array Name) : Traits := Id.run do
     if seen.contains name then continue
     seen := seen.insert name
     -- A specialised copy has the module of its first user, which says nothing about it.
-    if isToolchainModule (moduleOf env name) && !name.components.contains `_at_ then
+    if isBoundary (moduleOf env name) && !name.components.contains `_at_ then
       traits := traits.addCall env name
       continue
     todo := todo ++ (Compiler.getImplementedBy? env name).toArray

@@ -51,10 +51,13 @@ def safeAttributes : List String :=
    "extern", "export", "implemented_by", "default_instance", "unbox", "tagged_return", "nospecialize",
    "cbv_eval", "cbv_opaque", "bool_to_prop", "stacks", "wikidata", "pp_nodot", "pp_with_univ"]
 
-/-- Attributes that read the declaration that they stand on, and no other proof. They guess names. -/
+/-- Attributes that make new declarations from the one that they stand on, and guess their names. -/
+def derivingAttributes : List String :=
+  ["to_additive", "to_dual", "to_fun", "simps", "simps!", "reassoc", "elementwise", "mk_iff"]
+
+/-- Attributes that read the declaration that they stand on, and no other proof. -/
 def selfAttributes : List String :=
-  ["to_additive", "to_dual", "to_fun", "simps", "simps!", "reassoc", "elementwise", "mk_iff",
-   "positivity", "norm_num", "app_delab", "app_unexpander"]
+  derivingAttributes ++ ["positivity", "norm_num", "app_delab", "app_unexpander"]
 
 partial def collect (stx : Syntax) (keep : Syntax → Bool) (found : Array Syntax := #[]) :=
   stx.getArgs.foldl (fun found arg => collect arg keep found)
@@ -69,8 +72,8 @@ def shapeOf (stx : Syntax) (scope : Command.Scope) : Shape :=
   let role := roleOf stx
   let body := (main[1].getArgs.find? isBody).filter fun _ => declares
   let attributes := (collect stx (·.isOfKind ``Term.attrInstance)).filterMap (firstToken ·[1])
-  let self (name : String) := declares && selfAttributes.contains name
-  let known := attributes.all fun name => safeAttributes.contains name || self name
+  let known := attributes.all fun name =>
+    safeAttributes.contains name || (declares && selfAttributes.contains name)
   let safeOptions := Id.run do
     for (option, value) in scope.opts do
       unless isSafeOption option || (option.getRoot == `linter && value == .ofBool false) do
@@ -79,7 +82,7 @@ def shapeOf (stx : Syntax) (scope : Command.Scope) : Shape :=
   let unknown := all.filter (!safeKinds.contains ·.getKind)
   -- Verso docstrings cite names in a syntax of their own.
   let traits : Traits :=
-    { searches := scope.opts.getBool `doc.verso || attributes.any self
+    { searches := scope.opts.getBool `doc.verso || attributes.any derivingAttributes.contains
       reads := !safeOptions || !known || !unknown.isEmpty
       runs := unknown.any (firstToken · != some "#print") }
   -- Each command elaborates the `variable`s again.
