@@ -52,7 +52,9 @@ def mentions (names : List Name) (e : Expr) : Bool := (e.find? (·.constName?.an
 
 /-- Adds a call into a boundary module, which is judged by its module and its type. -/
 def Traits.addCall (traits : Traits) (env : Environment) (name : Name) : Traits :=
-  let type := ((sourceOf env name).map (·.type)).getD (mkConst ``String)
+  -- A `module` does not see the private helpers that were inlined into its code.
+  let unseen := mkConst (if name.components.contains `String then ``String else ``Unit)
+  let type := ((sourceOf env name).map (·.type)).getD unseen
   let harmless := [``Environment.header, ``Environment.mainModule, ``Environment.contains,
     ``Environment.setExporting].any (·.isPrefixOf name)
   { if name == ``registerDerivingHandler then traits.addWord (lastWord name) else traits with
