@@ -1,13 +1,11 @@
 """Assembles a closed plan into the working file, and has the judge decide on it."""
 
-import itertools
 from dataclasses import dataclass
-from pathlib import Path
 
+from lean_mcp.api.backup import keep_beside
 from lean_mcp.api.plan_desk import Desk
 from lean_mcp.api.standing import standing
 from lean_mcp.api.submit import Submission, submit
-from lean_mcp.api.workspace import Workspace
 from lean_mcp.problems.plan import Plan
 from lean_mcp.problems.receipt import sha256
 from safeverify.verdict import Verdict
@@ -50,15 +48,6 @@ async def finish(desk: Desk, plan: Plan, *, again: bool) -> Assembled | None:
     for name, why in blamed.items():
         desk.store.log(name, "failed", f"in the assembled file: {why}")
     return Assembled(verdict, kept, list(blamed))
-
-
-def keep_beside(ws: Workspace, file: Path, text: str) -> Path:
-    """The first `FILE.N.bak` that holds this text, or else is free for it."""
-    copies = (file.with_name(f"{file.name}.{n}.bak") for n in itertools.count(1))
-    kept = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == text.encode())
-    if not kept.exists():
-        ws.write(kept, text)
-    return kept
 
 
 async def _write(desk: Desk, text: str, ours: set[str]) -> str | None:

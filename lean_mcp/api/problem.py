@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lean_mcp.api import locking
+from lean_mcp.api.backup import keep_beside
 from lean_mcp.api.checks import statement_warnings
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.hints import warm_hints
-from lean_mcp.api.plan import Memory, recall
-from lean_mcp.api.plan_finish import keep_beside
 from lean_mcp.api.standing import standing
 from lean_mcp.api.submit import Unjudged, differences, renewed
 from lean_mcp.api.workspace import Workspace
@@ -40,8 +39,6 @@ class Opened:
     """Lines on an earlier verdict that does not hold, and on what has changed."""
     report: Report | None = None
     """On the working file of an open problem."""
-    memory: Memory | None = None
-    """The notes and the plan of an open problem."""
     warnings: tuple[str, ...] = ()
     """About a statement that came with the call."""
 
@@ -158,8 +155,7 @@ async def _resume(
         copy = project.display(keep_beside(ws, file, best.source))
         opened = replace(opened, lapsed=(*now.lapsed, f"the earlier text is kept as {copy}"))
     report = await compile_file(ws, path, timeout=timeout)
-    memory = await recall(ws, locked.name or "")
     for warm in (locking.warm_worker, locking.warm_judge):
         ws.tasks.start_soon(warm, ws, locked)
     ws.tasks.start_soon(warm_hints, ws)
-    return replace(opened, status="OPEN", report=report, memory=memory)
+    return replace(opened, status="OPEN", report=report)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import anyio
 
 from lean_mcp.project import posix
-from lean_mcp.project.sight import Sight
+from lean_mcp.project.sandbox import ViewGuard
 from lean_mcp.project.supervisor import Job, Launch
 
 _RETRIES = 3
@@ -218,8 +218,8 @@ async def run(
 
 async def _run_once(
     launch: Launch, stdin: bytes, on_line: Callable[[str], None] | None
-) -> tuple[Finished, Sight | None]:
-    async def guard(sight: Sight) -> None:
+) -> tuple[Finished, ViewGuard | None]:
+    async def guard(sight: ViewGuard) -> None:
         while not sight.exposed():
             await anyio.sleep(_GUARD_SECONDS)
         job.recall()

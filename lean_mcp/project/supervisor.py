@@ -18,8 +18,7 @@ import anyio
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import posix
 from lean_mcp.project.records import RunFolder
-from lean_mcp.project.sandbox import Access, Sandbox
-from lean_mcp.project.sight import Sight
+from lean_mcp.project.sandbox import Access, Sandbox, ViewGuard
 
 _CHECK_EVERY = 0.1
 
@@ -36,7 +35,7 @@ class Launch:
     memory_mb: int | None = None
     sandbox: Sandbox | None = None
     access: Access = Access()  # noqa: RUF009 (immutable)
-    look: Callable[[], Sight] | None = None
+    look: Callable[[], ViewGuard] | None = None
     """Gives the parts of the project that it may read, at the moment that it starts."""
 
 

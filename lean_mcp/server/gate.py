@@ -148,7 +148,7 @@ class Gate:
             await self._seats.pop(name).aclose()
 
     async def state(self, ws: Workspace, problem: str) -> str:
-        return opened_text(await open_problem(ws, problem))
+        return await opened_text(ws, problem, await open_problem(ws, problem))
 
     def describe(self, verdict: Verdict) -> str:
         return verdict_text(verdict)

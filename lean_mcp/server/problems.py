@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from lean_mcp.api.plan import recall
 from lean_mcp.api.problem import Opened, open_problem
 from lean_mcp.api.submit import Submission, Unjudged, examine, prepare, submit
 from lean_mcp.api.workspace import Workspace
@@ -45,7 +46,7 @@ async def _problem(ws: Workspace, args: Open) -> str:
         targets=args.targets,
         timeout=args.timeout,
     )
-    return opened_text(opened)
+    return await opened_text(ws, args.name, opened)
 
 
 async def _prepare(ws: Workspace, args: Submit) -> Submission:
@@ -89,7 +90,7 @@ def _unjudged_text(word: str, why: Unjudged) -> str:
     return _violations_text(word, Verdict.rejected(*why.violations))
 
 
-def opened_text(opened: Opened) -> str:
+async def opened_text(ws: Workspace, name: str, opened: Opened) -> str:
     if opened.reasons:
         reasons = _fitted([hanging("", reason) for reason in opened.reasons])
         return "\n".join([opened.status, *reasons])
@@ -103,7 +104,7 @@ def opened_text(opened: Opened) -> str:
                 lines.append(f"{label}: {_names(names)}")
         if opened.warnings:
             lines.append(clip("\n".join(f"warning: {text}" for text in opened.warnings), 1200))
-        lines += memory_text(opened.memory) if opened.memory else []
+        lines += memory_text(await recall(ws, name))
         lines.append(report_text(opened.report, _ROOM - size("\n".join(lines))))
     return "\n".join(lines)
 

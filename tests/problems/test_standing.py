@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from lean_mcp.api import locking, submit
+from lean_mcp.api.plan import recall
 from lean_mcp.api.problem import open_problem
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.cli import hook
@@ -162,7 +163,7 @@ async def test_what_the_first_release_accepted(ws):
     assert (honest.status, hidden.status, imported.status) == ("SOLVED", "INVALID", "OPEN")
     assert (dropped.status, dropped.prove) == ("OPEN", ("example_1",))
     assert "another version of the judge" in dropped.lapsed[0]
-    assert dropped.memory.notes == "try a square root"
+    assert (await recall(ws, "dropped")).notes == "try a square root"
     # Locking it again must not adopt the new definition.
     changed = "import Lib.Base\ntheorem t : f = 2 := sorry"
     with pytest.raises(submit.Unjudged, match="changed"):

@@ -3,12 +3,12 @@
 import sys
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.sandbox.access import Access, Sandbox, View
+from lean_mcp.project.sandbox.access import Access, Sandbox, View, ViewGuard
 from lean_mcp.project.sandbox.bubblewrap import Bubblewrap
 from lean_mcp.project.sandbox.landlock import Landlock
 from lean_mcp.project.sandbox.seatbelt import Seatbelt
 
-__all__ = ["Access", "Sandbox", "View", "choose_sandbox"]
+__all__ = ["Access", "Sandbox", "View", "ViewGuard", "choose_sandbox"]
 
 
 def choose_sandbox(wanted: str) -> Sandbox | None:

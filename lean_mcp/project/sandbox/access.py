@@ -85,3 +85,27 @@ def succeeds(command: Sequence[str]) -> bool:
     except (OSError, subprocess.TimeoutExpired):
         return False
     return trial.returncode == 0
+
+
+class ViewGuard(Protocol):
+    """Compares what a running process can read with what it may read now.
+
+    A sandbox is fixed when its process starts, and the files that are secret are not.
+    """
+
+    views: tuple[View, ...]
+
+    def exposed(self) -> bool:
+        """Whether it can read a secret, or could at some time."""
+
+    def missing(self) -> list[str]:
+        """What it may read and cannot."""
+
+    def outdated(self) -> bool:
+        """Whether a new process has to take over."""
+
+    def misses_input(self, request: bytes) -> bool:
+        """Whether this request names a file that it may read and cannot."""
+
+    def missed_input(self, reply: bytes | bytearray) -> bool:
+        """Whether this reply suggests that it tried to read such a file."""
