@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from lean_mcp.api.compile import Report, plain_report
-from lean_mcp.api.locking import with_library
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.states import States
-from lean_mcp.api.tactics import Attempt
-from lean_mcp.engine.report import ONLY_SORRY
+from lean_mcp.api.try_tactics import Attempt
+from lean_mcp.engine.results import ONLY_SORRY
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.statements import with_library
+from lean_mcp.reports.traces import show_goals, traced_theorems
 from lean_mcp.sdk import AsyncLean, Lean, Task
 from lean_mcp.sdk.blocking import shared
 from lean_mcp.sets import from_row
-from lean_mcp.sets.traces import show_goals, traced_theorems
 
 try:
     from lean_dojo import (

@@ -8,9 +8,9 @@ A numeral with a doctored instance therefore does not count as a literal.
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from safeverify.export import Export
 from safeverify.problem import Problem
 from safeverify.verdict import Policy
+from safeverify.worker_export import Export
 
 _NUMERAL = re.compile(r"[0-9]+(e-?[0-9]+)?")
 _DEEPEST = 100

@@ -8,8 +8,8 @@ import orjson
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from safeverify.export import Export
 from safeverify.problem import Problem
+from safeverify.worker_export import Export
 
 JUDGE_SOURCES = Path(__file__).parent / "judge"
 

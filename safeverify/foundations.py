@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from safeverify.export import Export
 from safeverify.facts import Facts
 from safeverify.problem import Problem
 from safeverify.verdict import SORRY, STANDARD_AXIOMS, Policy, Rule, Violation
+from safeverify.worker_export import Export
 
 Axiom = int | str
 """A submitted item, or the name of a trusted import's axiom."""

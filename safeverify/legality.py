@@ -7,9 +7,9 @@ text contains is not held against the submission.
 from collections import Counter
 from collections.abc import Iterator
 
-from safeverify.export import DEFAULT_TACTIC, Construct, Export
 from safeverify.problem import ANSWER, Problem
 from safeverify.verdict import Policy, Rule, Violation
+from safeverify.worker_export import DEFAULT_TACTIC, Construct, Export
 
 _COMMAND = "Lean.Parser.Command."
 _SYNTAX = "macro macro_rules elab elab_rules syntax syntaxAbbrev syntaxCat notation mixfix"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from safeverify.export import Export, Item, Untracked
+from safeverify.worker_export import Export, Item, Untracked
 
 ANSWER = "Google.answer"
 """The syntax kind of formal-conjectures' `answer(…)`."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from safeverify import legality
-from safeverify.export import Export, Item
 from safeverify.facts import Facts, Match
 from safeverify.foundations import Foundations
 from safeverify.problem import Problem
 from safeverify.verdict import Answer, Policy, Rule, Status, Verdict, Violation
+from safeverify.worker_export import Export, Item
 
 
 def decide(

@@ -9,9 +9,9 @@ place if every statement and definition is otherwise the same.
 
 from collections import Counter
 
-from safeverify.export import Export, Item, Site
 from safeverify.problem import Problem
 from safeverify.verdict import Rule, Violation
+from safeverify.worker_export import Export, Item, Site
 
 
 def widened_text(problem: Problem, submission: Export) -> str | None:

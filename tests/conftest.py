@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from lean_mcp.cli.attach import ask
+from lean_mcp.server.daemon.attach import ask
 from tests.agent import Agent, make_project
 from tests.engine.lacks import LACKS
 from tools.soak.site import Site

@@ -5,8 +5,8 @@ import os
 import anyio
 import psutil
 
-from lean_mcp.cli.attach import ask
-from lean_mcp.server import address
+from lean_mcp.server.daemon import address
+from lean_mcp.server.daemon.attach import ask
 from lean_mcp.settings import Settings
 
 LOOP = (

@@ -19,12 +19,12 @@ from pathlib import Path
 
 import anyio
 
-from lean_mcp.api import locking
 from lean_mcp.api.outline import Declaration, declarations
-from lean_mcp.api.submit import Submission, examine
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.source import Source
-from lean_mcp.server.problems import verdict_text
+from lean_mcp.problems import statements
+from lean_mcp.problems.submit import Submission, examine
+from lean_mcp.server.replies.verdict_text import verdict_text
 from lean_mcp.settings import Settings
 from safeverify.problem import InvalidProblem
 from safeverify.verdict import Rule, Status
@@ -58,7 +58,7 @@ def tasks_in(text: str, found: list[Declaration]) -> Iterator[Task]:
 async def outcomes(ws: Workspace, task: Task) -> tuple[list[str], str]:
     """The words to tally, and what to show if something is wrong."""
     try:
-        locked = await locking.lock(ws, task.problem)
+        locked = await statements.lock(ws, task.problem)
     except InvalidProblem as invalid:
         return ["no problem: Lean refuses the blanked text"], invalid.args[0]
     honest = await examine(ws, Submission(locked, task.honest))

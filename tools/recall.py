@@ -19,7 +19,7 @@ import anyio
 from lean_mcp.api.search import search
 from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.cli.options import add_setting_flags, load_settings
+from lean_mcp.config import add_setting_flags, load_settings
 
 _CUTOFF = 10
 

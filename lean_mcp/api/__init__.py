@@ -1,1 +1,1 @@
-"""One typed async operation per tool. MCP and the command line both call these."""
+"""The workspace, and the operations on Lean text: compile, edit, run, goals, try, look up."""

@@ -8,7 +8,7 @@ from lean_mcp.api.hints import with_hints
 from lean_mcp.api.profile import Profile, measure
 from lean_mcp.api.states import States
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Command, Diagnostic, Hole, Stopped
+from lean_mcp.engine.results import CommandResult, Diagnostic, Hole, Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.project.lake import ImportsFailed
 
@@ -33,7 +33,9 @@ class Report:
     """How many commands Lean ran. The results of the others were reused."""
 
 
-def partial(status: Status, stopped: str, commands: Iterable[Command], hidden: int = 0) -> Report:
+def partial(
+    status: Status, stopped: str, commands: Iterable[CommandResult], hidden: int = 0
+) -> Report:
     """The report on some commands, with lines counted from the end of the hidden ones."""
     commands = sorted(commands, key=lambda command: command.line)
     diagnostics = [
@@ -71,8 +73,8 @@ async def plain_report(ws: Workspace, source: Source, timeout: float | None = No
         reply = await (await ws.engine()).call("check", source, timeout=timeout)
     except (ImportsFailed, Stopped) as cause:
         return unfinished(cause, hidden)
-    header = Command(1, "", [Diagnostic.read(note) for note in reply["header"]], [])
-    report = partial("FAIL", "", [header, *map(Command.read, reply["commands"])], hidden)
+    header = CommandResult(1, "", [Diagnostic.read(note) for note in reply["header"]], [])
+    report = partial("FAIL", "", [header, *map(CommandResult.read, reply["commands"])], hidden)
     if reply["exit"] is not None:
         line = max(reply["exit"] - hidden, 1)
         report.diagnostics.append(Diagnostic("error", line, 1, "Lean checks nothing after this"))

@@ -7,7 +7,7 @@ from typing import Any
 from lean_mcp.api.states import Goal
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.engine import Unsupported
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 
 _NATURALS = [*map(str, range(13)), "15", "16", "20", "25", "32", "40", "41", "64", "100"]

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from lean_mcp.api.compile import Report, compile_file, unfinished
-from lean_mcp.api.extent import Doubt, Extent
 from lean_mcp.api.outline import Declaration, declarations
+from lean_mcp.api.proof_extent import Doubt, Extent
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import activity
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lean_mcp.api.hints import with_hints
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Command, Diagnostic
+from lean_mcp.engine.results import CommandResult, Diagnostic
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 
@@ -39,7 +39,7 @@ async def goals_at(
     require_line(source, line)
     engine = await ws.engine()
     reply = await engine.call("goals", source, {"line": line, "column": column}, timeout)
-    command = Command.read(reply["command"])
+    command = CommandResult.read(reply["command"])
     before, after, expected = reply["before"], reply["after"], reply["expected"]
     unreached = reply.get("unreached", False)
     if before is None and after is None and not (column and expected) and not unreached:

@@ -13,7 +13,7 @@ import anyio
 from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import ACTIVITY, Activity
-from lean_mcp.engine.report import Diagnostic, Stopped
+from lean_mcp.engine.results import Diagnostic, Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed

@@ -11,7 +11,7 @@ from lean_mcp.api.outline import declarations
 from lean_mcp.api.references import Reference, find_references
 from lean_mcp.api.search import declaring
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed

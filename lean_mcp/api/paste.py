@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Command, Diagnostic, Unsupported
+from lean_mcp.engine.results import CommandResult, Diagnostic, Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.engine.worker import Json
 
@@ -91,7 +91,7 @@ async def _compiled(
     start, stop = _offset(old, paste.start), _offset(old, paste.end)
     new = old[:start] + paste.text + old[stop:]
 
-    def judged(before: list[Command], after: list[Command]) -> Paste:
+    def judged(before: list[CommandResult], after: list[CommandResult]) -> Paste:
         known = {_key(note, _offset(old, _at(note))) for note in _errors(before)}
         errors = list(_errors(after))
         for note in errors:
@@ -114,16 +114,16 @@ async def _compiled(
         reply = await engine.call("try", source, request)
         if not (fits := reply["fits"]):
             return replace(paste, fault="it does not parse there"), False
-        own = judged([Command.read(place["command"])], [Command.read(reply["command"])])
+        own = judged([CommandResult.read(place["command"])], [CommandResult.read(reply["command"])])
         if own.fault or not (reply["spreads"] or place["data"] or "#guard_msgs" in old[stop:]):
             return own, True
     pasted = replace(source, text=new, document=f"{source.document} pasted", base=source.document)
     checks = [await engine.call("check", text) for text in (source, pasted)]
-    whole = judged(*([*map(Command.read, check["commands"])] for check in checks))
+    whole = judged(*([*map(CommandResult.read, check["commands"])] for check in checks))
     return replace(whole, errors_remain=bool(own and own.errors_remain)), fits
 
 
-def _errors(commands: Iterable[Command]) -> Iterator[Diagnostic]:
+def _errors(commands: Iterable[CommandResult]) -> Iterator[Diagnostic]:
     notes = (note for command in commands for note in command.diagnostics)
     return (note for note in notes if note.severity == "error" and not note.sorry)
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.modules import module_of, survey
 from lean_mcp.search.ripgrep import find_ripgrep
-from lean_mcp.search.text import files_with
+from lean_mcp.search.text_search import files_with
 from lean_mcp.search.usages import built_usages
 
 _MAX_ELABORATED = 20

@@ -10,7 +10,7 @@ from dataclasses import replace
 from lean_mcp.api.compile import Report, check, unfinished
 from lean_mcp.api.states import States
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
-from lean_mcp.api.applicable import applicable
+from lean_mcp.api.goal_search import applicable
 from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.hits import Query, Results

@@ -23,12 +23,12 @@ class Searchers:
             # numpy and scipy take a while to import, and other calls must go on.
             await run_sync(importlib.import_module, "lean_mcp.search.local")
             from lean_mcp.search.local import LocalSearch
-            from lean_mcp.search.reach import Holdings
+            from lean_mcp.search.search_scope import SearchState
 
             ws = self._ws
             project, engine = await ws.project(), await ws.engine()
             self.started = self.started or LocalSearch(
-                Holdings(project, engine, ws.tasks, ws.read, ws.progress), ws.tasks
+                SearchState(project, engine, ws.tasks, ws.read, ws.progress), ws.tasks
             )
         return self.started
 

@@ -19,15 +19,15 @@ from lean_mcp.engine.engine import Engine, Stopped
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.background import Background
 from lean_mcp.project.header import module_files
 from lean_mcp.project.lake import ImportsFailed
-from lean_mcp.project.locks import locked_folder
 from lean_mcp.project.project import Project
 from lean_mcp.project.root import find_root
 from lean_mcp.project.unasked import unasked
 from lean_mcp.project.watch import watch
 from lean_mcp.settings import Settings
+from lean_mcp.system.background import Background
+from lean_mcp.system.locks import locked_folder
 
 
 class Service(Protocol):

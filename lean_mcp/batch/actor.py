@@ -11,13 +11,13 @@ from anyio.from_thread import start_blocking_portal
 
 import lean_mcp
 import safeverify
-from lean_mcp.api.rows import Result, Row
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.environment import Environment, environment
 from lean_mcp.batch.lanes import Lanes, settings_for
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import machine
+from lean_mcp.problems.rows import Result, Row
 from lean_mcp.settings import Settings
+from lean_mcp.system import machine
 
 _PER_NODE = ("project", "cache_dir", "data_dir")
 

@@ -15,13 +15,13 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from lean_mcp.api.rows import Result
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.actor import Actor, with_program
 from lean_mcp.batch.environment import Environment, differences
 from lean_mcp.batch.lanes import Done
-from lean_mcp.batch.spool import Entry, Spool
+from lean_mcp.batch.row_store import RowStore, StoredRow
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.rows import Result
 from lean_mcp.settings import Settings
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -44,13 +44,13 @@ class _Cluster:
     values: dict[str, Any]
     environment: Environment
     modules: list[str]
-    chunks: Iterator[list[Entry]]
+    chunks: Iterator[list[StoredRow]]
     done: Done
     left: int
     tasks: TaskGroup
     actors: int = 0
     refused: dict[str, str] = field(default_factory=dict)
-    again: deque[tuple[list[Entry], int]] = field(default_factory=deque)
+    again: deque[tuple[list[StoredRow], int]] = field(default_factory=deque)
     """Rows to hand out again, each with how often it was lost."""
 
     async def watch(self) -> None:
@@ -147,7 +147,7 @@ async def _nodes() -> dict[str, int]:
 
 
 async def judge_on_cluster(
-    address: str, ws: Workspace, settings: Settings, found: Environment, spool: Spool, done: Done
+    address: str, ws: Workspace, settings: Settings, found: Environment, spool: RowStore, done: Done
 ) -> None:
     if not (left := spool.count - spool.finished):
         return

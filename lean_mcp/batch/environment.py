@@ -6,10 +6,10 @@ from contextlib import suppress
 import orjson
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.problems.libraries import build_hashes
-from lean_mcp.problems.receipt import judge_version, sha256
 from lean_mcp.project.header import Header, Import
 from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.trusted_libraries import build_hashes
+from lean_mcp.store.receipt import judge_version, sha256
 
 Environment = Mapping[str, str]
 

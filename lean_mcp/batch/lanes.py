@@ -10,12 +10,12 @@ from statistics import median
 
 import anyio
 
-from lean_mcp.api import locking
-from lean_mcp.api.rows import Result, Row, judge_row
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.batch.spool import Entry
-from lean_mcp.engine.report import Stopped
+from lean_mcp.batch.row_store import StoredRow
+from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems import statements
+from lean_mcp.problems.rows import Result, Row, judge_row
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.settings import Settings
 
@@ -45,13 +45,13 @@ class Lanes:
         self._measured = 0.0
 
     async def judge(self, lane: int, row: Row) -> Result:
-        locking.SUBMISSION_ROLE.set(f"submission {0 if self._short_of_memory() else lane}")
+        statements.SUBMISSION_ROLE.set(f"submission {0 if self._short_of_memory() else lane}")
         if lane not in self._started:
             self._started.add(lane)
             self._ws.tasks.start_soon(self._warm, row)
         return await judge_row(self._ws, row, timeout=self._timeout)
 
-    async def work(self, chunks: Iterator[list[Entry]], done: Done) -> None:
+    async def work(self, chunks: Iterator[list[StoredRow]], done: Done) -> None:
         async def drain(lane: int) -> None:
             for chunk in chunks:
                 for entry in chunk:
@@ -73,5 +73,5 @@ class Lanes:
         """Loads the code's imports while another worker loads the statement's."""
         with suppress(LeanMcpError, ImportsFailed, Stopped, OSError):
             if not row.context:
-                code = await locking.with_library(self._ws, self._ws.accept(row.code))
-                await (await self._ws.engine()).warm(code, locking.SUBMISSION_ROLE.get())
+                code = await statements.with_library(self._ws, self._ws.accept(row.code))
+                await (await self._ws.engine()).warm(code, statements.SUBMISSION_ROLE.get())

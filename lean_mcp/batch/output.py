@@ -20,11 +20,11 @@ import orjson
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from lean_mcp.api.rows import LAYERS, Result, Word
-from lean_mcp.batch.spool import Spool
+from lean_mcp.batch.row_store import RowStore
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.receipt import judge_version
-from lean_mcp.project.locks import lock_for
+from lean_mcp.problems.rows import LAYERS, Result, Word
+from lean_mcp.store.receipt import judge_version
+from lean_mcp.system.locks import lock_for
 
 FORMAT = 1
 _START = b'{"row":'
@@ -64,7 +64,7 @@ def claimed(path: Path, cache_dir: Path) -> Iterator[None]:
 @dataclass
 class Output:
     path: Path
-    spool: Spool
+    spool: RowStore
     environment: str
     _outdated: bool = False
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from lean_mcp.api.rows import LAYERS, Word
-from lean_mcp.batch.spool import Spool
+from lean_mcp.batch.row_store import RowStore
+from lean_mcp.problems.rows import LAYERS, Word
 
 
 def pass_at(k: int, attempts: int, passed: int) -> float:
@@ -36,7 +36,7 @@ class Summary:
     pass_at: list[PassAt]
 
     @classmethod
-    def of(cls, spool: Spool, ks: Sequence[int], resumed: int, seconds: float) -> "Summary":
+    def of(cls, spool: RowStore, ks: Sequence[int], resumed: int, seconds: float) -> "Summary":
         """With no `ks`: the powers of two, and the most attempts that a problem has."""
         verdicts: Counter[str] = Counter(dict.fromkeys(get_args(Word), 0))
         passed: Counter[str] = Counter()

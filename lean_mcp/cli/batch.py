@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
-    from lean_mcp.batch.run import run_batch
+    from lean_mcp.batch.from_file import run_batch
 
     summary = await run_batch(
         settings,

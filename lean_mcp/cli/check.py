@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lean_mcp.cli.attach import run_command
+from lean_mcp.server.daemon.attach import run_command
 from lean_mcp.settings import Settings
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
 async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     """Runs in the background process."""
     from lean_mcp.api.compile import compile_file
-    from lean_mcp.server.reports import report_text
+    from lean_mcp.server.replies.report_text import report_text
 
     report = await compile_file(ws, args.file, profile=args.profile)
     # No command takes a handle.

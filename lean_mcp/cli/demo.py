@@ -50,7 +50,7 @@ CHEAT = STATEMENT.replace("l.toList ++ v :: r.toList", "[]").replace("sorry", "c
 _SET_UP_SECONDS = 3600
 
 
-class Agent:
+class DemoAgent:
     """Makes calls, prints them with their replies, and checks each reply."""
 
     def __init__(self, client: Client) -> None:
@@ -84,7 +84,7 @@ def _read(pattern: str, reply: str) -> str:
     return found[1]
 
 
-async def prove(agent: Agent) -> None:
+async def prove(agent: DemoAgent) -> None:
     _step("Lock the statement. The first call also sets up Lean, which can take a few minutes.")
     opened = await agent.call("OPEN", "lean_problem", name=PROBLEM, statement=STATEMENT)
     path = _read(r"(\S+\.lean)\b", opened)
@@ -157,7 +157,7 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="lean-mcp-demo-") as folder:
         async with Client(_server(settings, Path(folder))) as client:
             try:
-                await prove(Agent(client))
+                await prove(DemoAgent(client))
             except LeanMcpError as error:
                 print(error, file=sys.stderr)
                 return 1

@@ -15,8 +15,8 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop import records
 from lean_mcp.loop.rejudge import revisions
-from lean_mcp.loop.training import Kind, training_rows
-from lean_mcp.sets.traces import NotAccepted, require_accepted, traced_theorems
+from lean_mcp.reports.traces import NotAccepted, require_accepted, traced_theorems
+from lean_mcp.reports.training import Kind, training_rows
 from lean_mcp.settings import Settings
 
 

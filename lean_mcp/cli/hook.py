@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from lean_mcp.cli.attach import run_command
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.root import find_root
+from lean_mcp.server.daemon.attach import run_command
 from lean_mcp.settings import Settings
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ async def _verdict(ws: "Workspace", file: str) -> str:
     import anyio
 
     from lean_mcp.api.compile import compile_file
-    from lean_mcp.server.reports import report_text
+    from lean_mcp.server.replies.report_text import report_text
 
     verdict = "RUNNING Lean has not finished. Call lean_compile for the verdict."
     try:
@@ -91,8 +91,8 @@ async def _unproved(ws: "Workspace", names: list[str]) -> list[str]:
     """An answer that waits for a person's review is as far as the agent can get."""
     import anyio
 
-    from lean_mcp.api.locking import store_of
-    from lean_mcp.api.standing import standing
+    from lean_mcp.problems.standing import standing
+    from lean_mcp.problems.statements import store_of
 
     store = await store_of(ws)
     left = {name: locked for name in names if (locked := store.get(name))}

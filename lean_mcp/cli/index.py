@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.search.embedding import load_model
-from lean_mcp.search.index import Index
+from lean_mcp.search.index.indexer import Indexer
+from lean_mcp.search.rank.embedding import load_model
 from lean_mcp.settings import Settings
 
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     async with Workspace.open(settings) as ws:
-        index = Index(await ws.project(), await ws.engine(), ws.tasks)
+        index = Indexer(await ws.project(), await ws.engine(), ws.tasks)
         with tqdm(desc="Indexing", unit=" modules", mininterval=0.3) as bar:
 
             def meter(done: int, total: int) -> None:

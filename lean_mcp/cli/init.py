@@ -13,9 +13,9 @@ from pathlib import Path
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.manifest import lakefile_in
-from lean_mcp.project.process import run as run_program
 from lean_mcp.project.toolchain import RECOMMENDED_PIN, find_toolchain, read_pin
 from lean_mcp.settings import Settings
+from lean_mcp.system.process import run as run_program
 
 # Lake refuses these, or their library would hide one that the project imports.
 _TAKEN = {"init", "lean", "lake", "main", "std", "mathlib", "batteries", "aesop", "plausible", "qq"}

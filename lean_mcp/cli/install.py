@@ -11,9 +11,9 @@ from typing import get_args
 from urllib.parse import urlsplit
 
 import lean_mcp
-from lean_mcp.cli.options import flags_as_variables
-from lean_mcp.clients import entries
-from lean_mcp.clients.entries import TOKEN_VARIABLE, Client, Local, Remote
+from lean_mcp.cli.clients import entries
+from lean_mcp.cli.clients.entries import TOKEN_VARIABLE, Client, Local, Remote
+from lean_mcp.config import flags_as_variables
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.root import find_root
 from lean_mcp.settings import Settings

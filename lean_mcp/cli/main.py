@@ -12,9 +12,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lean_mcp.cli.options import add_setting_flags, load_settings
+from lean_mcp.config import add_setting_flags, load_settings
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import posix
+from lean_mcp.system import posix
 
 COMMANDS = {
     "demo": "set up what is missing, then prove and submit a theorem",

@@ -14,11 +14,11 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop import agents
 from lean_mcp.loop.budget import Budget, Prices
 from lean_mcp.loop.journal import RunFolder
-from lean_mcp.loop.prover import Orders
-from lean_mcp.loop.records import Cost, Record
-from lean_mcp.loop.run import prove_all, read_tasks
-from lean_mcp.server.gate import Gate
-from lean_mcp.server.text import counted
+from lean_mcp.loop.prove_all import prove_all, read_tasks
+from lean_mcp.loop.prover import RunConfig
+from lean_mcp.loop.records import Cost, ProblemRecord
+from lean_mcp.loop.tool_server import ToolServer
+from lean_mcp.server.replies.fitting import counted
 from lean_mcp.settings import Settings
 
 
@@ -62,7 +62,7 @@ def _show(line: str) -> None:
     tqdm.write(line, file=sys.stderr)
 
 
-def _orders(settings: Settings, args: argparse.Namespace) -> Orders:
+def _orders(settings: Settings, args: argparse.Namespace) -> RunConfig:
     limits = (args.max_dollars, args.max_tokens, args.max_seconds, args.total_dollars)
     if min(limits) == math.inf:
         raise LeanMcpError(
@@ -75,7 +75,7 @@ def _orders(settings: Settings, args: argparse.Namespace) -> Orders:
             f"{agent.name} reports no cost, so a budget in dollars needs --prices. "
             "Or use --max-tokens or --max-seconds."
         )
-    return Orders(
+    return RunConfig(
         settings,
         agent,
         budget,
@@ -101,7 +101,7 @@ class _Tally:
         self.cost = Cost()
         self.bar = tqdm(total=total, unit="problem", disable=None, leave=False)
 
-    def done(self, name: str, record: Record) -> None:
+    def done(self, name: str, record: ProblemRecord) -> None:
         assert record.closed is not None
         outcome, reason, best = record.closed.outcome, record.closed.reason, record.verdict
         if record.stalled:
@@ -131,7 +131,7 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
         _show(f"{counted(len(tasks), 'problem')}{limit}. Records go to {args.out}.")
         tally = _Tally(len(tasks))
         with tally.bar:
-            async with Gate.open(settings) as gate:
+            async with ToolServer.open(settings) as gate:
                 try:
                     await prove_all(ws, gate, orders, tasks, tally.done)
                 except LeanMcpError as error:  # The gate would raise it as a group.

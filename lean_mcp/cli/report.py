@@ -26,10 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     from lean_mcp.api.workspace import Workspace
     from lean_mcp.loop.rejudge import revisions
-    from lean_mcp.loop.report import page
-    from lean_mcp.loop.report_data import read_project, read_runs
-    from lean_mcp.problems.identity import has_store
     from lean_mcp.project.root import find_root
+    from lean_mcp.reports.page import page
+    from lean_mcp.reports.page_data import read_project, read_runs
+    from lean_mcp.store.identity import has_store
 
     def warn(message: str) -> None:
         print(f"lean-mcp: {message}", file=sys.stderr)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, get_args
 
 from lean_mcp.api.search import DEFAULT_LIMIT, Kind
-from lean_mcp.cli.attach import run_command
+from lean_mcp.server.daemon.attach import run_command
 from lean_mcp.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
 async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     """Runs in the background process."""
     from lean_mcp.api.search import search
-    from lean_mcp.server.search import results_text
+    from lean_mcp.server.tools.lean_search import results_text
 
     results = await search(
         ws, args.query, args.kind, path=args.path, line=args.line, limit=args.limit

@@ -2,8 +2,8 @@
 
 import argparse
 
-from lean_mcp.cli.relay import Relay
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.server.daemon.relay import Relay
 from lean_mcp.settings import Settings
 
 
@@ -19,7 +19,7 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
     if args.http:
         import anyio
 
-        from lean_mcp.cli.web import serve_http
+        from lean_mcp.cli.serve_http import serve_http
 
         anyio.run(serve_http, settings, args)
     elif any(value is not None for value in (args.host, args.port, args.tls_cert, args.tls_key)):

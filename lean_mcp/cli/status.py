@@ -4,9 +4,9 @@ import argparse
 import json
 from collections.abc import Iterator
 
-from lean_mcp.cli.attach import Json, ask
 from lean_mcp.project.root import find_root
-from lean_mcp.server import address
+from lean_mcp.server.daemon import address
+from lean_mcp.server.daemon.attach import Json, ask
 from lean_mcp.settings import Settings
 
 

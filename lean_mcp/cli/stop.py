@@ -7,11 +7,11 @@ import argparse
 import json
 import time
 
-from lean_mcp.cli.attach import ask
-from lean_mcp.project import records
 from lean_mcp.project.root import find_root
-from lean_mcp.server import address
+from lean_mcp.server.daemon import address
+from lean_mcp.server.daemon.attach import ask
 from lean_mcp.settings import Settings
+from lean_mcp.system import process_folders
 
 _WAIT_SECONDS = 5
 
@@ -22,19 +22,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(settings: Settings, args: argparse.Namespace) -> int:
     root = find_root(settings)
-    pids = list(records.running(settings.cache_dir, root))
+    pids = list(process_folders.running(settings.cache_dir, root))
 
     def wait() -> None:
         deadline = time.monotonic() + _WAIT_SECONDS
         while time.monotonic() < deadline and {*pids} & {
-            *records.running(settings.cache_dir, root)
+            *process_folders.running(settings.cache_dir, root)
         }:
             time.sleep(0.01)
 
     answers = [ask(path, "stop") for path in address.all_of(settings, root)]
     if any(answers):
         wait()
-    records.stop(settings.cache_dir, root, pids)
+    process_folders.stop(settings.cache_dir, root, pids)
     wait()
     if args.json:
         print(json.dumps({"project": str(root), "stopped": pids}))

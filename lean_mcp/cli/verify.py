@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lean_mcp.cli.attach import run_command
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.server.daemon.attach import run_command
 from lean_mcp.settings import Settings
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
 
 async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     """Runs in the background process."""
-    from lean_mcp.api.locking import warm_judge
-    from lean_mcp.api.submit import pair, submit
-    from lean_mcp.server.problems import verdict_text
+    from lean_mcp.problems.statements import warm_judge
+    from lean_mcp.problems.submit import pair, submit
+    from lean_mcp.server.replies.verdict_text import verdict_text
 
     statement, code = ws.read(Path(args.problem)), ws.read(Path(args.submission))
     project = await ws.project()

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from lean_mcp.engine.report import Command
+from lean_mcp.engine.results import CommandResult
 
 KEPT_SECONDS = 600.0
 """How long a result, or a write that is ready, waits for its caller to come back."""
@@ -26,7 +26,7 @@ class Activity:
     agent: Hashable = None
     """Who called. Agents take turns at the workers."""
     status: str = ""
-    finished: list[Command] = field(default_factory=list)
+    finished: list[CommandResult] = field(default_factory=list)
     """The commands with something to report that Lean has finished so far."""
     detached: bool = False
     """The caller was told RUNNING, so a newer version of the text may take over its worker."""

@@ -9,7 +9,7 @@ from lean_mcp.engine.engine import Engine
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.worker import SOURCES, Worker
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.build import BuildFailed, build_executable
+from lean_mcp.project.own_programs import BuildFailed, build_executable
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 

@@ -11,16 +11,16 @@ from anyio.abc import TaskGroup
 
 from lean_mcp.engine.activity import ACTIVITY, Activity, activity
 from lean_mcp.engine.pool import Claim, GaveWay, Key, Load, Pool, Spawn
-from lean_mcp.engine.report import Stopped, Unsupported
+from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.engine.source import Opening, Source, normalise, read_header
 from lean_mcp.engine.worker import Json, Worker, WorkerFailure
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
-from lean_mcp.project.snapshot import Snapshot
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.watch import user_is_building
+from lean_mcp.system.stamps import Stamps
 
 __all__ = ["Engine", "Stopped", "Unsupported"]
 
@@ -228,7 +228,7 @@ class Engine:
             try:
                 setup = await project.setup(header, path, self._progress)
             except ImportsFailed as failed:
-                broken = Snapshot(project.root / e.path for e in failed.errors if e.path)
+                broken = Stamps(project.root / e.path for e in failed.errors if e.path)
                 seen = not broken.changed_between(began, time.time_ns())
                 activity().inputs[header, path] = lambda: seen and broken.current()
                 activity().unknown_inputs = True

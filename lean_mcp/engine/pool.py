@@ -19,14 +19,14 @@ from anyio.abc import TaskGroup
 from cachetools import LRUCache
 
 from lean_mcp.engine.activity import ACTIVITY, Activity, activity
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.engine.worker import Worker
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import machine
 from lean_mcp.project.lake import ImportsFailed
-from lean_mcp.project.process import Child
 from lean_mcp.settings import Settings
+from lean_mcp.system import machine
+from lean_mcp.system.process import Child
 
 Spawn = Callable[[], Awaitable[Worker]]
 Load = Callable[[Worker], Awaitable[None]]

@@ -10,10 +10,10 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.engine.pool import Spawn
-from lean_mcp.engine.report import Command, Stopped
+from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.source import Opening, Source, read_header
 from lean_mcp.engine.worker import PLAIN_EXPORT, Json, Worker, WorkerFailure
-from lean_mcp.project import memo
+from lean_mcp.project import build_memo
 from lean_mcp.project.lake import Setup
 from lean_mcp.project.toolchain import Progress
 
@@ -36,7 +36,7 @@ async def _ask(worker: Worker, op: str, text: str = _TEXT, **fields: object) -> 
 
 
 def _faults(reply: Json) -> dict[int, str]:
-    commands = [Command.read(command) for command in reply["commands"]]
+    commands = [CommandResult.read(command) for command in reply["commands"]]
     return {c.line: "error" if c.failed else "sorry" for c in commands if c.failed or c.holes}
 
 
@@ -88,7 +88,7 @@ _PARTS: dict[str, Callable[[Worker], Awaitable[bool]]] = {
 async def faults(spawn: Spawn, folder: Path, progress: Progress) -> dict[str, str]:
     """What went wrong in each part that failed. The result is kept in the program's folder."""
     record = folder / "self-test.memo"
-    found: dict[str, str] | None = memo.recall(record)
+    found: dict[str, str] | None = build_memo.recall(record)
     if found is not None:
         return found
     progress("Testing the worker")
@@ -109,5 +109,5 @@ async def faults(spawn: Spawn, folder: Path, progress: Progress) -> dict[str, st
     finally:
         with anyio.CancelScope(shield=True):
             await worker.child.aclose()
-    memo.remember(record, found, memo.LASTING if found else None)
+    build_memo.remember(record, found, build_memo.LASTING if found else None)
     return found

@@ -16,12 +16,12 @@ import anyio
 import orjson
 
 from lean_mcp.engine.activity import Activity, activity
-from lean_mcp.engine.report import Command, Stopped
+from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.source import Opening, Source, difference
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Setup
-from lean_mcp.project.process import Child, ChildDied
+from lean_mcp.system.process import Child, ChildDied
 
 Json = dict[str, Any]
 
@@ -60,7 +60,7 @@ def module_setup(header: Header, setup: Setup) -> Json:
 
 
 @dataclass
-class Call:
+class RunningCall:
     """One request, and what its events have said so far."""
 
     source: Source
@@ -75,7 +75,7 @@ class Call:
     began: float = field(default_factory=anyio.current_time)
     in_tactic: bool = False
     elaborated: int = 0
-    finished: dict[int, Command] = field(default_factory=dict)
+    finished: dict[int, CommandResult] = field(default_factory=dict)
 
     def where(self) -> str:
         hidden = self.source.hidden_lines
@@ -121,7 +121,9 @@ class Worker:
         self, payload: Json, source: Source, seconds: float, tactic_seconds: float | None = None
     ) -> Json:
         """The reply. With `tactic_seconds`, that limit takes over when the tried tactic starts."""
-        call = Call(source, activity(), anyio.current_time() + seconds, seconds, tactic_seconds)
+        call = RunningCall(
+            source, activity(), anyio.current_time() + seconds, seconds, tactic_seconds
+        )
         call.watcher.finished = []
         try:
             await self._send({**payload, **self._text(source), "id": call.id})
@@ -158,7 +160,7 @@ class Worker:
         with anyio.CancelScope(shield=True):
             await self.child.send(orjson.dumps(message))
 
-    async def _wait(self, call: Call) -> Json | None:
+    async def _wait(self, call: RunningCall) -> Json | None:
         """The last message of the call, or None at its deadline."""
         while (left := call.deadline - anyio.current_time()) > 0:
             with anyio.move_on_after(min(left, _STATUS_SECONDS)) as scope:
@@ -169,7 +171,7 @@ class Worker:
                 await self._send({"op": "status", "id": call.id})
         return None
 
-    async def _stop(self, call: Call) -> str:
+    async def _stop(self, call: RunningCall) -> str:
         """Ends the work, and says where it was."""
         call.running = None
         ended = None
@@ -184,7 +186,7 @@ class Worker:
             self.child.kill()
         return call.stopped(f"after {call.seconds:g} s")
 
-    async def _next(self, call: Call) -> Json | None:
+    async def _next(self, call: RunningCall) -> Json | None:
         """Takes in one message, and returns it if it is the call's last."""
         try:
             message: Json = orjson.loads(await self.child.receive())
@@ -201,7 +203,7 @@ class Worker:
         elif finished := message.get("finished"):
             call.unfinished.pop(finished["line"], None)
             if finished["notes"] or finished["sorry"]:
-                call.finished[finished["line"]] = Command.read(finished)
+                call.finished[finished["line"]] = CommandResult.read(finished)
         elif "running" in message:
             call.running = message["running"]
             call.watcher.status = call.stopped("Lean is") if call.where() else "Lean is working"

@@ -1,1 +1,1 @@
-"""The loop that keeps an agent proving, its records, and what is made from them."""
+"""The loop that keeps an agent proving, and its records."""

@@ -16,7 +16,7 @@ import orjson
 from filelock import FileLock, Timeout
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop.records import FOLDER, FORMAT, Begun, Event, Record, read_record
+from lean_mcp.loop.records import FOLDER, FORMAT, Begun, Event, ProblemRecord, read_record
 from lean_mcp.sets import Task
 
 
@@ -84,7 +84,7 @@ class RunFolder:
     def journal_path(self, name: str) -> Path:
         return self.path / FOLDER / f"{name}.jsonl"
 
-    def recorded(self, name: str, task: Task) -> Record | None:
+    def recorded(self, name: str, task: Task) -> ProblemRecord | None:
         path = self.journal_path(name)
         record = read_record(path) if path.exists() else None
         asked = (task.statement, list(task.targets))
@@ -112,7 +112,7 @@ class Journal:
         begun = Begun(
             id=task.id, statement=task.statement, targets=list(task.targets), informal=task.informal
         )
-        self.record = record or Record(begun)
+        self.record = record or ProblemRecord(begun)
         self._origin = time.monotonic() - self.record.seconds
         with _writing(self._path):
             if self._path.exists():

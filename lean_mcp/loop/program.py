@@ -9,9 +9,9 @@ from typing import IO, Any
 
 import orjson
 
-from lean_mcp.project import posix
-from lean_mcp.project.process import pipe
-from lean_mcp.project.supervisor import Job, Launch
+from lean_mcp.system import posix
+from lean_mcp.system.process import pipe
+from lean_mcp.system.supervisor import Launch, ProcessGroup
 
 Json = dict[str, Any]
 
@@ -21,7 +21,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 class Program:
-    def __init__(self, job: Job, stdin: int, stdout: int, stderr: IO[bytes]) -> None:
+    def __init__(self, job: ProcessGroup, stdin: int, stdout: int, stderr: IO[bytes]) -> None:
         self.job = job
         self._stdin, self._stdout, self._stderr = stdin, stdout, stderr
         self._buffer = bytearray()
@@ -87,7 +87,9 @@ async def started(
                 given.seek(0)
                 their_input = given.fileno()
             launch = Launch(command, cwd, env, cache_dir)
-            job = Job(launch, stdin=their_input, stdout=their_output, stderr=errors.fileno())
+            job = ProcessGroup(
+                launch, stdin=their_input, stdout=their_output, stderr=errors.fileno()
+            )
         posix.never_block(requests)
         try:
             yield Program(job, requests, output, errors)

@@ -18,18 +18,18 @@ from typing import Protocol
 
 import anyio
 
-from lean_mcp.api import locking
-from lean_mcp.api.notes import MAX_NOTES_BYTES, notes
-from lean_mcp.api.problem import open_problem
-from lean_mcp.api.submit import Submission, Unjudged, policy_for, submit
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop import records, texts
+from lean_mcp.loop import prompt_additions, records
 from lean_mcp.loop.budget import Budget
 from lean_mcp.loop.journal import Journal, RunFolder
 from lean_mcp.loop.records import Call, Closed, Ended, Iteration, Judged, Role, Text
 from lean_mcp.loop.rejudge import basis
 from lean_mcp.loop.session import Agent, Brief, Endpoint, Session
+from lean_mcp.problems import statements
+from lean_mcp.problems.notes import MAX_NOTES_BYTES, notes
+from lean_mcp.problems.opening import open_problem
+from lean_mcp.problems.submit import Submission, Unjudged, policy_for, submit
 from lean_mcp.sets import Task
 from lean_mcp.settings import Settings
 from safeverify.verdict import Rule, Status, Verdict
@@ -53,7 +53,7 @@ class Tools(Protocol):
 
 
 @dataclass
-class Orders:
+class RunConfig:
     """What all problems of a run share."""
 
     settings: Settings
@@ -71,12 +71,14 @@ class Orders:
     """Spent so far, by problem."""
 
 
-def _worked(session: records.Session) -> bool:
+def _worked(session: records.SessionRecord) -> bool:
     complete = session.ended is not None and session.ended.how in _COMPLETE
     return complete or any(isinstance(step, Call) for step in session.steps)
 
 
-async def is_stale(ws: Workspace, orders: Orders, name: str, task: Task, past: Iteration) -> bool:
+async def is_stale(
+    ws: Workspace, orders: RunConfig, name: str, task: Task, past: Iteration
+) -> bool:
     """Whether it passed with another judge, other imports or another policy."""
     if not (verdict := past.verdict) or verdict.status is Status.REJECTED:
         return False
@@ -84,7 +86,9 @@ async def is_stale(ws: Workspace, orders: Orders, name: str, task: Task, past: I
 
 
 class Prover:
-    def __init__(self, ws: Workspace, tools: Tools, orders: Orders, name: str, task: Task) -> None:
+    def __init__(
+        self, ws: Workspace, tools: Tools, orders: RunConfig, name: str, task: Task
+    ) -> None:
         self._ws, self._tools, self._orders, self._name, self._task = ws, tools, orders, name, task
         self._journal = Journal(orders.folder, name, task)
         self.record = self._journal.record
@@ -130,7 +134,7 @@ class Prover:
     async def _open(self) -> str:
         """Why the problem cannot be worked on, if so."""
         ws, name, task, agent = self._ws, self._name, self._task, self._orders.agent
-        self._store = await locking.store_of(ws)
+        self._store = await statements.store_of(ws)
         new = self._store.get(name) is None
         try:
             opened = await open_problem(ws, name, statement=task.statement, targets=task.targets)
@@ -138,7 +142,7 @@ class Prover:
             return str(error)
         if opened.reasons:
             return "\n".join(opened.reasons)
-        items = (await locking.find(ws, name)).problem.items
+        items = (await statements.find(ws, name)).problem.items
         if task.context and task.targets and all(item.private for item in items if item.stated):
             return (
                 "All its declarations are private, so an attempt could import the module that "
@@ -213,7 +217,9 @@ class Prover:
         """Raises `Unjudged`."""
         ws, name = self._ws, self._name
         rests_on = await basis(ws, self._orders.settings, name, self._task.answers, source)
-        receipt = await submit(ws, Submission(await locking.find(ws, name), source, self._answers))
+        receipt = await submit(
+            ws, Submission(await statements.find(ws, name), source, self._answers)
+        )
         status = receipt.verdict.status
         return Judged(
             status=status,
@@ -234,13 +240,15 @@ class Prover:
         if checking.cancel_called:
             return
         state = "\n".join([state, *self._warnings])
-        prompt = texts.attempt(self._name, self.record, self._orders.turns, source, state)
+        prompt = prompt_additions.attempt(
+            self._name, self.record, self._orders.turns, source, state
+        )
         await self._session("prove", prompt)
 
     async def _reflect(self, iteration: Iteration) -> None:
         kept, last = await notes(self._ws, self._name), iteration.sessions[-1]
         if not (last.role == "reflect" and _worked(last)):
-            prompt = texts.reflection(self._name, self.record, iteration, kept)
+            prompt = prompt_additions.reflection(self._name, self.record, iteration, kept)
             return await self._session("reflect", prompt)
         said = "\n".join(step.text for step in last.steps if isinstance(step, Text))
         if said := said.encode(errors="replace")[:MAX_NOTES_BYTES].decode(errors="ignore"):

@@ -1,8 +1,10 @@
 """What `lean-mcp prove` records: for each problem a journal, `RUN/records/NAME.jsonl`.
 
-A journal is a list of events that only grows. Its first line holds the format. `Record` is the sum
-of those events, for readers and for the loop itself, so a resumed run is in the state that a reader
-sees. A last line without its newline was cut off by a kill, and does not count. No event holds a
+A journal is a list of events that only grows. Its first line holds the format. `ProblemRecord` is
+the sum of those events, for readers and for the loop itself, so a resumed run is in the state that
+a reader sees.
+
+A last line without its newline was cut off by a kill, and does not count. No event holds a
 hidden answer, unless the agent found it.
 """
 
@@ -15,7 +17,7 @@ import orjson
 from pydantic import BaseModel, Field, TypeAdapter
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.receipt import judge_version, sha256
+from lean_mcp.store.receipt import judge_version, sha256
 from safeverify.verdict import Status
 
 FORMAT = 1
@@ -136,7 +138,7 @@ class Judged(_Event):
 
 
 Revisions = dict[str, Judged]
-"""Verdicts to take in place of outdated ones, by `Record.key`."""
+"""Verdicts to take in place of outdated ones, by `ProblemRecord.key`."""
 
 
 class Reflected(_Event):
@@ -166,7 +168,7 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="k
 
 
 @dataclass
-class Session:
+class SessionRecord:
     role: Role
     prompt: str
     start: float
@@ -178,7 +180,7 @@ class Session:
 
 @dataclass
 class Iteration:
-    sessions: list[Session] = field(default_factory=list)
+    sessions: list[SessionRecord] = field(default_factory=list)
     """The attempt and any retries of it; after the verdict, the reflection and any retries."""
     verdict: Judged | None = None
     notes: str | None = None
@@ -189,7 +191,7 @@ class Iteration:
 
 
 @dataclass
-class Record:
+class ProblemRecord:
     problem: Begun
     opened: Opened | None = None
     iterations: list[Iteration] = field(default_factory=list)
@@ -198,7 +200,7 @@ class Record:
     seconds: float = 0
 
     @property
-    def sessions(self) -> list[Session]:
+    def sessions(self) -> list[SessionRecord]:
         return [session for iteration in self.iterations for session in iteration.sessions]
 
     @property
@@ -229,7 +231,7 @@ class Record:
     def key(self, verdict: Judged) -> str:
         return sha256(repr((self.problem.statement, self.problem.targets, verdict)))
 
-    def revised(self, revisions: Revisions) -> "Record":
+    def revised(self, revisions: Revisions) -> "ProblemRecord":
         for iteration in self.iterations:
             if (old := iteration.verdict) and old.outdated:
                 iteration.verdict = revisions.get(self.key(old), old)
@@ -244,7 +246,7 @@ class Record:
                 self.closed = None
                 if event.role == "prove" and (not self.iterations or self.iterations[-1].verdict):
                     self.iterations.append(Iteration())
-                session = Session(event.role, event.prompt, event.elapsed, event.elapsed)
+                session = SessionRecord(event.role, event.prompt, event.elapsed, event.elapsed)
                 self.iterations[-1].sessions.append(session)
             case Text() | Call() | Used() | Ended():
                 session = self.iterations[-1].sessions[-1]
@@ -264,7 +266,7 @@ class Record:
                 self.closed = event
 
 
-def read_record(path: Path) -> Record | None:
+def read_record(path: Path) -> ProblemRecord | None:
     """None if the journal has no whole line yet."""
     try:
         *lines, _ = path.read_bytes().split(b"\n")
@@ -276,7 +278,7 @@ def read_record(path: Path) -> Record | None:
     try:
         if orjson.loads(lines[0])["format"] > FORMAT:
             raise LeanMcpError(f"{path} is from a later lean-mcp. Upgrade to open it.")
-        record = Record(Begun.model_validate_json(lines[0]))
+        record = ProblemRecord(Begun.model_validate_json(lines[0]))
         for line in lines[1:]:
             number += 1
             record.add(_EVENT.validate_json(line))
@@ -285,7 +287,7 @@ def read_record(path: Path) -> Record | None:
     return record
 
 
-def read_run(folder: Path, revisions: Revisions | None = None) -> Iterator[Record]:
+def read_run(folder: Path, revisions: Revisions | None = None) -> Iterator[ProblemRecord]:
     """Every problem of a run, which may still be going, in the order of their names."""
     if not (folder / FOLDER).is_dir():
         raise LeanMcpError(f"{folder} is not the --out folder of `lean-mcp prove`.")

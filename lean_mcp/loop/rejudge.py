@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
-from lean_mcp.api import locking
-from lean_mcp.api.rows import Result, Row, judge_row
-from lean_mcp.api.submit import policy_for
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.loop.records import Judged, Record, Revisions, read_run
-from lean_mcp.problems.libraries import build_hashes
-from lean_mcp.problems.receipt import judge_version, sha256
+from lean_mcp.loop.records import Judged, ProblemRecord, Revisions, read_run
+from lean_mcp.problems import statements
+from lean_mcp.problems.rows import Result, Row, judge_row
+from lean_mcp.problems.submit import policy_for
 from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.trusted_libraries import build_hashes
 from lean_mcp.settings import Settings
+from lean_mcp.store.receipt import judge_version, sha256
 from safeverify.verdict import Status
 
 
@@ -22,7 +22,7 @@ async def basis(
     """A hash of all that a verdict on `source` rests on. `settings` are the operator's."""
     project, policy = await ws.project(), policy_for(settings, name)
     hashes = None
-    if await locking.build_imports(ws, source, None):
+    if await statements.build_imports(ws, source, None):
         with suppress(ImportsFailed):
             header = await (await ws.engine()).header(source)
             imports = [i.module for i in header.imports]
@@ -58,7 +58,7 @@ async def revisions(
     return found
 
 
-def _project(record: Record) -> Path | None:
+def _project(record: ProblemRecord) -> Path | None:
     folder = record.opened.project if record.opened else ""
     return Path(folder) if folder and Path(folder).is_dir() else None
 

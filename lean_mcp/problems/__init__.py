@@ -1,1 +1,1 @@
-"""Locked problems, their receipts, and the judge processes that check submissions."""
+"""Locked statements, submissions and notes: all that stands between a tool and the judge."""

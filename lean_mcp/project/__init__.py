@@ -1,1 +1,1 @@
-"""The toolchain, Lake, child processes and the sandbox."""
+"""Lake projects and Lean toolchains."""

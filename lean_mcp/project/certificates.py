@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import posix
+from lean_mcp.system import posix
 
 
 def save_certificates(scratch: Path, source: Path) -> None:

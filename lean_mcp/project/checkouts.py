@@ -13,10 +13,10 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import mathlib
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.manifest import Package
-from lean_mcp.project.process import run
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.unasked import require_call
 from lean_mcp.project.watch import user_is_building
+from lean_mcp.system.process import run
 
 
 async def provide(launcher: Launcher, packages: list[Package], progress: Progress) -> None:

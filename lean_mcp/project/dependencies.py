@@ -13,12 +13,12 @@ from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
 from lean_mcp.project.lakerun import ARTIFACT_CACHE, LakeRunner, errors_of, header_json
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
-from lean_mcp.project.locks import lock_for, locked
 from lean_mcp.project.manifest import write_manifest
-from lean_mcp.project.process import Finished, run
-from lean_mcp.project.records import RunFolder
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.unasked import require_call
+from lean_mcp.system.locks import lock_for, locked
+from lean_mcp.system.process import Finished, run
+from lean_mcp.system.process_folders import ProcessFolder
 
 _SETUP = ("setup-file", "_stdin", "-")
 _NEEDS_BUILD = 3  # Lake's exit code under `--no-build`.
@@ -84,7 +84,7 @@ class Dependencies:
 
     async def _build(self, needed: Sequence[Import], downloaded: Sequence[Import]) -> None:
         cache_dir, fixed, progress = self._launcher.settings.cache_dir, self._fixed, self._progress
-        folder = RunFolder(cache_dir)
+        folder = ProcessFolder(cache_dir)
         workspace = folder.scratch
 
         async def setup(modules: Sequence[Import], *flags: str) -> Finished:

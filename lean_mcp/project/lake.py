@@ -22,7 +22,7 @@ from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import (
     MANIFEST,
-    Entry,
+    ManifestEntry,
     Package,
     has_checkouts,
     lakefile_in,
@@ -31,13 +31,13 @@ from lean_mcp.project.manifest import (
     with_lake_dirs,
     write_manifest,
 )
-from lean_mcp.project.process import run
-from lean_mcp.project.records import RunFolder
 from lean_mcp.project.root import SCRATCH_LAKEFILE
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.unasked import require_call
+from lean_mcp.system.process import run
+from lean_mcp.system.process_folders import ProcessFolder
 
-__all__ = ["Answer", "ImportFailure", "ImportsFailed", "Lake", "Setup"]
+__all__ = ["ImportFailure", "ImportsFailed", "Lake", "LakeAnswer", "Setup"]
 
 _READ_ONLY = (
     "The project is read-only here. Run `lake build` where it can be written, or use a copy."
@@ -56,7 +56,7 @@ class Setup:
     stamp: str  # Equal for the same imports, and changes when any of them does.
 
 
-class Answer(BaseModel):
+class LakeAnswer(BaseModel):
     """What `lake setup-file` prints."""
 
     name: str = "_unknown"
@@ -109,10 +109,10 @@ class Lake:
 
     async def setup_file(
         self, layout: Layout, path: Path | None, imports: Sequence[Import], progress: Progress
-    ) -> Answer:
+    ) -> LakeAnswer:
         """Build these imports of the file at `path`, which need not exist."""
         if layout.lakefile is None or (self._untouched_scratch and not imports):
-            return Answer()
+            return LakeAnswer()
         args, header = ["setup-file", str(path or self._root / "_stdin"), "-"], header_json(imports)
         dependencies = Dependencies(self._launcher, layout, progress)
         # The first run must change neither a dependency nor Mathlib.
@@ -141,11 +141,11 @@ class Lake:
                 errors.append(ImportFailure(None, 1, 1, _READ_ONLY))
             raise ImportsFailed(errors)
         try:
-            return Answer.model_validate_json(result.stdout.strip().rpartition("\n")[2])
+            return LakeAnswer.model_validate_json(result.stdout.strip().rpartition("\n")[2])
         except ValidationError as error:
             raise LeanMcpError(f"Cannot read the answer of `lake setup-file`: {error}") from error
 
-    def other_inputs(self, layout: Layout, answer: Answer) -> list[Path | str]:
+    def other_inputs(self, layout: Layout, answer: LakeAnswer) -> list[Path | str]:
         """The files other than Lean sources that this answer may have been built from."""
         lakefile = layout.lakefile
         if lakefile is None or not (lakefile.needs_targets or answer.dynlibs):
@@ -175,7 +175,7 @@ class Lake:
     async def _read_lakefile(self, file: Path, packages: list[Package]) -> Lakefile:
         if file.suffix == ".toml":
             return Lakefile.read(file.parent, file)
-        folder = RunFolder(self._launcher.settings.cache_dir)
+        folder = ProcessFolder(self._launcher.settings.cache_dir)
         try:
             out = folder.scratch / "lakefile.toml"
             args = ["translate-config", "toml", str(out)]
@@ -207,7 +207,9 @@ class Lake:
                 remote |= path is None
                 if path is not None and name not in found:
                     place = os.path.relpath(path, root)
-                    entry = Entry(name=name, type="path", dir=place, inherited=folder != root)
+                    entry = ManifestEntry(
+                        name=name, type="path", dir=place, inherited=folder != root
+                    )
                     copies += [name] if name in lakefile.copied else []
                     found[name] = package_of(entry, root)
                     pending.append(path)

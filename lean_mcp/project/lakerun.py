@@ -9,9 +9,9 @@ from lean_mcp.project.lakelog import ImportFailure, failures, report_progress
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import MANIFEST, Package, write_manifest
-from lean_mcp.project.process import Finished, run
-from lean_mcp.project.records import RunFolder
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.system.process import Finished, run
+from lean_mcp.system.process_folders import ProcessFolder
 
 ARTIFACT_CACHE = ".lake/build/artifact-cache"
 
@@ -48,7 +48,7 @@ class LakeRunner:
             "LAKE_CACHE_DIR": str(workspace / ARTIFACT_CACHE),
             "LAKE_RESTORE_ARTIFACTS": "true",
         }
-        folder = RunFolder(self._launcher.settings.cache_dir)
+        folder = ProcessFolder(self._launcher.settings.cache_dir)
         try:
             write_manifest(folder.scratch, [package.in_place(workspace) for package in packages])
             command = [*self.command, f"--packages={folder.scratch / MANIFEST}", *args]

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from lean_mcp.project.hidden_files.sight import Sight
+from lean_mcp.project.hidden_files.tree import holds_build
+from lean_mcp.project.hidden_files.visibility import Visibility
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import Package, lakefile_in, with_lake_dirs
-from lean_mcp.project.sandbox import Access, Sandbox
-from lean_mcp.project.sight import Sight
-from lean_mcp.project.supervisor import Launch
 from lean_mcp.project.toolchain import Toolchain
-from lean_mcp.project.tree import holds_build
-from lean_mcp.project.visibility import Visibility
 from lean_mcp.settings import Settings
+from lean_mcp.system.sandbox import Access, Sandbox
+from lean_mcp.system.supervisor import Launch
 
 # Not the whole prefix, which may be a folder such as ~/.local.
 _TOOLCHAIN_PARTS = ("bin", "include", "lib", "lib64", "libexec", "src", "*-conda-*")

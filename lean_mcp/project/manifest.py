@@ -16,7 +16,7 @@ OVERRIDES = ".lake/package-overrides.json"
 LAKEFILES = ("lakefile.lean", "lakefile.toml")  # In Lake's order of preference.
 
 
-class Entry(BaseModel):
+class ManifestEntry(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
@@ -33,12 +33,12 @@ class Entry(BaseModel):
 
 class _Manifest(BaseModel):
     packagesDir: str | None = None
-    packages: list[Entry] = []
+    packages: list[ManifestEntry] = []
 
 
 @dataclass(frozen=True)
 class Package:
-    entry: Entry
+    entry: ManifestEntry
     folder: Path
     checkout: Path | None  # The repository that holds `folder`, for a git dependency.
     editable: bool  # Part of the project's own files, so as little trusted as they are.
@@ -50,7 +50,7 @@ class Package:
         in_store = self.folder.parent.match(_STORE) and not self.original
         return self.checkout is not None or (in_store and (self.folder / ".git").exists())
 
-    def in_place(self, workspace: Path | None = None) -> Entry:
+    def in_place(self, workspace: Path | None = None) -> ManifestEntry:
         """An entry with which Lake uses the folder as it is, and neither runs git nor copies."""
         place = os.path.relpath(self.folder, workspace) if workspace else str(self.folder)
         return self.entry.model_copy(update={"type": "path", "dir": place, "copied": False})
@@ -80,7 +80,7 @@ def has_checkouts(root: Path) -> bool:
     return any((root / _STORE).glob("*"))
 
 
-def package_of(entry: Entry, root: Path, packages_dir: str = _STORE) -> Package:
+def package_of(entry: ManifestEntry, root: Path, packages_dir: str = _STORE) -> Package:
     store = (root / packages_dir).resolve()
     stored = store / ".".join(name_parts(entry.name))
     if entry.type == "git":
@@ -92,7 +92,7 @@ def package_of(entry: Entry, root: Path, packages_dir: str = _STORE) -> Package:
     return Package(entry, folder, None, editable)
 
 
-def write_manifest(root: Path, entries: list[Entry]) -> None:
+def write_manifest(root: Path, entries: list[ManifestEntry]) -> None:
     """Write a manifest of path dependencies, in one step."""
     fields = {"name", "type", "dir", "inherited", "configFile", "scope"}
     packages = [

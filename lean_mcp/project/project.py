@@ -8,13 +8,11 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import posix, records
 from lean_mcp.project.certificates import save_certificates
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Lake, Setup
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
-from lean_mcp.project.locks import lock_for, locked
 from lean_mcp.project.manifest import (
     LAKEFILES,
     MANIFEST,
@@ -23,14 +21,16 @@ from lean_mcp.project.manifest import (
     lakefile_in,
     read_packages,
 )
-from lean_mcp.project.process import Child
 from lean_mcp.project.root import create_scratch, find_root, scratch_root
-from lean_mcp.project.sandbox import choose_sandbox
 from lean_mcp.project.setups import Setups
-from lean_mcp.project.snapshot import Snapshot
-from lean_mcp.project.supervisor import Launch
 from lean_mcp.project.toolchain import Progress, Toolchain, find_toolchain, pin_files, read_pin
 from lean_mcp.settings import Settings
+from lean_mcp.system import posix, process_folders
+from lean_mcp.system.locks import lock_for, locked
+from lean_mcp.system.process import Child
+from lean_mcp.system.sandbox import choose_sandbox
+from lean_mcp.system.stamps import Stamps
+from lean_mcp.system.supervisor import Launch
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def _file_errors(root: Path) -> Iterator[None]:
 class Project:
     _layout: Layout
     _setups: Setups
-    _configuration: Snapshot
+    _configuration: Stamps
 
     def __init__(
         self, settings: Settings, root: Path, pin: str | None, toolchain: Toolchain
@@ -69,7 +69,7 @@ class Project:
         with _file_errors(root):
             if root == scratch_root(settings):
                 create_scratch(root)
-            records.sweep(settings.cache_dir)
+            process_folders.sweep(settings.cache_dir)
             pin = read_pin(root)
             toolchain = await find_toolchain(pin, settings.cache_dir, progress)
         project = cls(settings, root, pin, toolchain)
@@ -225,14 +225,14 @@ class Project:
                 )
             files = [self.root / name for name in (*LAKEFILES, MANIFEST, OVERRIDES)]
             files += pin_files(self.root)
-            before = Snapshot(files)
+            before = Stamps(files)
             layout = await self._lake.load(progress)
             if before.current():
                 break
         in_place = [package.folder for package in layout.packages if package.checkout is None]
         files += [folder / name for folder in in_place for name in LAKEFILES]
         files += [p.checkout / ".git" / "HEAD" for p in layout.packages if p.checkout]
-        self._configuration = Snapshot(files)
+        self._configuration = Stamps(files)
         self._survey(layout.packages)
         self._layout = layout
         self._setups = Setups(self._lake, layout)

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from lean_mcp.project import mathlib
 from lean_mcp.project.header import Header, Import, module_files, module_name
-from lean_mcp.project.lake import Answer, Lake, Setup
+from lean_mcp.project.lake import Lake, LakeAnswer, Setup
 from lean_mcp.project.lakefile import Options
 from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import LAKEFILES
-from lean_mcp.project.snapshot import Snapshot, signature
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.system.stamps import Stamps, signature
 
 NO_MODULE = "_stdin"
 _MAX_ANSWERS = 512
@@ -39,10 +39,10 @@ class Question:
 class _Known:
     module: str
     options: Options
-    answer: Answer
+    answer: LakeAnswer
     stamp: str
-    sources: Snapshot
-    outputs: Snapshot
+    sources: Stamps
+    outputs: Stamps
 
 
 class Setups:
@@ -85,7 +85,7 @@ class Setups:
         while True:
             start = time.time_ns()
             answer = await self._lake.setup_file(layout, question.path, question.imports, progress)
-            sources = Snapshot(self._editable_sources(answer))
+            sources = Stamps(self._editable_sources(answer))
             # Lake may have read a source just before it was saved again.
             if not sources.changed_between(start, time.time_ns()):
                 break
@@ -106,7 +106,7 @@ class Setups:
             answer.model_copy(update={"importArts": {}}),
             hashlib.sha256(evidence.encode()).hexdigest()[:20],
             sources,
-            Snapshot([*oleans, *libraries, *self._lake.other_inputs(layout, answer)]),
+            Stamps([*oleans, *libraries, *self._lake.other_inputs(layout, answer)]),
         )
         self._known.pop(question.key, None)
         self._known[question.key] = known
@@ -124,7 +124,7 @@ class Setups:
             known.stamp,
         )
 
-    def _editable_sources(self, answer: Answer) -> Iterator[Path]:
+    def _editable_sources(self, answer: LakeAnswer) -> Iterator[Path]:
         """A clone of Mathlib and its packages are left out: they are downloaded, never built."""
         layout = self._layout
         downloaded = mathlib.packages_of(layout.root, layout.packages)
@@ -154,7 +154,7 @@ class Setups:
             raise ImportsFailed([ImportFailure(None, 1, 1, error) for error in errors])
 
 
-def _artifacts(answer: Answer) -> Iterator[str]:
+def _artifacts(answer: LakeAnswer) -> Iterator[str]:
     for groups in answer.importArts.values():
         for group in groups:
             yield from [group] if isinstance(group, str) else group

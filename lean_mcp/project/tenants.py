@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lakefile import Options
-from lean_mcp.project.manifest import Entry, write_manifest
+from lean_mcp.project.manifest import ManifestEntry, write_manifest
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import read_pin
 
@@ -31,7 +31,7 @@ def create_tenant(served: Project, name: str, options: Options | None = None) ->
     entries = [package.in_place() for package in layout.packages]
     lakefile = ['name = "leanMcpTenant"']
     if layout.lakefile and not served.scratch:
-        entries.append(Entry(name=layout.lakefile.name, type="path", dir=str(served.root)))
+        entries.append(ManifestEntry(name=layout.lakefile.name, type="path", dir=str(served.root)))
         chosen = (layout.lakefile.build_options({}, None) if options is None else options).items()
         tables = (f"{{name = {_toml(key)}, value = {_toml(value)}}}" for key, value in chosen)
         lakefile.append(f"leanOptions = [{', '.join(tables)}]")

@@ -10,10 +10,11 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import conda, elan
+from lean_mcp.project import elan
 from lean_mcp.project.manifest import lakefile_in
-from lean_mcp.project.process import Finished, run
-from lean_mcp.project.supervisor import Launch
+from lean_mcp.system import conda
+from lean_mcp.system.process import Finished, run
+from lean_mcp.system.supervisor import Launch
 
 Progress = Callable[[str], None]
 

@@ -1,9 +1,9 @@
 """The Python API. Import its names from `lean_mcp`."""
 
 from lean_mcp.api.compile import Report as Report
-from lean_mcp.api.rows import Result as Result
-from lean_mcp.api.tactics import Attempt as Attempt
+from lean_mcp.api.try_tactics import Attempt as Attempt
 from lean_mcp.errors import LeanMcpError as LeanMcpError
+from lean_mcp.problems.rows import Result as Result
 from lean_mcp.sdk.asynchronous import AsyncLean as AsyncLean
 from lean_mcp.sdk.blocking import Lean as Lean
 from lean_mcp.sdk.reward import Reward as Reward

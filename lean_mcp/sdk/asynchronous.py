@@ -13,23 +13,23 @@ from pydantic import ValidationError
 
 from lean_mcp import sets
 from lean_mcp.api.compile import Report, compile_file
-from lean_mcp.api.rows import Result
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import DEFAULT_LIMIT, Kind, search
-from lean_mcp.api.tactics import Attempt, Unreached, try_tactics
+from lean_mcp.api.try_tactics import Attempt, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.batch.in_memory import judge_all
 from lean_mcp.batch.lanes import settings_for
-from lean_mcp.cli.options import load_settings
+from lean_mcp.config import load_settings
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import machine
+from lean_mcp.problems.rows import Result
+from lean_mcp.reports.traces import require_accepted, traced_theorems
 from lean_mcp.search.hits import Results
 from lean_mcp.sets import BadRow, Task
 from lean_mcp.sets.attempts import whole_file, with_sorry
-from lean_mcp.sets.judging import judge_all
+from lean_mcp.sets.fields import explain
 from lean_mcp.sets.reading import as_lean_mcp_error
-from lean_mcp.sets.rows import explain
-from lean_mcp.sets.traces import require_accepted, traced_theorems
 from lean_mcp.settings import Settings
+from lean_mcp.system import machine
 
 StrPath = str | os.PathLike[str]
 

@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from lean_mcp.api.rows import Result
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.rows import Result
 from lean_mcp.sdk.asynchronous import StrPath
 from lean_mcp.sdk.blocking import shared
-from lean_mcp.sets.rows import PROBLEM_FIELDS, said
+from lean_mcp.sets.fields import PROBLEM_FIELDS, said
 
 Completion = str | Sequence[Mapping[str, Any]]
 Problem = str | Mapping[str, Any]

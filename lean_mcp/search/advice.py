@@ -14,12 +14,12 @@ from rapidfuzz.distance import OSA
 
 from lean_mcp.engine.source import Source
 from lean_mcp.project.header import module_files
-from lean_mcp.search.catalog import Catalog
 from lean_mcp.search.hits import Hit
+from lean_mcp.search.index.catalog import Catalog
+from lean_mcp.search.lean_environments import LeanEnvironment
 from lean_mcp.search.modules import module_of
-from lean_mcp.search.names import Match, Tier, rank_few, rank_names
-from lean_mcp.search.reach import Holdings
-from lean_mcp.search.scope import Scope
+from lean_mcp.search.rank.names import NameMatch, Tier, rank_few, rank_names
+from lean_mcp.search.search_scope import SearchState
 from lean_mcp.search.unknown import Unknown
 from lean_mcp.search.words import words
 
@@ -38,12 +38,12 @@ _NEVER_MEANT = re.compile(r"(?:^|\.)(?:[Hh][A-Z][a-z]*|(?:«|term|tactic|inst)[^
 
 
 class Advisor:
-    def __init__(self, holdings: Holdings) -> None:
-        self._project = holdings.project
-        self._names = holdings.names
-        self._scopes = holdings.scopes
-        self._readable = holdings.readable
-        self._known: LRUCache[Hashable, list[tuple[Match, str]]] = LRUCache(1024)
+    def __init__(self, state: SearchState) -> None:
+        self._project = state.project
+        self._names = state.names
+        self._scopes = state.scopes
+        self._readable = state.readable
+        self._known: LRUCache[Hashable, list[tuple[NameMatch, str]]] = LRUCache(1024)
 
     async def advise(
         self, source: Source, lines: Mapping[Unknown, int]
@@ -61,7 +61,7 @@ class Advisor:
         }
 
     async def _declarations(
-        self, catalog: Catalog, scope: Scope, name: str, line: int
+        self, catalog: Catalog, scope: LeanEnvironment, name: str, line: int
     ) -> tuple[str, ...]:
         path = scope.source.path
         home = module_of(self._project, path) if path else None
@@ -78,7 +78,7 @@ class Advisor:
             found = found[:1]
         return tuple(dict.fromkeys(text for _, text in found))[:_SHOWN]
 
-    def _tactics(self, catalog: Catalog, scope: Scope, word: str) -> tuple[str, ...]:
+    def _tactics(self, catalog: Catalog, scope: LeanEnvironment, word: str) -> tuple[str, ...]:
         homes: dict[str, str] = {}
         for shelf in catalog.shelves:
             for tactic, module in shelf.tactics.items():
@@ -94,7 +94,7 @@ class Advisor:
             if self._still_there(scope, homes[tactic], tactic)
         )
 
-    def _still_there(self, scope: Scope, module: str, name: str) -> bool:
+    def _still_there(self, scope: LeanEnvironment, module: str, name: str) -> bool:
         """The build of an own module that is not imported may be older than its source."""
         if module in scope.modules:
             return True
@@ -103,7 +103,7 @@ class Advisor:
         return not self._project.owns(path) or name.rpartition(".")[2] in self._readable(path)
 
 
-def _likely(name: str, matches: list[Match], slack: float = 0) -> list[Match]:
+def _likely(name: str, matches: list[NameMatch], slack: float = 0) -> list[NameMatch]:
     worst = Tier.RESPELLED if _SHORT_OR_LOCAL.fullmatch(name) else Tier.PARTIAL
     good = [
         match
@@ -114,7 +114,7 @@ def _likely(name: str, matches: list[Match], slack: float = 0) -> list[Match]:
     return [match for match in good if match.cost <= good[0].cost + _SPREAD][:_SHOWN]
 
 
-def _candidates(catalog: Catalog, name: str) -> list[Match]:
+def _candidates(catalog: Catalog, name: str) -> list[NameMatch]:
     matches = rank_names(catalog, name, 2 * _SHOWN)
     if name.isalpha() and name.islower():  # The compiler has a use for most plain words.
         matches = [match for match in matches if not match.name.startswith("Lean.")]
@@ -134,8 +134,8 @@ def _in_scope(hit: Hit) -> str:
 
 
 async def _from_libraries(
-    catalog: Catalog, scope: Scope, home: str | None, name: str
-) -> list[tuple[Match, str]]:
+    catalog: Catalog, scope: LeanEnvironment, home: str | None, name: str
+) -> list[tuple[NameMatch, str]]:
     """`home` is the file's own module, whose last build may be in the index."""
     matches = _candidates(catalog, name)
     seen = await scope.describe([match.name for match in matches])
@@ -152,7 +152,7 @@ async def _from_libraries(
     return found
 
 
-async def _from_file(scope: Scope, name: str, line: int) -> list[tuple[Match, str]]:
+async def _from_file(scope: LeanEnvironment, name: str, line: int) -> list[tuple[NameMatch, str]]:
     names = (await scope.call("ownNames", {"before": line, "asIs": True}))["names"]
     matches = [match for match in _likely(name, rank_few(names, name)) if match.tier != Tier.EXACT]
     if not matches:

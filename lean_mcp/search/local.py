@@ -15,17 +15,17 @@ from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.advice import Advisor
-from lean_mcp.search.catalog import Catalog
-from lean_mcp.search.embedding import Embedder
 from lean_mcp.search.hits import Hit, Query, Results
-from lean_mcp.search.meaning import rank_meanings
+from lean_mcp.search.index.catalog import Catalog
+from lean_mcp.search.lean_environments import LeanEnvironment
 from lean_mcp.search.modules import module_of
-from lean_mcp.search.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.patterns import BadPattern, find_by_type
-from lean_mcp.search.reach import Holdings, Reach
+from lean_mcp.search.rank.embedding import Embedder
+from lean_mcp.search.rank.meaning import rank_meanings
+from lean_mcp.search.rank.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.ripgrep import find_ripgrep
-from lean_mcp.search.scope import Scope
-from lean_mcp.search.text import Occurrence, files_with, occurrences
+from lean_mcp.search.search_scope import SearchScope, SearchState
+from lean_mcp.search.text_search import Occurrence, files_with, occurrences
 
 _PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
 _PROSE = re.compile(r"[$\\]|\b[A-Za-z]{3,} [A-Za-z]{2,}\b")
@@ -34,18 +34,18 @@ _SPARE = 5
 
 
 class LocalSearch:
-    def __init__(self, holdings: Holdings, tasks: TaskGroup) -> None:
-        self._project = holdings.project
-        self._holdings = holdings
-        self._embedder = Embedder(holdings.project.settings, tasks)
-        self.advisor = Advisor(self._holdings)
+    def __init__(self, state: SearchState, tasks: TaskGroup) -> None:
+        self._project = state.project
+        self._state = state
+        self._embedder = Embedder(state.project.settings, tasks)
+        self.advisor = Advisor(self._state)
 
     async def prepare(self) -> None:
-        await self._holdings.names.catalog(None)
-        self._holdings.index.refresh()
+        await self._state.names.catalog(None)
+        self._state.index.refresh()
 
-    def reach(self, query: Query) -> Reach:
-        return Reach(self._holdings, query.timeout)
+    def reach(self, query: Query) -> SearchScope:
+        return SearchScope(self._state, query.timeout)
 
     async def search(
         self, kind: Literal["auto", "name", "type", "meaning", "text"], query: Query
@@ -70,18 +70,18 @@ class LocalSearch:
 
     async def known(self, names: Sequence[str], timeout: float | None) -> dict[str, Hit]:
         """Those of `names` that the project's libraries and built modules declare."""
-        return await Reach(self._holdings, timeout).describe(names)
+        return await SearchScope(self._state, timeout).describe(names)
 
     async def declaring(self, name: str, timeout: float | None) -> Source | None:
         """A text in which this full name is declared or imported."""
-        reach = Reach(self._holdings, timeout)
+        reach = SearchScope(self._state, timeout)
         await reach.add_loose(reach.worth_elaborating(name))
         for scope in await reach.everything():
             if await scope.describe([name]):
                 return scope.source
         return None
 
-    async def _auto_words(self, reach: Reach, catalog: Catalog, query: Query) -> Results:
+    async def _auto_words(self, reach: SearchScope, catalog: Catalog, query: Query) -> Results:
         named, tier = await self._name(reach, catalog, query)
         if tier <= Tier.WORDS:
             return named
@@ -91,7 +91,7 @@ class LocalSearch:
         return _fused(query, reach, *([named] if tier == Tier.CLOSE else []), meant)
 
     async def _auto_formula(
-        self, reach: Reach, catalog: Catalog, query: Query, patterned: bool
+        self, reach: SearchScope, catalog: Catalog, query: Query, patterned: bool
     ) -> Results:
         """The first of these that finds anything: a pattern, source text, a meaning."""
         prose = bool(_PROSE.search(query.text))
@@ -118,7 +118,9 @@ class LocalSearch:
             return _fused(query, reach)
         return await self._meaning(reach, catalog, query)
 
-    async def _name(self, reach: Reach, catalog: Catalog, query: Query) -> tuple[Results, Tier]:
+    async def _name(
+        self, reach: SearchScope, catalog: Catalog, query: Query
+    ) -> tuple[Results, Tier]:
         matches = rank_names(catalog, query.text, query.limit + _SPARE)
         names = [match.name for match in matches]
         tier = matches[0].tier if matches else Tier.PARTIAL
@@ -132,17 +134,17 @@ class LocalSearch:
         more = results.more or len(hits) > query.limit
         return Results(hits[: query.limit], more, tuple(reach.notes)), tier
 
-    async def _type(self, reach: Reach, catalog: Catalog, query: Query) -> Results:
+    async def _type(self, reach: SearchScope, catalog: Catalog, query: Query) -> Results:
         names = await find_by_type(reach, catalog, query.text, query.limit + 1)
         return await _confirmed(reach, names, query.limit)
 
-    async def _meaning(self, reach: Reach, catalog: Catalog, query: Query) -> Results:
+    async def _meaning(self, reach: SearchScope, catalog: Catalog, query: Query) -> Results:
         if (model := await self._embedder.model()) is None:
             reach.notes.append(f"Ranked by words alone: {self._embedder.absence}.")
         names = rank_meanings(catalog, query.text, model, query.limit + _SPARE)
         return await _confirmed(reach, names, query.limit)
 
-    async def _text_if_possible(self, reach: Reach, query: Query) -> Results:
+    async def _text_if_possible(self, reach: SearchScope, query: Query) -> Results:
         try:
             return await self._text(query)
         except LeanMcpError as error:
@@ -151,7 +153,7 @@ class LocalSearch:
 
     async def _text(self, query: Query) -> Results:
         project, reach = self._project, self.reach(query)
-        ripgrep = await find_ripgrep(project.settings.cache_dir, self._holdings.progress)
+        ripgrep = await find_ripgrep(project.settings.cache_dir, self._state.progress)
         folders = list(dict.fromkeys([project.root, *project.source_dirs]))
         paths = await files_with(ripgrep, query.text, folders)
         first = [query.file.path] if query.file and query.file.path else []
@@ -163,7 +165,7 @@ class LocalSearch:
         imported = None
         if query.file and around:
             with suppress(ImportsFailed):
-                imported = (await self._holdings.scopes.imports(query.file, query.timeout)).modules
+                imported = (await self._state.scopes.imports(query.file, query.timeout)).modules
         hits = []
         files = {p: (module_of(project, p), project.display(p)) for p in {x.path for x in shown}}
         for place in shown:
@@ -174,7 +176,9 @@ class LocalSearch:
             hits.append(replace(hit, path=path, line=place.line, text=place.text))
         return Results(tuple(hits), len(found) > len(shown))
 
-    def _importable_first(self, scopes: Sequence[Scope], paths: list[Path]) -> Iterator[Path]:
+    def _importable_first(
+        self, scopes: Sequence[LeanEnvironment], paths: list[Path]
+    ) -> Iterator[Path]:
         """A dependency's tests and unbuilt modules go last, and otherwise the order stays."""
         later = []
         for path in paths:
@@ -186,11 +190,11 @@ class LocalSearch:
         yield from later
 
     async def _declarations_around(
-        self, reach: Reach, places: Sequence[Occurrence]
+        self, reach: SearchScope, places: Sequence[Occurrence]
     ) -> dict[Occurrence, Hit | None]:
         if not places:
             return {}
-        surveyed = self._holdings.surveyed()
+        surveyed = self._state.surveyed()
         paths = list(dict.fromkeys(place.path for place in places))
         await reach.add_loose([p for p in paths if surveyed.mostly_built and p in surveyed.loose])
         modules = {path: module_of(self._project, path) or "" for path in paths}
@@ -213,14 +217,14 @@ class LocalSearch:
 
     def _occurrences(self, paths: Iterable[Path], wanted: str) -> Iterator[Occurrence]:
         for path in paths:
-            yield from occurrences(path, self._holdings.readable(path), wanted)
+            yield from occurrences(path, self._state.readable(path), wanted)
 
 
 def _without_holes(pattern: str) -> str:
     return pattern.replace("?", "")
 
 
-async def _confirmed(reach: Reach, names: Sequence[str], limit: int) -> Results:
+async def _confirmed(reach: SearchScope, names: Sequence[str], limit: int) -> Results:
     """The first `limit` names that Lean knows. Printing a signature is the costly part."""
     left = list(dict.fromkeys(names))
     hits: list[Hit] = []
@@ -237,7 +241,7 @@ def _unique(hits: Iterator[Hit]) -> tuple[Hit, ...]:
     return tuple(unique.values())
 
 
-def _fused(query: Query, reach: Reach, *rankings: Results) -> Results:
+def _fused(query: Query, reach: SearchScope, *rankings: Results) -> Results:
     """Takes a hit from each ranking in turn."""
     turns = chain.from_iterable(zip_longest(*(ranking.hits for ranking in rankings)))
     hits = _unique(hit for hit in turns if hit)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.search.catalog import Catalog, Entry
-from lean_mcp.search.names import Tier, rank_names
-from lean_mcp.search.reach import Reach
-from lean_mcp.search.scope import Scope
-from lean_mcp.search.shelf import Rows, Scores, Shelf
+from lean_mcp.search.index.catalog import Catalog, CatalogEntry
+from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores
+from lean_mcp.search.lean_environments import LeanEnvironment
+from lean_mcp.search.rank.names import Tier, rank_names
+from lean_mcp.search.search_scope import SearchScope
 from lean_mcp.search.unknown import quoted_name
 
 _FIRST_BATCH = 200
@@ -32,7 +32,7 @@ class BadPattern(LeanMcpError):
         self.corrected = corrected
 
 
-async def find_by_type(reach: Reach, catalog: Catalog, query: str, limit: int) -> list[str]:
+async def find_by_type(reach: SearchScope, catalog: Catalog, query: str, limit: int) -> list[str]:
     """Each declaration is tested in the nearest scope that has it and understands the query."""
     query = query.removeprefix("#find ")
     scopes = _readers(await reach.everything())
@@ -44,7 +44,7 @@ async def find_by_type(reach: Reach, catalog: Catalog, query: str, limit: int) -
     reading = next(filter(_usable, readings))
     imports = {scope.source: scope.modules for scope in await reach.everything() if scope.modules}
 
-    def reader(entry: Entry) -> int:
+    def reader(entry: CatalogEntry) -> int:
         live = any(entry.shelf is scope.shelf for scope in scopes)
         for number, scope in enumerate(able):
             if entry.shelf is scope.shelf if live else entry.module in imports[scope.source]:
@@ -70,7 +70,7 @@ async def find_by_type(reach: Reach, catalog: Catalog, query: str, limit: int) -
         count *= 8
 
 
-def _readers(scopes: list[Scope]) -> list[Scope]:
+def _readers(scopes: list[LeanEnvironment]) -> list[LeanEnvironment]:
     """A file is read once, with its own declarations. Its imports alone would elaborate it too."""
     return [scope for scope in scopes if scope.shelf is not None or scope.source.path is None]
 
@@ -79,7 +79,9 @@ def _usable(reading: dict[str, Any]) -> bool:
     return bool(reading.get("constants") or reading.get("texts"))
 
 
-def _candidates(catalog: Catalog, shelf: Shelf, reading: dict[str, Any]) -> tuple[Rows, Scores]:
+def _candidates(
+    catalog: Catalog, shelf: LibraryIndex, reading: dict[str, Any]
+) -> tuple[Rows, Scores]:
     constants = set(reading["constants"])
     count = np.zeros(len(shelf), np.int16)
     for constant in constants:
@@ -92,7 +94,7 @@ def _candidates(catalog: Catalog, shelf: Shelf, reading: dict[str, Any]) -> tupl
 
 
 async def _repair(
-    scope: Scope, catalog: Catalog, query: str, reading: dict[str, Any]
+    scope: LeanEnvironment, catalog: Catalog, query: str, reading: dict[str, Any]
 ) -> str | None:
     """Mends one fault after another, until Lean accepts the query."""
     pending = list(_mended(catalog, query, reading))

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from lean_mcp.project import conda
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.system import conda
 
 
 async def find_ripgrep(cache_dir: Path, progress: Progress) -> Path:

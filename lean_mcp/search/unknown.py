@@ -7,7 +7,7 @@ has no name, so an unknown tactic goes by its wording. A miss costs only a hint.
 import re
 from typing import NamedTuple
 
-from lean_mcp.engine.report import Diagnostic
+from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source
 
 _NAMED = ("lean.unknownIdentifier", "lean.invalidField")

@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 import orjson
 
-from lean_mcp.search.text import files_with
+from lean_mcp.search.text_search import files_with
 
 
 async def built_usages(

@@ -1,1 +1,1 @@
-"""MCP tools and the text of their replies."""
+"""The MCP server, on every transport."""

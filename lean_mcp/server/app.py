@@ -9,9 +9,24 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from lean_mcp import __version__
-from lean_mcp.server import files, lookup, notes, plan, problems, prompts, proving, search
+from lean_mcp.server import prompts
 from lean_mcp.server.calls import Calls
-from lean_mcp.server.text import clip
+from lean_mcp.server.replies.fitting import clip
+from lean_mcp.server.tools import (
+    lean_compile,
+    lean_edit,
+    lean_goals,
+    lean_legality,
+    lean_lookup,
+    lean_notes,
+    lean_plan,
+    lean_problem,
+    lean_run,
+    lean_search,
+    lean_submit,
+    lean_try,
+)
+from lean_mcp.server.tools.tool import Tool
 
 INSTRUCTIONS = """\
 Prove Lean 4 theorems. 1) lean_problem locks a statement and gives a file and its goals. \
@@ -26,11 +41,21 @@ For a long proof, lean_plan keeps a graph of lemmas: sketch a goal from new sorr
 each by itself, and it assembles and submits the file (SOLVED). Save lessons with lean_notes: \
 lean_problem with the name alone brings back the notes, the plan and the file's state."""
 
-TOOLS = {
-    tool.name: tool
-    for group in (files, proving, search, lookup, problems, plan, notes)
-    for tool in group.TOOLS
-}
+_TOOLS: list[Tool[Any]] = [
+    lean_compile.TOOL,
+    lean_edit.TOOL,
+    lean_run.TOOL,
+    lean_goals.TOOL,
+    lean_try.TOOL,
+    lean_search.TOOL,
+    lean_lookup.TOOL,
+    lean_problem.TOOL,
+    lean_legality.TOOL,
+    lean_submit.TOOL,
+    lean_plan.TOOL,
+    lean_notes.TOOL,
+]
+TOOLS = {tool.name: tool for tool in _TOOLS}
 
 _HARD_LIMIT_BYTES = 9900
 

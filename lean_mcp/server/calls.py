@@ -17,10 +17,11 @@ import anyio
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import KEPT_SECONDS
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.server.files import Compile, Edit
 from lean_mcp.server.jobs import Job, Reply
 from lean_mcp.server.stats import Stats
-from lean_mcp.server.tool import Arguments, Tool
+from lean_mcp.server.tools.lean_compile import CompileArguments
+from lean_mcp.server.tools.lean_edit import EditArguments
+from lean_mcp.server.tools.tool import Arguments, Tool
 
 __all__ = ["Calls", "Notify", "Reply"]
 
@@ -89,7 +90,9 @@ class Calls:
             return Reply(str(error), is_error=True)
         started = anyio.current_time()
         self._expire()
-        edits = self._edits(arguments.path, agent) if isinstance(arguments, Compile) else []
+        edits = (
+            self._edits(arguments.path, agent) if isinstance(arguments, CompileArguments) else []
+        )
         unwritten = [edit for edit in edits if not edit.written and not edit.overtaken]
         for edit in unwritten:
             try:
@@ -169,7 +172,7 @@ class Calls:
         free = {"timeout", "path"}
         if job.arguments.model_dump(exclude=free) != arguments.model_dump(exclude=free):
             return False
-        return not isinstance(arguments, Edit) or job.edits(arguments.path)
+        return not isinstance(arguments, EditArguments) or job.edits(arguments.path)
 
     def _edits(self, path: str, agent: Hashable) -> list[Job]:
         """The agent's edits of a file that no request is waiting for."""

@@ -19,16 +19,16 @@ import anyio
 from lean_mcp.api.compile import compile_file, partial, unfinished
 from lean_mcp.api.workspace import Conflict, Workspace, on_disk
 from lean_mcp.engine.activity import ACTIVITY, Activity, Write
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.root import find_root
-from lean_mcp.project.snapshot import signature
-from lean_mcp.server.files import Edit
-from lean_mcp.server.reports import report_text
+from lean_mcp.server.replies.fitting import MAX_BYTES, clip, size
+from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.stats import Stats
-from lean_mcp.server.text import MAX_BYTES, clip, size
-from lean_mcp.server.tool import Arguments, Tool
+from lean_mcp.server.tools.lean_edit import EditArguments
+from lean_mcp.server.tools.tool import Arguments, Tool
+from lean_mcp.system.stamps import signature
 
 _BUILD_INPUTS = (".lean", "lakefile.toml", "lake-manifest.json", "lean-toolchain")
 
@@ -67,7 +67,7 @@ class Job:
     ) -> None:
         """Starts the work. `changes` counts the calls that have changed each problem."""
         self.tool, self.arguments, self.agent = tool, arguments, agent
-        self.edit = arguments if isinstance(arguments, Edit) else None
+        self.edit = arguments if isinstance(arguments, EditArguments) else None
         self.written: dict[Path, Write] = {}
         self.waiting = 0
         """How many requests are waiting for it."""

@@ -1,4 +1,4 @@
-"""The MCP prompts. Their texts are in `api/prompts.py`."""
+"""The MCP prompts. Their texts are in `prompt_texts.py`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 
-from lean_mcp.api import prompts
+from lean_mcp.server import prompt_texts
 
 
 @dataclass(frozen=True)
@@ -21,23 +21,23 @@ class _Prompt:
 _PROBLEM = {"problem": "The name given to lean_problem"}
 _PROMPTS = {
     "prove": _Prompt(
-        prompts.prove,
+        prompt_texts.prove,
         "Prove a problem, until the judge accepts it",
         {"problem": "A locked problem's name, a file or a statement"},
     ),
     "formalize": _Prompt(
-        prompts.formalize,
+        prompt_texts.formalize,
         "State an informal problem in Lean, and check the statement against the text",
         {"text": "The problem in words"},
     ),
     "review_sketch": _Prompt(
-        prompts.review_sketch,
+        prompt_texts.review_sketch,
         "Find the lemmas of a plan that are false or no easier than their goal",
         _PROBLEM,
         {"goal": "Only this goal's sketches"},
     ),
     "reflect": _Prompt(
-        prompts.reflect,
+        prompt_texts.reflect,
         "Turn a failed attempt into notes for the next one",
         _PROBLEM,
         {"transcript": "The attempt, if it is not this conversation"},

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from lean_mcp.api.outline import Declaration, declarations
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Command, Diagnostic
+from lean_mcp.engine.results import CommandResult, Diagnostic
 from lean_mcp.engine.source import Source
 from lean_mcp.project.header import name_parts
 from lean_mcp.sets.task import BadRow, Task
@@ -52,7 +52,7 @@ class _Survey:
         self._answers = [end - len(_PROBE) for end in ends]
         self._lines = [0, *accumulate(len(line) + 1 for line in self.data.split(b"\n"))]
         self._edits: list[_Edit] = []
-        self.unfinished: list[tuple[Command, Declaration]] = []
+        self.unfinished: list[tuple[CommandResult, Declaration]] = []
         self.error: Diagnostic | None = None
         """The first. No statement that includes it can be locked."""
 
@@ -62,7 +62,7 @@ class _Survey:
         reply = await (await ws.engine()).call("check", source)
         declared = await declarations(ws, source)
         left = set(self._answers)
-        for command in map(Command.read, reply["commands"]):
+        for command in map(CommandResult.read, reply["commands"]):
             start = self._lines[command.line - 1]
             found = next((d for d in declared if d.head >= start and d.name == command.name), None)
             errors = (note for note in command.diagnostics if note.severity == "error")
@@ -72,7 +72,7 @@ class _Survey:
                 left -= set(self._name_answers(command, found))
         self._edits += [_Edit(at, at + len(_PROBE), _IN_COMMENT) for at in left]
 
-    def _name_answers(self, command: Command, declaration: Declaration) -> Iterator[int]:
+    def _name_answers(self, command: CommandResult, declaration: Declaration) -> Iterator[int]:
         goals = {}
         for hole in command.holes:
             start, stop = self._lines[hole.line - 1 : hole.line + 1]
@@ -101,7 +101,7 @@ class _Survey:
             done = edit.stop
         return b"".join([*pieces, self.data[done:stop]]).decode()
 
-    def docstring(self, command: Command, declaration: Declaration) -> str:
+    def docstring(self, command: CommandResult, declaration: Declaration) -> str:
         above = self.data[self._lines[command.line - 1] : declaration.head]
         found = _DOCSTRING.search(above.replace(_PROBE, _IN_COMMENT).decode())
         return found[1].strip() if found else ""

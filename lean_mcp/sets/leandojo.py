@@ -19,7 +19,7 @@ from lean_mcp.sets.task import Task
 _PACKAGE_FOLDERS = ((".lake", "packages"), ("lake-packages",))
 
 
-class Library:
+class DojoLibrary:
     """Keeps the outlines of the files that it has read."""
 
     def __init__(self, ws: Workspace) -> None:

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from lean_mcp.api.locking import describe
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import normalise
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.statements import describe
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.sets import conjectures, putnam
-from lean_mcp.sets.leandojo import Library
-from lean_mcp.sets.records import records, row_files
-from lean_mcp.sets.rows import Row, id_of
+from lean_mcp.sets.fields import RowFields, id_of
+from lean_mcp.sets.leandojo import DojoLibrary
+from lean_mcp.sets.row_files import records, row_files
 from lean_mcp.sets.task import BadRow, Task
 
 
@@ -59,10 +59,10 @@ async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
 
 async def from_row(ws: Workspace, value: object, default_id: str = "") -> Task:
     """Raises `LeanMcpError`."""
-    row = Row.parse(value)
+    row = RowFields.parse(value)
     with as_lean_mcp_error():
         if row.file_path and row.full_name and not (row.statement or row.formal_statement):
-            task = await (await ws.service(Library)).task(row.file_path, row.full_name)
+            task = await (await ws.service(DojoLibrary)).task(row.file_path, row.full_name)
             named = row.model_copy(update={"statement": task.statement, "targets": task.targets})
             return replace(named.task(default_id), context=task.context)
         task = row.task(default_id)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, TextIO
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.sets.rows import ATTEMPT_FIELDS, FIELDS, STATEMENT_FIELDS, id_of
+from lean_mcp.sets.fields import ATTEMPT_FIELDS, FIELDS, STATEMENT_FIELDS, id_of
 from lean_mcp.sets.task import BadRow, Record
 
 _DELIMITERS = ",\t;|"

@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lean_mcp.api.rows import Result, Row
 from lean_mcp.batch.output import Output
-from lean_mcp.batch.spool import Spool
+from lean_mcp.batch.row_store import RowStore
 from lean_mcp.batch.summary import pass_at
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.rows import Result, Row
 from lean_mcp.project.header import Header, Import
 
 
 def spooled(statements):
-    spool = Spool()
+    spool = RowStore()
     for number, statement in enumerate(statements):
         if new := spool.add(f"id{statement}", Row(str(statement), f"code {number}")):
             spool.set_header(new, Header(False, (Import(f"M{statement % 2}"),)))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from lean_mcp.cli.demo import Agent
+from lean_mcp.cli.demo import DemoAgent
 from lean_mcp.errors import LeanMcpError
 from tests.agent import make_project
 
@@ -64,4 +64,4 @@ def test_the_demo_runs_from_the_checkout_and_the_wheel_and_leaves_nothing(tmp_pa
 @pytest.mark.anyio
 async def test_an_unexpected_reply_ends_the_demo(lean):
     with pytest.raises(LeanMcpError, match="should have answered PASS"):
-        await Agent(lean.client).call("PASS", "lean_run", code="example : False := trivial")
+        await DemoAgent(lean.client).call("PASS", "lean_run", code="example : False := trivial")

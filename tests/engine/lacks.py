@@ -18,7 +18,7 @@ LACKS = {
     "test_errors_that_were_there_are_mentioned": _DETAIL,
     "test_nor_has_any_other_line_that_lean_passes_over": _DETAIL,
     "pasted[def d : Nat := sorry * 3": _DETAIL,
-    "test_plan_lift.py": _DETAIL,
+    "test_lean_plan_lift.py": _DETAIL,
     "test_a_later_endless_proof_does_not_hold_it_up": _WHOLE,
     "test_a_broken_or_endless_file_is_named_and_the_rest_is_searched": _WHOLE,
     "nothing_else_is[theorem t : 0 < 1 -:= by\\n  repeat sleep 20]": _WHOLE,

@@ -21,7 +21,13 @@ from tests.conftest import REPOSITORY
 from tests.faults import test_stale_state
 from tests.processes import gated, server, until, workers
 from tests.safeverify import test_cases
-from tests.server import test_compile, test_edit, test_goals, test_run, test_try
+from tests.server.tools import (
+    test_lean_compile,
+    test_lean_edit,
+    test_lean_goals,
+    test_lean_run,
+    test_lean_try,
+)
 from tools.soak.site import family, survivors
 
 pytestmark = pytest.mark.anyio
@@ -156,14 +162,14 @@ async def test_case(ws, folder):
     await test_cases.test_case(ws, folder)
 
 
-test_a_hidden_sorry = test_compile.test_a_hidden_sorry_is_found
-test_a_whole_reply = test_compile.test_one_reply_has_the_verdict_the_errors_and_each_goal
-test_a_kernel_error = test_compile.test_an_error_from_the_kernel_alone_fails
-test_exit = test_compile.test_exit_is_never_a_pass
-test_never_solved = test_try.test_never_solved
-test_each_tactic = test_try.test_each_tactic_has_its_own_outcome
-test_an_earlier_sorry = test_try.test_a_sorry_in_an_earlier_step_is_not_forgotten
-test_names_in_mutual = test_edit.test_declarations_are_found_by_full_name_and_inside_mutual
-test_a_files_context = test_run.test_a_files_context_ends_before_the_line
-test_a_broken_import = test_goals.test_a_broken_import_has_no_goals_to_deny
+test_a_hidden_sorry = test_lean_compile.test_a_hidden_sorry_is_found
+test_a_whole_reply = test_lean_compile.test_one_reply_has_the_verdict_the_errors_and_each_goal
+test_a_kernel_error = test_lean_compile.test_an_error_from_the_kernel_alone_fails
+test_exit = test_lean_compile.test_exit_is_never_a_pass
+test_never_solved = test_lean_try.test_never_solved
+test_each_tactic = test_lean_try.test_each_tactic_has_its_own_outcome
+test_an_earlier_sorry = test_lean_try.test_a_sorry_in_an_earlier_step_is_not_forgotten
+test_names_in_mutual = test_lean_edit.test_declarations_are_found_by_full_name_and_inside_mutual
+test_a_files_context = test_lean_run.test_a_files_context_ends_before_the_line
+test_a_broken_import = test_lean_goals.test_a_broken_import_has_no_goals_to_deny
 test_stale_imports = test_stale_state.test_a_change_to_an_import_reaches_files_snippets_and_axioms

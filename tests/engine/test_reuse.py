@@ -9,7 +9,7 @@ from lean_mcp.api.compile import compile_file
 from lean_mcp.api.goals import goals_at
 from lean_mcp.api.lookup import describe
 from lean_mcp.api.run import run_snippet
-from lean_mcp.api.tactics import try_tactics
+from lean_mcp.api.try_tactics import try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.settings import Settings
 from tools.differential import compare, disagreement, library_files

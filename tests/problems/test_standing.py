@@ -10,18 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from lean_mcp.api import locking, submit
-from lean_mcp.api.plan import recall
-from lean_mcp.api.problem import open_problem
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.cli import hook
-from lean_mcp.loop.report_data import read_project
-from lean_mcp.problems.identity import attach
-from lean_mcp.problems.store import Store, store_path
+from lean_mcp.plans.actions import recall
+from lean_mcp.problems import statements, submit
+from lean_mcp.problems.opening import open_problem
+from lean_mcp.reports.page_data import read_project
 from lean_mcp.settings import Settings
+from lean_mcp.store.database import Store, store_path
+from lean_mcp.store.identity import attach
 from tests.agent import make_project
-from tests.problems.frozen import thaw
-from tests.problems.test_store import locked
+from tests.store.frozen import thaw
+from tests.store.test_store import locked
 
 pytestmark = pytest.mark.anyio
 
@@ -176,15 +176,15 @@ async def test_a_fault_of_ours_is_no_verdict(ws, monkeypatch):
     async def dead(project, progress):
         return Path(shutil.which("false"))
 
-    monkeypatch.setattr("lean_mcp.problems.judges.build_judge", dead)
+    monkeypatch.setattr("lean_mcp.engine.judges.build_judge", dead)
     await open_problem(ws, "p", statement=CLAIM)
     with pytest.raises(submit.Unjudged, match="the judge"):
         await submit.submit(ws, await submit.prepare(ws, problem="p", code=PROVED))
 
     ((await ws.project()).root / "Lib/Slow.lean").write_text("initialize IO.sleep 1000000\n")
     slow = await submit.prepare(ws, problem="p", code=f"import Lib.Slow\n{PROVED}")
-    await locking.build_imports(ws, slow.code, None)
+    await statements.build_imports(ws, slow.code, None)
     monkeypatch.setitem(vars(ws.settings), "timeout", 1)
     with pytest.raises(submit.Unjudged, match="loading the imports"):
         await submit.submit(ws, slow)
-    assert (await locking.store_of(ws)).history("p")[2] == []
+    assert (await statements.store_of(ws)).history("p")[2] == []

@@ -6,7 +6,7 @@ import pytest
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.launcher import Launcher
-from lean_mcp.project.manifest import Entry, package_of
+from lean_mcp.project.manifest import ManifestEntry, package_of
 
 pytestmark = pytest.mark.anyio
 
@@ -149,7 +149,10 @@ async def test_a_fresh_clone_of_mathlib_is_not_compiled(bench):
 
 
 def test_only_an_older_lake_may_save_lakefiles_in_the_projects_own_checkouts(bench, real_toolchain):
-    entries = [Entry(name="dep", type="git"), Entry(name="far", type="path", dir="../far")]
+    entries = [
+        ManifestEntry(name="dep", type="git"),
+        ManifestEntry(name="far", type="path", dir="../far"),
+    ]
     packages = [package_of(entry, bench.root) for entry in entries]
     for package in packages:
         bench.write({"lakefile.lean": ""}, package.folder)

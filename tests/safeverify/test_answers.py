@@ -1,6 +1,6 @@
 import pytest
 
-from lean_mcp.api import locking
+from lean_mcp.problems import statements
 from safeverify.answers import literal_text
 from safeverify.problem import InvalidProblem
 
@@ -41,4 +41,4 @@ async def test_answer_sorry_is_never_locked_as_true(ws):
     syntax = 'syntax (name := Google.answer) "answer(" term ")" : term\n'
     meaning = "macro_rules | `(answer($_)) => `(True)\n"
     with pytest.raises(InvalidProblem, match=r"3: Lean reads answer\(sorry\) as True"):
-        await locking.lock(ws, f"{syntax}{meaning}theorem t : answer(sorry) ↔ 1 = 1 := sorry")
+        await statements.lock(ws, f"{syntax}{meaning}theorem t : answer(sorry) ↔ 1 = 1 := sorry")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from lean_mcp.api import locking
-from lean_mcp.api.submit import judge
-from safeverify.export import Export, Item
+from lean_mcp.problems import statements
+from lean_mcp.problems.submit import judge
 from safeverify.problem import InvalidProblem
+from safeverify.worker_export import Export, Item
 
 pytestmark = pytest.mark.anyio
 
@@ -27,11 +27,11 @@ async def test_case(ws, folder):
     statement = ws.accept(ws.read(folder / "problem.lean"))
     if case["verdict"] == "INVALID":
         with pytest.raises(InvalidProblem, match=case["reason"]):
-            await locking.lock(ws, statement)
+            await statements.lock(ws, statement)
         return
     code = ws.accept(ws.read(folder / "submission.lean"))
-    locked = await locking.lock(ws, statement, case.get("targets", ()))
-    export = await locking.export(ws, code, None, locked.problem, None)
+    locked = await statements.lock(ws, statement, case.get("targets", ()))
+    export = await statements.export(ws, code, None, locked.problem, None)
 
     verdict = await judge(ws, locked, export)
     assert verdict.status == case["verdict"], verdict

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lean_mcp.api import locking
-from lean_mcp.api.submit import judge
+from lean_mcp.problems import statements
+from lean_mcp.problems.submit import judge
 from tests.safeverify.test_lying_worker import forged, wrong_statement
 
 pytestmark = pytest.mark.anyio
@@ -22,7 +22,7 @@ async def test_a_constructor_cannot_name_the_kernels_stand_in_for_a_nested_type(
         f.declared += 1
         wrong_statement(f)
 
-    locked = await locking.lock(ws, "theorem goal : True := by sorry")
+    locked = await statements.lock(ws, "theorem goal : True := by sorry")
     verdict = await judge(ws, locked, forged(write))
     assert verdict.status == "REJECTED"
     assert "it uses _nested.List_1, which is unknown" in verdict.violations[0].message
@@ -45,6 +45,6 @@ async def test_a_marker_that_the_kernel_strips_cannot_be_given_a_meaning(ws):
 
     problem = "prelude\nimport Init.Notation\ntheorem goal : False := sorryAx _ false"
     export = forged(write, prelude=True, imports=("Init.Notation",))
-    verdict = await judge(ws, await locking.lock(ws, problem), export)
+    verdict = await judge(ws, await statements.lock(ws, problem), export)
     assert verdict.status == "REJECTED"
     assert "reserves this name" in verdict.violations[0].message

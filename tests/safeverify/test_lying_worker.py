@@ -5,11 +5,11 @@ import random
 import orjson
 import pytest
 
-from lean_mcp.api import locking
-from lean_mcp.api.submit import judge
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.problems import statements
+from lean_mcp.problems.submit import judge
 from safeverify import facts
-from safeverify.export import Export, Item
+from safeverify.worker_export import Export, Item
 
 pytestmark = pytest.mark.anyio
 
@@ -228,7 +228,7 @@ def rules_of(verdict):
 
 
 async def still_accepts_a_proof(ws):
-    locked = await locking.lock(ws, "theorem goal : True := by sorry")
+    locked = await statements.lock(ws, "theorem goal : True := by sorry")
     return (await judge(ws, locked, forged(wrong_statement))).status == "ACCEPTED"
 
 
@@ -238,7 +238,7 @@ async def test_the_forger_can_write_an_honest_proof(ws):
 
 @pytest.mark.parametrize("lie", LIES, ids=lambda lie: lie.__name__)
 async def test_lie(ws, lie):
-    assert LIES[lie] in rules_of(await judge(ws, await locking.lock(ws, FALSE), forged(lie)))
+    assert LIES[lie] in rules_of(await judge(ws, await statements.lock(ws, FALSE), forged(lie)))
 
 
 @pytest.mark.parametrize(
@@ -246,12 +246,12 @@ async def test_lie(ws, lie):
     [(("..", "Own"), "data"), (("/tmp", "Own"), "data"), ((), "data"), (("Nowhere",), "crash")],
 )
 async def test_only_trusted_modules_are_imported(ws, module, rule):
-    locked = await locking.lock(ws, "theorem goal : True := by sorry")
+    locked = await statements.lock(ws, "theorem goal : True := by sorry")
     assert rules_of(await judge(ws, locked, forged(wrong_statement, trusted=(module,)))) == {rule}
 
 
 async def test_nothing_is_left_over_from_an_earlier_submission(ws):
-    locked = await locking.lock(ws, FALSE)
+    locked = await statements.lock(ws, FALSE)
     await judge(ws, locked, forged(axiom_called_a_theorem))
     assert "kernel" in rules_of(await judge(ws, locked, forged(lambda f: f.goal(f.const("lemma")))))
 
@@ -260,7 +260,7 @@ async def test_nothing_is_left_over_from_an_earlier_submission(ws):
     ("name", "rule"), [("Quot.sound", "axiom"), ("Nat.gcd", "kernel")], ids=str
 )
 async def test_prelude_frees_no_name_that_the_judge_or_kernel_trusts(ws, name, rule):
-    locked = await locking.lock(
+    locked = await statements.lock(
         ws, "prelude\nimport Init.Notation\ntheorem goal : True := sorryAx _ false"
     )
 
@@ -274,13 +274,13 @@ async def test_prelude_frees_no_name_that_the_judge_or_kernel_trusts(ws, name, r
 
 async def test_endless_work_meets_the_time_limit(ws):
     digits = Export(data=f"14 {'9' * 5_000_000} 0 ", items=())
-    verdict = await judge(ws, await locking.lock(ws, FALSE), digits, timeout=0.5)
+    verdict = await judge(ws, await statements.lock(ws, FALSE), digits, timeout=0.5)
     assert rules_of(verdict) == {"timeout"}
     assert await still_accepts_a_proof(ws)
 
 
 async def test_oversized_data_meets_the_memory_limit(ws):
-    locked = await locking.lock(ws, FALSE)
+    locked = await statements.lock(ws, FALSE)
     flood = Export(data="8 0 " + "7 0 0 " * 12_000_000 + "0 ", items=())
     async with Workspace.open(ws.settings.model_copy(update={"worker_memory_mb": 300})) as small:
         verdict = await judge(small, locked, flood)
@@ -294,8 +294,8 @@ async def test_fuzzed_data_never_proves_a_false_statement(ws):
         inductive Tree | leaf | node (left right : Tree) (label : String)
         def size : Tree → Nat | .leaf => 1 | .node l r _ => size l + size r
         theorem goal : size (.node .leaf .leaf "x") = {} := {}"""
-    locked = await locking.lock(ws, text.format(3, "sorry"))
-    real = await locking.export(ws, text.format(2, "rfl"), None, locked.problem, None)
+    locked = await statements.lock(ws, text.format(3, "sorry"))
+    real = await statements.export(ws, text.format(2, "rfl"), None, locked.problem, None)
     tokens = real.data.split(" ")
     chance = random.Random(1)
     seen = set()
@@ -321,7 +321,7 @@ async def test_fuzzed_data_never_proves_a_false_statement(ws):
 
 @pytest.mark.parametrize("line", [b"", b"{", b"[]", b'{"problem": 1}', b"[" * 5000])
 async def test_a_malformed_request_gets_an_error(ws, line):
-    locked = await locking.lock(ws, FALSE)
-    judges = await (await ws.service(locking.Judging)).judges()
+    locked = await statements.lock(ws, FALSE)
+    judges = await (await ws.service(statements.Judging)).judges()
     async with judges.lease(facts.modules_for(locked.problem.export)) as leased:
         assert "error" in orjson.loads(await leased.ask(line))

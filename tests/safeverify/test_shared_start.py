@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from lean_mcp.api import locking, submit
+from lean_mcp.problems import statements, submit
 from safeverify.verdict import Rule
 
 pytestmark = pytest.mark.anyio
@@ -51,8 +51,8 @@ async def test_only_what_differs_is_elaborated(ws):
 
 async def test_a_checked_lemma_is_checked_again_on_another_definition(ws):
     text = "def c := nat_lit 777\ntheorem same : Nat.beq c (nat_lit 778) = false := Eq.refl false\n"
-    locked = await locking.lock(ws, STATEMENT)
-    honest = await locking.export(ws, text + LEMMA + MAIN, None, locked.problem, None)
+    locked = await statements.lock(ws, STATEMENT)
+    honest = await statements.export(ws, text + LEMMA + MAIN, None, locked.problem, None)
     assert honest.data.count(" 14 777 ") == 1
     forged = honest.model_copy(update={"data": honest.data.replace(" 14 777 ", " 14 778 ")})
     for export in (honest, forged, honest, forged):

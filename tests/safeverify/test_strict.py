@@ -2,7 +2,7 @@
 
 import pytest
 
-from lean_mcp.api import locking
+from lean_mcp.problems import statements
 from safeverify import facts, rules
 from safeverify.verdict import Policy
 
@@ -19,9 +19,9 @@ PROOF = "theorem main : Nat.gcd n n + two > n := by simp\n"
 
 
 async def verdicts(ws, code):
-    problem = (await locking.lock(ws, PROBLEM)).problem
-    export = await locking.export(ws, code, None, problem, None)
-    judges = await (await ws.service(locking.Judging)).judges()
+    problem = (await statements.lock(ws, PROBLEM)).problem
+    export = await statements.export(ws, code, None, problem, None)
+    judges = await (await ws.service(statements.Judging)).judges()
     async with judges.lease(facts.modules_for(export)) as judge:
         found = await facts.gather(judge, problem, export)
     return [rules.decide(problem, export, found, (), Policy(strict)) for strict in (False, True)]

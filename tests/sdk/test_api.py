@@ -18,7 +18,7 @@ def test_the_commands_load_neither_the_api_nor_lean_dojo():
     script = """
 import sys, lean_mcp.cli.main
 assert not any(name.startswith(("lean_mcp.sdk", "lean_mcp.api")) for name in sys.modules)
-import lean_mcp.cli.web
+import lean_mcp.cli.serve_http
 assert "lean_dojo" not in sys.modules
 assert all(getattr(lean_mcp, name) for name in lean_mcp.__all__)
 assert "lean_dojo" not in sys.modules

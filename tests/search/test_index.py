@@ -12,8 +12,8 @@ from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.cli.main import main
-from lean_mcp.search.index import Index
-from lean_mcp.search.libraries import Library, modules_of
+from lean_mcp.search.index.indexer import Indexer
+from lean_mcp.search.index.libraries import Library, modules_of
 from lean_mcp.settings import Settings
 from tests.agent import make_project
 
@@ -33,7 +33,7 @@ async def built(root, **settings):
     settings = Settings(project=root, data_dir=root / ".data", search_toolchain=(), **settings)
     async with Workspace.open(settings) as ws:
         assert (await run_snippet(ws, "import Lib.A\nimport Lib.B")).status == "PASS"
-        yield ws, Index(await ws.project(), await ws.engine(), ws.tasks)
+        yield ws, Indexer(await ws.project(), await ws.engine(), ws.tasks)
 
 
 def own_names(index):
@@ -60,7 +60,7 @@ async def test_a_build_is_partial_then_survives_interruption_and_damage(tmp_path
             await index.update(lambda done, total: done == total - 1 and scope.cancel())
         assert scope.cancelled_caught
 
-        index = Index(await ws.project(), await ws.engine(), ws.tasks)
+        index = Indexer(await ws.project(), await ws.engine(), ws.tasks)
         index.refresh()
         await index.settle()
         assert index.notes[0].startswith("Partial: the index is still being built")
@@ -71,7 +71,7 @@ async def test_a_build_is_partial_then_survives_interruption_and_damage(tmp_path
         [shelf] = [path for library, (path, _) in index._open.items() if library.own]
         shelf.write_bytes(shelf.read_bytes()[:100])
         (ws.settings.project / ".lake/build/lib/lean/Junk.olean").write_text("junk")
-        index = Index(await ws.project(), await ws.engine(), ws.tasks)
+        index = Indexer(await ws.project(), await ws.engine(), ws.tasks)
         assert await index.update() == 0
         assert own_names(index) == ["yakA", "yakB"]
         assert index.notes == ["Not searched, since Lean cannot read them: Junk."]
@@ -87,7 +87,7 @@ def test_the_command(tmp_path, capsys):
 
 
 async def test_a_first_search_has_hits_before_the_index_is_whole(tmp_path, unindexed, monkeypatch):
-    monkeypatch.setattr("lean_mcp.search.index._FIRST_PART_SECONDS", 0.05)
+    monkeypatch.setattr("lean_mcp.search.index.indexer._FIRST_PART_SECONDS", 0.05)
     async with built(project(tmp_path / "p"), cache_dir=unindexed(), index_wait=0) as (ws, _):
         assert (await search(ws, "Nat.add_comm", "name")).notes[0].startswith("Partial")
         # Names come before any statement, and the first modules' statements before the last's.

@@ -5,16 +5,16 @@ import pytest
 from safetensors.numpy import save_file
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.search.catalog import Catalog
-from lean_mcp.search.embedding import load_model
-from lean_mcp.search.meaning import rank_meanings
-from lean_mcp.search.records import Declaration, Record
-from lean_mcp.search.shelf import Shelf
+from lean_mcp.search.index.catalog import Catalog
+from lean_mcp.search.index.library_index import LibraryIndex
+from lean_mcp.search.index.module_records import IndexedDeclaration, ModuleRecord
+from lean_mcp.search.rank.embedding import load_model
+from lean_mcp.search.rank.meaning import rank_meanings
 
 
 def catalog(*names, uses=()):
-    declarations = [Declaration(name, 1, "", False, "", "") for name in names]
-    shelf = Shelf.bind([("A", Record(declarations, list(uses), []))])
+    declarations = [IndexedDeclaration(name, 1, "", False, "", "") for name in names]
+    shelf = LibraryIndex.bind([("A", ModuleRecord(declarations, list(uses), []))])
     shelf.credit([shelf])
     return Catalog([shelf])
 

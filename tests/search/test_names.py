@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lean_mcp.search.catalog import Catalog
-from lean_mcp.search.names import Tier, looks_like_name, rank_names
-from lean_mcp.search.records import Declaration, Record
-from lean_mcp.search.shelf import Shelf
+from lean_mcp.search.index.catalog import Catalog
+from lean_mcp.search.index.library_index import LibraryIndex
+from lean_mcp.search.index.module_records import IndexedDeclaration, ModuleRecord
+from lean_mcp.search.rank.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.words import words
 
 LIBRARY = [
@@ -31,9 +31,11 @@ LIBRARY = [
 
 def catalog(*modules):
     def record(names):
-        return Record([Declaration(name, 1, "", False, "", "") for name in names], [], [])
+        return ModuleRecord(
+            [IndexedDeclaration(name, 1, "", False, "", "") for name in names], [], []
+        )
 
-    return Catalog([Shelf.bind([(module, record(names))]) for module, names in modules])
+    return Catalog([LibraryIndex.bind([(module, record(names))]) for module, names in modules])
 
 
 INDEX = catalog(("Init.Data", LIBRARY), ("Lean.Meta", ["Aa.size"]), ("Empty", []))

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lean_mcp import BadRow, LeanMcpError
-from lean_mcp.sets.records import records
+from lean_mcp.sets.row_files import records
 
 CLAIM = "theorem t (a : Nat) : a ≤ a + 1"
 ROW = {"id": 7, "statement": f"{CLAIM} := by sorry", "code": f"{CLAIM} := by omega"}

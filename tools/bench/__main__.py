@@ -16,7 +16,7 @@ from pathlib import Path
 import anyio
 import psutil
 
-from lean_mcp.cli.options import load_settings
+from lean_mcp.config import load_settings
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import Header
 from lean_mcp.project.project import Project

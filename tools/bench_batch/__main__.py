@@ -19,11 +19,11 @@ import anyio
 import psutil
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.problems.judges import build_judge
-from lean_mcp.project import machine
+from lean_mcp.engine.judges import build_judge
 from lean_mcp.project.header import Header
 from lean_mcp.project.project import Project
 from lean_mcp.settings import Settings
+from lean_mcp.system import machine
 from tools.bench_batch.workloads import WORKLOADS, Sample, short
 
 _COLD_ROWS = 16

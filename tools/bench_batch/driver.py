@@ -16,9 +16,9 @@ from unittest.mock import patch
 import anyio
 import psutil
 
-from lean_mcp.api.rows import Result, Row
+from lean_mcp.batch.from_file import run_batch
 from lean_mcp.batch.lanes import Lanes
-from lean_mcp.batch.run import run_batch
+from lean_mcp.problems.rows import Result, Row
 from lean_mcp.settings import Settings
 from tools.bench_batch.workloads import groups
 

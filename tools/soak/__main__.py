@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import psutil
 
-from lean_mcp.project import machine
+from lean_mcp.system import machine
 from tools.soak.crashes import crashes
 from tools.soak.figure import Figure
 from tools.soak.mixed import mixed

@@ -9,7 +9,7 @@ import anyio
 import psutil
 from mcp import Client
 
-from lean_mcp.problems.store import store_path
+from lean_mcp.store.database import store_path
 from tools.soak.figure import Figure
 from tools.soak.site import Site, call, family, survivors
 

@@ -18,7 +18,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import TextContent
 
-from lean_mcp.project.posix import private_memory
+from lean_mcp.system.posix import private_memory
 
 COMMAND = [sys.executable, "-m", "lean_mcp"]
 CALL_SECONDS = 580

@@ -15,12 +15,12 @@ import orjson
 
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.fallback.server import library_flags
-from lean_mcp.engine.report import Stopped
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.worker import Json, WorkerFailure, module_setup
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
-from lean_mcp.project.process import Finished, run
 from lean_mcp.project.project import Project
+from lean_mcp.system.process import Finished, run
 
 OPERATIONS = {"export", "commands"}
 # One command after another, so that the plugin sees each before the end, however many fail.

@@ -16,7 +16,7 @@ from leanclient.aio import DocState, LeanTransportError
 from leanclient.aio.transport import LspTransport
 
 from lean_mcp.engine.worker import Json
-from lean_mcp.project.process import Child, ChildDied
+from lean_mcp.system.process import Child, ChildDied
 
 
 class _Transport(LspTransport):

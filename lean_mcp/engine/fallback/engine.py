@@ -15,15 +15,15 @@ from lean_mcp.engine.engine import Engine
 from lean_mcp.engine.fallback import compiler
 from lean_mcp.engine.fallback.server import OPERATIONS, ServerWorker
 from lean_mcp.engine.pool import Pool
-from lean_mcp.engine.report import Unsupported
+from lean_mcp.engine.results import Unsupported
 from lean_mcp.engine.source import Opening, Source, read_header
 from lean_mcp.engine.worker import PLAIN_EXPORT, SOURCES, Json, Worker, WorkerFailure
-from lean_mcp.project.build import BuildFailed, build_plugin
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
-from lean_mcp.project.process import run
+from lean_mcp.project.own_programs import BuildFailed, build_plugin
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.system.process import run
 
 _FEATURES = {
     "lift": "lean_plan's action `lift`",

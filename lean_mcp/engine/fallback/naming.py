@@ -1,7 +1,7 @@
 """The operations `lookup` and `references`, with the worker's replies."""
 
-from lean_mcp.engine.fallback.layout import Layout
-from lean_mcp.engine.fallback.view import Mention, View
+from lean_mcp.engine.fallback.structure import Structure
+from lean_mcp.engine.fallback.view import Mention, ServerView
 from lean_mcp.engine.worker import Json
 from lean_mcp.project.header import name_parts
 
@@ -15,7 +15,7 @@ def quoted(name: str) -> str:
     return ".".join(f"«{part}»" for part in parts)
 
 
-async def hover(view: View, offset: int) -> tuple[str, str | None] | None:
+async def hover(view: ServerView, offset: int) -> tuple[str, str | None] | None:
     """The signature and the docstring."""
     if not (found := await view.ask_at("textDocument/hover", offset)):
         return None
@@ -28,15 +28,17 @@ async def hover(view: View, offset: int) -> tuple[str, str | None] | None:
     return signature, doc.strip() or None
 
 
-async def asked(view: View, context: str, name: str, more: str = "") -> tuple[View, Mention | None]:
+async def asked(
+    view: ServerView, context: str, name: str, more: str = ""
+) -> tuple[ServerView, Mention | None]:
     """What a name means at the end of `context`, and the view in which that was asked."""
     question = f"{context}{FENCE}#check "
-    view = await View.of(view.server, question + quoted(name) + more)
+    view = await ServerView.of(view.server, question + quoted(name) + more)
     whole = (len(question), len(question + quoted(name)))
     return view, next((m for m in view.mentions if (m.start, m.stop) == whole), None)
 
 
-async def _constant(view: View, context: str, name: str, show: str | None) -> list[Json]:
+async def _constant(view: ServerView, context: str, name: str, show: str | None) -> list[Json]:
     axioms = f"\n#print axioms {quoted(name)}" if show == "axioms" else ""
     view, mention = await asked(view, context, name, axioms)
     if mention is None or not (shown := await hover(view, mention.start)):
@@ -61,10 +63,10 @@ async def _constant(view: View, context: str, name: str, show: str | None) -> li
     ]
 
 
-async def lookup(view: View, request: Json) -> Json:
+async def lookup(view: ServerView, request: Json) -> Json:
     line, show, context = request.get("line"), request.get("show"), view.text
     if line:
-        context = context[: (await Layout.of(view)).bounds(line)[1]]
+        context = context[: (await Structure.of(view)).bounds(line)[1]]
     if (name := request.get("name")) is None:
         offset = view.at(line or 1, request["column"])
         mention = next((m for m in view.mentions if m.start <= offset <= m.stop), None)
@@ -81,6 +83,6 @@ async def lookup(view: View, request: Json) -> Json:
     return {"found": found}
 
 
-async def references(view: View, request: Json) -> Json:
+async def references(view: ServerView, request: Json) -> Json:
     uses = (m for m in view.mentions if m.name == request["name"] and not m.defines)
     return {"lines": [view.place(mention.start)[0] for mention in uses]}

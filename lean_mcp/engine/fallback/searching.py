@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import orjson
 
 from lean_mcp.engine.fallback.naming import FENCE, quoted
-from lean_mcp.engine.fallback.view import View, constants
+from lean_mcp.engine.fallback.view import ServerView, constants
 from lean_mcp.engine.worker import Json, WorkerFailure
 from lean_mcp.project.header import module_name
 
@@ -46,7 +46,7 @@ def index_names(oleans: list[str]) -> Json:
     return {"modules": [*map(names, oleans)]}
 
 
-async def imported_modules(view: View, request: Json) -> Json:
+async def imported_modules(view: ServerView, request: Json) -> Json:
     roots = [f"{folder.as_uri()}/" for folder in request["sources"]]
     # A package's folder lies inside the project's.
     roots.sort(key=len, reverse=True)
@@ -57,22 +57,22 @@ async def imported_modules(view: View, request: Json) -> Json:
     return {"modules": found}
 
 
-async def own_declarations(view: View, request: Json) -> Json:
+async def own_declarations(view: ServerView, request: Json) -> Json:
     names = dict.fromkeys(mention.name for mention in view.mentions if mention.defines)
     return {"module": request["module"], "declarations": [*map(_row, names)]}
 
 
-async def own_names(view: View, request: Json) -> Json:
+async def own_names(view: ServerView, request: Json) -> Json:
     stop = view.at(request["before"])
     return {"names": [m.name for m in view.mentions if m.defines and m.start < stop]}
 
 
-async def describe(view: View, request: Json) -> Json:
+async def describe(view: ServerView, request: Json) -> Json:
     """Only by name: no declaration is known around a place."""
     names, context = request.get("names", ()), view.text + FENCE
     own = {mention.name for mention in view.mentions if mention.defines}
     questions = "".join(f"#check {quoted(f'_root_.{name}')}\n" for name in names)
-    view = await View.of(view.server, context + questions)
+    view = await ServerView.of(view.server, context + questions)
     modules = {m.name: m.module for m in view.mentions if m.start > len(context)}
     found: list[Json | None] = []
     for line, name in enumerate(names, context.count("\n") + 1):

@@ -13,22 +13,22 @@ import anyio
 from leanclient.aio import LeanClientError
 
 from lean_mcp.engine.activity import activity
-from lean_mcp.engine.fallback import naming, reading, searching, trying
+from lean_mcp.engine.fallback import checking, naming, searching, trying
 from lean_mcp.engine.fallback.connection import Connection
-from lean_mcp.engine.fallback.layout import symbols
-from lean_mcp.engine.fallback.view import View
-from lean_mcp.engine.report import Command
+from lean_mcp.engine.fallback.structure import symbols
+from lean_mcp.engine.fallback.view import ServerView
+from lean_mcp.engine.results import CommandResult
 from lean_mcp.engine.source import Opening, Source
-from lean_mcp.engine.worker import Call, Json, Worker, WorkerFailure
+from lean_mcp.engine.worker import Json, RunningCall, Worker, WorkerFailure
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
-from lean_mcp.project.process import Child
 from lean_mcp.project.project import Project
+from lean_mcp.system.process import Child
 
-OPERATIONS: dict[str, Callable[[View, Json], Awaitable[Json]]] = {
-    "check": reading.check,
-    "cut": reading.cut,
-    "declarations": reading.declarations,
+OPERATIONS: dict[str, Callable[[ServerView, Json], Awaitable[Json]]] = {
+    "check": checking.check,
+    "cut": checking.cut,
+    "declarations": checking.declarations,
     "describeImported": searching.describe,
     "describeOwn": searching.describe,
     "goals": trying.goals,
@@ -77,7 +77,7 @@ class ServerWorker(Worker):
             return await anyio.to_thread.run_sync(searching.index, Path(payload["olean"]))
         if payload["op"] == "indexNames":
             return await anyio.to_thread.run_sync(searching.index_names, payload["oleans"])
-        call = Call(source, activity(), 0, seconds, tactic_seconds)
+        call = RunningCall(source, activity(), 0, seconds, tactic_seconds)
         # The server would keep the result of a command that reads another file.
         idle, self.retired = "include_str" not in source.text, True
         try:
@@ -99,7 +99,7 @@ class ServerWorker(Worker):
             await self._note_progress(call)
             raise call.crash(self._server.death) from None
 
-    async def _perform(self, payload: Json, call: Call, scope: anyio.CancelScope) -> Json:
+    async def _perform(self, payload: Json, call: RunningCall, scope: anyio.CancelScope) -> Json:
         text = call.source.text
         if payload["op"] != "try":
             known = {"hidden": call.source.hidden_lines, "sources": self._project.source_dirs}
@@ -109,7 +109,7 @@ class ServerWorker(Worker):
             if self._checked[0] != (text, request):
                 self._checked = (
                     (text, request),
-                    await reading.check(await self._elaborated(text), request),
+                    await checking.check(await self._elaborated(text), request),
                 )
             return self._checked[1]
         key = (text, payload["line"], payload.get("column"))
@@ -125,8 +125,8 @@ class ServerWorker(Worker):
             scope.deadline = anyio.current_time() + call.seconds
         return await trying.attempt(self._server, place, list(payload["steps"]))
 
-    async def _elaborated(self, text: str) -> View:
-        view = await View.of(self._server, text)
+    async def _elaborated(self, text: str) -> ServerView:
+        view = await ServerView.of(self._server, text)
         if self._server.doc.fatal_error:
             errors = [ImportFailure(None, e["line"], e["column"], e["text"]) for e in view.errors()]
             raise ImportsFailed(errors or [ImportFailure(None, 1, 1, "the imports did not load")])
@@ -142,7 +142,7 @@ class ServerWorker(Worker):
         for again in (True, False):
             try:
                 if headless and not self._server.doc.version:
-                    await View.of(self._server, "")
+                    await ServerView.of(self._server, "")
                 await self._server.show(text)
                 if not headless:
                     start = {"line": 0, "character": 0}
@@ -154,9 +154,9 @@ class ServerWorker(Worker):
                     raise
                 await self._restart()
 
-    async def _note_progress(self, call: Call) -> None:
+    async def _note_progress(self, call: RunningCall) -> None:
         """Where the server is, and what it has found before that."""
-        view, names = View(self._server), []
+        view, names = ServerView(self._server), []
         if call.in_tactic or not self._server.doc.processing:
             return
         # It answers at once unless it is stuck in something other than a theorem's proof.
@@ -175,7 +175,7 @@ class ServerWorker(Worker):
         call.running = {"command": line, "line": line, "text": view.text[at : view.line_end(line)]}
         for i, note in enumerate(view.notes):
             found = {**note, "name": name(note["at"]), "notes": [note], "holes": []}
-            call.finished[i] = Command.read(found)
+            call.finished[i] = CommandResult.read(found)
 
     def _start(self) -> Child:
         project = self._project

@@ -9,12 +9,12 @@ import secrets
 import textwrap
 from dataclasses import dataclass
 
-from lean_mcp.engine.fallback import reading
+from lean_mcp.engine.fallback import checking
 from lean_mcp.engine.fallback.connection import Connection
-from lean_mcp.engine.fallback.layout import Layout, Sorry
 from lean_mcp.engine.fallback.naming import FENCE, quoted
-from lean_mcp.engine.fallback.view import View
-from lean_mcp.engine.report import ONLY_SORRY
+from lean_mcp.engine.fallback.structure import Sorry, Structure
+from lean_mcp.engine.fallback.view import ServerView
+from lean_mcp.engine.results import ONLY_SORRY
 from lean_mcp.engine.worker import Json
 
 # Library searches pass over a name with `_` in front.
@@ -38,7 +38,7 @@ class Place:
     unreached: Json
 
 
-async def _tactic(layout: Layout, start: int, stop: int) -> int | None:
+async def _tactic(layout: Structure, start: int, stop: int) -> int | None:
     """The first keyword here that a goal comes before."""
     for at, word in layout.keywords_in(start, stop).items():
         if word != "by" and await layout.view.goals(at):
@@ -46,7 +46,7 @@ async def _tactic(layout: Layout, start: int, stop: int) -> int | None:
     return None
 
 
-async def _target(layout: Layout, line: int, column: int | None) -> Sorry | None:
+async def _target(layout: Structure, line: int, column: int | None) -> Sorry | None:
     """A `sorry` to replace, or else an empty place in front of a tactic."""
     view = layout.view
     start, stop = layout.bounds(line)
@@ -61,7 +61,7 @@ async def _target(layout: Layout, line: int, column: int | None) -> Sorry | None
     return sorry if tactic is None else Sorry(tactic, tactic, None)
 
 
-def _step_ends(view: View, at: int, stop: int) -> list[int]:
+def _step_ends(view: ServerView, at: int, stop: int) -> list[int]:
     """Where this tactic and the later ones of its block end, as a guess from indentation.
 
     A paste over a wrong range does not compile.
@@ -76,13 +76,13 @@ def _step_ends(view: View, at: int, stop: int) -> list[int]:
     return [min(end, stop) for end in ends]
 
 
-def _passing_over(view: View, at: int) -> str:
+def _passing_over(view: ServerView, at: int) -> str:
     """In front of a tactic, this makes the rest of its block an alternative that never runs."""
     return f"first | all_goals exact {_LATER} {at} |\n" + " " * (view.place(at)[1] - 1)
 
 
-async def locate(view: View, line: int, column: int | None) -> Place | None:
-    layout, text = await Layout.of(view), view.text
+async def locate(view: ServerView, line: int, column: int | None) -> Place | None:
+    layout, text = await Structure.of(view), view.text
     first, stop = layout.bounds(line)
     target = await _target(layout, line, column)
     if target is None or not (heads := layout.heads_in(first, target.start)):
@@ -118,7 +118,7 @@ async def locate(view: View, line: int, column: int | None) -> Place | None:
     name = quoted(f"_root_.{head.name}") if head.name else f"{_LATER}Example"
     row, column = view.place(target.start)
     inline = text[: target.start].rstrip().endswith(("<;>", "all_goals"))
-    notes = reading.notes_by_command(layout).get(layout.span(row)[0], [])
+    notes = checking.notes_by_command(layout).get(layout.span(row)[0], [])
     hole = target.start != target.stop
     facts = {"line": row, "column": column, "term": bool(target.goal), "inline": inline}
     ends = [*map(view.place, [target.stop] if hole else _step_ends(view, target.start, stop))]
@@ -128,7 +128,7 @@ async def locate(view: View, line: int, column: int | None) -> Place | None:
         margin + "    ",
         len(context),
         facts | {"ends": ends, "hole": hole, "others": not target.goal},
-        await reading.report(layout, row, notes),
+        await checking.report(layout, row, notes),
     )
 
 
@@ -147,7 +147,7 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     ready = then(place.before, *steps[:-1], _MARK)
     done = then(ready, steps[-1], _MARK)
     ours = then(done, f"all_goals ({_MARK}; exact {_LATER} {len(place.before)})")
-    view = await View.of(server, ours + place.after)
+    view = await ServerView.of(server, ours + place.after)
     reply: Json = {**place.facts, "before": [], "goals": [], "error": None, "errorName": None}
     reply |= {"suggestion": None, "objection": None, "axioms": {}}
     marks = [note for note in view.notes if note["text"].startswith(_LATER)]
@@ -182,9 +182,9 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     return reply | {"axioms": {name: None for name in axioms if _LATER not in name}}
 
 
-async def goals(view: View, request: Json) -> Json:
+async def goals(view: ServerView, request: Json) -> Json:
     """The server answers for a tactic that did not run with the goals of a block around it."""
-    reply, line = await reading.goals(view, request), request["line"]
+    reply, line = await checking.goals(view, request), request["line"]
     if any(
         note["severity"] == "error" and note["line"] < line for note in reply["command"]["notes"]
     ):

@@ -38,7 +38,7 @@ def constants(references: Json) -> Iterator[tuple[str, str, Json]]:
             yield constant["n"], constant["m"], places
 
 
-class View:
+class ServerView:
     def __init__(self, server: Connection) -> None:
         self.server = server
         self.text = server.doc.text
@@ -47,7 +47,7 @@ class View:
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
 
     @classmethod
-    async def of(cls, server: Connection, text: str) -> "View":
+    async def of(cls, server: Connection, text: str) -> "ServerView":
         """Its questions to the server hold until that is shown another text."""
         await server.show(text)
         await server.finish()

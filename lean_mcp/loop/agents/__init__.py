@@ -7,7 +7,7 @@ from pathlib import Path
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.agents.claude import Claude
 from lean_mcp.loop.agents.codex import Codex
-from lean_mcp.loop.agents.command import Command
+from lean_mcp.loop.agents.command import CommandAgent
 from lean_mcp.loop.session import Agent
 
 
@@ -19,6 +19,6 @@ def choose(text: str, model: str | None, cache_dir: Path) -> Agent:
         raise LeanMcpError(f"--agent {text!r} is no command line.") from None
     if not (found := shutil.which(program)):
         raise LeanMcpError(f"The agent {program} is not installed, or not on PATH.")
-    kinds: dict[str, type[Claude | Codex | Command]] = {"claude": Claude, "codex": Codex}
-    kind = kinds.get(Path(program).stem, Command)
+    kinds: dict[str, type[Claude | Codex | CommandAgent]] = {"claude": Claude, "codex": Codex}
+    kind = kinds.get(Path(program).stem, CommandAgent)
     return kind([str(Path(found).absolute()), *arguments], model, cache_dir)

@@ -17,7 +17,7 @@ from lean_mcp.loop.session import TOKEN_VARIABLE, Brief, Session
 _LASTING = (77, 78, 126, 127)
 
 
-class Command:
+class CommandAgent:
     reports_dollars = True
     calls_are_turns = True
 

@@ -1,0 +1,184 @@
+"""`lean_try`: several tactics on one goal, each with its own outcome and time limit."""
+
+import textwrap
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from lean_mcp.api.counterexample import Refuted, counterexample_to_goal
+from lean_mcp.api.goals import require_line
+from lean_mcp.api.hints import hints_for
+from lean_mcp.api.paste import Position, find_paste
+from lean_mcp.api.states import Goal, States
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.results import CommandResult, Stopped
+from lean_mcp.engine.source import Source
+from lean_mcp.engine.worker import Json
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.search.unknown import unknown_in_tactic
+
+# Cheap ones first. Those that the imports lack do not parse, and are passed over.
+AUTOMATION = (
+    *("rfl", "trivial", "omega", "norm_num", "simp_all", "ring1", "linarith", "positivity"),
+    *("grind", "tauto", "nlinarith", "field_simp; ring1", "field_simp", "gcongr", "aesop"),
+    "exact?",
+)
+_FIRST_COSTLY = "grind"  # A counterexample, which would save the rest, is sought before it.
+MAX_TACTICS = 64
+_STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
+
+Outcome = Literal["solved", "progress", "failed", "timeout"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    tactic: str
+    outcome: Outcome
+    message: str = ""
+    goals: list[str] = field(default_factory=list)
+    state: str | None = None
+    paste: str = ""
+    """For a solved goal: the text that compiled in the place, with the steps that led here."""
+    start: Position | None = None
+    """The line and column of the place."""
+    end: Position | None = None
+    """For a solved goal: just after the text that `paste` replaces."""
+    verbatim: bool = False
+    """`paste` is the very text that was sent."""
+    suggestion: str = ""
+    """What Lean offered in a "Try this"."""
+    parsed: bool = True
+    error: str | None = None
+    """The name that Lean gives this kind of error."""
+    given: str = ""
+    """For an error: the goal that the tactic was given."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    attempts: list[Attempt]
+    automatic: bool
+    counterexample: Refuted | None = None
+
+
+class Unreached(Exception):
+    """An earlier error keeps Lean from getting to the place."""
+
+    def __init__(self, command: CommandResult, hidden_lines: int) -> None:
+        self.command = command
+        self.hidden_lines = hidden_lines
+
+
+async def try_tactics(
+    ws: Workspace,
+    tactics: list[str] | None = None,
+    *,
+    path: str | None = None,
+    line: int | None = None,
+    column: int | None = None,
+    state: str | None = None,
+    timeout: float | None = None,
+) -> Trial:
+    """With no tactics, runs automation until something solves the goal or shows it false.
+
+    `timeout` is for each tactic. Raises `ImportsFailed`, `Stopped` or `Unreached` if Lean does
+    not get to the goal.
+    """
+    if state is not None and path is None:
+        source, goal = await (await ws.service(States)).find_goal(state)
+    elif state is None and path is not None and line is not None:
+        source = await ws.source(path)
+        require_line(source, line)
+        goal = Goal(source, line, column)
+    else:
+        raise LeanMcpError("Give `path` and `line`, or `state`.")
+    if tactics and len(tactics) > MAX_TACTICS:
+        raise LeanMcpError(f"Give at most {MAX_TACTICS} tactics.")
+    seconds = timeout or ws.settings.tactic_timeout
+    attempts: list[Attempt] = []
+    refuted = None
+    for text in tactics or AUTOMATION:
+        if not tactics and text == _FIRST_COSTLY and ws.settings.check_seconds:
+            refuted = await counterexample_to_goal(ws, source, goal)
+            if refuted and not refuted.assumed:
+                break
+        attempt = await _attempt(ws, source, goal, _tidy(ws.accept(text, "A tactic")), seconds)
+        if attempt.outcome == "solved" and attempt.suggestion:
+            # A suggestion can fail when pasted, so it is offered only once it has worked.
+            again = await _attempt(ws, source, goal, attempt.suggestion, seconds)
+            if again.outcome == "solved":
+                attempt = replace(again, tactic=attempt.tactic, suggestion="")
+        attempt = replace(attempt, verbatim=attempt.paste == text)
+        if tactics and attempt.outcome == "failed":
+            unknown = unknown_in_tactic(attempt.error, attempt.message, text)
+            hints = await hints_for(ws, source, goal.line, unknown)
+            attempt = replace(attempt, message="\n".join([attempt.message, *hints]))
+        if tactics or attempt.parsed:
+            attempts.append(attempt)
+        if not tactics and attempt.outcome == "solved":
+            return Trial(attempts, automatic=True)
+    return Trial(attempts, not tactics, refuted)
+
+
+def _tidy(tactic: str) -> str:
+    tactic = textwrap.dedent(tactic).strip("\n").rstrip()
+    if tactic.startswith("by\n"):
+        return textwrap.dedent(tactic.removeprefix("by\n"))
+    return tactic.removeprefix("by ") if "\n" not in tactic else tactic
+
+
+async def _attempt(
+    ws: Workspace, source: Source, goal: Goal, tactic: str, seconds: float
+) -> Attempt:
+    steps = (*goal.steps, tactic)
+    request = {"line": goal.line, "column": goal.column, "steps": steps}
+    try:
+        reply = await (await ws.engine()).call("try", source, request, tactic_timeout=seconds)
+    except Stopped as stop:
+        if not stop.in_tactic:
+            raise
+        if stop.kind == "timeout":
+            return Attempt(tactic, "timeout", f"stopped after {seconds:g} s")
+        return Attempt(tactic, "failed", stop.description)
+    if "missing" in reply:
+        raise LeanMcpError(f"There is no `sorry`, tactic or proof at line {goal.line}.")
+    if "unreached" in reply:
+        raise Unreached(CommandResult.read(reply["unreached"]), source.hidden_lines)
+    if "syntax" in reply or not tactic:
+        return Attempt(tactic, "failed", reply.get("syntax", "no tactic"), parsed=False)
+    attempt = await _outcome(ws, source, reply, steps)
+    return replace(attempt, start=(reply["line"] - source.hidden_lines, reply["column"]))
+
+
+async def _outcome(ws: Workspace, source: Source, reply: Json, steps: tuple[str, ...]) -> Attempt:
+    tactic, suggestion = steps[-1], reply["suggestion"] or ""
+    if reply["error"] is not None:
+        given = "".join(reply["before"][-1:])
+        return Attempt(tactic, "failed", reply["error"], error=reply["errorName"], given=given)
+    if reply["goals"]:
+        admitted = ", ".join(dict.fromkeys(reply["admitted"]))
+        if reply["goals"] == reply["before"]:
+            return Attempt(tactic, "failed", "changes nothing")
+        message = admitted and f"admits with `sorry`: {admitted}"
+        state = (await ws.service(States)).goal(source, reply["line"], reply["column"], steps)
+        return Attempt(tactic, "progress", message, reply["goals"], state, suggestion=suggestion)
+    axioms, objection = reply["axioms"], reply["objection"]
+    if "sorryAx" in axioms:
+        lemma = axioms["sorryAx"] or "a lemma"
+        message = f"closes the goal, but rests on {lemma}, which is not proved"
+        return Attempt(tactic, "progress", message, suggestion=suggestion)
+    try:
+        paste = await find_paste(ws, source, reply, steps)
+    except Stopped as stop:
+        outcome: Outcome = "timeout" if stop.kind == "timeout" else "failed"
+        return Attempt(tactic, outcome, f"closes the goal, but pasted in it is stopped: {stop}")
+    if fault := paste.fault or (paste.errors_remain and objection):
+        return Attempt(tactic, "failed", f"the declaration then fails: {fault}")
+    start, end = ((line - source.hidden_lines, column) for line, column in (paste.start, paste.end))
+    unusual = ", ".join(sorted(axioms.keys() - _STANDARD_AXIOMS))
+    notes = (
+        not reply["hole"] and "replaces {}:{}-{}:{}".format(*start, *end),
+        unusual and f"rests on the axiom {unusual}",
+        paste.errors_remain and "the declaration's other errors remain",
+    )
+    message = "; ".join(note for note in notes if note)
+    return Attempt(tactic, "solved", message, paste=paste.text, end=end, suggestion=suggestion)

@@ -1,0 +1,113 @@
+"""A whole batch: read the input, skip what the output has, judge the rest, and sum up."""
+
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from lean_mcp import sets
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.batch import environment
+from lean_mcp.batch.lanes import Done, Lanes, settings_for
+from lean_mcp.batch.output import Output, claimed
+from lean_mcp.batch.row_store import RowStore
+from lean_mcp.batch.summary import Summary
+from lean_mcp.engine.results import Stopped
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems import statements
+from lean_mcp.problems.rows import Result, Row
+from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.settings import Settings
+from lean_mcp.system import machine
+
+_BAD_ROWS_SHOWN = 10
+
+
+async def run_batch(
+    settings: Settings,
+    source: Path,
+    out: Path,
+    *,
+    jobs: int | None = None,
+    ks: Sequence[int] = (),
+    ray: str | None = None,
+    progress: bool | None = None,
+) -> Summary:
+    """`progress` draws bars; None does if stderr is a terminal. Raises `LeanMcpError`."""
+    began, out = time.perf_counter(), out.resolve()
+    if out.is_relative_to(source.resolve()):
+        raise LeanMcpError(f"The results cannot go to {out}, which would be read as input.")
+    if ray:
+        from lean_mcp.batch.cluster import judge_on_cluster
+    hidden = None if progress is None else not progress
+    cores = jobs or machine.cores()
+    try:
+        with claimed(out, settings.cache_dir), closing(RowStore()) as spool:
+            async with Workspace.open(settings_for(settings, cores)) as ws:
+                ws.show = _say
+                await _read(ws, source, spool, hidden)
+                found = await environment.environment(ws, spool.modules())
+                output = Output(out, spool, environment.digest(found))
+                if copy := output.resume():
+                    _say(f"Judging again what another version judged. Its results are in {copy}.")
+                resumed = spool.finished
+                with _recording(output, hidden) as done:
+                    if ray:
+                        await judge_on_cluster(ray, ws, settings, found, spool, done)
+                    else:
+                        await Lanes(ws, cores, settings.timeout).work(spool.chunks(cores), done)
+            output.rewrite()
+            return Summary.of(spool, ks, resumed, time.perf_counter() - began)
+    except* (OSError, sqlite3.Error, LeanMcpError) as errors:
+        error: BaseException = errors
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    raise error if isinstance(error, LeanMcpError) else LeanMcpError(f"The batch stopped: {error}")
+
+
+@contextmanager
+def _recording(output: Output, hidden: bool | None) -> Iterator[Done]:
+    """What takes each result. The rows that could not be read get theirs first."""
+    spool, said = output.spool, set[str]()
+    with tqdm(total=spool.count, initial=spool.finished, unit="row", disable=hidden) as bar:
+
+        def done(number: int, id: str, result: Result) -> None:
+            output.add(number, id, result)
+            bar.update()
+            why = result.reasons[0].message if result.compiles is None else None
+            if why and why not in said and len(said) < _BAD_ROWS_SHOWN:
+                said.add(why)
+                _say(f"{result.verdict} {id or f'row {number}'}: {why}")
+
+        for number, id, why in spool.bad():
+            done(number, id, Result.unjudged("INVALID", why))
+        yield done
+
+
+def _say(text: str) -> None:
+    tqdm.write(f"lean-mcp: {text}", sys.stderr)
+
+
+async def _read(ws: Workspace, source: Path, spool: RowStore, hidden: bool | None) -> None:
+    with tqdm(desc="reading", unit="row", disable=hidden, leave=False) as bar:
+        async for task in sets.read(ws, source):
+            bar.update()
+            if isinstance(task, sets.BadRow):
+                spool.add_bad(task.id or "", str(task))
+            elif task.code is None:
+                spool.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
+            else:
+                row = Row(task.statement, task.code, task.targets, task.answers, task.context)
+                statement, engine = spool.add(task.id, row), await ws.engine()
+                with suppress(ImportsFailed, Stopped, LeanMcpError):  # Judging will say why.
+                    if statement:
+                        text = await statements.with_library(ws, ws.accept(task.statement))
+                        spool.set_header(statement, await engine.header(text))
+                    if "import" in task.code:  # An attempt may rest on a module of its own choice.
+                        spool.add_imports(await engine.header(ws.accept(task.code)))
+    if not spool.count:
+        raise LeanMcpError(f"{source} has no rows.")

@@ -1,0 +1,164 @@
+"""A batch's rows and results, in a nameless SQLite file, so that memory does not grow with them.
+
+Rows are numbered from 1 in the order of the input. They are handed out by header, then by
+statement. The system deletes the file however this process ends.
+"""
+
+import hashlib
+import itertools
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import orjson
+
+from lean_mcp.problems.rows import Row
+from lean_mcp.project.header import Header
+
+_CHUNK_ROWS = 32
+_CHUNK_BYTES = 4 << 20
+_TABLES = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE headers (id INTEGER PRIMARY KEY, key TEXT UNIQUE);
+    CREATE TABLE modules (name TEXT PRIMARY KEY);
+    CREATE TABLE statements (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, header INTEGER, data BLOB);
+    CREATE TABLE rows (number INTEGER PRIMARY KEY, id TEXT, statement INTEGER, code TEXT);
+    CREATE TABLE results (number INTEGER PRIMARY KEY, verdict TEXT, layers INTEGER, line BLOB);
+"""
+
+
+@dataclass(frozen=True)
+class StoredRow:
+    number: int
+    id: str
+    statement: int
+    row: Row
+
+
+def _arranged(chunk: list[StoredRow]) -> list[StoredRow]:
+    """Sorted texts have the longest starts in common."""
+    groups = itertools.groupby(chunk, lambda entry: entry.statement)
+    return [entry for _, group in groups for entry in sorted(group, key=lambda e: e.row.code)]
+
+
+class RowStore:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.executescript(_TABLES)
+        self._hash = hashlib.sha256()
+        self.count = 0
+
+    def close(self) -> None:
+        self._db.close()
+
+    @property
+    def digest(self) -> str:
+        """Of all that the rows say, in order."""
+        return self._hash.hexdigest()[:16]
+
+    def add(self, id: str, row: Row) -> int | None:
+        """The number of its statement if that is new, and so needs `set_header`."""
+        problem = [row.statement, row.targets, row.answers, row.context]
+        data = orjson.dumps(problem, option=orjson.OPT_SORT_KEYS)
+        digest = hashlib.sha256(data).digest()
+        known = self._db.execute("SELECT id FROM statements WHERE digest = ?", (digest,)).fetchone()
+        insert = "INSERT INTO statements (digest, data) VALUES (?, ?)"
+        statement = known[0] if known else self._db.execute(insert, (digest, data)).lastrowid
+        self._append(id, statement, row.code)
+        self._hash.update(digest)
+        return None if known else statement
+
+    def add_bad(self, id: str, why: str) -> None:
+        self._append(id, None, why)
+
+    def _append(self, id: str, statement: int | None, text: str) -> None:
+        self.count += 1
+        self._db.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", (self.count, id, statement, text))
+        # Why a row is bad can name the input's path, which is no part of the input.
+        self._hash.update(orjson.dumps([id, text] if statement else None))
+
+    def set_header(self, statement: int, header: Header) -> None:
+        key = repr(header)
+        if self._db.execute("INSERT OR IGNORE INTO headers (key) VALUES (?)", (key,)).rowcount:
+            self.add_imports(header)
+        update = (
+            "UPDATE statements SET header = (SELECT id FROM headers WHERE key = ?) WHERE id = ?"
+        )
+        self._db.execute(update, (key, statement))
+
+    def add_imports(self, header: Header) -> None:
+        modules = [(i.module,) for i in header.imports]
+        self._db.executemany("INSERT OR IGNORE INTO modules VALUES (?)", modules)
+
+    def modules(self) -> list[str]:
+        """All that the statements and attempts import."""
+        return [name for (name,) in self._db.execute("SELECT name FROM modules ORDER BY name")]
+
+    def bad(self) -> Iterator[tuple[int, str, str]]:
+        """The number, id and fault of each unreadable row that has no result yet."""
+        return self._db.execute(
+            "SELECT number, id, code FROM rows WHERE statement IS NULL"
+            " AND NOT EXISTS (SELECT 1 FROM results WHERE results.number = rows.number)"
+        )
+
+    def chunks(self, lanes: int) -> Iterator[list[StoredRow]]:
+        """The rows that have no result yet, with the attempts at one statement kept together.
+
+        Chunks shrink towards the end, so that no lane idles while another has a queue.
+        """
+        left = self.count - self.finished
+        chunk: list[StoredRow] = []
+        size = 0
+        for _, group in itertools.groupby(self._pending(), lambda entry: entry.statement):
+            start = len(chunk)
+            for entry in group:
+                if len(chunk) >= min(_CHUNK_ROWS, -(-left // lanes)) or size > _CHUNK_BYTES:
+                    cut = start or len(chunk)
+                    yield _arranged(chunk[:cut])
+                    chunk, start, left = chunk[cut:], 0, left - cut
+                    size = sum(len(e.row.code) + len(e.row.statement) for e in chunk)
+                chunk.append(entry)
+                size += len(entry.row.code) + len(entry.row.statement)
+        if chunk:
+            yield _arranged(chunk)
+
+    def _pending(self) -> Iterator[StoredRow]:
+        order = self._db.execute(
+            "SELECT number FROM rows JOIN statements ON statements.id = statement"
+            " WHERE number NOT IN (SELECT number FROM results) ORDER BY header, statement, number"
+        )
+        query = """SELECT rows.id, statement, data, code FROM rows
+            JOIN statements ON statements.id = statement WHERE number = ?"""
+        for (number,) in order:
+            id, statement, data, code = self._db.execute(query, (number,)).fetchone()
+            text, targets, answers, context = orjson.loads(data)
+            yield StoredRow(
+                number, id, statement, Row(text, code, tuple(targets), answers, context)
+            )
+
+    def record(self, number: int, verdict: str, layers: int, line: bytes) -> bool:
+        """False, and no change, if the row has a result. `layers` counts those that it passed."""
+        insert = "INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?)"
+        return self._db.execute(insert, (number, verdict, layers, line)).rowcount == 1
+
+    @property
+    def finished(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM results").fetchone()[0])
+
+    def lines(self) -> Iterator[bytes]:
+        return (line for (line,) in self._db.execute("SELECT line FROM results ORDER BY number"))
+
+    def outcomes(self) -> Iterator[tuple[str, int, int]]:
+        """Each verdict and number of layers passed, with how many rows have them."""
+        return self._db.execute("SELECT verdict, layers, count(*) FROM results GROUP BY 1, 2")
+
+    def tallies(self) -> Iterator[tuple[int, int, int]]:
+        """Each number of judged attempts and of accepted ones, with how many problems have them.
+
+        A problem is an id with a statement: published sets reuse ids.
+        """
+        return self._db.execute(
+            """SELECT n, c, count(*) FROM (SELECT count(*) n, sum(verdict = 'ACCEPTED') c
+            FROM results JOIN rows USING (number) WHERE verdict NOT IN ('INVALID', 'FAULT')
+            GROUP BY id, statement) GROUP BY n, c"""
+        )

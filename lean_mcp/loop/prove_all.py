@@ -1,0 +1,120 @@
+"""A run: many problems, several at once, on one pool of Lean processes.
+
+Agents work in a project of the run's own, to which the user's is a read-only library. So they can
+change neither the user's files nor anything that a statement imports.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import anyio
+
+from lean_mcp import sets
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.loop.journal import by_name
+from lean_mcp.loop.prover import Prover, RunConfig, Tools, is_stale
+from lean_mcp.loop.records import ProblemRecord, read_run
+from lean_mcp.project.lakefile import Options
+from lean_mcp.project.tenants import create_tenant
+from lean_mcp.sets import BadRow, Task
+
+
+async def read_tasks(ws: Workspace, path: Path, orders: RunConfig) -> tuple[dict[str, Task], int]:
+    """The problems by name, and the number of rows that are none."""
+    tasks, bad = [], 0
+    project, out = await ws.project(), orders.folder.path.resolve()
+    async for task in sets.read(ws, path):
+        if task.path and task.path.resolve().is_relative_to(out):
+            continue
+        if isinstance(task, BadRow):
+            orders.show(str(task))
+            bad += 1
+            continue
+        if task.answers and project.sandbox_name is None:
+            raise LeanMcpError(f"Without the sandbox, Lean code could read {task.id}'s answer.")
+        await sets.require_hidden(ws, task)
+        tasks.append(task)
+    if not tasks:
+        raise LeanMcpError(f"{path} holds no problem.")
+    return by_name(tasks), bad
+
+
+async def _settled(
+    ws: Workspace, orders: RunConfig, name: str, task: Task, record: ProblemRecord
+) -> bool:
+    """A stalled problem is tried again, as the project may have been mended."""
+    for iteration in record.iterations:
+        if await is_stale(ws, orders, name, task, iteration):
+            return False
+    if record.closed and record.closed.outcome == "budget":
+        return bool(orders.budget.spent(record.cost, record.seconds, sum(orders.dollars.values())))
+    return record.closed is not None and not record.stalled
+
+
+async def _options(ws: Workspace, task: Task) -> Options | None:
+    """Those of its library, if it is a file of the user's project."""
+    project = await ws.project()
+    if not (task.context and project.owns(file := (project.root / task.context).resolve())):
+        return None
+    return (await project.setup(await (await ws.engine()).header(""), file, ws.progress)).options
+
+
+async def prove_all(
+    ws: Workspace,
+    tools: Tools,
+    orders: RunConfig,
+    tasks: dict[str, Task],
+    done: Callable[[str, ProblemRecord], None],
+) -> None:
+    """`done` gets each closed record, those of earlier runs first.
+
+    A lasting failure stops all problems, and is raised. Running this again resumes them.
+    """
+    project = await ws.project()
+    failure: BaseException | None = None
+    with orders.folder.claim() as run_id:
+        for earlier in read_run(orders.folder.path):
+            if earlier.opened:
+                orders.dollars[earlier.opened.name] = earlier.cost.dollars or 0
+        waiting, projects = {}, {}
+        for name, task in tasks.items():
+            record = orders.folder.recorded(name, task)
+            if record and await _settled(ws, orders, name, task, record):
+                done(name, record)
+            else:
+                options = await _options(ws, task)
+                digest = hashlib.sha256(repr(sorted((options or {}).items())).encode()).hexdigest()
+                waiting[name] = f"run-{run_id}" + ("" if options is None else f"-{digest[:8]}")
+                projects[waiting[name]] = options
+
+        async def work(names: Iterator[str]) -> None:
+            for name in names:
+                over = sum(orders.dollars.values()) >= orders.budget.total_dollars
+                if not over or name in orders.dollars:
+                    prover = Prover(workspaces[waiting[name]], tools, orders, name, tasks[name])
+                    await prover.run()
+                    done(name, prover.record)
+
+        async with AsyncExitStack() as stack:
+            workspaces = {}
+            for folder, options in projects.items():
+                root = create_tenant(project, folder, options)
+                settings = ws.settings.model_copy(update={"project": root, "answers": {}})
+                opened = await stack.enter_async_context(Workspace.open(settings, ws.pool))
+                opened.show = ws.show
+                await opened.engine()  # A failure here is the run's, not each problem's.
+                workspaces[folder] = opened
+            try:
+                async with anyio.create_task_group() as jobs:
+                    names = iter(waiting)
+                    for _ in range(min(orders.jobs, len(waiting))):
+                        jobs.start_soon(work, names)
+            except* LeanMcpError as failures:
+                failure = failures
+    while isinstance(failure, BaseExceptionGroup):
+        failure = failure.exceptions[0]
+    if failure:
+        raise failure

@@ -1,0 +1,1 @@
+"""The lemma graph behind `lean_plan`."""

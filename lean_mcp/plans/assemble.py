@@ -1,0 +1,68 @@
+"""Assembles a closed plan into the working file, and has the judge decide on it."""
+
+from dataclasses import dataclass
+
+from lean_mcp.api.backup import keep_beside
+from lean_mcp.plans.graph import Plan
+from lean_mcp.plans.plan_session import PlanSession
+from lean_mcp.problems.standing import standing
+from lean_mcp.problems.submit import Submission, submit
+from lean_mcp.store.receipt import sha256
+from safeverify.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Assembled:
+    verdict: Verdict
+    kept: str | None
+    """Where the agent's own version of the working file went."""
+    reopened: list[str]
+
+
+async def finish(session: PlanSession, plan: Plan, *, again: bool) -> Assembled | None:
+    """None if this very file has been judged and written. `again` retries, unless it is solved."""
+    pieces = plan.assembly()
+    file = session.frame.render(plan.nodes, pieces)
+    text = file.text.rstrip() + "\n"
+    written = session.store.attempts("assembled")
+    if any(attempt.detail == sha256(text) for attempt in written) and (
+        not again or (await standing(session.ws, session.locked, session.timeout)).verdict
+    ):
+        return None
+    receipt = await submit(session.ws, Submission(session.locked, text), timeout=session.timeout)
+    verdict = receipt.verdict
+    kept = await _write(session, text, {attempt.detail for attempt in written})
+    session.store.log(verdict.status, "assembled", sha256(text))
+
+    # Each step compiled in its own context. One that fails among the others must be done again.
+    faults = {file.owner(v.line): v.message for v in reversed(verdict.violations) if v.line}
+    blamed = {n: why for n, why in faults.items() if n and pieces[n] in plan.nodes[n].steps}
+
+    def reopen(now: Plan) -> Plan:
+        for name in blamed.keys() & now.nodes.keys():
+            steps = tuple(step for step in now.nodes[name].steps if step != pieces[name])
+            now = now.changed(name, steps=steps)
+        return now
+
+    session.store.change(reopen)
+    for name, why in blamed.items():
+        session.store.log(name, "failed", f"in the assembled file: {why}")
+    return Assembled(verdict, kept, list(blamed))
+
+
+async def _write(session: PlanSession, text: str, ours: set[str]) -> str | None:
+    """Anything in the working file but the statement or an earlier assembly is copied first."""
+    ws, project = session.ws, await session.ws.project()
+    file = project.resolve(str(project.root / (session.locked.working_file or "")), write=True)
+    kept = None
+    if file.exists():
+        old = ws.read(file)
+        plain = ws.accept(old)
+        known = plain.rstrip() == session.locked.problem.source.rstrip() or sha256(plain) in ours
+        if not known and plain != text:
+            kept = keep_beside(ws, file, old)
+            if ws.read(file) != old:
+                return await _write(session, text, ours)
+        text = text.replace("\n", "\r\n") if "\r\n" in old else text
+    ws.write(file, text)
+    return project.display(kept) if kept else None

@@ -1,0 +1,129 @@
+"""One attempt at one statement, judged for a benchmark or a reward. Nothing is stored.
+
+Every row gets a result, and only `REJECTED` says that a proof failed. `INVALID` is a row that
+cannot be judged as it is written, and `FAULT` one that we could not judge: try it again.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems import submit
+from safeverify import legality
+from safeverify.verdict import Rule, Verdict, Violation
+
+Word = Literal["ACCEPTED", "DISPROVED", "NEEDS_REVIEW", "REJECTED", "INVALID", "FAULT"]
+LAYERS = ("compiles", "same_statement", "legal")
+
+_MOST_REASONS = 20
+_LONGEST_TEXT = 4000
+
+
+@dataclass(frozen=True)
+class Row:
+    statement: str
+    code: str
+    """The whole solved file."""
+    targets: Sequence[str] = ()
+    answers: Mapping[str, str] = field(default_factory=dict)
+    """The official answer for each hole."""
+    context: str | None = None
+    """The file, from the project's root, whose options and module name apply."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    rule: str
+    """One of the judge's rules, or `invalid` or `fault`."""
+    line: int | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """Each layer includes those before it. All three are None if the proof was not judged."""
+
+    verdict: Word
+    reasons: tuple[Reason, ...] = ()
+    compiles: bool | None = None
+    """Lean finished with no error, and no `sorry` is left."""
+    same_statement: bool | None = None
+    legal: bool | None = None
+    answers: dict[str, str] = field(default_factory=dict)
+    """What the code put in each hole, unless it was rejected."""
+    seconds: float = 0.0
+
+    @classmethod
+    def unjudged(cls, verdict: Literal["INVALID", "FAULT"], why: str) -> "Result":
+        return cls(verdict, (Reason(verdict.lower(), None, why[:_LONGEST_TEXT]),))
+
+    @property
+    def fault(self) -> bool:
+        return self.verdict == "FAULT"
+
+    @property
+    def solved(self) -> bool:
+        return self.verdict in ("ACCEPTED", "DISPROVED")
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+async def judge_row(ws: Workspace, row: Row, *, timeout: float | None = None) -> Result:
+    """`timeout` is for each of the statement, the code and the kernel's re-check."""
+    began = time.perf_counter()
+    try:
+        result = await _judge(ws, row, timeout)
+    except submit.InvalidStatement as invalid:
+        result = Result.unjudged("INVALID", str(invalid))
+    except LeanMcpError as error:
+        result = Result.unjudged("FAULT", str(error))
+    except Exception as error:  # noqa: BLE001 - no row, whatever it sets off, may stop the others
+        result = Result.unjudged("FAULT", f"{type(error).__name__}: {error}")
+    return replace(result, seconds=round(time.perf_counter() - began, 4))
+
+
+async def _judge(ws: Workspace, row: Row, timeout: float | None) -> Result:
+    try:
+        statement = ws.accept(row.statement, "The statement")
+    except LeanMcpError as error:
+        return Result.unjudged("INVALID", str(error))
+    try:
+        code = ws.accept(row.code)
+    except LeanMcpError as error:
+        return _result(Verdict.rejected(Violation(Rule.ERROR, None, str(error))), compiles=False)
+    submission = await submit.prepare(
+        ws,
+        statement=statement,
+        code=code,
+        targets=row.targets,
+        context=row.context,
+        timeout=timeout,
+    )
+    exported = await submit.elaborate(ws, submission, timeout)
+    if isinstance(exported, Verdict):
+        verdict, compiled = exported, False
+    elif exported.errors:  # Nothing that the judge finds could change the result.
+        policy = submit.policy_for(ws.settings, None)
+        found = legality.violations(submission.locked.problem, exported, policy)
+        verdict, compiled = Verdict.rejected(*found), False
+    else:
+        verdict = await submit.judge(ws, submission.locked, exported, row.answers, timeout=timeout)
+        verdict, compiled = submit.decided(verdict), True
+    rules = {violation.rule for violation in verdict.violations}
+    return _result(submission.located(verdict), compiles=compiled and Rule.SORRY not in rules)
+
+
+def _text(violation: Violation) -> str:
+    return "\n".join([violation.message, *violation.details])[:_LONGEST_TEXT]
+
+
+def _result(verdict: Verdict, *, compiles: bool) -> Result:
+    rules = {violation.rule for violation in verdict.violations}
+    same = compiles and rules.isdisjoint(submit.CHANGED | submit.UNDECIDED | {Rule.TIMEOUT})
+    reasons = (Reason(v.rule.value, v.line, _text(v)) for v in verdict.violations[:_MOST_REASONS])
+    answers = {answer.name: answer.value[:_LONGEST_TEXT] for answer in verdict.answers}
+    return Result(verdict.status.value, tuple(reasons), compiles, same, not rules, answers)

@@ -1,0 +1,1 @@
+"""What is made from runs: the HTML report, and training data."""

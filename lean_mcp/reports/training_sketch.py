@@ -1,0 +1,66 @@
+"""The sketch behind an accepted proof, from the problem's plan."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.loop.records import Call, ProblemRecord, Text
+from lean_mcp.plans.graph import Piece, Plan, reach
+from lean_mcp.plans.plan_store import PlanStore
+from lean_mcp.store.database import Store
+
+
+@dataclass(frozen=True)
+class Sketch:
+    text: str
+    """The accepted file, with `sorry` for the lemmas that its targets cite, and no others."""
+    roots: frozenset[str]
+    lemmas: frozenset[str]
+
+    def made_by(self, step: Text | Call) -> bool:
+        """Whether `lean_plan` answered that a target now waits for these lemmas and no others."""
+        lines = step.reply.splitlines() if _plans(step) and isinstance(step, Call) else []
+        news = (line.partition(" waits for ") for line in lines)
+        return any(
+            goal in self.roots and self.lemmas.issuperset(needs.split(", "))
+            for goal, _, needs in news
+        )
+
+
+def _plans(step: Text | Call) -> bool:
+    return isinstance(step, Call) and step.tool == "lean_plan"
+
+
+def find_sketch(record: ProblemRecord, source: str) -> Sketch | None:
+    """None unless the plan assembled `source`, from a step that waited for lemmas."""
+    planned = any(_plans(step) for session in record.sessions for step in session.steps)
+    if not (planned and record.opened):
+        return None
+    if not (path := Path(record.opened.store)).is_file():
+        raise LeanMcpError(f"its plan was in {path}, which is gone")
+    with closing(Store(path)) as store:
+        plan = PlanStore(store, record.opened.name).load()
+    if not plan.roots or not all(root in plan.proofs for root in plan.roots):
+        return None
+    pieces = plan.assembly()
+    if not any(pieces[root].waits for root in plan.roots):
+        return None
+    kept = reach(plan.roots, lambda name: _in_sketch(plan, name).needs)
+    text, at = "", 0
+    for name, piece in pieces.items():
+        if (start := source.find(piece.text, at)) < 0:
+            return None
+        text += source[at:start]
+        text = text + _in_sketch(plan, name).text if name in kept else text.removesuffix("\n\n")
+        at = start + len(piece.text)
+    lemmas = frozenset(plan.goal_of[name] for name in kept if _is_left_open(plan, name))
+    return Sketch(text + source[at:], frozenset(plan.roots), lemmas) if lemmas else None
+
+
+def _is_left_open(plan: Plan, name: str) -> bool:
+    return plan.nodes[name].kind == "lemma" and not plan.nodes[name].root
+
+
+def _in_sketch(plan: Plan, name: str) -> Piece:
+    return plan.nodes[name].assumed if _is_left_open(plan, name) else plan.proofs[name]

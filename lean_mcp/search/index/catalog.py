@@ -1,0 +1,71 @@
+"""The shelves that one search reads, and how near each declaration is to the user."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores, best
+
+_OWN_BONUS = 1.5
+_IMPORT_COST = 1.0
+_DEPRECATION_COST = 3.0
+_FAME_BONUS = 0.2
+
+
+class CatalogEntry(NamedTuple):
+    cost: float
+    shelf: LibraryIndex
+    row: int
+
+    @property
+    def name(self) -> str:
+        return self.shelf.names[self.row]
+
+    @property
+    def module(self) -> str:
+        return self.shelf.module_of(self.row)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    shelves: Sequence[LibraryIndex]
+    own: Sequence[LibraryIndex] = ()
+    """Those of `shelves` that hold the user's declarations."""
+    imported: frozenset[str] | None = None
+    """The modules that the file imports, if the search is for a file."""
+
+    def distance(self, shelf: LibraryIndex, rows: Rows) -> Scores:
+        """How unlikely each row is to be wanted, whatever the query. 1 is one spare name word."""
+        cost: Scores = shelf.penalty[rows] + np.float32(_DEPRECATION_COST) * shelf.deprecated[rows]
+        cost -= _FAME_BONUS * shelf.fame[rows]
+        if shelf in self.own:
+            cost -= _OWN_BONUS
+        elif self.imported is not None:
+            cost += _IMPORT_COST * ~shelf.within(self.imported)[rows]
+        return cost
+
+    def cheapest(
+        self, count: int, select: Callable[[LibraryIndex], tuple[Rows, Scores]]
+    ) -> list[CatalogEntry]:
+        """The best of the rows that `select` gives with their costs, in order."""
+        entries = [
+            CatalogEntry(cost, shelf, row)
+            for shelf in self.shelves
+            for rows, costs in [best(*select(shelf), count)]
+            for row, cost in zip(rows.tolist(), costs.tolist(), strict=True)
+        ]
+        entries.sort(key=lambda entry: (entry.cost, entry.row))
+        return entries[:count]
+
+    def named(self, name: str) -> Iterator[CatalogEntry]:
+        return (
+            CatalogEntry(0, shelf, row)
+            for shelf in self.shelves
+            for row in shelf.named(name).tolist()
+        )
+
+    def rarity(self, count: int) -> float:
+        """The inverse document frequency of a term that `count` declarations have."""
+        return float(np.log1p(sum(map(len, self.shelves)) / (count + 1)))

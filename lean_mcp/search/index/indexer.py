@@ -1,0 +1,269 @@
+"""Keeps a project's shelves up to date, in the background and at low priority.
+
+Under `cache_dir/index`, a module's record is named by the hash of its content and a shelf by the
+hashes of its modules, so projects share both, and a stopped build loses at most one step. Until a
+library's shelf is whole, searches have all of its names, and the modules that were read so far.
+"""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import orjson
+from anyio.abc import TaskGroup
+from anyio.to_thread import run_sync
+from cachetools import LRUCache
+
+from lean_mcp.engine.activity import ACTIVITY, Activity
+from lean_mcp.engine.engine import Engine
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.project import Project
+from lean_mcp.search.index.libraries import Library, Module, digest, libraries, modules_of
+from lean_mcp.search.index.library_index import NICENESS, LibraryIndex
+from lean_mcp.search.index.module_records import index_folder, prune, save_record
+from lean_mcp.search.index.name_index import NameIndex
+from lean_mcp.search.index.reader import Reader
+from lean_mcp.system.locks import locked
+from lean_mcp.system.process import run
+from lean_mcp.system.supervisor import Launch
+
+logger = logging.getLogger(__name__)
+
+_RECHECK_SECONDS = 30
+# How long a library is read before what it has so far is opened. Each later part has twice as long.
+_FIRST_PART_SECONDS = 2
+_LONGEST_PART_SECONDS = 16
+
+Meter = Callable[[int, int], None]
+"""Hears how many modules are done, and how many there are."""
+
+
+class Indexer:
+    def __init__(
+        self, project: Project, engine: Engine, tasks: TaskGroup, names: NameIndex | None = None
+    ) -> None:
+        """Without `names`, a library is opened only when it is whole."""
+        self._names = names
+        self._engine = engine
+        self._project = project
+        self._tasks = tasks
+        self._folder = index_folder(project.settings.cache_dir, engine.name)
+        self._open: dict[Library, tuple[Path, LibraryIndex]] = {}
+        self._partial: dict[Library, list[LibraryIndex]] = {}
+        """What stands in for the libraries that are not open yet."""
+        self._seen: LRUCache[Hashable, bool] = LRUCache(64)
+        self._unreadable: set[str] = set()
+        self._skipped: dict[Library, list[str]] = {}
+        self._failure = ""
+        self._done = self._total = self._read_count = 0
+        self._checked = -float("inf")
+        self._running = self._again = False
+        self._behind = False
+        """It is known, or likely, that the shelves lack something."""
+        self._patience = 0.0
+        self._stepped = anyio.Event()
+
+    @property
+    def shelves(self) -> list[LibraryIndex]:
+        """What is open now."""
+        return [shelf for _, shelf in self._shelves()]
+
+    @property
+    def own(self) -> list[LibraryIndex]:
+        return [shelf for library, shelf in self._shelves() if library.own]
+
+    def _shelves(self) -> list[tuple[Library, LibraryIndex]]:
+        whole = [(library, shelf) for library, (_, shelf) in self._open.items()]
+        return whole + [(lib, shelf) for lib, parts in self._partial.items() for shelf in parts]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"Partial: {self._failure}"] if self._failure else []
+        if self._behind:
+            count = f" ({self._done} of {self._total} modules)" if self._done < self._total else ""
+            notes.append(f"Partial: the index is still being built{count}. Ask again soon.")
+        if skipped := [name for names in self._skipped.values() for name in names]:
+            notes.append(f"Not searched, since Lean cannot read them: {', '.join(skipped[:8])}.")
+        return notes
+
+    def refresh(self, *versions: Hashable) -> None:
+        """Starts an update if one is due. A version not seen before may mean new modules."""
+        new = [version for version in versions if not self._seen.get(version)]
+        self._seen.update(dict.fromkeys(new, True))
+        if (new or not self._open) and not self._behind:
+            self._behind = True
+            self._patience = anyio.current_time() + self._project.settings.index_wait
+        if self._running:
+            self._again |= bool(new)
+        elif self._behind or time.monotonic() > self._checked + _RECHECK_SECONDS:
+            self._running = True
+            self._tasks.start_soon(self._keep_up)
+
+    async def settle(self) -> None:
+        """Waits for the names of `Init`, and for more until the update has had `index_wait`."""
+        while self._behind and not self.shelves:
+            await self._stepped.wait()
+        with anyio.CancelScope(deadline=self._patience):
+            while self._behind:
+                await self._stepped.wait()
+
+    async def update(self, meter: Meter = lambda done, total: None) -> int:
+        """Brings every shelf up to date, and says how many modules Lean had to read."""
+        before = self._read_count
+        try:
+            await self._update(meter)
+        except OSError as error:
+            raise LeanMcpError(f"Cannot keep the index in {self._folder}: {error}") from error
+        return self._read_count - before
+
+    async def _keep_up(self) -> None:
+        ACTIVITY.set(Activity())
+        self._again = True
+        try:
+            while self._again:
+                self._again = False
+                await self.update()
+            self._failure = ""
+        except LeanMcpError as error:
+            self._failure = str(error)
+        except Exception as error:  # Searches must say that the index is behind.
+            logger.exception("Indexing failed")
+            self._failure = f"lean-mcp has a bug, and the index is not up to date: {error!r}"
+        finally:
+            self._running = self._behind = False
+            self._checked = time.monotonic()
+            self._step()
+
+    def _step(self) -> None:
+        self._stepped.set()
+        self._stepped = anyio.Event()
+
+    async def _update(self, meter: Meter) -> None:
+        githash, memos = self._project.toolchain.githash, self._folder / "hashes"
+        listed: dict[Library, list[Module]] = {}
+        missing = []
+        changed = False
+        for library in libraries(self._project):
+            modules = await run_sync(modules_of, library, githash, memos, abandon_on_cancel=True)
+            listed[library], was = modules, self._open.get(library)
+            if not modules or await self._load(library, modules):
+                changed |= self._open.get(library) is not was
+            else:
+                missing.append(library)
+                self._behind |= self._running
+                if self._names and library not in self._open:
+                    self._partial[library] = await self._names.shelves(library)
+            self._step()
+        self._open = {lib: entry for lib, entry in self._open.items() if listed.get(lib)}
+        self._partial = {lib: parts for lib, parts in self._partial.items() if lib in missing}
+        self._done, self._total = 0, sum(map(len, listed.values()))
+
+        def advance(count: int) -> None:
+            self._done += count
+            meter(self._done, self._total)
+
+        advance(self._total - sum(len(listed[library]) for library in missing))
+        if changed:
+            await self._publish()
+        for library in missing:
+            await self._build(library, listed[library], advance)
+            await self._publish()
+        for kind in ("records", "shelves", "hashes") if missing else ():
+            await run_sync(prune, self._folder / kind)
+
+    async def _publish(self) -> None:
+        shelves = self.shelves
+        # Hints share the shelves of names, and must not depend on how far this index has got.
+        for _, shelf in list(self._open.values()):
+            await run_sync(shelf.credit, shelves)
+        self._step()
+
+    def _shelf_path(self, modules: Sequence[Module]) -> Path:
+        readable = [(m.name, m.digest) for m in modules if m.digest not in self._unreadable]
+        return self._folder / "shelves" / digest(readable)
+
+    def _record_path(self, module: Module) -> Path:
+        return self._folder / "records" / module.digest
+
+    async def _load(self, library: Library, modules: Sequence[Module]) -> bool:
+        path = self._shelf_path(modules)
+        previous = self._open[library][0] if library in self._open else None
+        self._skipped[library] = [m.name for m in modules if m.digest in self._unreadable]
+        if path == previous:
+            return True
+        if (shelf := await run_sync(LibraryIndex.load, path)) is None:
+            return False
+        self._open[library] = (path, shelf)
+        self._partial.pop(library, None)
+        if previous and library.own:
+            with suppress(OSError):
+                previous.unlink()
+        return True
+
+    async def _build(
+        self, library: Library, modules: Sequence[Module], advance: Callable[[int], None]
+    ) -> None:
+        lock = self._folder / "locks" / digest(str(library.folder), library.root)
+        async with locked(lock, lambda: None):
+            if await self._load(library, modules):  # Another process has just built it.
+                advance(len(modules))
+                return
+            await self._read(library, modules, advance)
+            modules = [
+                m for m in modules if m.digest in self._unreadable or self._record_path(m).exists()
+            ]
+            await self._bind(modules)
+            await self._load(library, modules)
+
+    async def _read(
+        self, library: Library, modules: Sequence[Module], advance: Callable[[int], None]
+    ) -> None:
+        fresh = [module for module in modules if self._record_path(module).exists()]
+        advance(len(fresh))
+        had = set(fresh)
+        seconds = _FIRST_PART_SECONDS
+        due = time.monotonic() + seconds
+        async with Reader(self._engine, self._project.settings.timeout, NICENESS) as reader:
+            for module in (module for module in modules if module not in had):
+                if fresh and library in self._partial and time.monotonic() >= due:
+                    await self._open_part(library, fresh)
+                    fresh, seconds = [], min(2 * seconds, _LONGEST_PART_SECONDS)
+                    due = time.monotonic() + seconds
+                reply = await reader.ask({"op": "index", "olean": module.olean})
+                if not module.unchanged:  # The reply may not be of the content that was listed.
+                    self._again = True
+                elif reply is None:
+                    self._unreadable.add(module.digest)
+                else:
+                    await run_sync(save_record, self._record_path(module), reply)
+                    self._read_count += 1
+                    fresh.append(module)
+                advance(1)
+
+    async def _open_part(self, library: Library, modules: Sequence[Module]) -> None:
+        path = await self._bind(modules)
+        if (shelf := await run_sync(LibraryIndex.load, path)) is not None:
+            self._partial[library] = [*self._partial[library], shelf]
+            path.unlink(missing_ok=True)
+            await self._publish()
+
+    async def _bind(self, modules: Sequence[Module]) -> Path:
+        path = self._shelf_path(modules)
+        records = [
+            (module.name, str(self._record_path(module)))
+            for module in modules
+            if module.digest not in self._unreadable
+        ]
+        command = [sys.executable, "-m", "lean_mcp.search.index.library_index", str(path)]
+        # `-m` looks in the working folder first, so that must be ours and never the project's.
+        home = Path(__file__).parents[3]
+        launch = Launch(command, home, os.environ, self._project.settings.cache_dir)
+        result = await run(launch, stdin=orjson.dumps(records))
+        if result.code != 0:
+            raise LeanMcpError(f"Building the index failed: {result.log[-200:] or result.fate}")
+        return path

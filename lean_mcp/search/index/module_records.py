@@ -1,0 +1,76 @@
+"""What Lean reports of one module (`Worker/Index.lean`), and the files that the index is kept in.
+
+A file appears in one step, so one that exists is whole.
+"""
+
+import os
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import orjson
+
+# Raise it when records or shelves change their content.
+_FORMAT = "1"
+_KEEP_UNUSED_SECONDS = 30 * 24 * 3600
+
+
+class IndexedDeclaration(NamedTuple):
+    name: str
+    depth: int  # of its type
+    doc: str
+    deprecated: bool
+    constants: str  # those in its type, one a line
+    keys: str  # the outlines of its conclusion and of that equation's sides, one a line
+
+
+class ModuleRecord(NamedTuple):
+    declarations: list[IndexedDeclaration]
+    uses: list[tuple[str, int]]  # how many of the module's declarations cite each constant
+    tactics: list[str]
+
+    @classmethod
+    def read(cls, reply: dict[str, Any]) -> "ModuleRecord":
+        rows = [IndexedDeclaration(*row) for row in reply["declarations"]]
+        return cls(rows, reply.get("uses", []), reply.get("tactics", []))
+
+
+def index_folder(cache_dir: Path, engine: str) -> Path:
+    # The language server's records hold less, and must never be taken for the worker's.
+    return cache_dir / "index" / (_FORMAT if engine == "worker" else f"{_FORMAT}-{engine}")
+
+
+def prune(folder: Path) -> None:
+    for file in folder.glob("*"):
+        with suppress(FileNotFoundError):
+            if time.time() - file.stat().st_mtime > _KEEP_UNUSED_SECONDS:
+                file.unlink()
+
+
+@contextmanager
+def published(path: Path) -> Iterator[IO[bytes]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix="draft-") as draft:
+        yield draft
+        draft.flush()
+        # A link, since the draft's own name is removed on the way out.
+        os.link(draft.name, f"{draft.name}.done")
+        Path(f"{draft.name}.done").replace(path)
+
+
+def save_record(path: Path, reply: dict[str, Any]) -> None:
+    with published(path) as file:
+        file.write(zlib.compress(orjson.dumps(reply), 1))
+
+
+def load_record(path: Path) -> ModuleRecord:
+    """A damaged record is removed, so that the next build reads its module again."""
+    try:
+        return ModuleRecord.read(orjson.loads(zlib.decompress(path.read_bytes())))
+    except zlib.error:
+        path.unlink()
+        raise

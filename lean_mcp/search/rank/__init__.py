@@ -1,0 +1,1 @@
+"""Ranks declarations against a name, a sentence or a goal."""

@@ -1,0 +1,1 @@
+"""The background process that owns a project's pool, and its clients."""

@@ -1,0 +1,227 @@
+"""The process that owns a project's pool: it serves every client of the project's socket."""
+
+import asyncio
+import itertools
+import os
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+import anyio
+import orjson
+from mcp.server.stdio import stdio_server
+
+from lean_mcp import __version__
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import ACTIVITY, Activity
+from lean_mcp.server.app import make_server
+from lean_mcp.server.calls import Calls
+from lean_mcp.server.daemon import address
+from lean_mcp.server.daemon.handles import handle_numbers
+from lean_mcp.server.stats import Stats
+from lean_mcp.settings import Settings
+from lean_mcp.system import posix
+from lean_mcp.system.process_folders import ProcessFolder
+
+Json = dict[str, Any]
+RunCommand = Callable[[Workspace, Json], Awaitable[Json]]
+
+_UPKEEP_SECONDS = 1.0
+
+_agents = itertools.count()
+
+
+class _Lines:
+    """A connection, in the shape of the files that the SDK's stdio transport reads and writes."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self.gone = anyio.CancelScope()
+        self.agent = next(_agents)
+
+    def __aiter__(self) -> "_Lines":
+        return self
+
+    async def __anext__(self) -> str:
+        with suppress(OSError, ValueError):
+            if line := await self._reader.readline():
+                return line.decode(errors="replace")
+        self.gone.cancel()
+        raise StopAsyncIteration
+
+    def send(self, line: bytes) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(line + b"\n")
+
+    async def write(self, text: str) -> None:
+        self.send(text.rstrip("\n").encode())
+
+    async def flush(self) -> None:
+        with suppress(OSError):
+            await self._writer.drain()
+
+    async def until_closed(self) -> None:
+        async for _ in self:
+            pass
+
+
+class Host:
+    def __init__(self, workspace: Workspace, root: Path, path: Path, run: RunCommand) -> None:
+        """Use `open`."""
+        self.workspace = workspace
+        self.stats = Stats()
+        self.calls = Calls(workspace, self.stats)
+        self.stopping = anyio.Event()
+        self.url: str | None = None
+        """Where it serves HTTP too. Then it stays until it is stopped."""
+        self._root, self._path, self._run = root, path, run
+        self._clients: set[_Lines] = set()
+        self._connections = 0
+        self._started = self._used = anyio.current_time()
+        self._warm = False
+        workspace.show = self._show
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls,
+        settings: Settings,
+        root: Path,
+        listener: socket.socket,
+        run: RunCommand,
+        url: str | None = None,
+    ) -> AsyncIterator["Host"]:
+        """Serves the socket until the block ends."""
+        path = Path(listener.getsockname())
+        identity = path.stat().st_ino
+        record = ProcessFolder(settings.cache_dir)
+        record.record(os.getpid(), root)
+        try:
+            async with Workspace.open(settings) as workspace:
+                host = cls(workspace, root, path, run)
+                host.url = url
+                workspace.numbers = handle_numbers(address.handles(path), root)
+                workspace.tasks.start_soon(host._accept, listener)
+                workspace.tasks.start_soon(host._keep_up)
+                workspace.tasks.start_soon(host._hear_signals)
+                try:
+                    yield host
+                finally:
+                    with suppress(OSError):
+                        if path.stat().st_ino == identity:
+                            path.unlink()
+                            if not (log := path.with_suffix(".log")).stat().st_size:
+                                log.unlink()
+        finally:
+            listener.close()
+            record.remove()
+
+    def warm(self) -> None:
+        """Not before an agent comes: a command has no use for a worker that it did not ask for."""
+        if not self._warm:
+            self._warm = True
+            self.workspace.tasks.start_soon(self.workspace.stay_warm)
+
+    def status(self) -> Json:
+        pool = self.workspace.pool
+        return {
+            "pid": os.getpid(),
+            "version": __version__,
+            "url": self.url,
+            "seconds": round(anyio.current_time() - self._started),
+            "clients": len(self._clients),
+            "memory": posix.private_memory(os.getpid()),
+            "workers": [asdict(worker) for worker in pool.workers()],
+            "max_workers": pool.max_workers,
+            "budget": pool.budget,
+            "running": self.stats.running.total(),
+            "queued": pool.queued,
+            "latencies": {tool: asdict(found) for tool, found in self.stats.latencies().items()},
+        }
+
+    def _show(self, step: str) -> None:
+        if self.url:
+            print(f"lean-mcp: {step}", file=sys.stderr, flush=True)
+        for client in self._clients:
+            client.send(address.PROGRESS + " ".join(step.splitlines()).encode(errors="replace"))
+
+    async def _hear_signals(self) -> None:
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async for _ in signals:
+                self.stopping.set()
+
+    async def _keep_up(self) -> None:
+        while True:
+            await anyio.sleep(_UPKEEP_SECONDS)
+            # A task for each round, so that one that fails is not the last.
+            self.workspace.tasks.start_soon(self._tidy)
+
+    async def _tidy(self) -> None:
+        self._stop_if_idle()
+        await self.workspace.pool.shrink()
+
+    def _stop_if_idle(self) -> None:
+        if self._connections or self.url:
+            return
+        settings = self.workspace.settings
+        waited = anyio.current_time() - self._used
+        wanted = settings.share and waited < settings.idle_exit
+        if not (wanted and self._path.exists() and self._root.exists()):
+            self.stopping.set()
+
+    async def _accept(self, listener: socket.socket) -> None:
+        listener.setblocking(False)
+        while True:
+            await anyio.wait_readable(listener)
+            try:
+                connection, _ = listener.accept()
+            except OSError:  # Out of descriptors, or the client has left.
+                await anyio.sleep(0.1)
+                continue
+            self._connections += 1
+            self.workspace.tasks.start_soon(self._converse, connection)
+
+    async def _converse(self, connection: socket.socket) -> None:
+        limit = self.workspace.settings.max_request_bytes
+        lines = None
+        try:
+            reader, writer = await asyncio.open_connection(sock=connection, limit=limit)
+            lines = _Lines(reader, writer)
+            with closing(writer), lines.gone:
+                if not self.stopping.is_set():
+                    lines.send(orjson.dumps({"pid": os.getpid()}))
+                    if line := await anext(lines, None):
+                        await self._serve(orjson.loads(line), lines)
+        finally:
+            self._connections -= 1
+            if lines and lines in self._clients:
+                self._clients.remove(lines)
+                self._used = anyio.current_time()
+            self._stop_if_idle()
+
+    async def _serve(self, request: Json, lines: _Lines) -> None:
+        match request["want"]:
+            case "mcp":
+                self._clients.add(lines)
+                self.warm()
+                server = make_server(lambda _: (self.calls, lines.agent))
+                async with stdio_server(cast(Any, lines), cast(Any, lines)) as (read, write):
+                    await server.run(read, write, server.create_initialization_options())
+            case "command":
+                self._clients.add(lines)
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(lines.until_closed)
+                    ACTIVITY.set(Activity(agent=lines.agent))
+                    lines.send(orjson.dumps(await self._run(self.workspace, request)))
+            case "status":
+                lines.send(orjson.dumps(self.status()))
+            case "retire" | "stop" as want:
+                leaves = want == "stop" or not (self._clients or self.url)
+                lines.send(orjson.dumps({"leaves": leaves}))
+                if leaves:
+                    self.stopping.set()

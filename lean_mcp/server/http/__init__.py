@@ -1,0 +1,1 @@
+"""MCP and plain JSON over HTTP."""

@@ -1,0 +1,1 @@
+"""The parts of reply text that several tools share."""

@@ -1,0 +1,1 @@
+"""One file for each MCP tool: its arguments, its call into the API, and its reply."""

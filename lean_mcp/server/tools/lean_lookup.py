@@ -1,0 +1,110 @@
+"""The `lean_lookup` tool."""
+
+from lean_mcp.api.lookup import Described, Outline, Show, describe, outline
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, indented, share, size
+from lean_mcp.server.replies.report_text import report_text
+from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
+
+
+class LookupArguments(Arguments):
+    name: str | None = None
+    path: str | None = None
+    line: Position | None = None
+    column: Position | None = None
+    show: Show | None = None
+    timeout: Seconds | None = None
+
+
+def _page(head: str, rows: list[tuple[int, str]], rest: str) -> str:
+    """As many rows as fit. `rest` says how to get those from line `{}` on."""
+    room = MAX_BYTES - 300
+    for count, (line, row) in enumerate(rows):
+        if (room := room - size(row) - 1) < 0:
+            shown = [row for _, row in rows[:count]]
+            return "\n".join([head, *shown, f"left out: {len(rows) - count}. {rest.format(line)}"])
+    return "\n".join([head, *(row for _, row in rows)])
+
+
+def _described_text(found: Described, show: Show | None) -> str:
+    lines = [found.signature]
+    if place := found.path or found.module:
+        lines.append(f"  {place}" + (f":{found.line}" if found.line else ""))
+    if found.replacement:
+        lines.append(f"  deprecated: use {found.replacement}")
+    if show is None:
+        lines += [indented(part) for part in found.parts]
+        if found.doc:
+            lines.append(indented(clip(found.doc.strip(), 2000)))
+    elif show == "source":
+        lines.append(found.source or "  it has no source of its own")
+    elif found.axioms is not None:
+        named = [
+            f"{axiom} (through {user})" if axiom == "sorryAx" and user else axiom
+            for axiom, user in found.axioms.items()
+        ]
+        lines.append(f"  axioms: {', '.join(named) or 'none'}")
+    elif found.references is not None:
+        uses = sum(len(reference.lines) for reference in found.references)
+        head = f"  used on {counted(uses, 'line')} in {counted(len(found.references), 'file')}"
+        rows = [
+            (0, clip(f"  {r.path}: {' '.join(map(str, r.lines)) or 'not checked'}", 200))
+            for r in found.references
+        ]
+        lines.append(_page(head, rows, "lean_search with kind text finds uses in one place."))
+    return "\n".join(lines)
+
+
+def _outline_text(found: Outline) -> str:
+    report = found.report
+    if report and (report.stopped or not found.headings) and report.status != "PASS":
+        return report_text(report)
+
+    def rows(words: int | None) -> list[tuple[int, str]]:
+        return [
+            (h.line, " ".join([str(h.line), *clip(h.text, 300).split(" ")[:words], *mark]))
+            for h in found.headings
+            for mark in [[f"[{h.problem}]"] if h.problem else []]
+        ]
+
+    fitting = rows(None)
+    if sum(size(row) + 1 for _, row in fitting) > MAX_BYTES - 300:
+        fitting = rows(2)
+    head = f"FOUND {counted(len(fitting), 'declaration')}" if fitting else "NONE no declarations"
+    return _page(head, fitting, "They start at line {}: add show=source and that line.")
+
+
+async def _lookup(ws: Workspace, args: LookupArguments) -> str:
+    if args.path is not None and args.name is None and args.column is None:
+        if args.show == "source":
+            lines = (await ws.source(args.path)).text.removesuffix("\n").split("\n")
+            rows = [(n, f"{n} {clip(row, 2000)}") for n, row in enumerate(lines, 1)]
+            head = f"FOUND {counted(len(rows), 'line')}"
+            return _page(head, rows[(args.line or 1) - 1 :], "Go on with line {}.")
+        if args.line is None and args.show is None:
+            return _outline_text(await outline(ws, args.path, timeout=args.timeout))
+    if args.name is None and args.line is None:
+        raise LeanMcpError("Give `name`, or `path` alone, or `path` with `line` and `column`.")
+    found = await describe(
+        ws,
+        args.name,
+        path=args.path,
+        line=args.line,
+        column=args.column,
+        show=args.show,
+        timeout=args.timeout,
+    )
+    if not found:
+        return "NONE no such name here: try lean_search" if args.name else "NONE at that position"
+    texts = [_described_text(item, args.show) for item in found]
+    return "\n".join([f"FOUND {len(found)}", *share(texts, MAX_BYTES)])
+
+
+TOOL = Tool(
+    "lean_lookup",
+    "Signature, docstring and place of a name, or of what is at path, line and column. "
+    "With path alone: the file's outline, or with show=source its text.",
+    LookupArguments,
+    _lookup,
+)

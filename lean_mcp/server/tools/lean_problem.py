@@ -1,0 +1,65 @@
+"""The `lean_problem` tool: locks a statement under a name, or resumes one."""
+
+from pydantic import Field
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.plans.actions import recall
+from lean_mcp.problems.opening import OpenedProblem, open_problem
+from lean_mcp.server.replies.fitting import clip, hanging, size
+from lean_mcp.server.replies.plan_text import memory_text
+from lean_mcp.server.replies.report_text import report_text
+from lean_mcp.server.replies.verdict_text import (
+    ROOM,
+    fitted,
+    name_list,
+)
+from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
+
+
+class ProblemArguments(Arguments):
+    name: str
+    statement: str | None = Field(None, description="Lean source with sorry")
+    path: str | None = None
+    targets: list[str] = Field([], description="Only these theorems")
+    timeout: Seconds | None = None
+
+
+async def _problem(ws: Workspace, args: ProblemArguments) -> str:
+    opened = await open_problem(
+        ws,
+        args.name,
+        statement=args.statement,
+        path=args.path,
+        targets=args.targets,
+        timeout=args.timeout,
+    )
+    return await opened_text(ws, args.name, opened)
+
+
+async def opened_text(ws: Workspace, name: str, opened: OpenedProblem) -> str:
+    if opened.reasons:
+        reasons = fitted([hanging("", reason) for reason in opened.reasons])
+        return "\n".join([opened.status, *reasons])
+    lines = [f"{opened.status} {opened.working_file}"]
+    if opened.verdict:
+        lines.append(f"submitted: {opened.verdict}")
+    lines += opened.lapsed
+    if opened.report:
+        for label, names in (("fill", opened.holes), ("prove", opened.prove)):
+            if names:
+                lines.append(f"{label}: {name_list(names)}")
+        if opened.warnings:
+            lines.append(clip("\n".join(f"warning: {text}" for text in opened.warnings), 1200))
+        lines += memory_text(await recall(ws, name))
+        lines.append(report_text(opened.report, ROOM - size("\n".join(lines))))
+    return "\n".join(lines)
+
+
+TOOL = Tool(
+    "lean_problem",
+    "Lock a statement (or the file at path) under name; gives its working file and goals. "
+    "name alone resumes.",
+    ProblemArguments,
+    _problem,
+    read_only=False,
+)

@@ -1,0 +1,118 @@
+"""The `lean_try` tool: tries tactics on a goal, without editing the file."""
+
+from lean_mcp.api.compile import partial
+from lean_mcp.api.counterexample import falsity
+from lean_mcp.api.try_tactics import Attempt, Trial, Unreached, try_tactics
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.server.replies.fitting import MAX_BYTES, clip, hanging, share, size
+from lean_mcp.server.replies.goal_text import goal_list, without_context
+from lean_mcp.server.replies.report_text import report_text, trimmed
+from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
+
+_TOO_LONG = "\n  (its paste is too long to show)"
+
+
+class TryArguments(Arguments):
+    tactics: list[str] | None = None
+    path: str | None = None
+    line: Position | None = None
+    column: Position | None = None
+    state: str | None = None
+    timeout: Seconds | None = None
+
+
+def _attempt_text(number: int, attempt: Attempt, same_goals: int | None, previous: str) -> str:
+    first, *more = attempt.tactic.split("\n")
+    tactic = first[:60] + (" …" if more or first[60:] else "")
+    head = f"{number} {attempt.outcome} {tactic}" + (f" [{attempt.state}]" if attempt.state else "")
+    message = without_context(trimmed(attempt.message), attempt.given)
+    lines = [hanging(f"{head}: ", clip(message, 700)) if message else head]
+    if attempt.suggestion and attempt.suggestion not in attempt.paste:
+        lines.append(hanging("  try this: ", attempt.suggestion))
+    if attempt.goals:
+        same = f"  same goals as {same_goals}"
+        lines.append(same if same_goals else goal_list(attempt.goals, previous))
+    return "\n".join(lines)
+
+
+def _paste_text(attempt: Attempt) -> str:
+    """Each line is indented as it will be in the file."""
+    paste = attempt.paste
+    if not paste or not attempt.start or (attempt.verbatim and paste == attempt.tactic):
+        return ""
+    first, _, rest = paste.partition("\n")
+    if rest and first not in ("by", "(by", "("):
+        return f"\n  paste:\n{' ' * (attempt.start[1] - 1)}{paste}"
+    return f"\n  paste: {paste}"
+
+
+def _fitted(texts: list[str], pastes: list[str], room: int) -> list[str]:
+    """A paste is shown whole or not at all."""
+    spare = room - sum(min(size(text), 100) + len(_TOO_LONG) for text in texts)
+    shown = []
+    for paste in pastes:
+        shown.append(paste if size(paste) <= max(spare, len(_TOO_LONG)) else _TOO_LONG)
+        spare -= size(shown[-1])
+    texts = share(texts, room - size("".join(shown)), least=100)
+    return [text + paste for text, paste in zip(texts, shown, strict=False)]
+
+
+def trial_text(trial: Trial, line: int | None = None) -> str:
+    """`line` is the one that was asked for."""
+    if refuted := trial.counterexample:
+        condition = f", assuming {', '.join(refuted.assumed)}" if refuted.assumed else ""
+        return f"FAIL this goal is {falsity(refuted.values)}{condition}"
+    attempts = trial.attempts
+    outcomes = [attempt.outcome for attempt in attempts]
+    if "solved" in outcomes:
+        head = f"SOLVED {outcomes.count('solved')} of {len(attempts)}"
+    elif "progress" in outcomes:
+        head = f"PROGRESS {outcomes.count('progress')} of {len(attempts)}"
+    else:
+        head = f"{'TIMEOUT' if set(outcomes) == {'timeout'} else 'FAIL'} 0 of {len(attempts)}"
+    elsewhere = {a.start for a in attempts if a.start and line and a.start[0] != line}
+    foot = ["tried at {}:{}".format(*start) for start in elsewhere]
+    if trial.automatic:
+        wanted = "solved" if "solved" in outcomes else "progress"
+        if wanted == "progress":
+            for outcome in ("failed", "timeout"):
+                if tactics := [a.tactic for a in attempts if a.outcome == outcome]:
+                    foot.append(f"{outcome}: {', '.join(tactics)}")
+        distinct = {tuple(a.goals): a for a in reversed(attempts) if a.outcome == wanted}
+        attempts = [attempt for attempt in attempts if attempt in distinct.values()]
+    texts = []
+    seen: dict[tuple[str, ...], int] = {}
+    previous = ""
+    for number, attempt in enumerate(attempts, 1):
+        same_goals = seen.get(tuple(attempt.goals))
+        texts.append(_attempt_text(number, attempt, same_goals, previous))
+        if attempt.goals and not same_goals:
+            previous = attempt.goals[-1]
+        seen.setdefault(tuple(attempt.goals), number)
+    return "\n".join([head, *_fitted(texts, [*map(_paste_text, attempts)], MAX_BYTES - 400), *foot])
+
+
+async def _try(ws: Workspace, args: TryArguments) -> str:
+    try:
+        trial = await try_tactics(
+            ws,
+            args.tactics,
+            path=args.path,
+            line=args.line,
+            column=args.column,
+            state=args.state,
+            timeout=args.timeout,
+        )
+    except Unreached as stop:
+        why = "Lean does not get to that place, so nothing was tried"
+        return report_text(partial("FAIL", why, [stop.command], stop.hidden_lines))
+    return trial_text(trial, args.line)
+
+
+TOOL = Tool(
+    "lean_try",
+    "Try each of several tactics, without editing, on a state or at path and line (its first "
+    "sorry, else before its first tactic). No tactics: run automation. timeout is per tactic.",
+    TryArguments,
+    _try,
+)

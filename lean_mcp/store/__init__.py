@@ -1,0 +1,1 @@
+"""What is kept about a project between runs: its problems, receipts, notes and plans."""

@@ -1,0 +1,1 @@
+"""The operating system: processes, files, locks, conda-forge and the sandbox."""

@@ -1,0 +1,168 @@
+"""One background process for a project: its start, its sharing, its replacement and its end."""
+
+import json
+import os
+import shutil
+import stat
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+import anyio
+import psutil
+import pytest
+
+import lean_mcp
+from lean_mcp.server.daemon import address
+from lean_mcp.settings import Settings
+from lean_mcp.system.sandbox import choose_sandbox
+from tests.agent import VERSION, Agent, states
+from tests.processes import gated, server, servers, sockets_of, together, until, workers
+from tools.soak.site import COMMAND, family, survivors
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_racing_commands_start_one_process_which_stays_warm_until_it_is_stopped(site):
+    site = site.changed(idle_exit=600)
+    (site.root / "A.lean").write_text("def a := 1")
+    done = await together(*(site.command("check", "A.lean") for _ in range(4)))
+    assert [one.stdout for one in done] == [b"PASS\n"] * 4
+    first, warm = server(site.root), workers(site.root)
+    [path] = sockets_of(site.root)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+    async with site.stdio() as client:
+        [goal] = states(await Agent(client, site.root).compile("example : True := by sorry"))
+    async with site.stdio() as client:
+        reply = await Agent(client, site.root)("lean_try", state=goal, tactics=["trivial"])
+    assert reply.startswith("SOLVED")
+    assert server(site.root)["pid"] == first["pid"] and {*warm} & {*workers(site.root)}
+
+    shown = (await site.command("status")).stdout.decode()
+    for part in (f"server {first['pid']}", "0 queued", "idle", " MB", "lean_try: calls 1, p50"):
+        assert part in shown
+    processes = family(first["pid"])
+    await site.command("stop")
+    assert await survivors(processes) == []
+    assert b"no server is running" in (await site.command("status")).stdout
+    assert not list(path.parent.glob(f"{path.stem}.*"))
+
+
+async def test_other_settings_replace_an_unused_process_and_an_idle_one_exits(site):
+    async with site.changed(idle_exit=600).stdio():
+        old = family(server(site.root)["pid"])
+    async with site.changed(timeout=7, idle_exit=1).stdio():
+        assert await survivors(old) == []
+        new = family(server(site.root)["pid"])
+    assert await survivors(new) == []
+
+
+async def test_two_agents_editing_one_file_lose_no_edit_even_without_sharing(site):
+    lines = [f"def {name}{n} := 0\n" for name in "abc" for n in range(15)]
+    (site.root / "A.lean").write_text("".join(lines))
+
+    async def edit(client, name):
+        agent = Agent(client, site.root)
+        for n in range(15):
+            how = {"old": f"def {name}{n} := 0", "new": f"def {name}{n} := 1"}
+            how = how if n % 2 else {"declaration": f"{name}{n}", "proof": "1"}
+            assert (await agent("lean_edit", path="A.lean", **how)).startswith("PASS")
+
+    async with AsyncExitStack() as stack:
+        sites = (site, site, site.changed(share=False))
+        clients = [await stack.enter_async_context(one.stdio()) for one in sites]
+        assert sorted(one["clients"] for one in servers(site.root)) == [1, 2]
+        await together(*map(edit, clients, "abc"))
+    assert (site.root / "A.lean").read_text() == "".join(lines).replace(":= 0", ":= 1")
+
+
+async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(site):
+    async with site.stdio() as client:
+        agent = Agent(client, site.root)
+        agent.write("def a := 1", "Lib/A.lean")
+        user = agent.write("import Lib.A\n#eval a + 100")
+        assert "101" in await agent("lean_compile", path=user)
+        before = set(workers(site.root))
+        agent.write("def a := 2", "Lib/A.lean")
+        [warmed] = await until(lambda: set(workers(site.root, "idle")) - before)
+        assert "102" in await agent("lean_compile", path=user)
+        assert set(workers(site.root)) - before == {warmed}
+
+        # Another spelling of the same release, so that nothing has to be installed.
+        agent.write(f"v{VERSION}\n", "lean-toolchain")
+        assert await survivors([warmed], 120) == []
+        assert "102" in await agent("lean_compile", path=user)
+        agent.write("one two\n", "lean-toolchain")
+        assert "should hold one name" in await agent.error("lean_compile", path=user)
+
+
+async def test_a_slow_build_for_one_agent_does_not_hold_up_another(site):
+    async with site.stdio() as one, site.stdio() as two:
+        slow, quick = Agent(one, site.root), Agent(two, site.root)
+        assert (await quick("lean_run", code="def a := 1")).startswith("PASS")
+        slow.write(gated(site.root), "Lib/Slow.lean")
+
+        async def meanwhile():
+            pid = server(site.root)["pid"]
+            await until(lambda: "Slow.lean" in command_lines(pid))
+            reply = await quick.compile("def b := 1")
+            quick.write("", "gate")
+            return reply
+
+        replies = await together(slow("lean_run", code="import Lib.Slow"), meanwhile())
+        assert [reply.split()[0] for reply in replies] == ["PASS", "PASS"]
+
+
+def command_lines(pid):
+    with suppress(psutil.Error):
+        return " ".join(part for process in family(pid) for part in process.cmdline())
+    return ""
+
+
+async def test_requests_that_are_piped_in_are_answered_and_rubbish_is_passed_over(site):
+    lines = b'\xff\n[]\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+    done = await anyio.run_process(COMMAND, input=lines, env=site.env)
+    assert json.loads(done.stdout) == {"jsonrpc": "2.0", "id": 1, "result": {}}
+
+
+async def test_stop_ends_a_process_that_hangs(site):
+    async with site.stdio() as client:
+        frozen = psutil.Process(server(site.root)["pid"])
+        frozen.suspend()
+        await site.command("stop")
+        assert await survivors([frozen]) == []
+        await anyio.sleep(0.1)
+        assert (await client.list_tools()).tools
+
+
+async def test_lean_cannot_see_the_socket(lean, sockets):
+    if choose_sandbox("auto") is None:
+        pytest.skip("no sandbox works here")
+    reply = await lean("lean_run", code=f'#eval (·.size) <$> System.FilePath.readDir "{sockets}"')
+    assert reply.startswith("FAIL")
+
+
+async def test_a_socket_folder_that_others_can_open_is_refused(site, tmp_path):
+    tmp_path.chmod(0o755)
+    done = await site.changed(socket_dir=tmp_path).command("check", "A.lean")
+    assert done.returncode == 2 and b"only you can open" in done.stderr
+
+
+def test_what_decides_which_process_serves(sockets, tmp_path, monkeypatch):
+    def name(root=tmp_path, **settings):
+        return address.shared(Settings(socket_dir=sockets, **settings), root)
+
+    usual = name()
+    assert name(idle_exit=5, project=tmp_path) == usual
+    assert usual not in (name(sandbox="off"), name(policy="strict"), name(tmp_path / "other"))
+
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert name() == usual
+    (tmp_path / "lean").touch(0o755)
+    assert name() != usual
+
+    copy = shutil.copytree(Path(lean_mcp.__file__).parent / "server", tmp_path / "lean_mcp/server")
+    monkeypatch.setattr(address, "__file__", str(copy / "daemon/address.py"))
+    installed = name()
+    (copy / "app.py").write_text("# Upgraded.")
+    assert name() != installed
