@@ -10,17 +10,23 @@ from pydantic import BaseModel, ConfigDict, Field, Json, SecretStr, field_valida
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    project: Path | None = Field(None, description="A folder in the Lake project")
+    project: Path | None = Field(
+        None, description="A folder in the Lake project (default: the working directory)"
+    )
     cache_dir: Path = Field(
-        platformdirs.user_cache_path("lean-mcp"), description="Lean, built workers and indexes"
+        platformdirs.user_cache_path("lean-mcp"),
+        description="The folder for Lean, built workers and search indexes",
     )
     data_dir: Path = Field(
-        platformdirs.user_data_path("lean-mcp"), description="Problems and the scratch project"
+        platformdirs.user_data_path("lean-mcp"),
+        description="The folder for stored problems and the scratch project",
     )
 
     # Engine
     engine: Literal["auto", "worker", "lsp"] = Field(
-        "auto", description="auto uses Lean's language server (lsp) if the worker does not work"
+        "auto",
+        description="What checks Lean code; auto takes the worker if it works, "
+        "or else Lean's language server (lsp)",
     )
     timeout: float = Field(300, gt=0, description="Seconds that Lean may work on one call")
     tactic_timeout: float = Field(10, gt=0, description="Seconds for each tactic in lean_try")
@@ -28,33 +34,50 @@ class Settings(BaseModel):
         2, ge=0, description="Seconds for statement checks, or a counterexample; 0 turns them off"
     )
     reply_within: float = Field(50, gt=0, description="Seconds before a call answers RUNNING")
-    worker_memory_mb: int = Field(8192, gt=0, description="Private memory of one Lean process")
+    worker_memory_mb: int = Field(
+        8192, gt=0, description="Limit on the private memory of one Lean process"
+    )
     pool_memory_mb: int | None = Field(
-        None, gt=0, description="Private memory of all workers (default: half the machine's)"
+        None,
+        gt=0,
+        description="Limit on the private memory of all workers "
+        "(default: half the memory of the machine or container)",
     )
     max_workers: int | None = Field(
         None, gt=0, description="Lean workers alive at once (default: two a core, at least 8)"
     )
     max_file_mb: int = Field(16, gt=0, description="Largest Lean text that is accepted")
-    reuse: bool = Field(True, description="Keep results after an edited proof where that is safe")
+    reuse: bool = Field(
+        True, description="After an edit, keep the results that it cannot have changed"
+    )
 
     # Sharing
     share: bool = Field(True, description="Use one background process for the whole project")
-    idle_exit: float = Field(900, ge=0, description="Seconds that it stays after its last client")
+    idle_exit: float = Field(
+        900, ge=0, description="Seconds that the background process stays after its last client"
+    )
     socket_dir: Path | None = Field(
-        None, description="A private folder for its socket (default: /tmp/lean-mcp-UID)"
+        None,
+        description="A private folder for the background process's socket and log "
+        "(default: /tmp/lean-mcp-UID)",
     )
     watch: bool = Field(True, description="Rebuild and load changed imports in the background")
-    max_queue: int = Field(256, ge=4, description="Unfinished calls; one agent may have a quarter")
+    max_queue: int = Field(
+        256, ge=4, description="Most unfinished calls; one agent may have a quarter of them"
+    )
 
     # HTTP
-    token: SecretStr | None = Field(None, description="The bearer token; made up if there is none")
+    token: SecretStr | None = Field(
+        None, description="The bearer token for HTTP (default: made up and printed)"
+    )
     tokens: Json[dict[str, SecretStr]] | dict[str, SecretStr] = Field(
-        {}, description="A token for each name, each with a project of its own; a table or JSON"
+        {},
+        description="An HTTP token for each user, who gets a project of their own; "
+        "a table or JSON object",
     )
     allowed_hosts: tuple[str, ...] = Field((), description="More Host headers to accept")
     allowed_origins: tuple[str, ...] = Field((), description="More Origin headers to accept")
-    max_rate: float = Field(1000, gt=0, description="Tool calls a second for each token")
+    max_rate: float = Field(1000, gt=0, description="Most tool calls a second for each HTTP token")
 
     @property
     def max_request_bytes(self) -> int:
@@ -62,9 +85,11 @@ class Settings(BaseModel):
         return self.max_file_mb * 4 << 20
 
     # Project
-    build_timeout: float = Field(1800, gt=0, description="Seconds that Lake may take on imports")
+    build_timeout: float = Field(
+        1800, gt=0, description="Seconds that Lake may take to build imports"
+    )
     sandbox: Literal["auto", "landlock", "bubblewrap", "seatbelt", "off"] = Field(
-        "auto", description="How Lean is confined; one that is named has to work"
+        "auto", description="How Lean is confined; a sandbox that you name must work"
     )
     sandbox_read: tuple[Path, ...] = Field((), description="More paths that Lean may read and run")
 
@@ -85,7 +110,9 @@ class Settings(BaseModel):
 
     # Judge
     policy: Literal["standard", "strict"] = Field(
-        "standard", description="strict also bans new syntax, variables, local instances and more"
+        "standard",
+        description="The judge's rules; strict also bans new syntax, variables, "
+        "local instances and more",
     )
     allowed_axioms: tuple[str, ...] = Field((), description="Imported axioms that proofs may use")
     answers: Json[dict[str, str]] | dict[str, str] = Field(
@@ -94,12 +121,19 @@ class Settings(BaseModel):
     max_judges: int = Field(4, gt=0, description="Judge processes at work, or kept warm, at once")
 
     # Plans
-    plan_depth: int = Field(12, gt=0, description="Most sketches between a root and a lemma")
+    plan_depth: int = Field(
+        12, gt=0, description="Most sketches between a root and a lemma of a plan"
+    )
     plan_chain: int = Field(5, gt=0, description="Most sketches in a row with one open lemma each")
     plan_seconds: float = Field(
-        3, ge=0, description="Seconds of counterexample search and automation for a new lemma"
+        3,
+        ge=0,
+        description="Seconds of counterexample search and automation for a plan's new lemma; "
+        "0 turns them off",
     )
-    plan_lease: float = Field(900, gt=0, description="Seconds for which a claim holds a goal")
+    plan_lease: float = Field(
+        900, gt=0, description="Seconds for which a claim holds a plan's goal"
+    )
 
     # Search
     search_toolchain: tuple[Literal["Init", "Std", "Lean", "Lake"], ...] = Field(
@@ -115,9 +149,14 @@ class Settings(BaseModel):
         "sentence-transformers/all-MiniLM-L6-v2",
         description="A Hugging Face model, downloaded once, or a folder; empty for none",
     )
-    loogle_url: str = Field("https://loogle.lean-lang.org", description="Empty turns Loogle off")
-    leanexplore_url: str = Field(
-        "https://www.leanexplore.com/api/v2", description="Empty turns LeanExplore off"
+    loogle_url: str = Field(
+        "https://loogle.lean-lang.org", description="Loogle's address; empty turns it off"
     )
-    leansearch_url: str = Field("https://leansearch.net", description="Empty turns LeanSearch off")
+    leanexplore_url: str = Field(
+        "https://www.leanexplore.com/api/v2",
+        description="LeanExplore's address; empty turns it off",
+    )
+    leansearch_url: str = Field(
+        "https://leansearch.net", description="LeanSearch's address; empty turns it off"
+    )
     remote_timeout: float = Field(15, gt=0, description="Seconds to wait for a search service")

@@ -15,6 +15,7 @@ def _positive(text: str) -> int:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 if no row is INVALID or FAULT, whatever the other verdicts."
     add = parser.add_argument
     add("input", type=Path, metavar="IN", help="rows of {id, statement, code}, or a problem set")
     add("--out", type=Path, required=True, help="the results, as JSON lines; a run resumes from it")
@@ -23,12 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda text: [_positive(k) for k in text.split(",")],
         default=[],
         metavar="K,K",
-        help="for pass@k (default: powers of two, and the most attempts at one problem)",
+        help="the k of pass@k (default: powers of two, and the most attempts at one problem)",
     )
     where = parser.add_mutually_exclusive_group().add_argument
-    where("--jobs", type=_positive, metavar="N", help="rows at once (default: one a core)")
+    where("--jobs", type=_positive, metavar="N", help="rows to judge at once (default: one a core)")
     where("--ray", metavar="ADDRESS", help="judge on this Ray cluster")
-    add("--progress", action=argparse.BooleanOptionalAction, help="a bar (default: on a terminal)")
+    add(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="draw a progress bar (default: on a terminal)",
+    )
     add("--json", action="store_true", help="print the summary as JSON")
 
 

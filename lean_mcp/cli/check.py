@@ -17,9 +17,15 @@ _ROOM = 64 << 20  # A shell has no use for the limit on an agent's replies.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="relative to the working directory, else to the project")
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="a Lean file, relative to the working directory or else the project",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--profile", action="store_true", help="list what is slowest")
+    parser.add_argument(
+        "--profile", action="store_true", help="list the slowest declarations and tactics"
+    )
 
 
 def run(settings: Settings, args: argparse.Namespace) -> int:

@@ -32,6 +32,7 @@ class Diagnosis:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 if no part failed. A missing sandbox is only a warning."
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -48,7 +49,9 @@ async def _toolchain(ws: Workspace) -> Diagnosis:
     # The judge guards against the kernel's other known bugs. conda-forge's Lean has a newer GMP.
     if toolchain.may_lack_patch(4, 33, 1) and not toolchain.from_conda:
         bug = "it may compute with a GMP whose bugs let a crafted proof of False pass the judge"
-        return Diagnosis("warning", f"{where}; {bug}. Lean 4.33.1 fixes that (docs/versions.md).")
+        return Diagnosis(
+            "warning", f"{where}; {bug}. Lean 4.33.1 fixes that (docs/guide/safety.md)."
+        )
     return Diagnosis("ok", where)
 
 

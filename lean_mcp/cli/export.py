@@ -21,15 +21,27 @@ from lean_mcp.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 1 if something could not be exported, and names each case."
     add = parser.add_argument
     add("runs", type=Path, nargs="+", metavar="RUN", help="an --out folder of `lean-mcp prove`")
-    add("--out", type=Path, required=True, metavar="FILE", help="a new file")
-    add("--kind", action="append", choices=get_args(Kind), help="only this; may be repeated")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the file to write, which must not exist",
+    )
+    add(
+        "--kind",
+        action="append",
+        choices=get_args(Kind),
+        help="only rows of this kind; may be repeated",
+    )
     add("--feedback", choices=("with", "without"), help="only rows with, or without, tool calls")
     add(
         "--one-per-problem",
         action="store_true",
-        help="of each kind, keep the shortest with the fewest calls",
+        help="for each problem and kind, keep the shortest row with the fewest calls",
     )
     add(
         "--leandojo",

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("event", choices=["edited", "opened", "stop"])
+    parser.add_argument(
+        "event", choices=["edited", "opened", "stop"], help="the hook; its event is JSON on stdin"
+    )
 
 
 def run(settings: Settings, args: argparse.Namespace) -> int:

@@ -22,7 +22,13 @@ _TAKEN = {"init", "lean", "lake", "main", "std", "mathlib", "batteries", "aesop"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", type=Path, help="default: the working directory")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        metavar="FOLDER",
+        help="where to make it (default: the working directory)",
+    )
     parser.add_argument("--mathlib", action="store_true", help="add Mathlib and download its build")
 
 

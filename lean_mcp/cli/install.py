@@ -28,15 +28,19 @@ _NEXT = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Settings that are given as flags go into the registration."
-    parser.add_argument("client", choices=get_args(Client))
-    parser.add_argument("--user", action="store_true", help="for all folders, not this project")
-    parser.add_argument("--name", default="lean", help="the server's name there (default: lean)")
+    parser.add_argument("client", choices=get_args(Client), help="the client to register with")
+    parser.add_argument(
+        "--user", action="store_true", help="register for every folder, not just this project"
+    )
+    parser.add_argument(
+        "--name", default="lean", help="the server's name in the client (default: lean)"
+    )
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--url", help="use the lean-mcp that serves HTTP there")
+    where.add_argument("--url", help="use the lean-mcp that serves HTTP at this address")
     where.add_argument(
         "--command",
         dest="program",
-        help="start this, such as a plain `lean-mcp` in a file that a team shares "
+        help="the program to start, such as a plain `lean-mcp` in a file that a team shares "
         "(default: this program, by its full path)",
     )
     parser.add_argument(

@@ -40,22 +40,38 @@ def _prices(text: str) -> Prices:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 if every problem is solved."
     add, count, amount = parser.add_argument, _number(int, 1), _number(float, 0.001)
     add("problems", type=Path, metavar="PROBLEMS", help="a Lean file, a problem set or a folder")
     add("--agent", required=True, help="claude, codex or a command line of your own")
     add("--model", help="the agent's model (default: its own)")
     add("--out", type=Path, default=Path("prove-run"), help="the run's folder (default: prove-run)")
-    add("--turns", type=count, default=10, help="turns in an iteration (default: 10)")
-    add("--jobs", type=count, default=4, help="problems at once (default: 4)")
-    add("--retries", type=_number(int, 0), default=6, help="of a transient failure (default: 6)")
+    add("--turns", type=count, default=10, help="model responses in an iteration (default: 10)")
+    add("--jobs", type=count, default=4, help="problems to work on at once (default: 4)")
+    add(
+        "--retries",
+        type=_number(int, 0),
+        default=6,
+        help="retries of a transient failure (default: 6)",
+    )
     add("--back-off", type=amount, default=5, help="seconds before the first retry (default: 5)")
     add("--allow-shell", action="store_true", help="let the agent use its own shell and file tools")
     add = parser.add_argument_group("the budget (at least one limit is required)").add_argument
-    add("--max-dollars", type=amount, default=math.inf, help="for each problem")
-    add("--max-tokens", type=count, default=math.inf, help="for each problem, cached ones too")
-    add("--max-seconds", type=amount, default=math.inf, help="for each problem")
-    add("--total-dollars", type=amount, default=math.inf, help="for the whole run")
-    add("--prices", type=_prices, metavar="INPUT,CACHED,OUTPUT", help="dollars a million tokens")
+    add("--max-dollars", type=amount, default=math.inf, help="dollars for each problem")
+    add(
+        "--max-tokens",
+        type=count,
+        default=math.inf,
+        help="tokens for each problem, cached ones too",
+    )
+    add("--max-seconds", type=amount, default=math.inf, help="seconds for each problem")
+    add("--total-dollars", type=amount, default=math.inf, help="dollars for the whole run")
+    add(
+        "--prices",
+        type=_prices,
+        metavar="INPUT,CACHED,OUTPUT",
+        help="dollars for a million tokens of each kind",
+    )
 
 
 def _show(line: str) -> None:

@@ -14,11 +14,26 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("query", metavar="QUERY", nargs="?", default="")
-    parser.add_argument("--kind", choices=get_args(Kind), default="auto")
+    parser.epilog = "Exits with 0 if something is found."
+    parser.add_argument(
+        "query",
+        metavar="QUERY",
+        nargs="?",
+        default="",
+        help="what to find; leave it out to search by goal",
+    )
+    parser.add_argument(
+        "--kind", choices=get_args(Kind), default="auto", help="how to search (default: auto)"
+    )
     parser.add_argument("--path", metavar="FILE", help="the file that the hits are for")
-    parser.add_argument("--line", type=int, metavar="N", help="the place of the goal")
-    parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT, metavar="N")
+    parser.add_argument("--line", type=int, metavar="N", help="the line of the goal in that file")
+    parser.add_argument(
+        "--limit",
+        type=int,
+        default=DEFAULT_LIMIT,
+        metavar="N",
+        help=f"most hits to show (default: {DEFAULT_LIMIT})",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 

@@ -10,9 +10,11 @@ from lean_mcp.settings import Settings
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--http", action="store_true", help="serve /mcp and /sse, not stdio")
     parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
-    parser.add_argument("--port", type=int, help="0 picks a free one (default: 8000)")
+    parser.add_argument("--port", type=int, help="the port; 0 picks a free one (default: 8000)")
     parser.add_argument("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
-    parser.add_argument("--tls-key", metavar="FILE", help="its key, if that is in another file")
+    parser.add_argument(
+        "--tls-key", metavar="FILE", help="the certificate's key, if that is in another file"
+    )
 
 
 def run(settings: Settings, args: argparse.Namespace) -> int:

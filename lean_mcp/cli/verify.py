@@ -15,8 +15,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("problem", type=Path, metavar="PROBLEM.lean")
-    parser.add_argument("submission", type=Path, metavar="SUBMISSION.lean")
+    parser.epilog = (
+        "Exits with 0 for ACCEPTED and DISPROVED, and with 2 if the problem is invalid "
+        "or no verdict could be given."
+    )
+    parser.add_argument(
+        "problem", type=Path, metavar="PROBLEM.lean", help="the statement, with sorry"
+    )
+    parser.add_argument("submission", type=Path, metavar="SUBMISSION.lean", help="the solved file")
     parser.add_argument(
         "--target",
         action="append",

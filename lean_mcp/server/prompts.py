@@ -19,7 +19,7 @@ class _Prompt:
 
 
 _PROBLEM = {"problem": "The name given to lean_problem"}
-_PROMPTS = {
+PROMPTS = {
     "prove": _Prompt(
         prompt_texts.prove,
         "Prove a problem, until the judge accepts it",
@@ -60,7 +60,7 @@ async def list_prompts(
                     for key, about in (prompt.required | prompt.optional).items()
                 ],
             )
-            for name, prompt in _PROMPTS.items()
+            for name, prompt in PROMPTS.items()
         ]
     )
 
@@ -68,8 +68,8 @@ async def list_prompts(
 async def get_prompt(
     _: ServerRequestContext[Any], params: types.GetPromptRequestParams
 ) -> types.GetPromptResult:
-    if (prompt := _PROMPTS.get(params.name)) is None:
-        why = f"There is no prompt {params.name[:100]}. There are: {', '.join(_PROMPTS)}."
+    if (prompt := PROMPTS.get(params.name)) is None:
+        why = f"There is no prompt {params.name[:100]}. There are: {', '.join(PROMPTS)}."
         raise MCPError(types.INVALID_PARAMS, why)
     given = {key: text for key, text in (params.arguments or {}).items() if text.strip()}
     if not prompt.required.keys() <= given.keys() <= (prompt.required | prompt.optional).keys():
