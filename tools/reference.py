@@ -25,7 +25,11 @@ _LINUX_FOLDERS = {"cache_dir": "~/.cache/lean-mcp", "data_dir": "~/.local/share/
 
 _TOOLS_INTRO = """\
 These are the tools and prompts as a client lists them. The [guide](../guide/tools.md) shows how to
-use them, and [Replies](replies.md) has the rules for what they answer."""
+use them, and [Replies](replies.md) has the rules for what they answer.
+
+Some arguments mean the same in every tool. `path` is a file, relative to the project. `line` and
+`column` start at 1. `state` is a name such as `s1` from an earlier reply, `problem` is a name that
+`lean_problem` has locked, and `timeout` is in seconds."""
 
 _SETTINGS_INTRO = """\
 Each setting can be a flag, a variable or a key in the config file. A flag wins over a variable,
