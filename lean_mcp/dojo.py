@@ -12,9 +12,8 @@ from typing import Any, Self
 
 from lean_mcp.api.compile import Report, plain_report
 from lean_mcp.api.run import run_snippet
-from lean_mcp.api.states import States
 from lean_mcp.api.try_tactics import Attempt
-from lean_mcp.engine.results import ONLY_SORRY
+from lean_mcp.engine.operations.trying import ONLY_SORRY
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.statements import with_library
@@ -99,7 +98,7 @@ class Dojo:
             at = first.start() if (first := _FIRST_IMPORT.search(text)) else 0
             text = text[:at] + imports + text[at:]
         self._task = replace(task, statement=text)
-        path = (await ws.project()).context_file(task.context)
+        path = ws.project.context_file(task.context)
         name = f"<dojo {next(_numbers)}>"
         self._source = Source(text, path, name, _latest.get(task.context))
         report = await plain_report(ws, self._source)
@@ -118,7 +117,7 @@ class Dojo:
         steps = self._steps[state.id]
 
         async def run(lean: AsyncLean) -> list[Attempt]:
-            states = await lean.workspace.service(States)
+            states = lean.workspace.states
             handle = states.goal(self._source, self._hole.line, self._hole.column, steps)
             return await lean.try_tactics(handle, [tactic], timeout=self.timeout)
 

@@ -1,5 +1,9 @@
-"""The error for a call that could not be carried out. Lean's verdicts are never errors."""
+"""The errors of lean-mcp. Lean's verdicts are never errors."""
 
 
 class LeanMcpError(Exception):
-    """Its message is shown to the agent or user as it is, so it says what to do."""
+    """A call could not be carried out. The caller sees the message, so it says what to do."""
+
+
+class Unfinished(LeanMcpError):
+    """Lean did not get to the end of a text. A caller that makes a report puts this in it."""

@@ -80,7 +80,7 @@ async def broken_agrees(
     ws: Workspace, file: Path, parts: tuple[str, ...], rng: random.Random
 ) -> tuple[bool, int]:
     """Also gives the number of Lake's messages. A copy that disagrees is kept."""
-    project = await ws.project()
+    project = ws.project
     copy = file.with_stem(f"{file.stem}Broken{rng.randrange(1 << 30)}")
     text = file.read_text(encoding="utf-8")
     for _ in range(_EDITS):
@@ -103,7 +103,7 @@ async def broken_agrees(
 async def compare(ws: Workspace, files: int, broken: int, seed: int) -> int:
     """Prints each disagreement and a summary. Gives the number of files that disagree."""
     rng = random.Random(seed)
-    project = await ws.project()
+    project = ws.project
     modules = built_modules(project)
     if not modules:
         raise LeanMcpError(f"Nothing is built in {project.root}. Run `lake build` there.")

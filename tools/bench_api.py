@@ -17,7 +17,7 @@ from typing import TypeVar
 import anyio
 import httpx
 
-from lean_mcp import Lean, Reward
+from lean_mcp import AsyncLean, Lean, Reward
 from lean_mcp.sdk.blocking import shared
 from tools.bench_batch.workloads import Sample, groups, short
 from tools.soak.site import Site
@@ -26,6 +26,10 @@ T = TypeVar("T")
 
 _WARM_UP = 2
 _GROUP = 32
+
+
+async def _library_imports(lean: AsyncLean) -> str:
+    return lean.workspace.library_imports()
 
 
 def report(job: str, items: Iterable[T], right: Callable[[T], bool], skip: int = _WARM_UP) -> None:
@@ -105,7 +109,7 @@ def main() -> None:
     print("| call | median | samples |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as data:
         with Lean(project, data_dir=data) as lean:  # The first start may have to build.
-            header = lean.run(lambda opened: opened.workspace.library_imports())
+            header = lean.run(_library_imports)
             ones = short(header, 24 + _WARM_UP, rng)
             lean.judge(ones[0].statement, ones[0].code)
         attempts = groups(header, _GROUP * (6 + _WARM_UP), rng)

@@ -20,6 +20,7 @@ from lean_mcp.api.edit import with_proof
 from lean_mcp.api.outline import declarations
 from lean_mcp.api.tokens import tokens
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.checking import Check
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
@@ -73,10 +74,10 @@ async def _try_file(
     oracle: Workspace, ws: Workspace, file: Path, args: argparse.Namespace, rng: random.Random
 ) -> Counter[tuple[str, Outcome]]:
     """`oracle` has the worker, whose parse of the undamaged file says where each proof is."""
-    path = (await ws.project()).root / "Damaged.lean"
+    path = ws.project.root / "Damaged.lean"
     text = "".join(file.read_text(encoding="utf-8").splitlines(keepends=True)[: args.lines])
     source, data = Source(text, path, str(path)), text.encode()
-    await (await oracle.engine()).call("check", source)
+    await oracle.engine.call(Check(), source)
     found = await declarations(oracle, source)
     times = Counter(d.name for d in found)
     named = [i for i, d in enumerate(found[:-1]) if d.name and times[d.name] == 1]
@@ -116,7 +117,7 @@ async def _run(args: argparse.Namespace, folder: Path) -> int:
     ):
         files = args.paths
         if not files:
-            sources = (await oracle.project()).toolchain.lean.parents[1] / "src/lean"
+            sources = oracle.project.toolchain.lean.parents[1] / "src/lean"
             found = (file for part in ("Init", "Std") for file in (sources / part).rglob("*.lean"))
             files = sorted(file for file in found if file.stat().st_size > 6000)
         for file in rng.sample(files, min(args.files, len(files))):

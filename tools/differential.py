@@ -25,7 +25,7 @@ _LIBRARY_LINES = range(60, 260)
 
 
 async def plain_lean(ws: Workspace, file: Path) -> Counter[Message]:
-    toolchain = (await ws.project()).toolchain
+    toolchain = ws.project.toolchain
     # From stdin, so that the module has the name that the server gives a file outside a library.
     command = [str(toolchain.lean), "--json", "--stdin", "-DmaxErrors=0"]
     done = await anyio.run_process(
@@ -49,7 +49,7 @@ async def disagreement(ws: Workspace, path: str) -> str | None:
         for n in report.diagnostics
         if n.end_line  # The others are the server's own, such as the one for `#exit`.
     )
-    theirs = await plain_lean(ws, (await ws.project()).resolve(path))
+    theirs = await plain_lean(ws, ws.project.resolve(path))
     if ours == theirs:
         return None
     return f"only ours: {[*(ours - theirs)][:3]}\nonly Lean's: {[*(theirs - ours)][:3]}"
@@ -57,14 +57,14 @@ async def disagreement(ws: Workspace, path: str) -> str | None:
 
 async def library_files(ws: Workspace) -> list[str]:
     """Short files of the toolchain's library that are mostly theorems."""
-    folder = (await ws.project()).toolchain.source_dirs[0] / "Init" / "Data"
+    folder = ws.project.toolchain.source_dirs[0] / "Init" / "Data"
     texts = (file.read_text(encoding="utf-8") for file in sorted(folder.rglob("*.lean")))
     return [t for t in texts if t.count("\n") in _LIBRARY_LINES and t.count("theorem ") > 12]
 
 
 async def compare(ws: Workspace, rng: random.Random, original: str, edits: int) -> list[str]:
     """Makes a run of edits, some of them undoing or piling on others. Gives each disagreement."""
-    file = (await ws.project()).root / f"Edited{rng.randrange(1 << 30)}.lean"
+    file = ws.project.root / f"Edited{rng.randrange(1 << 30)}.lean"
     history = [original]
     problems = []
     for number in range(edits + 1):

@@ -19,8 +19,9 @@ from pathlib import Path
 
 import anyio
 
-from lean_mcp.api.outline import Declaration, declarations
+from lean_mcp.api.outline import declarations
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.checking import Declaration
 from lean_mcp.engine.source import Source
 from lean_mcp.problems import statements
 from lean_mcp.problems.submit import Submission, examine
@@ -71,7 +72,7 @@ async def outcomes(ws: Workspace, task: Task) -> tuple[list[str], str]:
 
 
 async def run(ws: Workspace, *, files: int, per_file: int, lines: int, seed: int) -> Counter[str]:
-    library = (await ws.project()).toolchain.source_dirs[0]
+    library = ws.project.toolchain.source_dirs[0]
     paths = sorted(path for root in ("Init", "Std") for path in (library / root).rglob("*.lean"))
     random.Random(seed).shuffle(paths)
     tally: Counter[str] = Counter()

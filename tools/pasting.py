@@ -179,7 +179,7 @@ async def run(
     """`ask` calls a tool of a server whose project holds `folder`."""
     with tempfile.TemporaryDirectory() as data:
         async with Workspace.open(Settings(project=folder, data_dir=Path(data))) as ws:
-            toolchain = (await ws.project()).toolchain
+            toolchain = ws.project.toolchain
     library, rng = toolchain.source_dirs[0], random.Random(seed)
     texts = {path: _opening(path, lines) for path in sorted((library / "Init").rglob("*.lean"))}
     paths = [path for path, text in texts.items() if text.count(":= by") >= per_file / 2]

@@ -17,7 +17,6 @@ from typing import NamedTuple
 import anyio
 
 from lean_mcp.api.search import search
-from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.config import add_setting_flags, load_settings
 
@@ -58,7 +57,7 @@ async def score(args: argparse.Namespace) -> None:
     seconds = []
     notes: set[str] = set()
     async with Workspace.open(settings) as ws:
-        local = await (await ws.service(Searchers)).local()
+        local = await ws.searchers.local()
         known = await local.known([name for row in queries for name in row.names], None)
         present = [row for row in queries if not known.keys().isdisjoint(row.names)]
         for query, style, names in present:

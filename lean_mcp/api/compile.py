@@ -6,10 +6,11 @@ from typing import Literal
 
 from lean_mcp.api.hints import with_hints
 from lean_mcp.api.profile import Profile, measure
-from lean_mcp.api.states import States
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.checking import Check
 from lean_mcp.engine.results import CommandResult, Diagnostic, Hole, Stopped
 from lean_mcp.engine.source import Source
+from lean_mcp.errors import Unfinished
 from lean_mcp.project.lake import ImportsFailed
 
 Status = Literal["PASS", "SORRY", "FAIL", "TIMEOUT", "RUNNING"]
@@ -58,10 +59,11 @@ def partial(
     return Report(status, diagnostics, holes, stopped, unproved_context=context)
 
 
-def unfinished(cause: ImportsFailed | Stopped, hidden: int = 0) -> Report:
+def unfinished(cause: Unfinished, hidden: int = 0) -> Report:
     if isinstance(cause, Stopped):
         status: Status = "TIMEOUT" if cause.kind == "timeout" else "FAIL"
         return partial(status, cause.description, cause.finished, hidden)
+    assert isinstance(cause, ImportsFailed)
     errors = [Diagnostic("error", e.line, e.column, e.message, path=e.path) for e in cause.errors]
     return Report("FAIL", errors)
 
@@ -70,17 +72,18 @@ async def plain_report(ws: Workspace, source: Source, timeout: float | None = No
     """Only what Lean said, with no hints and no state handles."""
     hidden = source.hidden_lines
     try:
-        reply = await (await ws.engine()).call("check", source, timeout=timeout)
-    except (ImportsFailed, Stopped) as cause:
+        reply = await ws.engine.call(Check(), source, timeout)
+    except Unfinished as cause:
         return unfinished(cause, hidden)
-    header = CommandResult(1, "", [Diagnostic.read(note) for note in reply["header"]], [])
-    report = partial("FAIL", "", [header, *map(CommandResult.read, reply["commands"])], hidden)
-    if reply["exit"] is not None:
-        line = max(reply["exit"] - hidden, 1)
+    report = partial(
+        "FAIL", "", [CommandResult(1, "", reply.header, sorry=False), *reply.commands], hidden
+    )
+    if reply.exit is not None:
+        line = max(reply.exit - hidden, 1)
         report.diagnostics.append(Diagnostic("error", line, 1, "Lean checks nothing after this"))
     failed = any(note.severity == "error" for note in report.diagnostics)
     status: Status = "FAIL" if failed else "SORRY" if report.holes else "PASS"
-    return replace(report, status=status, elaborated=reply["elaborated"])
+    return replace(report, status=status, elaborated=reply.elaborated)
 
 
 async def check(ws: Workspace, source: Source, timeout: float | None = None) -> Report:
@@ -88,9 +91,8 @@ async def check(ws: Workspace, source: Source, timeout: float | None = None) -> 
     if report.stopped:
         return report
     report.diagnostics[:] = await with_hints(ws, source, report.diagnostics)
-    states = await ws.service(States)
     holes = [
-        replace(hole, state=states.goal(source, hole.line + hidden, hole.column))
+        replace(hole, state=ws.states.goal(source, hole.line + hidden, hole.column))
         if hole.goal
         else hole
         for hole in report.holes
@@ -101,7 +103,7 @@ async def check(ws: Workspace, source: Source, timeout: float | None = None) -> 
 async def compile_file(
     ws: Workspace, path: str, *, timeout: float | None = None, profile: bool = False
 ) -> Report:
-    source = await ws.source(path)
+    source = ws.source(path)
     report = await check(ws, source, timeout)
     if profile and not report.stopped:
         return replace(report, profile=await measure(ws, source, timeout))

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from lean_mcp.api.states import Goal
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.engine import Unsupported
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.operations.checking import Check
+from lean_mcp.engine.operations.trying import Effort, RefuteGoal, Sign, VetStatements
+from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.engine.source import Source
 
 _NATURALS = [*map(str, range(13)), "15", "16", "20", "25", "32", "40", "41", "64", "100"]
@@ -50,31 +50,26 @@ class Refuted:
     """The general lemmas among the goal's hypotheses. If one is false, the goal may be provable."""
 
 
-def effort(seconds: float) -> dict[str, Any]:
-    """`Effort` in `Worker/Refute.lean`."""
-    return {
-        "values": _VALUES,
-        "settling": _SETTLING,
-        "contradicting": _CONTRADICTING,
-        "milliseconds": round(seconds * 1000),
-        "heartbeats": 5000,
-        "guesses": 30_000,
-        "proofs": 60,
-        "failures": 4,
-    }
+def _effort(seconds: float) -> Effort:
+    return Effort(
+        _VALUES,
+        _SETTLING,
+        _CONTRADICTING,
+        milliseconds=round(seconds * 1000),
+        heartbeats=5000,
+        guesses=30_000,
+        proofs=60,
+        failures=4,
+    )
 
 
 async def signs(
     ws: Workspace, source: Source, theorems: list[str], seconds: float, *, everything: bool
-) -> list[dict[str, str]]:
-    """What `vet` in `Worker/Vet.lean` finds, in `seconds` for all the theorems together."""
-    request = {"names": theorems, "all": everything, "effort": effort(seconds / len(theorems))}
-    engine = await ws.engine()
-    await engine.call("check", source)  # The text's own time is not part of the budget.
-    found: list[dict[str, str]] = (
-        await engine.call("vet", source, request, seconds + _GRACE_SECONDS)
-    )["signs"]
-    return found
+) -> list[Sign]:
+    """What speaks against the theorems, found in `seconds` for all of them together."""
+    request = VetStatements(theorems, everything, _effort(seconds / len(theorems)))
+    await ws.engine.call(Check(), source)  # The text's own time is not part of the budget.
+    return (await ws.engine.call(request, source, seconds + _GRACE_SECONDS)).signs
 
 
 async def counterexample(
@@ -86,22 +81,16 @@ async def counterexample(
     """
     with suppress(Stopped, Unsupported):
         for sign in await signs(ws, source, [theorem], seconds, everything=False):
-            return sign["text"]
+            return sign.text
     return None
 
 
 async def counterexample_to_goal(ws: Workspace, source: Source, goal: Goal) -> Refuted | None:
     seconds = ws.settings.check_seconds
-    request = {
-        "line": goal.line,
-        "column": goal.column,
-        "steps": (*goal.steps, "skip"),
-        "effort": effort(seconds),
-    }
+    request = RefuteGoal(goal.line, goal.column, (*goal.steps, "skip"), _effort(seconds))
     with suppress(Stopped, Unsupported):
-        engine = await ws.engine()
-        reply = await engine.call("try", source, request, tactic_timeout=seconds + _GRACE_SECONDS)
-        if found := reply.get("counterexample"):
+        reply = await ws.engine.call(request, source, tactic_timeout=seconds + _GRACE_SECONDS)
+        if found := reply.counterexample:
             return Refuted(*found)
     return None
 

@@ -4,15 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from lean_mcp.api.compile import Report, compile_file, unfinished
-from lean_mcp.api.outline import Declaration, declarations
+from lean_mcp.api.outline import declarations
 from lean_mcp.api.proof_extent import Doubt, Extent
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import activity
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.operations.checking import Declaration
 from lean_mcp.engine.source import Source, normalise
-from lean_mcp.errors import LeanMcpError
+from lean_mcp.errors import LeanMcpError, Unfinished
 from lean_mcp.project.header import name_parts
-from lean_mcp.project.lake import ImportsFailed
 
 _SHOWN = 3
 _BOM = "\ufeff"
@@ -28,7 +27,7 @@ async def replace_text(
     timeout: float | None = None,
 ) -> Report:
     """Replaces the one occurrence of `old` (on `line`). An empty `old` fills a new file."""
-    file = (await ws.project()).resolve(path, write=True)
+    file = ws.project.resolve(path, write=True)
     old, new = ws.accept(old, "`old`"), ws.accept(new, "`new`")
     await activity().attended()
     raw = ws.read(file) if old or file.exists() else ""
@@ -43,7 +42,7 @@ async def replace_proof(
     ws: Workspace, path: str, declaration: str, proof: str, *, timeout: float | None = None
 ) -> Report:
     """Replaces the declaration's body, and those of its clauses that `proof` has too."""
-    file = (await ws.project()).resolve(path, write=True)
+    file = ws.project.resolve(path, write=True)
     proof = ws.accept(proof, "`proof`").rstrip()
     if proof.lstrip().startswith(":="):
         proof = proof.lstrip().removeprefix(":=")
@@ -58,7 +57,7 @@ async def replace_proof(
         raw = ws.read(file)
         try:
             new = await with_proof(ws, file, raw, declaration, proof, timeout)
-        except (ImportsFailed, Stopped) as cause:
+        except Unfinished as cause:
             report = unfinished(cause)
             why = f"nothing changed, since the file cannot be read yet. {report.stopped}".strip()
             return Report(report.status, report.diagnostics, stopped=why)

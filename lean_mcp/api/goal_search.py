@@ -7,9 +7,9 @@ operation runs each one. Only what the file imports or declares can be checked, 
 from dataclasses import replace
 
 from lean_mcp.api.goals import require_line
-from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.try_tactics import Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.searching import ProposeTactics, ShapeGoal
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.hits import Hit, Query, Results
 
@@ -19,7 +19,7 @@ _SPARE_TRIES = 10
 
 async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Results:
     """Those that solve the goal come first, then those that leave the least."""
-    local = await (await ws.service(Searchers)).local()
+    local = await ws.searchers.local()
     from lean_mcp.search.rank.goal import goal_candidates
 
     assert query.file is not None
@@ -27,27 +27,27 @@ async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Resul
     reach = local.reach(query)
     catalog = await reach.open(query, None)
     file = reach.file[-1]
-    shape = await file.call("goalShape", {"line": line})
-    if "missing" in shape:
+    shape = await file.call(ShapeGoal(line))
+    if shape.missing:
         raise LeanMcpError(f"Lean reaches no `sorry` or tactic at line {line}: see lean_goals.")
     names = goal_candidates(catalog, shape, query.text, _CANDIDATES)
-    proposals = (await file.call("proposals", {"line": line, "names": names}))["found"]
-    proposals.sort(key=lambda proposal: proposal["left"])
+    proposed = await file.call(ProposeTactics(line, names))
+    proposals = sorted(proposed.found, key=lambda proposal: proposal.left)
     hits: list[Hit] = []
     outcomes: set[object] = set()
     refusal = ""
     while proposals and len(hits) < query.limit and len(outcomes) < query.limit + _SPARE_TRIES:
         proposal = proposals.pop(0)
         try:
-            trial = await try_tactics(ws, [proposal["tactic"]], path=path, line=line)
+            trial = await try_tactics(ws, [proposal.tactic], path=path, line=line)
         except Unreached:
             raise LeanMcpError(f"An earlier error keeps Lean from line {line}.") from None
         [attempt] = trial.attempts
         # Lemmas that leave the same goals are one idea.
-        outcome = tuple(attempt.goals) or proposal["name"]
+        outcome = tuple(attempt.goals) or proposal.name
         if (attempt.outcome == "solved" or attempt.goals) and outcome not in outcomes:
             tactic, goals = attempt.paste or attempt.tactic, tuple(attempt.goals)
-            found = Hit(proposal["name"], text=attempt.message or None)  # It may name an axiom.
+            found = Hit(proposal.name, text=attempt.message or None)  # It may name an axiom.
             hits.append(replace(found, tactic=tactic, goals=goals, state=attempt.state))
         outcomes.add(outcome)
         refusal = refusal or attempt.message

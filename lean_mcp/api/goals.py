@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from lean_mcp.api.hints import with_hints
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import CommandResult, Diagnostic
+from lean_mcp.engine.operations.checking import GoalsAt
+from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 
@@ -35,13 +36,11 @@ async def goals_at(
     ws: Workspace, path: str, line: int, column: int | None = None, *, timeout: float | None = None
 ) -> Goals:
     """Raises `ImportsFailed` or `Stopped` if Lean did not get to the line."""
-    source = await ws.source(path)
+    source = ws.source(path)
     require_line(source, line)
-    engine = await ws.engine()
-    reply = await engine.call("goals", source, {"line": line, "column": column}, timeout)
-    command = CommandResult.read(reply["command"])
-    before, after, expected = reply["before"], reply["after"], reply["expected"]
-    unreached = reply.get("unreached", False)
+    reply = await ws.engine.call(GoalsAt(line, column), source, timeout)
+    before, after, expected = reply.before, reply.after, reply.expected
+    command, unreached = reply.command, reply.unreached
     if before is None and after is None and not (column and expected) and not unreached:
         # A term's `sorry` is what matters on its line, and no tactic knows of it.
         before = [hole.goal for hole in command.holes if hole.line == line and hole.goal] or None

@@ -5,18 +5,14 @@ Hints depend on the text and on what is built, and never on how far the search i
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import anyio
 
-from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.activity import ACTIVITY, Activity
-from lean_mcp.engine.results import Diagnostic, Stopped
+from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.unknown import Unknown, unknown_at
 
 logger = logging.getLogger(__name__)
@@ -45,12 +41,9 @@ async def hints_for(
 
 
 async def warm_hints(ws: Workspace) -> None:
-    """A background task: reads the names, then starts the search index. A call that needs what
-    fails here will report it."""
-    ACTIVITY.set(Activity())
+    """A background task: reads the names, then starts the search index."""
     if ws.settings.hint_wait:
-        with suppress(LeanMcpError):
-            await (await (await ws.service(Searchers)).local()).prepare()
+        await (await ws.searchers.local()).prepare()
 
 
 async def _hints(
@@ -59,10 +52,10 @@ async def _hints(
     if not lines or not ws.settings.hint_wait:
         return {}
     try:
-        advisor = (await (await ws.service(Searchers)).local()).advisor
+        advisor = (await ws.searchers.local()).advisor
         with anyio.move_on_after(ws.settings.hint_wait):
             return await advisor.advise(source, lines)
-    except (LeanMcpError, ImportsFailed, Stopped):
+    except LeanMcpError:
         pass  # A call that needs what failed will report it.
     except Exception:  # A hint's bug must not cost the caller Lean's own answer.
         logger.exception("A hint failed")

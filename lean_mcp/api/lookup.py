@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from lean_mcp.api.compile import Report, check
 from lean_mcp.api.goals import require_line
@@ -11,12 +11,9 @@ from lean_mcp.api.outline import declarations
 from lean_mcp.api.references import Reference, find_references
 from lean_mcp.api.search import declaring
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.operations.naming import LookUp, Show, Symbol
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.lake import ImportsFailed
-
-Show = Literal["source", "references", "axioms"]
 
 _RECENT_SECONDS = 10
 
@@ -68,15 +65,15 @@ async def describe(
 
     Without `path`, the name is sought in the file used last and then in the libraries.
     """
-    request: dict[str, Any] = {"show": show}
+    request = LookUp(show=show)
     if name is not None:
-        request["name"] = ws.accept(name, "`name`").strip().removeprefix("@")
+        request.name = ws.accept(name, "`name`").strip().removeprefix("@")
     if path is not None:
-        source = await ws.source(path)
+        source = ws.source(path)
         if line is not None:
             require_line(source, line)
             text = source.text.split("\n")[line - 1]
-            request |= {"line": line, "column": column or len(text) - len(text.lstrip()) + 1}
+            request.line, request.column = line, column or len(text) - len(text.lstrip()) + 1
         found = await _ask(ws, source, request, timeout)
     elif name is None or line is not None:
         raise LeanMcpError("Give `name`, or `path`, or `path` with `line` and `column`.")
@@ -86,62 +83,60 @@ async def describe(
 
 
 async def _ask(
-    ws: Workspace, source: Source, request: dict[str, Any], timeout: float | None
-) -> list[dict[str, Any]]:
-    reply = await (await ws.engine()).call("lookup", source, request, timeout)
-    found: list[dict[str, Any]] = reply["found"]
-    return found
+    ws: Workspace, source: Source, request: LookUp, timeout: float | None
+) -> list[Symbol]:
+    return (await ws.engine.call(request, source, timeout)).found
 
 
 async def _anywhere(
-    ws: Workspace, request: dict[str, Any], timeout: float | None
-) -> tuple[Source, list[dict[str, Any]]]:
+    ws: Workspace, request: LookUp, timeout: float | None
+) -> tuple[Source, list[Symbol]]:
     if ws.recent is not None:
         # The call did not name this file, so whatever is wrong with it must not fail the call.
-        with suppress(LeanMcpError, ImportsFailed, Stopped):
-            recent = await ws.source(str(ws.recent))
+        with suppress(LeanMcpError):
+            recent = ws.source(str(ws.recent))
             if found := await _ask(ws, recent, request, timeout or _RECENT_SECONDS):
                 return recent, found
-    library = Source(await ws.library_imports(), document="libraries")
+    library = Source(ws.library_imports(), document="libraries")
     if found := await _ask(ws, library, request, timeout):
         return library, found
-    if home := await declaring(ws, request["name"], timeout):
+    if request.name is not None and (home := await declaring(ws, request.name, timeout)):
         return home, await _ask(ws, home, request, timeout)
     return library, []
 
 
 async def _complete(
-    ws: Workspace, source: Source, item: dict[str, Any], show: Show | None, timeout: float | None
+    ws: Workspace, source: Source, item: Symbol, show: Show | None, timeout: float | None
 ) -> Described:
-    project = await ws.project()
-    if "name" not in item:
-        return Described(item["signature"], item["doc"])
-    module, lines = item["module"], item["lines"]
+    project = ws.project
+    if item.name is None:
+        return Described(item.signature, item.doc)
+    module, lines = item.module, item.lines
     file: Path | None = project.source_of(module) if module else source.path
     described = Described(
-        item["signature"],
-        item["doc"],
-        item["name"],
+        item.signature,
+        item.doc,
+        item.name,
         module,
         project.display(file) if file else None,
         lines[1] if lines else None,
-        item["replacement"],
-        item["parts"],
-        axioms=item["axioms"],
+        item.replacement,
+        item.parts,
+        axioms=item.axioms,
     )
     if show == "source" and file and lines:
         text = normalise(ws.read(file)) if module else source.text
         return replace(described, source="\n".join(text.split("\n")[lines[0] - 1 : lines[2]]))
     if show == "references":
-        references = await find_references(ws, item["name"], source, timeout)
+        references = await find_references(ws, item.name, source, timeout)
         return replace(described, references=references)
     return described
 
 
 async def outline(ws: Workspace, path: str, *, timeout: float | None = None) -> Outline:
-    source = await ws.source(path)
+    source = ws.source(path)
     assert source.path is not None
-    own = (await ws.project()).owns(source.path)
+    own = ws.project.owns(source.path)
     report = await check(ws, source, timeout) if own else None
     problems: dict[int, Literal["error", "sorry"]] = {}
     if report is not None:

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.checking import Check
+from lean_mcp.engine.operations.trying import PasteOver, Tried
 from lean_mcp.engine.results import CommandResult, Diagnostic, Unsupported
 from lean_mcp.engine.source import Source
-from lean_mcp.engine.worker import Json
 
 Position = tuple[int, int]
 
@@ -30,20 +31,20 @@ class Paste:
     errors_remain: bool = False
 
 
-async def find_paste(ws: Workspace, source: Source, place: Json, steps: Sequence[str]) -> Paste:
+async def find_paste(ws: Workspace, source: Source, place: Tried, steps: Sequence[str]) -> Paste:
     """The plainest text that brings no new error, or else the first that failed.
 
-    `place` is the reply of the operation `try` for these steps, which closed the goal.
+    `place` is the reply to these steps, which closed the goal.
     """
-    start = (place["line"], place["column"])
-    *nearer, last = map(tuple, place["ends"])
+    start = (place.line, place.column)
+    *nearer, last = place.ends
     before = source.text[_offset(source.text, (start[0], 1)) : _offset(source.text, start)]
     failures: list[Paste] = []
     misfits: list[Paste] = []
     # With no other goal, the rest of the block can only be for this one.
-    for end in [*nearer[: _MOST_ENDS if place["others"] else 0], last]:
-        for tactics in _joined(steps, focused=place["others"]):
-            for text in _spellings(tactics, before, term=place["term"]):
+    for end in [*nearer[: _MOST_ENDS if place.others else 0], last]:
+        for tactics in _joined(steps, focused=place.others):
+            for text in _spellings(tactics, before, term=place.term):
                 paste, fits = await _compiled(ws, source, place, Paste(text, start, end))
                 if not paste.fault:
                     return paste
@@ -84,14 +85,14 @@ def _hung(text: str, column: int) -> str:
 
 
 async def _compiled(
-    ws: Workspace, source: Source, place: Json, paste: Paste
+    ws: Workspace, source: Source, place: Tried, paste: Paste
 ) -> tuple[Paste, bool | None]:
     """Also whether the text parses there as a part of its own, if the engine can tell."""
-    engine, old = await ws.engine(), source.text
+    engine, old = ws.engine, source.text
     start, stop = _offset(old, paste.start), _offset(old, paste.end)
     new = old[:start] + paste.text + old[stop:]
 
-    def judged(before: list[CommandResult], after: list[CommandResult]) -> Paste:
+    def judged(before: Sequence[CommandResult], after: Sequence[CommandResult]) -> Paste:
         known = {_key(note, _offset(old, _at(note))) for note in _errors(before)}
         errors = list(_errors(after))
         for note in errors:
@@ -109,17 +110,15 @@ async def _compiled(
 
     fits = own = None
     with suppress(Unsupported):
-        over = [len(old[:offset].encode()) for offset in (start, stop)]
-        request = {"line": paste.start[0], "over": over, "paste": paste.text}
-        reply = await engine.call("try", source, request)
-        if not (fits := reply["fits"]):
+        over = (len(old[:start].encode()), len(old[:stop].encode()))
+        reply = await engine.call(PasteOver(paste.start[0], over, paste.text), source)
+        if reply.command is None:
             return replace(paste, fault="it does not parse there"), False
-        own = judged([CommandResult.read(place["command"])], [CommandResult.read(reply["command"])])
-        if own.fault or not (reply["spreads"] or place["data"] or "#guard_msgs" in old[stop:]):
+        fits, own = True, judged([place.command], [reply.command])
+        if own.fault or not (reply.spreads or place.data or "#guard_msgs" in old[stop:]):
             return own, True
     pasted = replace(source, text=new, document=f"{source.document} pasted", base=source.document)
-    checks = [await engine.call("check", text) for text in (source, pasted)]
-    whole = judged(*([*map(CommandResult.read, check["commands"])] for check in checks))
+    whole = judged(*[(await engine.call(Check(), text)).commands for text in (source, pasted)])
     return replace(whole, errors_remain=bool(own and own.errors_remain)), fits
 
 

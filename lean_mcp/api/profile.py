@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.checking import TimeCommands
 from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.project.lake import ImportsFailed
@@ -30,8 +31,7 @@ class Profile:
 
 async def measure(ws: Workspace, source: Source, timeout: float | None) -> Profile | None:
     try:
-        engine = await ws.engine()
-        reply = await engine.request("profile", source.text, path=source.path, timeout=timeout)
+        reply = await ws.engine.call(TimeCommands(), Source(source.text, source.path), timeout)
     except ImportsFailed:
         return None
     except Stopped as cause:
@@ -42,17 +42,17 @@ async def measure(ws: Workspace, source: Source, timeout: float | None) -> Profi
         first_line = data[start:stop].partition(b"\n")[0].decode()
         return Timing(data.count(b"\n", 0, start) + 1, name or first_line, nanoseconds / 1e6)
 
-    commands = [(b["at"] - a["at"], a["command"]) for a, b in pairwise(reply["starts"])]
+    commands = [(b.at - a.at, a.command) for a, b in pairwise(reply.starts)]
     commands.sort(key=lambda pair: -pair[0])
     own: Counter[tuple[int, int]] = Counter()
     # Tactics arrive as they end, so those nested in one are on top of the stack.
     ended: list[tuple[int, int, int]] = []
-    for start, stop, took in reply["tactics"]:
+    for start, stop, took in reply.tactics:
         own[start, stop] += took
         while ended and start < ended[-1][0] and ended[-1][1] <= stop:
             own[start, stop] -= ended.pop()[2]
         ended.append((start, stop, took))
     return Profile(
-        [timing(c["head"], c["end"], took, c["name"]) for took, c in commands[:_SHOWN]],
+        [timing(c.head, c.end, took, c.name) for took, c in commands[:_SHOWN]],
         [timing(start, stop, took) for (start, stop), took in own.most_common(_SHOWN)],
     )

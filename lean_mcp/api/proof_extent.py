@@ -10,8 +10,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lean_mcp.api.outline import Declaration
 from lean_mcp.api.tokens import Token, tokens
+from lean_mcp.engine.operations.checking import Declaration
+from lean_mcp.errors import LeanMcpError
 
 # The clauses that may follow a body, numbered in the order that Lean requires.
 _CLAUSES = {
@@ -40,7 +41,7 @@ _LINE = re.compile(r"\n([^\S\n]*)(@\[|/-[-!]|[^\s(\[{:]+|\S)")
 Change = tuple[int, int, str]
 
 
-class Doubt(Exception):
+class Doubt(LeanMcpError):
     """The end of a declaration is not certain. The text says why, and shows the lines."""
 
 

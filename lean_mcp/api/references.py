@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.operations.naming import FindUses, LookUp
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
-from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.modules import module_of, survey
 from lean_mcp.search.ripgrep import find_ripgrep
 from lean_mcp.search.text_search import files_with
@@ -33,7 +32,7 @@ async def find_references(
 ) -> list[Reference]:
     """Uses of the constant that `name` is in `context`: there first, then in own files, then in
     libraries."""
-    project = await ws.project()
+    project = ws.project
     found: dict[Path, list[int]] = {}
     if context.path and (lines := await _uses(ws, name, context, timeout)):
         found[context.path] = lines
@@ -48,7 +47,7 @@ async def find_references(
 async def _elsewhere(
     ws: Workspace, name: str, home: str, done: Path | None, timeout: float | None
 ) -> dict[Path, list[int]]:
-    project = await ws.project()
+    project = ws.project
     ripgrep = await find_ripgrep(ws.settings.cache_dir, ws.progress)
     surveyed = survey(project)
     loose = set(surveyed.loose) - {done}
@@ -66,7 +65,7 @@ async def _elsewhere(
                 found[path] = lines
             else:
                 del found[path]
-        except (LeanMcpError, ImportsFailed, Stopped):
+        except LeanMcpError:
             continue
     for module, lines in (await built_usages(ripgrep, home, name, project.lean_path)).items():
         if (file := project.source_of(module)) and file not in loose and file != done:
@@ -75,18 +74,17 @@ async def _elsewhere(
 
 
 async def _uses(ws: Workspace, name: str, source: Source, timeout: float | None) -> list[int]:
-    request = {"name": name, "word": name_parts(name)[-1]}
-    reply = await (await ws.engine()).call("references", source, request, timeout)
-    return sorted(set(reply["lines"]))
+    reply = await ws.engine.call(FindUses(name, name_parts(name)[-1]), source, timeout)
+    return sorted(set(reply.lines))
 
 
 async def _home(ws: Workspace, name: str, source: Source, timeout: float | None) -> str | None:
     """The module that declares `name`, as `source` sees it. None if no other file could use it."""
-    reply = await (await ws.engine()).call("lookup", source, {"name": name}, timeout)
-    for item in reply["found"]:
-        if item["name"] == name:
-            module: str | None = item["module"]
+    reply = await ws.engine.call(LookUp(name), source, timeout)
+    for item in reply.found:
+        if item.name == name:
+            module = item.module
             if module is None and source.path is not None:
-                return module_of(await ws.project(), source.path)
+                return module_of(ws.project, source.path)
             return module
     return None

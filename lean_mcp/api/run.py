@@ -8,12 +8,10 @@ import itertools
 from dataclasses import replace
 
 from lean_mcp.api.compile import Report, check, unfinished
-from lean_mcp.api.states import States
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.operations.checking import CutBefore
 from lean_mcp.engine.source import Source
-from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.errors import LeanMcpError, Unfinished
 
 # A command that does nothing. It keeps the snippet from continuing the command before it.
 _FENCE = "\n/-! Snippet -/\n"
@@ -36,12 +34,11 @@ async def run_snippet(
     code = ws.accept(code)
     if not code.strip():
         raise LeanMcpError("`code` is empty.")
-    states = await ws.service(States)
-    context = Source("") if state is None else states.snippet(state)
+    context = Source("") if state is None else ws.states.snippet(state)
     if path is not None:
         try:
-            context = await _before(ws, await ws.source(path), line, timeout)
-        except (ImportsFailed, Stopped) as cause:
+            context = await _before(ws, ws.source(path), line, timeout)
+        except Unfinished as cause:
             return unfinished(cause)
     before = context.text + _FENCE if context.document else ""
     source = Source(
@@ -53,12 +50,12 @@ async def run_snippet(
     )
     report = await check(ws, source, timeout)
     if report.status in ("PASS", "SORRY"):
-        return replace(report, state=states.name(source))
+        return replace(report, state=ws.states.name(source))
     return report
 
 
 async def _before(ws: Workspace, source: Source, line: int | None, timeout: float | None) -> Source:
     """The file's commands that end before the line."""
     line = line or source.text.count("\n") + 2
-    reply = await (await ws.engine()).call("cut", source, {"line": line}, timeout)
-    return replace(source, text=source.text.encode()[: reply["byte"]].decode())
+    reply = await ws.engine.call(CutBefore(line), source, timeout)
+    return replace(source, text=source.text.encode()[: reply.byte].decode())

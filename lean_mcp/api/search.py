@@ -6,7 +6,6 @@ from typing import Literal
 from lean_mcp.api.goal_search import applicable
 from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.hits import Query, Results
@@ -41,26 +40,25 @@ async def search(
     asked = Query(
         text if kind == "text" else text.strip(),
         min(limit, MAX_LIMIT),
-        await ws.source(path) if path else None,
+        ws.source(path) if path else None,
         timeout,
     )
-    searchers = await ws.service(Searchers)
     match kind:
         case "auto" | "name" | "type" | "meaning" | "text":
-            return await (await searchers.local()).search(kind, asked)
+            return await (await ws.searchers.local()).search(kind, asked)
         case "goal":
             if path is None or line is None:
                 raise LeanMcpError("A search by goal needs `path` and `line`.")
             return await applicable(ws, asked, path, line)
         case "loogle" | "leanexplore" | "leansearch":
-            results = await searchers.remote().search(kind, asked.text, asked.limit)
-            return await _checked(searchers, results, timeout)
+            results = await ws.searchers.remote().search(kind, asked.text, asked.limit)
+            return await _checked(ws.searchers, results, timeout)
     raise LeanMcpError(f"There is no kind of search called {kind!r}.")
 
 
 async def declaring(ws: Workspace, name: str, timeout: float | None) -> Source | None:
     """A text that has this full name in scope, if the project can import it at all."""
-    return await (await (await ws.service(Searchers)).local()).declaring(name, timeout)
+    return await (await ws.searchers.local()).declaring(name, timeout)
 
 
 async def _checked(searchers: Searchers, results: Results, timeout: float | None) -> Results:
@@ -70,7 +68,7 @@ async def _checked(searchers: Searchers, results: Results, timeout: float | None
     try:
         local = await searchers.local()
         known = await local.known([hit.name or "" for hit in results.hits], timeout)
-    except (LeanMcpError, Stopped) as error:
+    except LeanMcpError as error:
         note = f"These hits were not checked against the project: {error}"
         return replace(results, notes=(*results.notes, note))
     hits = tuple(

@@ -4,10 +4,10 @@ A handle is a recipe, not a thing inside a worker, so any worker can replay it. 
 into a file follows the file as it is edited, and ends when its own line changes.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.source import Source, difference
 from lean_mcp.errors import LeanMcpError
 
@@ -38,8 +38,10 @@ def _size(state: State) -> int:
 
 
 class States:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, numbers: Iterator[int], read: Callable[[str], Source]) -> None:
+        """`read` gives a file as it is now."""
+        self._numbers = numbers
+        self._read = read
         self._states: dict[str, State] = {}
         self._names: dict[State, str] = {}
         self._texts: dict[Path, str] = {}
@@ -53,7 +55,7 @@ class States:
         return self.name(Goal(source.path, line, column, steps))
 
     def name(self, state: State) -> str:
-        name = self._names.get(state) or f"s{next(self._workspace.numbers)}"
+        name = self._names.get(state) or f"s{next(self._numbers)}"
         self._forget(name)
         self._keep(name, state)
         while len(self._states) > _KEPT_STATES or (self._chars > _KEPT_CHARS + _size(state)):
@@ -66,13 +68,13 @@ class States:
             raise LeanMcpError(f"{name} is a goal. Give it to lean_try.")
         return state
 
-    async def find_goal(self, name: str) -> tuple[Source, Goal]:
+    def find_goal(self, name: str) -> tuple[Source, Goal]:
         state = self._find(name)
         if isinstance(state, Source):
             raise LeanMcpError(f"{name} is the end of a snippet. Give it to lean_run.")
         if isinstance(state.where, Source):
             return state.where, state
-        source = await self._workspace.source(str(state.where))
+        source = self._read(str(state.where))
         self._follow(state.where, source.text)
         moved = self._find(name)
         assert isinstance(moved, Goal)
@@ -116,6 +118,3 @@ class States:
         if state := self._states.pop(name, None):
             self._names.pop(state, None)
             self._chars -= _size(state)
-
-    async def aclose(self) -> None:
-        self._states.clear()

@@ -8,11 +8,11 @@ from lean_mcp.api.counterexample import Refuted, counterexample_to_goal
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.hints import hints_for
 from lean_mcp.api.paste import Position, find_paste
-from lean_mcp.api.states import Goal, States
+from lean_mcp.api.states import Goal
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.trying import NoPlace, NotParsed, NotReached, Tried, TrySteps
 from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.source import Source
-from lean_mcp.engine.worker import Json
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.unknown import unknown_in_tactic
 
@@ -60,10 +60,11 @@ class Trial:
     counterexample: Refuted | None = None
 
 
-class Unreached(Exception):
+class Unreached(LeanMcpError):
     """An earlier error keeps Lean from getting to the place."""
 
     def __init__(self, command: CommandResult, hidden_lines: int) -> None:
+        super().__init__("An earlier error keeps Lean from getting to that goal.")
         self.command = command
         self.hidden_lines = hidden_lines
 
@@ -84,9 +85,9 @@ async def try_tactics(
     not get to the goal.
     """
     if state is not None and path is None:
-        source, goal = await (await ws.service(States)).find_goal(state)
+        source, goal = ws.states.find_goal(state)
     elif state is None and path is not None and line is not None:
-        source = await ws.source(path)
+        source = ws.source(path)
         require_line(source, line)
         goal = Goal(source, line, column)
     else:
@@ -130,38 +131,40 @@ async def _attempt(
     ws: Workspace, source: Source, goal: Goal, tactic: str, seconds: float
 ) -> Attempt:
     steps = (*goal.steps, tactic)
-    request = {"line": goal.line, "column": goal.column, "steps": steps}
+    request = TrySteps(goal.line, goal.column, steps)
     try:
-        reply = await (await ws.engine()).call("try", source, request, tactic_timeout=seconds)
+        reply = await ws.engine.call(request, source, tactic_timeout=seconds)
     except Stopped as stop:
         if not stop.in_tactic:
             raise
         if stop.kind == "timeout":
             return Attempt(tactic, "timeout", f"stopped after {seconds:g} s")
         return Attempt(tactic, "failed", stop.description)
-    if "missing" in reply:
+    if isinstance(reply, NoPlace):
         raise LeanMcpError(f"There is no `sorry`, tactic or proof at line {goal.line}.")
-    if "unreached" in reply:
-        raise Unreached(CommandResult.read(reply["unreached"]), source.hidden_lines)
-    if "syntax" in reply or not tactic:
-        return Attempt(tactic, "failed", reply.get("syntax", "no tactic"), parsed=False)
+    if isinstance(reply, NotReached):
+        raise Unreached(reply.command, source.hidden_lines)
+    if isinstance(reply, NotParsed):
+        return Attempt(tactic, "failed", reply.error, parsed=False)
+    if not tactic:
+        return Attempt(tactic, "failed", "no tactic", parsed=False)
     attempt = await _outcome(ws, source, reply, steps)
-    return replace(attempt, start=(reply["line"] - source.hidden_lines, reply["column"]))
+    return replace(attempt, start=(reply.line - source.hidden_lines, reply.column))
 
 
-async def _outcome(ws: Workspace, source: Source, reply: Json, steps: tuple[str, ...]) -> Attempt:
-    tactic, suggestion = steps[-1], reply["suggestion"] or ""
-    if reply["error"] is not None:
-        given = "".join(reply["before"][-1:])
-        return Attempt(tactic, "failed", reply["error"], error=reply["errorName"], given=given)
-    if reply["goals"]:
-        admitted = ", ".join(dict.fromkeys(reply["admitted"]))
-        if reply["goals"] == reply["before"]:
+async def _outcome(ws: Workspace, source: Source, reply: Tried, steps: tuple[str, ...]) -> Attempt:
+    tactic, suggestion = steps[-1], reply.suggestion or ""
+    if reply.error is not None:
+        given = "".join(reply.before[-1:])
+        return Attempt(tactic, "failed", reply.error, error=reply.error_name, given=given)
+    if reply.goals:
+        admitted = ", ".join(dict.fromkeys(reply.admitted))
+        if reply.goals == reply.before:
             return Attempt(tactic, "failed", "changes nothing")
         message = admitted and f"admits with `sorry`: {admitted}"
-        state = (await ws.service(States)).goal(source, reply["line"], reply["column"], steps)
-        return Attempt(tactic, "progress", message, reply["goals"], state, suggestion=suggestion)
-    axioms, objection = reply["axioms"], reply["objection"]
+        state = ws.states.goal(source, reply.line, reply.column, steps)
+        return Attempt(tactic, "progress", message, reply.goals, state, suggestion=suggestion)
+    axioms, objection = reply.axioms, reply.objection
     if "sorryAx" in axioms:
         lemma = axioms["sorryAx"] or "a lemma"
         message = f"closes the goal, but rests on {lemma}, which is not proved"
@@ -170,13 +173,14 @@ async def _outcome(ws: Workspace, source: Source, reply: Json, steps: tuple[str,
         paste = await find_paste(ws, source, reply, steps)
     except Stopped as stop:
         outcome: Outcome = "timeout" if stop.kind == "timeout" else "failed"
-        return Attempt(tactic, outcome, f"closes the goal, but pasted in it is stopped: {stop}")
+        why = f"closes the goal, but pasted in it is stopped: {stop.description}"
+        return Attempt(tactic, outcome, why)
     if fault := paste.fault or (paste.errors_remain and objection):
         return Attempt(tactic, "failed", f"the declaration then fails: {fault}")
     start, end = ((line - source.hidden_lines, column) for line, column in (paste.start, paste.end))
     unusual = ", ".join(sorted(axioms.keys() - _STANDARD_AXIOMS))
     notes = (
-        not reply["hole"] and "replaces {}:{}-{}:{}".format(*start, *end),
+        not reply.hole and "replaces {}:{}-{}:{}".format(*start, *end),
         unusual and f"rests on the axiom {unusual}",
         paste.errors_remain and "the declaration's other errors remain",
     )

@@ -48,13 +48,13 @@ class Actor:
         memory = settings.pool_memory_mb or machine.memory() >> 21
         ours = settings.model_copy(update={"pool_memory_mb": int(memory * share)})
         opening = self._portal.wrap_async_context_manager(Workspace.open(settings_for(ours, lanes)))
-        ws = self._stack.enter_context(opening)
-        self._lanes = Lanes(ws, lanes, settings.timeout)
         try:
+            ws = self._stack.enter_context(opening)
             found = self._portal.call(environment, ws, modules)
-            self._portal.call(ws.engine)
+            self._portal.call(ws.engine.backend)
         except LeanMcpError as error:
             return str(error)
+        self._lanes = Lanes(ws, lanes, settings.timeout)
         return with_program(found)
 
     def judge(self, lane: int, rows: Sequence[Row]) -> list[Result]:

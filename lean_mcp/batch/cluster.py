@@ -92,7 +92,7 @@ class _Cluster:
                 else:
                     failed_starts = 0
                     await self._drive(actor, lanes)
-                    self.ws.show(f"Lost an actor on node {node[:8]}. Its rows go to others.")
+                    self.ws.progress(f"Lost an actor on node {node[:8]}. Its rows go to others.")
             except RayError as error:
                 if (failed_starts := failed_starts + 1) == _MOST_LOSSES:
                     self._refuse(node, f"lean-mcp does not start there: {str(error)[-500:]}")
@@ -104,7 +104,7 @@ class _Cluster:
     def _refuse(self, node: str, why: str) -> None:
         if node not in self.refused:
             self.refused[node] = why
-            self.ws.show(f"Node {node[:8]} is refused: {why}")
+            self.ws.progress(f"Node {node[:8]} is refused: {why}")
 
     async def _drive(self, actor: Any, lanes: int) -> None:
         """Returns once the actor is lost."""
@@ -152,7 +152,7 @@ async def judge_on_cluster(
     if not (left := spool.count - spool.finished):
         return
     values = settings.model_dump(exclude_unset=True, exclude={"token", "tokens"})
-    values["project"] = (await ws.project()).root
+    values["project"] = ws.project.root
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError, RayError) as error:

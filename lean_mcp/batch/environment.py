@@ -16,7 +16,7 @@ Environment = Mapping[str, str]
 
 async def environment(ws: Workspace, modules: Sequence[str]) -> Environment:
     """Builds the `modules`, since only then do their hashes tell of their sources."""
-    project, settings = await ws.project(), ws.settings
+    project, settings = ws.project, ws.settings
     known = [module for module in modules if project.has_module(module)]
     try:
         setup = await project.setup(Header(False, tuple(map(Import, known))), None, ws.progress)

@@ -16,11 +16,9 @@ from lean_mcp.batch.lanes import Done, Lanes, settings_for
 from lean_mcp.batch.output import Output, claimed
 from lean_mcp.batch.row_store import RowStore
 from lean_mcp.batch.summary import Summary
-from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import statements
 from lean_mcp.problems.rows import Result, Row
-from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.settings import Settings
 from lean_mcp.system import machine
 
@@ -47,8 +45,7 @@ async def run_batch(
     cores = jobs or machine.cores()
     try:
         with claimed(out, settings.cache_dir), closing(RowStore()) as spool:
-            async with Workspace.open(settings_for(settings, cores)) as ws:
-                ws.show = _say
+            async with Workspace.open(settings_for(settings, cores), show=_say) as ws:
                 await _read(ws, source, spool, hidden)
                 found = await environment.environment(ws, spool.modules())
                 output = Output(out, spool, environment.digest(found))
@@ -102,8 +99,9 @@ async def _read(ws: Workspace, source: Path, spool: RowStore, hidden: bool | Non
                 spool.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
             else:
                 row = Row(task.statement, task.code, task.targets, task.answers, task.context)
-                statement, engine = spool.add(task.id, row), await ws.engine()
-                with suppress(ImportsFailed, Stopped, LeanMcpError):  # Judging will say why.
+                statement, engine = spool.add(task.id, row), ws.engine
+                await engine.backend()  # A failure of the set-up is no row's.
+                with suppress(LeanMcpError):  # Judging will say why.
                     if statement:
                         text = await statements.with_library(ws, ws.accept(task.statement))
                         spool.set_header(statement, await engine.header(text))

@@ -16,17 +16,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class _Cores:
-    """More rows at once than cores would only make honest proofs run out of time."""
-
-    def __init__(self, ws: Workspace) -> None:
-        self.turns = anyio.Semaphore(ws.pool.cores)
-        self.idle = list(range(ws.pool.cores))
-
-    async def aclose(self) -> None:
-        pass
-
-
 async def on_all_cores(
     ws: Workspace, work: Callable[[T, int], Awaitable[R]], items: Iterable[T]
 ) -> list[R]:
@@ -34,18 +23,13 @@ async def on_all_cores(
 
     `work` also gets a number that no other running item has, under which to keep its text.
     """
-    cores = await ws.service(_Cores)
     numbered = enumerate(items)
     results: dict[int, R] = {}
 
     async def lane() -> None:
         for number, item in numbered:
-            async with cores.turns:
-                core = cores.idle.pop()
-                try:
-                    results[number] = await work(item, core)
-                finally:
-                    cores.idle.append(core)
+            async with ws.cores.one() as core:
+                results[number] = await work(item, core)
 
     async with anyio.create_task_group() as lanes:
         for _ in range(ws.pool.cores):

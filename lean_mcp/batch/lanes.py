@@ -5,18 +5,14 @@ the elaboration of their common start. All lanes share the judges and the worker
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from statistics import median
 
 import anyio
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.row_store import StoredRow
-from lean_mcp.engine.results import Stopped
-from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import statements
 from lean_mcp.problems.rows import Result, Row, judge_row
-from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.settings import Settings
 
 Done = Callable[[int, str, Result], None]
@@ -48,7 +44,7 @@ class Lanes:
         statements.SUBMISSION_ROLE.set(f"submission {0 if self._short_of_memory() else lane}")
         if lane not in self._started:
             self._started.add(lane)
-            self._ws.tasks.start_soon(self._warm, row)
+            self._ws.tasks.start(self._warm, row)
         return await judge_row(self._ws, row, timeout=self._timeout)
 
     async def work(self, chunks: Iterator[list[StoredRow]], done: Done) -> None:
@@ -71,7 +67,6 @@ class Lanes:
 
     async def _warm(self, row: Row) -> None:
         """Loads the code's imports while another worker loads the statement's."""
-        with suppress(LeanMcpError, ImportsFailed, Stopped, OSError):
-            if not row.context:
-                code = await statements.with_library(self._ws, self._ws.accept(row.code))
-                await (await self._ws.engine()).warm(code, statements.SUBMISSION_ROLE.get())
+        if not row.context:
+            code = await statements.with_library(self._ws, self._ws.accept(row.code))
+            await self._ws.engine.warm(code, statements.SUBMISSION_ROLE.get())

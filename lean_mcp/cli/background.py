@@ -4,29 +4,28 @@ import gc
 import sys
 from typing import TYPE_CHECKING, Any
 
+from lean_mcp.errors import Unfinished
 from lean_mcp.system import posix
 
 if TYPE_CHECKING:
-    from lean_mcp.api.workspace import Workspace
+    from lean_mcp.api.lazy_workspace import LazyWorkspace
 
 
-async def run_command(ws: "Workspace", request: dict[str, Any]) -> dict[str, Any]:
+async def run_command(workspace: "LazyWorkspace", request: dict[str, Any]) -> dict[str, Any]:
     import argparse
     import importlib
     import logging
 
     from lean_mcp.api.compile import unfinished
-    from lean_mcp.engine.results import Stopped
     from lean_mcp.errors import LeanMcpError
-    from lean_mcp.project.lake import ImportsFailed
     from lean_mcp.server.replies.report_text import report_text
 
     args = argparse.Namespace(**request["arguments"])
     try:
-        await ws.refresh()
+        ws = await workspace.get()
         text, code = await importlib.import_module(f"lean_mcp.cli.{args.command}").answer(ws, args)
         return {"text": text.encode(errors="replace").decode(), "code": code}
-    except (ImportsFailed, Stopped) as cause:
+    except Unfinished as cause:
         why = report_text(unfinished(cause))
     except LeanMcpError as error:
         why = str(error)

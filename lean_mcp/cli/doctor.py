@@ -7,13 +7,12 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from lean_mcp.api.compile import check
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.submit import examine, prepare
 from lean_mcp.project.build_memo import forget_failures
-from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.replies.verdict_text import verdict_text
 from lean_mcp.settings import Settings
@@ -37,14 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def _project(ws: Workspace) -> Diagnosis:
-    project = await ws.project()
+    project = ws.project
     note = " (the scratch project)" if project.scratch else ""
     needs = f", with {', '.join(names)}" if (names := project.revisions()) else ""
     return Diagnosis("ok", f"{project.root}{note}{needs}")
 
 
 async def _toolchain(ws: Workspace) -> Diagnosis:
-    toolchain = (await ws.project()).toolchain
+    toolchain = ws.project.toolchain
     where = f"Lean {toolchain.version} in {toolchain.prefix}"
     # The judge guards against the kernel's other known bugs. conda-forge's Lean has a newer GMP.
     if toolchain.may_lack_patch(4, 33, 1) and not toolchain.from_conda:
@@ -56,15 +55,15 @@ async def _toolchain(ws: Workspace) -> Diagnosis:
 
 
 async def _sandbox(ws: Workspace) -> Diagnosis:
-    if name := (await ws.project()).sandbox_name:
+    if name := ws.project.sandbox_name:
         return Diagnosis("ok", name)
     why = "turned off" if ws.settings.sandbox == "off" else "none works on this system"
     return Diagnosis("warning", f"no sandbox ({why}): Lean code runs with all of your rights")
 
 
 async def _engine(ws: Workspace) -> Diagnosis:
-    choice = await ws.choice()
-    name = "lean-mcp's worker" if choice.engine.name == "worker" else "Lean's language server"
+    choice = await ws.engine.choice()
+    name = "lean-mcp's worker" if choice.backend.name == "worker" else "Lean's language server"
     why = "".join(f"\n  {line}" for line in choice.why.split("\n")[:_SHOWN_LINES] if line)
     lacks = "".join(f"\n  It lacks {part}." for part in choice.lacks)
     return Diagnosis("warning" if lacks else "ok", f"{name}{why}{lacks}")
@@ -100,11 +99,11 @@ _CHECKS: dict[str, Callable[[Workspace], Awaitable[Diagnosis]]] = {
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     findings = dict.fromkeys(_CHECKS, Diagnosis("skipped", ""))
     forget_failures(settings.cache_dir)
-    async with Workspace.open(settings) as ws:
+    async with LazyWorkspace.open(settings) as workspace:
         for name, examine_part in _CHECKS.items():
             try:
-                findings[name] = await examine_part(ws)
-            except (LeanMcpError, ImportsFailed, Stopped) as error:
+                findings[name] = await examine_part(await workspace.get())
+            except LeanMcpError as error:
                 findings[name] = Diagnosis("failed", str(error))
             if findings[name].status == "failed":
                 break

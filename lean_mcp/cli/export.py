@@ -106,7 +106,7 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
 async def _theorems(
     ws: Workspace, runs: list[Path], revised: records.Revisions, tally: _Tally
 ) -> AsyncIterator[dict[str, Any]]:
-    await ws.engine()
+    await ws.engine.backend()
     for run in runs:
         judged = (run / records.FOLDER).is_dir()
         async for task in _solutions(run, revised) if judged else sets.read(ws, run):

@@ -94,9 +94,8 @@ async def _unproved(ws: "Workspace", names: list[str]) -> list[str]:
     import anyio
 
     from lean_mcp.problems.standing import standing
-    from lean_mcp.problems.statements import store_of
 
-    store = await store_of(ws)
+    store = ws.store
     left = {name: locked for name in names if (locked := store.get(name))}
     with anyio.move_on_after(ws.settings.reply_within):
         for name, locked in list(left.items()):

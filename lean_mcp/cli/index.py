@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     async with Workspace.open(settings) as ws:
-        index = Indexer(await ws.project(), await ws.engine(), ws.tasks)
+        index = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
         with tqdm(desc="Indexing", unit=" modules", mininterval=0.3) as bar:
 
             def meter(done: int, total: int) -> None:

@@ -137,8 +137,7 @@ class _Tally:
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     orders, failure = _orders(settings, args), None
-    async with Workspace.open(settings) as ws:
-        ws.show = lambda step: _show(f"lean-mcp: {step}")
+    async with Workspace.open(settings, show=lambda step: _show(f"lean-mcp: {step}")) as ws:
         tasks, bad = await read_tasks(ws, args.problems, orders)
         if orders.shell and any(task.answers for task in tasks.values()):
             _show("lean-mcp: with --allow-shell, the agent can read the official answers")

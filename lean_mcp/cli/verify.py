@@ -45,13 +45,13 @@ async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
     from lean_mcp.server.replies.verdict_text import verdict_text
 
     statement, code = ws.read(Path(args.problem)), ws.read(Path(args.submission))
-    project = await ws.project()
+    project = ws.project
     context = None
     # A problem in the project gets its library's options. The operator may name any other file.
     with suppress(LeanMcpError):
         context = project.display(project.resolve(args.problem, write=True))
     submission = await pair(ws, statement, code, targets=args.target, context=context)
-    ws.tasks.start_soon(warm_judge, ws, submission.locked)
+    ws.tasks.start(warm_judge, ws, submission.locked)
     receipt = await submit(ws, submission)
     if args.json:
         text = json.dumps(receipt.as_json(), ensure_ascii=False, indent=2)

@@ -1,13 +1,15 @@
-"""Chooses the engine: the worker if it builds and passes its self-test, else the fallback."""
+"""Chooses the backend: the worker if it builds and passes its self-test, else the fallback."""
 
 from dataclasses import dataclass
-
-from anyio.abc import TaskGroup
+from functools import partial
 
 from lean_mcp.engine import selftest
-from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.backend import Backend
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.worker import SOURCES, Worker
+from lean_mcp.engine.worker_backend import WorkerBackend
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.own_programs import BuildFailed, build_executable
 from lean_mcp.project.project import Project
@@ -25,7 +27,7 @@ _FALLBACK_LACKS = (
 
 @dataclass(frozen=True)
 class Choice:
-    engine: Engine
+    backend: Backend
     why: str = ""
     lacks: tuple[str, ...] = ()
 
@@ -36,7 +38,7 @@ class _Unfit(LeanMcpError):
         super().__init__(f"The worker failed its self-test: {parts}")
 
 
-async def choose(project: Project, pool: Pool, tasks: TaskGroup, progress: Progress) -> Choice:
+async def choose(project: Project, pool: Pool, tasks: Background, progress: Progress) -> Choice:
     wanted = project.settings.engine
     if wanted == "lsp":
         return _fallback(project, pool, tasks, progress, "The engine setting is lsp.")
@@ -49,26 +51,28 @@ async def choose(project: Project, pool: Pool, tasks: TaskGroup, progress: Progr
         return _fallback(project, pool, tasks, progress, str(failure))
 
 
-async def _worker(project: Project, pool: Pool, tasks: TaskGroup, progress: Progress) -> Choice:
+async def _worker(project: Project, pool: Pool, tasks: Background, progress: Progress) -> Choice:
     cache = project.settings.cache_dir
     program = await build_executable(project.toolchain, SOURCES, "worker", cache, progress)
 
-    async def spawn() -> Worker:
-        return Worker(await project.spawn(program))
+    async def spawn(*, reuse: bool = True) -> Worker:
+        return Worker(await project.spawn(program), reuse=reuse)
 
     faults = await selftest.faults(spawn, program.parent, progress)
     if faults.keys() - {"reuse"}:
         raise _Unfit(faults)
-    engine = Engine(project, spawn, pool, tasks, progress, reuse=not faults)
+    start = partial(spawn, reuse=project.settings.reuse and not faults)
+    dispatcher = Dispatcher(project, pool, tasks, progress, start)
+    backend = WorkerBackend(dispatcher, project.settings.timeout)
     if faults:
-        return Choice(engine, str(_Unfit(faults)), ("reuse after an edit",))
-    return Choice(engine)
+        return Choice(backend, str(_Unfit(faults)), ("reuse after an edit",))
+    return Choice(backend)
 
 
 def _fallback(
-    project: Project, pool: Pool, tasks: TaskGroup, progress: Progress, why: str
+    project: Project, pool: Pool, tasks: Background, progress: Progress, why: str
 ) -> Choice:
     # Few users need leanclient, and it takes a while to import.
-    from lean_mcp.engine.fallback.engine import FallbackEngine
+    from lean_mcp.engine.fallback.backend import FallbackBackend
 
-    return Choice(FallbackEngine(project, pool, tasks, progress), why, _FALLBACK_LACKS)
+    return Choice(FallbackBackend(project, pool, tasks, progress), why, _FALLBACK_LACKS)

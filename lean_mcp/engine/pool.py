@@ -11,25 +11,22 @@ again later, so a quick call never waits for a slow one to finish.
 import math
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import anyio
-from anyio.abc import TaskGroup
 from cachetools import LRUCache
 
 from lean_mcp.engine.activity import ACTIVITY, Activity, activity
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.lean_process import LeanProcess
 from lean_mcp.engine.source import Source
-from lean_mcp.engine.worker import Worker
-from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.settings import Settings
 from lean_mcp.system import machine
 from lean_mcp.system.process import Child
 
-Spawn = Callable[[], Awaitable[Worker]]
-Load = Callable[[Worker], Awaitable[None]]
+Spawn = Callable[[], Awaitable[LeanProcess]]
+Load = Callable[[LeanProcess], Awaitable[None]]
 
 _PATIENCE_SECONDS = 0.3
 _SLOW_SECONDS = 1.0
@@ -87,7 +84,7 @@ class Claim:
 @dataclass(eq=False)
 class Slot:
     spawn: Spawn
-    worker: Worker | None = None
+    worker: LeanProcess | None = None
     key: Key | None = None
     """None for a worker that has imported nothing yet."""
     ready: bool = False
@@ -120,7 +117,7 @@ class WorkerStatus:
 
 
 class Pool:
-    def __init__(self, settings: Settings, tasks: TaskGroup) -> None:
+    def __init__(self, settings: Settings, tasks: Background) -> None:
         self._tasks = tasks
         self.cores = machine.cores()
         self.max_workers = settings.max_workers or max(8, 2 * self.cores)
@@ -149,7 +146,7 @@ class Pool:
         ]
 
     @asynccontextmanager
-    async def lease(self, claim: Claim) -> AsyncIterator[Worker]:
+    async def lease(self, claim: Claim) -> AsyncIterator[LeanProcess]:
         """A worker that has imported the claim's key. Raises `GaveWay`."""
         try:
             slot = claim.slot or await self._wait(claim)
@@ -169,11 +166,10 @@ class Pool:
             await self._bury()
 
     async def preload(self, claim: Claim) -> None:
-        """For the background. The next call that needs these imports reports any failure."""
+        """For the background. Calls that wait for these imports see the claim's status."""
         ACTIVITY.set(claim.activity)
-        with suppress(LeanMcpError, ImportsFailed, Stopped, OSError):
-            async with self.lease(claim):
-                pass
+        async with self.lease(claim):
+            pass
 
     async def shrink(self) -> None:
         """Ends the extra workers that a burst of slow calls has left idle."""
@@ -265,7 +261,7 @@ class Pool:
             claim.grew = True
             spare = Claim(claim.spawn, key, Source(""), claim.load, activity=Activity())
             self._grant(fresh, spare, now)
-            self._tasks.start_soon(self.preload, spare)
+            self._tasks.start(self.preload, spare)
             return None
         return fresh
 

@@ -1,17 +1,20 @@
 """Lean's results as Python values. Lines and columns start at 1, and columns count characters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from lean_mcp.errors import LeanMcpError
+import msgspec
 
-ONLY_SORRY = "closes the goal only with `sorry`"
-"""The error of a tried tactic that gives up, as `Worker/Try.lean` words it."""
+from lean_mcp.engine.operations.request import Wire
+from lean_mcp.errors import LeanMcpError, Unfinished
+
+Severity = Literal["error", "warning", "info"]
 
 
 @dataclass(frozen=True)
 class Diagnostic:
-    severity: Literal["error", "warning", "info"]
+    severity: Severity
     line: int
     column: int
     text: str
@@ -27,20 +30,6 @@ class Diagnostic:
     hints: tuple[str, ...] = ()
     """For an unknown name: the closest real ones, or the missing import. These are not Lean's."""
 
-    @classmethod
-    def read(cls, note: dict[str, Any], declaration: str = "") -> "Diagnostic":
-        return cls(
-            note["severity"],
-            note["line"],
-            note["column"],
-            note["text"],
-            declaration,
-            end_line=note["endLine"],
-            end_column=note["endColumn"],
-            sorry=note["sorry"],
-            error=note["error"],
-        )
-
 
 @dataclass(frozen=True)
 class Hole:
@@ -53,39 +42,72 @@ class Hole:
     state: str | None = None
 
 
-@dataclass(frozen=True)
-class CommandResult:
+class Note(Wire):
+    """A message, as Lean sends it."""
+
+    severity: Severity
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+    sorry: bool = False
+    """This is Lean's warning that a declaration uses `sorry`. It can come as an error."""
+    error: str | None = None
+    """The name that Lean gives this kind of error."""
+
+    def diagnostic(self, declaration: str = "") -> Diagnostic:
+        return Diagnostic(
+            self.severity,
+            self.line,
+            self.column,
+            self.text,
+            declaration,
+            end_line=self.end_line,
+            end_column=self.end_column,
+            sorry=self.sorry,
+            error=self.error,
+        )
+
+
+class SorryGoal(Wire):
+    """A goal that a written `sorry` stands for. After `<;>`, one stands for several."""
+
+    line: int
+    column: int
+    goal: str
+
+
+class CommandResult(Wire):
     line: int
     name: str
-    diagnostics: list[Diagnostic]
-    holes: list[Hole]
+    notes: Sequence[Note]
+    sorry: bool
+    """What it declares has a `sorry` in it, written or not."""
+    goals: Sequence[SorryGoal] = msgspec.field(default=(), name="holes")
 
     @property
     def failed(self) -> bool:
-        return any(note.severity == "error" for note in self.diagnostics)
+        return any(note.severity == "error" for note in self.notes)
 
-    @classmethod
-    def read(cls, data: dict[str, Any]) -> "CommandResult":
-        name = data["name"]
-        # After `<;>`, one `sorry` stands for several goals.
-        goals: dict[tuple[int, int], list[str]] = {}
-        for hole in data["holes"]:
-            goals.setdefault((hole["line"], hole["column"]), []).append(hole["goal"])
-        command = cls(
-            data["line"],
-            name,
-            [Diagnostic.read(note, name) for note in data["notes"]],
-            [Hole(*place, "\n\n".join(texts), name) for place, texts in goals.items()],
-        )
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [note.diagnostic(self.name) for note in self.notes]
+
+    @property
+    def holes(self) -> list[Hole]:
         # An error leaves a `sorry` in the term too, but that one is already reported.
-        if data["sorry"] and not command.holes and not command.failed:
-            command.holes.append(Hole(command.line, 1, declaration=name))
-        return command
+        if self.sorry and not self.goals and not self.failed:
+            return [Hole(self.line, 1, declaration=self.name)]
+        places: dict[tuple[int, int], list[str]] = {}
+        for found in self.goals:
+            places.setdefault((found.line, found.column), []).append(found.goal)
+        return [Hole(*place, "\n\n".join(texts), self.name) for place, texts in places.items()]
 
 
 @dataclass(eq=False)
-class Stopped(Exception):
-    """Lean did not finish. The description says why, and what was running."""
+class Stopped(Unfinished):
+    """Lean ran out of time, or died. The description says why, and what was running."""
 
     kind: Literal["timeout", "crash"]
     description: str
@@ -96,7 +118,7 @@ class Stopped(Exception):
     """It was still loading the imports, so the text is not to blame."""
 
     def __str__(self) -> str:
-        return self.description
+        return f"Lean did not finish: {self.description}"
 
 
 class Unsupported(LeanMcpError):

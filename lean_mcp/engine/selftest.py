@@ -9,10 +9,14 @@ from pathlib import Path
 
 import anyio
 
+from lean_mcp.engine.lean_process import LeanProcess, Work
+from lean_mcp.engine.operations.checking import Check, GoalsAt, ParseHeader
+from lean_mcp.engine.operations.exporting import ExportText
+from lean_mcp.engine.operations.request import R, Request, WorkerFailure
+from lean_mcp.engine.operations.trying import Tried, TrySteps
 from lean_mcp.engine.pool import Spawn
-from lean_mcp.engine.results import CommandResult, Stopped
-from lean_mcp.engine.source import Opening, Source, read_header
-from lean_mcp.engine.worker import PLAIN_EXPORT, Json, Worker, WorkerFailure
+from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project import build_memo
 from lean_mcp.project.lake import Setup
 from lean_mcp.project.toolchain import Progress
@@ -29,54 +33,54 @@ example : 2 = 3 := by decide
 """
 
 
-async def _ask(worker: Worker, op: str, text: str = _TEXT, **fields: object) -> Json:
-    request = {"op": op, "module": "_stdin", **fields}
-    document = None if op in ("header", "export") else "self-test"
-    return await worker.call(request, Source(text, document=document), _SECONDS)
+async def _ask(worker: LeanProcess, request: Request[R], text: str = _TEXT) -> R:
+    document = None if isinstance(request, ParseHeader | ExportText) else "self-test"
+    return await worker.call(request, Work(Source(text, document=document), _SECONDS))
 
 
-def _faults(reply: Json) -> dict[int, str]:
-    commands = [CommandResult.read(command) for command in reply["commands"]]
+async def _faults(worker: LeanProcess, text: str) -> dict[int, str]:
+    commands = (await _ask(worker, Check(), text)).commands
     return {c.line: "error" if c.failed else "sorry" for c in commands if c.failed or c.holes}
 
 
-async def _check(worker: Worker) -> bool:
-    header = read_header(await _ask(worker, "header", ""))
+async def _check(worker: LeanProcess) -> bool:
+    header = (await _ask(worker, ParseHeader(), "")).header
     await worker.load(Opening(header, None), Setup("_stdin", {}, (), [], [], ""), _SECONDS)
-    return _faults(await _ask(worker, "check")) == {3: "sorry", 5: "sorry", 7: "error"}
+    return await _faults(worker, _TEXT) == {3: "sorry", 5: "sorry", 7: "error"}
 
 
-async def _goals(worker: Worker) -> bool:
-    reply = await _ask(worker, "goals", line=2)
-    return (reply["before"], reply["after"]) == (["n : Nat\n⊢ n + 0 = n"], [])
+async def _goals(worker: LeanProcess) -> bool:
+    goals = await _ask(worker, GoalsAt(2))
+    return (goals.before, goals.after) == (["n : Nat\n⊢ n + 0 = n"], [])
 
 
-async def _try(worker: Worker) -> bool:
+async def _try(worker: LeanProcess) -> bool:
     async def solves(line: int, tactic: str) -> bool:
-        reply = await _ask(worker, "try", line=line, steps=[tactic])
-        unproved = "sorryAx" in reply["axioms"]
-        return not (reply["error"] or reply["goals"] or reply["objection"] or unproved)
+        tried = await _ask(worker, TrySteps(line, None, [tactic]))
+        if not isinstance(tried, Tried):
+            raise WorkerFailure(f"`{tactic}` was not run: {tried}")
+        return not (tried.error or tried.goals or tried.objection or "sorryAx" in tried.axioms)
 
     wrong = [await solves(*attempt) for attempt in [(4, "exact b"), (7, "cases b")]]
     return await solves(2, "omega") and not any(wrong)
 
 
-async def _export(worker: Worker) -> bool:
-    reply = await _ask(worker, "export", export=PLAIN_EXPORT)
-    return {"𝓪", "b", "c"} <= {item["name"] for item in reply["items"]}
+async def _export(worker: LeanProcess) -> bool:
+    exported = await _ask(worker, ExportText())
+    return {"𝓪", "b", "c"} <= {item.name for item in exported.export.items}
 
 
-async def _reuse(worker: Worker) -> bool:
+async def _reuse(worker: LeanProcess) -> bool:
     """A broken proof that moves the later commands, and then a statement that they depend on."""
     broken = _TEXT.replace("  simp\n", "  skip\n  skip\n")
     expected = {1: "error", 4: "sorry", 6: "sorry", 8: "error"}
-    first = _faults(await _ask(worker, "check", broken))
-    second = _faults(await _ask(worker, "check", broken.replace("n + 0 = n", "n + 1 = n")))
+    first = await _faults(worker, broken)
+    second = await _faults(worker, broken.replace("n + 0 = n", "n + 1 = n"))
     return first == expected and second == expected | {7: "error"}
 
 
 # Each needs the first. Reuse is last, since a fault there spoils the document.
-_PARTS: dict[str, Callable[[Worker], Awaitable[bool]]] = {
+_PARTS: dict[str, Callable[[LeanProcess], Awaitable[bool]]] = {
     "check": _check,
     "goals": _goals,
     "try": _try,
@@ -99,11 +103,11 @@ async def faults(spawn: Spawn, folder: Path, progress: Progress) -> dict[str, st
             try:
                 if not await passes(worker):
                     found[name] = "gave a wrong answer"
-            except (WorkerFailure, KeyError) as failure:
+            except WorkerFailure as failure:
                 found[name] = f"failed: {failure}"
             except Stopped as stopped:
                 # The machine or this project's limits may be the cause, so nothing is remembered.
-                return found | {name: f"did not finish: {stopped}"}
+                return found | {name: f"did not finish: {stopped.description}"}
             if "check" in found:
                 break
     finally:

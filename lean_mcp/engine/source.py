@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from lean_mcp.project.header import Header, Import
+from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Setup
 
 
@@ -34,14 +33,6 @@ class Opening:
 
     def adjusted(self, setup: Setup) -> Setup:
         return setup if self.lakefile_options else replace(setup, options={})
-
-
-def read_header(reply: dict[str, Any]) -> Header:
-    imports = tuple(
-        Import(item["module"], item["isExported"], item["isMeta"], item["importAll"])
-        for item in reply["imports"]
-    )
-    return Header(reply["module"], imports)
 
 
 def normalise(text: str) -> str:

@@ -25,7 +25,7 @@ from lean_mcp.sets import BadRow, Task
 async def read_tasks(ws: Workspace, path: Path, orders: RunConfig) -> tuple[dict[str, Task], int]:
     """The problems by name, and the number of rows that are none."""
     tasks, bad = [], 0
-    project, out = await ws.project(), orders.folder.path.resolve()
+    project, out = ws.project, orders.folder.path.resolve()
     async for task in sets.read(ws, path):
         if task.path and task.path.resolve().is_relative_to(out):
             continue
@@ -56,10 +56,10 @@ async def _settled(
 
 async def _options(ws: Workspace, task: Task) -> Options | None:
     """Those of its library, if it is a file of the user's project."""
-    project = await ws.project()
+    project = ws.project
     if not (task.context and project.owns(file := (project.root / task.context).resolve())):
         return None
-    return (await project.setup(await (await ws.engine()).header(""), file, ws.progress)).options
+    return (await project.setup(await ws.engine.header(""), file, ws.progress)).options
 
 
 async def prove_all(
@@ -73,7 +73,7 @@ async def prove_all(
 
     A lasting failure stops all problems, and is raised. Running this again resumes them.
     """
-    project = await ws.project()
+    project = ws.project
     failure: BaseException | None = None
     with orders.folder.claim() as run_id:
         for earlier in read_run(orders.folder.path):
@@ -103,9 +103,9 @@ async def prove_all(
             for folder, options in projects.items():
                 root = create_tenant(project, folder, options)
                 settings = ws.settings.model_copy(update={"project": root, "answers": {}})
-                opened = await stack.enter_async_context(Workspace.open(settings, ws.pool))
-                opened.show = ws.show
-                await opened.engine()  # A failure here is the run's, not each problem's.
+                opening = Workspace.open(settings, ws.pool, show=ws.progress)
+                opened = await stack.enter_async_context(opening)
+                await opened.engine.backend()  # A failure here is the run's, not each problem's.
                 workspaces[folder] = opened
             try:
                 async with anyio.create_task_group() as jobs:

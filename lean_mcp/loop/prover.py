@@ -134,7 +134,7 @@ class Prover:
     async def _open(self) -> str:
         """Why the problem cannot be worked on, if so."""
         ws, name, task, agent = self._ws, self._name, self._task, self._orders.agent
-        self._store = await statements.store_of(ws)
+        self._store = ws.store
         new = self._store.get(name) is None
         try:
             opened = await open_problem(ws, name, statement=task.statement, targets=task.targets)
@@ -152,7 +152,7 @@ class Prover:
         self._answers = {hole: supplied[hole] for hole in opened.holes if hole in supplied}
         self._answers |= task.answers
         self._warnings = [f"warning: {text}" for text in opened.warnings]
-        self._root = (await ws.project()).root
+        self._root = ws.project.root
         self._file = self._root / opened.working_file
         for iteration in self.record.iterations if new else []:  # The run has changed machines.
             if iteration.verdict:

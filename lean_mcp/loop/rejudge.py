@@ -20,11 +20,11 @@ async def basis(
     ws: Workspace, settings: Settings, name: str, answers: Mapping[str, str], source: str
 ) -> str:
     """A hash of all that a verdict on `source` rests on. `settings` are the operator's."""
-    project, policy = await ws.project(), policy_for(settings, name)
+    project, policy = ws.project, policy_for(settings, name)
     hashes = None
     if await statements.build_imports(ws, source, None):
         with suppress(ImportsFailed):
-            header = await (await ws.engine()).header(source)
+            header = await ws.engine.header(source)
             imports = [i.module for i in header.imports]
             hashes = sorted(build_hashes(project, imports, project.layout.package_libs).items())
     expected = sorted({**policy.answers, **answers}.items())

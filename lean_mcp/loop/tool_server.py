@@ -15,6 +15,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.records import Call
@@ -40,7 +41,7 @@ class _Seat(Calls):
     def __init__(
         self, ws: Workspace, stats: Stats, locked: Locked, called: Callable[[Call], bool]
     ) -> None:
-        super().__init__(ws, stats)
+        super().__init__(LazyWorkspace(ws.settings, ws.tasks, ws.pool, ws), stats)
         self._problem, self._file, self._called = locked.name, locked.working_file or "", called
         self._open: dict[anyio.CancelScope, anyio.Event] = {}
 
@@ -77,7 +78,7 @@ class _Seat(Calls):
         locks = tool.name == "lean_problem" and given.get("path") is not None
         allowed = named in (None, self._problem) and given.get("statement") is None and not locks
         if tool.name == "lean_edit":
-            project = await self._workspace.project()
+            project = (await self._workspace.get()).project
             try:
                 allowed = project.resolve(str(given.get("path"))) == project.resolve(self._file)
             except LeanMcpError:

@@ -8,14 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from lean_mcp.api.states import States
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.plans.assemble import Assembled, finish
 from lean_mcp.plans.graph import Plan
-from lean_mcp.plans.plan_session import CodeRefused, PlanSession, plan_store, usable
-from lean_mcp.plans.plan_store import PlanAttempt
+from lean_mcp.plans.plan_session import CodeRefused, PlanSession, usable
+from lean_mcp.plans.plan_store import PlanAttempt, PlanStore
 from lean_mcp.plans.script import flat
 from lean_mcp.plans.steps import PlanChanges, settle, take
 from lean_mcp.problems import statements
@@ -73,7 +72,7 @@ class Memory:
 
 async def recall(ws: Workspace, problem: str) -> Memory:
     """It runs no Lean."""
-    store = await plan_store(ws, problem)
+    store = PlanStore(ws.store, problem)
     return Memory(await notes(ws, problem), store.load(), store.attempts("failed"))
 
 
@@ -103,7 +102,7 @@ async def plan_problem(
     planned = Planned(before, before, session.locked.working_file or "")
     try:
         if taking:
-            text = (await ws.source(planned.working_file)).text if code is None else ws.accept(code)
+            text = ws.source(planned.working_file).text if code is None else ws.accept(code)
             planned = replace(planned, changes=(changes := PlanChanges()))
             await _take(
                 session, before, goal, text.removeprefix("\ufeff"), changes, lift=action == "lift"
@@ -159,7 +158,7 @@ async def _take(
         session.store.log(blamed, "failed", refused.summary)
         raise
     except Stopped as stopped:
-        session.store.log(blamed, "failed", str(stopped))
+        session.store.log(blamed, "failed", stopped.description)
         raise
     plan = session.store.load()
     tried = {node.shape for node in before.nodes.values() if node.name not in before.dead}
@@ -240,5 +239,5 @@ async def _view(session: PlanSession, plan: Plan, goal: str) -> GoalView:
     state = None
     if node.kind == "lemma" and goal not in plan.proofs:
         source = session.goal_source(plan, goal, lemmas[:_LEMMAS_IN_A_STATE])
-        state = (await session.ws.service(States)).goal(source, source.text.count("\n") + 1, 3)
+        state = session.ws.states.goal(source, source.text.count("\n") + 1, 3)
     return GoalView(goal, lemmas, state)

@@ -52,7 +52,7 @@ async def finish(session: PlanSession, plan: Plan, *, again: bool) -> Assembled 
 
 async def _write(session: PlanSession, text: str, ours: set[str]) -> str | None:
     """Anything in the working file but the statement or an earlier assembly is copied first."""
-    ws, project = session.ws, await session.ws.project()
+    ws, project = session.ws, session.ws.project
     file = project.resolve(str(project.root / (session.locked.working_file or "")), write=True)
     kept = None
     if file.exists():

@@ -4,8 +4,7 @@ import itertools
 import textwrap
 from collections.abc import Iterator
 
-from pydantic import BaseModel
-
+from lean_mcp.engine.operations.exporting import Gap, LiftSorries
 from lean_mcp.plans.elaborate import InnerSorry
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.new_code import NewCode
@@ -14,51 +13,31 @@ from lean_mcp.plans.plan_session import CodeRefused, PlanSession, last_part
 _WIDTH = 100
 
 
-class _Gap(BaseModel, frozen=True):
-    """As `Worker/PlanLift.lean` gives it."""
+def _lemma(gap: Gap, name: str) -> str:
+    lines = [f"theorem {name}" + (f".{{{', '.join(gap.universes)}}}" if gap.universes else "")]
+    for part in (*_grouped(gap), ":", gap.claim):
+        if part == ":" or ("\n" not in part and len(lines[-1]) + len(part) < _WIDTH):
+            lines[-1] += f" {part}"
+        else:
+            lines += textwrap.indent(part, "    ").split("\n")
+    omit = [f"omit {' '.join(gap.included)} in"] if gap.included else []
+    return "\n".join([*omit, *lines]) + " := by\n  sorry\n\n"
 
-    start: int
-    stop: int
-    tactic: bool
-    error: str = ""
-    binders: tuple[str, ...] = ()
-    claim: str = ""
-    arguments: tuple[str, ...] = ()
-    renamed: bool = False
-    """Some arguments have no name that can be written until `expose_names` has run."""
-    universes: tuple[str, ...] = ()
-    included: tuple[str, ...] = ()
-    """The section variables that `include` would add to the lemma's own binders."""
-    rest: bool = False
-    """It is a `stop`, which stands for all the goals there."""
 
-    def lemma(self, name: str) -> str:
-        lines = [
-            f"theorem {name}" + (f".{{{', '.join(self.universes)}}}" if self.universes else "")
-        ]
-        for part in (*self._grouped(), ":", self.claim):
-            if part == ":" or ("\n" not in part and len(lines[-1]) + len(part) < _WIDTH):
-                lines[-1] += f" {part}"
-            else:
-                lines += textwrap.indent(part, "    ").split("\n")
-        omit = [f"omit {' '.join(self.included)} in"] if self.included else []
-        return "\n".join([*omit, *lines]) + " := by\n  sorry\n\n"
+def _grouped(gap: Gap) -> Iterator[str]:
+    """`(a b : T)` for `(a : T) (b : T)`."""
+    parts = (binder.partition(" : ") for binder in gap.binders)
+    for (_, rest), group in itertools.groupby(parts, key=lambda p: (p[0][0] == "[" and p, p[2])):
+        yield "{} : {}".format(
+            " ".join(name[bool(i) :] for i, (name, *_) in enumerate(group)), rest
+        )
 
-    def _grouped(self) -> Iterator[str]:
-        """`(a b : T)` for `(a : T) (b : T)`."""
-        parts = (binder.partition(" : ") for binder in self.binders)
-        for (_, rest), group in itertools.groupby(
-            parts, key=lambda p: (p[0][0] == "[" and p, p[2])
-        ):
-            yield "{} : {}".format(
-                " ".join(name[bool(i) :] for i, (name, *_) in enumerate(group)), rest
-            )
 
-    def use(self, name: str) -> str:
-        call = " ".join([name, *self.arguments])
-        if self.renamed:
-            return f"({'' if self.tactic else 'by '}expose_names; exact {call})"
-        return f"exact {call}" if self.tactic else f"({call})"
+def _use(gap: Gap, name: str) -> str:
+    call = " ".join([name, *gap.arguments])
+    if gap.renamed:
+        return f"({'' if gap.tactic else 'by '}expose_names; exact {call})"
+    return f"exact {call}" if gap.tactic else f"({call})"
 
 
 async def lifted(
@@ -66,10 +45,10 @@ async def lifted(
 ) -> tuple[str, set[str]]:
     """The code with the new lemmas, each before the command that it came from, and their names."""
     script, base = code.script, len(holed.context.text.encode())
-    request = {"bytes": [base + command.extent[0] for command in holed.commands]}
+    request = LiftSorries([base + command.extent[0] for command in holed.commands])
     source = session.source(holed.context, script.text())
-    reply = await (await session.ws.engine()).call("lift", source, request, session.timeout)
-    gaps = list(dict.fromkeys(map(_Gap.model_validate, reply["sorries"])))
+    reply = await session.ws.engine.call(request, source, session.timeout)
+    gaps = list(dict.fromkeys(reply.sorries))
     # The tactic expands to the term, and `stop` to the tactic, at the same place.
     rank = {gap: gap.tactic + gap.rest for gap in gaps}
     gaps = [g for g in gaps if not any(rank[h] > rank[g] and h.start == g.start for h in gaps)]
@@ -81,7 +60,7 @@ async def lifted(
         raise CodeRefused(*(f"cannot lift the sorry at {why}" for why in failed))
     taken = {word for node in plan.nodes.values() for word in node.words}
     taken = taken.union(*(command.words for command in script.commands))
-    names: dict[_Gap, str] = {}
+    names: dict[Gap, str] = {}
     for gap in gaps:
         stem = word if (word := last_part(owner[gap].name)).isidentifier() else "step"
         names[gap] = next(x for n in itertools.count(1) if (x := f"{stem}_{n}") not in taken)
@@ -93,12 +72,12 @@ async def lifted(
             raise CodeRefused(
                 f"{command.name} has a sorry that is not written out, so it cannot be lifted"
             )
-        parts += [script.text(at, extent[0]), *(gap.lemma(names[gap]) for gap in inside)]
+        parts += [script.text(at, extent[0]), *(_lemma(gap, names[gap]) for gap in inside)]
         at = extent[0]
         # After `<;>`, one sorry stands for several goals.
         for (start, stop), same in itertools.groupby(inside, lambda gap: (gap.start, gap.stop)):
             group = list(same)
-            uses, each = [gap.use(names[gap]) for gap in group], "all_goals " * group[0].rest
+            uses, each = [_use(gap, names[gap]) for gap in group], "all_goals " * group[0].rest
             parts += [
                 script.text(at, start - base),
                 f"({each}first | {' | '.join(uses)})" if uses[1:] else each + uses[0],

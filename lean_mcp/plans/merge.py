@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from graphlib import CycleError
 
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.plans.graph import Node, Piece, Plan
 from lean_mcp.plans.script import flat
 
 
-class PlanRefused(Exception):
+class PlanRefused(LeanMcpError):
     """Its message is the reason."""
 
 

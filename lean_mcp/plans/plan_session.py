@@ -1,5 +1,6 @@
 """What one call of `lean_plan` works with: the problem's frame, its stored plan, and Lean."""
 
+import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.exporting import ExportOptions, ExportText, ParseCommands
 from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source
-from lean_mcp.engine.worker import PLAIN_EXPORT, Json
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.plans.graph import Node, Piece, Plan, reach
 from lean_mcp.plans.plan_store import PlanStore
 from lean_mcp.plans.script import MUTUAL, Frame, Rendered, Script, flat
@@ -19,13 +21,15 @@ from lean_mcp.store.database import Locked
 from safeverify import legality
 from safeverify.worker_export import Export
 
-_KEPT_FRAMES = 64
+_FRAMES: LRUCache[object, Frame] = LRUCache(64)
+"""By what a frame is made from, as a lock can be renewed and a store replaced."""
 
 
-class CodeRefused(Exception):
+class CodeRefused(LeanMcpError):
     """The plan does not take this. Lines count from the start of the agent's code."""
 
     def __init__(self, *reasons: str, errors: Sequence[Diagnostic] = ()) -> None:
+        super().__init__("\n".join([*reasons, *(error.text for error in errors)]))
         self.reasons = reasons
         self.errors = errors
 
@@ -41,30 +45,15 @@ def last_part(name: str) -> str:
     return name.rpartition(".")[2].strip("«»")
 
 
-class _Frames:
-    """By what a frame is made from, as a lock can be renewed and a store replaced."""
-
-    def __init__(self, _: Workspace) -> None:
-        self.known: LRUCache[object, Frame] = LRUCache(_KEPT_FRAMES)
-
-    async def aclose(self) -> None:
-        self.known.clear()
-
-
 async def _script(ws: Workspace, source: Source, code: str | None, timeout: float | None) -> Script:
     async def read(text: str) -> Script:
         where, own = (replace(source, text=text), None) if code is None else (source, text)
-        reply = await (await ws.engine()).call("commands", where, {"code": own}, timeout)
-        return Script(**reply, data=text.encode())
+        return Script.of(text, await ws.engine.call(ParseCommands(own), where, timeout))
 
     script = await read(source.text if code is None else code)
     if any(command.kind == MUTUAL for command in script.commands):
         return script.with_members(await read(script.unwrapped()))
     return script
-
-
-async def plan_store(ws: Workspace, problem: str) -> PlanStore:
-    return PlanStore(await statements.store_of(ws), problem)
 
 
 @dataclass(frozen=True)
@@ -80,13 +69,13 @@ class PlanSession:
     async def open(cls, ws: Workspace, problem: str, timeout: float | None) -> "PlanSession":
         """The first use gives the plan its roots."""
         locked = await statements.find(ws, problem)
-        path = (await ws.project()).context_file(locked.context)
-        frames = (await ws.service(_Frames)).known
-        key = (problem, locked.problem.source, locked.problem.chosen, locked.problem.export.format)
-        if (frame := frames.get(key)) is None:
+        path = ws.project.context_file(locked.context)
+        stated = locked.problem
+        key = (weakref.ref(ws), problem, stated.source, stated.chosen, stated.export.format)
+        if (frame := _FRAMES.get(key)) is None:
             script = await _script(ws, Source(locked.problem.source, path), None, timeout)
-            frame = frames[key] = Frame(locked.problem, script)
-        session = cls(ws, locked, frame, await plan_store(ws, problem), path, timeout)
+            frame = _FRAMES[key] = Frame(locked.problem, script)
+        session = cls(ws, locked, frame, PlanStore(ws.store, problem), path, timeout)
         if session._lacks_roots(session.store.load()):
             session.store.change(lambda plan: plan.with_nodes(*session._new_roots(plan)))
         return session
@@ -153,20 +142,16 @@ class PlanSession:
 
     async def export(self, source: Source) -> tuple[Export, list[Diagnostic]]:
         """Elaborates afresh, in a worker that is not trusted. The errors come apart."""
-        project = await self.ws.project()
-        payload: Json = {
-            **PLAIN_EXPORT,
-            "problem": True,  # For what each declaration uses.
-            "ownFolders": [str(folder) for folder in project.own_lib_dirs],
-            "watched": legality.WATCHED,
-            "pinned": self.locked.pinned,
-        }
-        engine = await self.ws.engine()
-        request = {"export": payload, "lint": False, "resume": self.ws.settings.reuse}
-        reply = await engine.call("export", source, request, self.timeout, role="submission")
-        notes = map(Diagnostic.read, reply["messages"])
-        errors = [note for note in notes if note.severity == "error" and not note.sorry]
-        return Export.model_validate(reply), errors
+        options = ExportOptions(
+            problem=True,  # For what each declaration uses.
+            own_folders=[str(folder) for folder in self.ws.project.own_lib_dirs],
+            watched=legality.WATCHED,
+            pinned=self.locked.pinned,
+        )
+        request = ExportText(options, resume=self.ws.settings.reuse)
+        reply = await self.ws.engine.call(request, source, self.timeout, role="submission")
+        errors = [n.diagnostic() for n in reply.messages if n.severity == "error" and not n.sorry]
+        return reply.export, errors
 
 
 def usable(plan: Plan, site: int, declared: Iterable[str]) -> list[Node]:

@@ -4,11 +4,11 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
-from pydantic import BaseModel
+from msgspec import structs
 
+from lean_mcp.engine.operations.exporting import ParsedCommand, ParsedCommands
 from lean_mcp.plans.graph import Node, Piece, Scope
 from safeverify.problem import Problem
 
@@ -33,7 +33,8 @@ def after_name(signature: str) -> str:
     return re.sub(r"^(«.*?»|[^\s.:({\[]|\.(?!\{))*(\.\{.*?\})? ?(: )?", "", signature)
 
 
-class ScriptBlock(BaseModel, frozen=True):
+@dataclass(frozen=True)
+class ScriptBlock:
     """The bytes of a `mutual` block."""
 
     start: int
@@ -42,26 +43,7 @@ class ScriptBlock(BaseModel, frozen=True):
     stop: int
 
 
-class ScriptCommand(BaseModel, frozen=True):
-    """As `Worker/PlanCommands.lean` gives it. Offsets are in bytes."""
-
-    role: Literal["theorem", "definition", "query", "other"]
-    kind: str
-    name: str
-    start: int
-    head: int
-    """After the docstring and modifiers."""
-    body: int
-    stop: int
-    stub: bool
-    """Its body is `sorry` and nothing else."""
-    attributes: bool
-    local: bool
-    words: frozenset[str]
-    depth: int
-    """How many sections and namespaces are open before it."""
-    scopes: tuple[str, ...]
-    """Their names after it, the innermost first."""
+class ScriptCommand(ParsedCommand, frozen=True):
     block: ScriptBlock | None = None
     """A block of theorems counts as one command for each. Any other has the name of its first."""
 
@@ -80,7 +62,8 @@ class ScriptCommand(BaseModel, frozen=True):
         return self.role == "query" or self.kind == f"{_PREFIX}moduleDoc"
 
 
-class Script(BaseModel, frozen=True):
+@dataclass(frozen=True)
+class Script:
     """A text and its commands."""
 
     data: bytes
@@ -89,6 +72,11 @@ class Script(BaseModel, frozen=True):
     imports: tuple[str, ...]
     broken: bool
     """It has a syntax error, so the commands are a guess."""
+
+    @classmethod
+    def of(cls, text: str, parsed: ParsedCommands) -> "Script":
+        commands = tuple(ScriptCommand(*structs.astuple(command)) for command in parsed.commands)
+        return cls(text.encode(), commands, parsed.header_end, parsed.imports, parsed.broken)
 
     def text(self, start: int = 0, stop: int | None = None) -> str:
         return self.data[start:stop].decode()
@@ -122,11 +110,11 @@ class Script(BaseModel, frozen=True):
                 c for c in unwrapped.commands if block and block.keyword < c.start < block.stop
             ]
             if inner and all(c.role == "theorem" for c in inner):
-                commands += [c.model_copy(update={"block": block}) for c in inner]
+                commands += [structs.replace(c, block=block) for c in inner]
             else:
                 name = next((c.name for c in inner if c.name), command.name)
-                commands.append(command.model_copy(update={"name": name}))
-        return self.model_copy(update={"commands": tuple(commands)})
+                commands.append(structs.replace(command, name=name))
+        return replace(self, commands=tuple(commands))
 
     def _blocks(self) -> dict[ScriptCommand, ScriptBlock]:
         return {
@@ -160,7 +148,7 @@ class Script(BaseModel, frozen=True):
         blocks = {command.block for command in kept} - {None}
         ranges = [(c.start, c.stop) if c.block in blocks else c.extent for c in gone.values()]
         data = self._blanked([(0, self.header_end), *ranges])
-        return self.model_copy(update={"data": data, "commands": kept})
+        return replace(self, data=data, commands=kept)
 
     def in_effect(self, byte: int) -> list[ScriptCommand]:
         """The scoping commands that it takes to restore the scope at a place."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import anyio
 
 from lean_mcp.api.counterexample import counterexample
-from lean_mcp.api.states import States
 from lean_mcp.api.try_tactics import AUTOMATION, Unreached, try_tactics
 from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.plans.elaborate import InnerSorry, check_code
@@ -174,7 +173,7 @@ async def _settle(
         session.store.change(refute)
         session.store.log(name, "false", reason)
         return
-    state = (await ws.service(States)).goal(source, source.text.count("\n") + 1, 3)
+    state = ws.states.goal(source, source.text.count("\n") + 1, 3)
     deadline = anyio.current_time() + seconds * 2 / 3
     for tactic in _TACTICS:
         if (limit := min(deadline - anyio.current_time(), seconds / 3)) <= 0:

@@ -16,7 +16,7 @@ async def notes(
         raise LeanMcpError("Give `add` or `replace`, not both.")
     await statements.find(ws, problem)
     given = ws.accept(add or replace or "", "The note").strip()
-    store = await statements.store_of(ws)
+    store = ws.store
     if writes := bool(given) or replace is not None:
         await activity().attended()
     with store.transaction(write=writes) as db:

@@ -56,8 +56,8 @@ async def open_problem(
         raise LeanMcpError(f"A problem's name is 1 to {_LONGEST_NAME} printable characters.")
     if statement is not None and path is not None:
         raise LeanMcpError("Give `statement` or `path`, not both.")
-    project = await ws.project()
-    store = await statements.store_of(ws)
+    project = ws.project
+    store = ws.store
     if path is not None:
         file = project.resolve(path, write=True)
         path, statement = project.display(file), ws.accept(ws.read(file))
@@ -86,7 +86,8 @@ async def open_problem(
         earlier = [f"earlier: {best.status}, for the problem as it was locked"] if best else []
         return OpenedProblem("INVALID", (*invalid.args, *earlier))
     except Stopped as stopped:
-        return OpenedProblem("TIMEOUT" if stopped.kind == "timeout" else "INVALID", (str(stopped),))
+        why = (stopped.description,)
+        return OpenedProblem("TIMEOUT" if stopped.kind == "timeout" else "INVALID", why)
     opened = await _resume(ws, locked, store.best(name), timeout)
     if statement is None or opened.status != "OPEN":
         return opened
@@ -96,7 +97,7 @@ async def open_problem(
 
 async def _add(ws: Workspace, store: Store, name: str, locked: Locked) -> None:
     """Of two calls that race for a name, one wins and the other is compared with it."""
-    root = (await ws.project()).root
+    root = ws.project.root
     stem = re.sub(r"\W+", "_", name)[:50]
     names = (f"{_FOLDER}/{stem}{f'_{n}' if n > 1 else ''}.lean" for n in itertools.count(1))
     free = (n for n in names if not (root / n).exists() and not store.has_working_file(n))
@@ -119,7 +120,7 @@ async def _is_same(
     if path != locked.working_file:
         return False
     # The working file, with some proofs in it by now.
-    best = (await statements.store_of(ws)).best(locked.name or "")
+    best = ws.store.best(locked.name or "")
     try:
         return bool(best and best.is_in(statement)) or not await differences(
             ws, locked, statement, timeout
@@ -135,7 +136,7 @@ async def _resume(
     ws: Workspace, locked: Locked, best: Best | None, timeout: float | None
 ) -> OpenedProblem:
     problem, path = locked.problem, locked.working_file or ""
-    project = await ws.project()
+    project = ws.project
     file = project.resolve(str(project.root / path), write=True)
     if not file.exists():
         source = best.source if best and not best.inherited else problem.source
@@ -156,6 +157,6 @@ async def _resume(
         opened = replace(opened, lapsed=(*now.lapsed, f"the earlier text is kept as {copy}"))
     report = await compile_file(ws, path, timeout=timeout)
     for warm in (statements.warm_worker, statements.warm_judge):
-        ws.tasks.start_soon(warm, ws, locked)
-    ws.tasks.start_soon(warm_hints, ws)
+        ws.tasks.start(warm, ws, locked)
+    ws.tasks.start(warm_hints, ws)
     return replace(opened, status="OPEN", report=report)

@@ -7,9 +7,8 @@ already passed that text on the same imports.
 from dataclasses import dataclass
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems import statements, submit
+from lean_mcp.problems import submit
 from lean_mcp.store.database import Best, Locked
 from lean_mcp.store.receipt import judge_version, policy_json
 from safeverify.problem import InvalidProblem
@@ -33,18 +32,18 @@ class Standing:
 
 async def standing(ws: Workspace, locked: Locked, timeout: float | None = None) -> Standing:
     """It writes nothing in the project."""
-    best = (await statements.store_of(ws)).best(locked.name or "")
+    best = ws.store.best(locked.name or "")
     if best is None:
         return Standing()
     text, status = None, None
     try:
-        root = (await ws.project()).root
+        root = ws.project.root
         text = ws.accept(ws.read(root / (locked.working_file or "")))
         locked = await submit.renewed(ws, locked, timeout)
         verdict = await submit.examine_once(ws, submit.Submission(locked, text), timeout)
     except InvalidProblem as invalid:
         faults = list(invalid.args)
-    except (LeanMcpError, Stopped) as error:
+    except LeanMcpError as error:
         faults = [str(error)]
     else:
         status = None if verdict.violations else verdict.status

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from lean_mcp.api.counterexample import falsity, signs
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.engine import Unsupported
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.results import Unsupported
 from lean_mcp.engine.source import Source
-from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.errors import Unfinished
 from safeverify.problem import Problem
 
 _SHOWN = 3
@@ -28,13 +27,13 @@ async def statement_warnings(ws: Workspace, problem: Problem, file: Path) -> lis
     source = Source(problem.source, file, document=f"statement of {file}", base=str(file))
     try:
         found = await signs(ws, source, theorems, ws.settings.check_seconds, everything=True)
-    except (Stopped, ImportsFailed):
+    except Unfinished:
         return ["the statement checks did not finish"]
     except Unsupported:
         return ["this engine has no statement checks"]
     grouped: dict[tuple[str, str], dict[str, None]] = {}
     for sign in found:
-        grouped.setdefault((sign["name"], sign["kind"]), {})[sign.get("text", "")] = None
+        grouped.setdefault((sign.name, sign.kind), {})[sign.text] = None
     # What makes a statement useless comes first, since a long list is cut.
     ordered = sorted(grouped, key=lambda key: key[1] not in ("false", "contradiction"))
     return [f"{name}: {_sentence(kind, list(grouped[name, kind]))}" for name, kind in ordered]

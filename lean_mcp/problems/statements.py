@@ -1,70 +1,28 @@
-"""Turning a statement into a locked problem, and the warm state that judging keeps."""
+"""Turning a statement into a locked problem, and elaborating other texts in its place."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 
 import anyio
-from cachetools import LRUCache
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.activity import ACTIVITY, Activity
-from lean_mcp.engine.judges import Judges
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.operations.exporting import ExportOptions, ExportText
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import statement_errors
 from lean_mcp.problems.mathlib_clone import is_unchanged_mathlib
-from lean_mcp.project.lake import ImportFailure, ImportsFailed
+from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.project import Project
 from lean_mcp.project.trusted_libraries import build_mark, from_mathlib, own_digest, versions
-from lean_mcp.store.database import OWN, PINNED, Locked, Store, store_path
-from lean_mcp.store.identity import attach
-from lean_mcp.system.process import ChildDied
+from lean_mcp.store.database import OWN, PINNED, Locked
 from safeverify import facts, legality, signatures
 from safeverify.problem import InvalidProblem, Problem
-from safeverify.verdict import Verdict, Violation
+from safeverify.verdict import Violation
 from safeverify.worker_export import Export
-
-_KEPT_BYTES = 64 << 20
 
 SUBMISSION_ROLE = ContextVar("submission_role", default="submission")
 """A task that sets its own gets workers of its own, which keep the start of its last text."""
-
-
-class Judging:
-    """A workspace's store and judges, each opened when first needed."""
-
-    def __init__(self, ws: Workspace) -> None:
-        self._ws = ws
-        self._store: Store | None = None
-        self._judges: Judges | None = None
-        self.statements: LRUCache[object, Locked] = LRUCache(
-            _KEPT_BYTES, lambda locked: min(len(locked.problem.export.data) + 20_000, _KEPT_BYTES)
-        )
-        self.passed: LRUCache[object, Verdict] = LRUCache(1024)
-        """Verdicts with no violation, by all that they rest on."""
-
-    async def store(self) -> Store:
-        root = (await self._ws.project()).root
-        self._store = self._store or Store(store_path(self._ws.settings.data_dir, root))
-        attach(self._store, root)  # Each time, as another project may have taken this one's place.
-        return self._store
-
-    async def judges(self) -> Judges:
-        project = await self._ws.project()
-        self._judges = self._judges or Judges(project, self._ws.progress)
-        return self._judges
-
-    async def aclose(self) -> None:
-        if self._judges:
-            await self._judges.aclose()
-        if self._store:
-            self._store.close()
-
-
-async def store_of(ws: Workspace) -> Store:
-    return await (await ws.service(Judging)).store()
 
 
 async def export(
@@ -82,32 +40,30 @@ async def export(
     """Elaborates a submission `against` a problem, or with None a problem.
 
     Files that the text names are looked for `beside` that one, or else in the project's root.
-    The two never share a process. Raises `ImportsFailed`, `Stopped` or `ValidationError`.
+    The two never share a process. Raises `Unfinished` or `WorkerFailure`.
     """
-    project = await ws.project()
-    given = against.items if against else ()
-    payload = {
-        "problem": against is None,
-        "ownFolders": [str(folder) for folder in project.own_lib_dirs],
-        "watched": legality.WATCHED,
-        "wanted": () if against else ws.settings.allowed_axioms,
-        "known": [item.fingerprint for item in given if item.stated],
-        "compared": against and [i.name + end for i in given for end in ("", ".disproof")],
-        "holes": [given[i].name for i in against.holes] if against else [],
-        "claims": not against or bool(against.export.sites) or any(i.transient for i in given),
-        "pinned": pinned,
-        "signatures": variant_of and [(i.name, i.binders) for i in variant_of.items if i.meaning],
-    }
-    resume = bool(against) and ws.settings.reuse
-    beside = context or beside or "./<input>"
-    reply = await (await ws.engine()).call(
-        "export",
-        Source(normalise(text), project.context_file(context), hidden_lines=hidden_lines),
-        payload={"export": payload, "lint": False, "resume": resume, "beside": beside},
-        timeout=timeout,
-        role=SUBMISSION_ROLE.get() if against else "statement",
+    project = ws.project
+    options = ExportOptions(
+        problem=against is None,
+        own_folders=[str(folder) for folder in project.own_lib_dirs],
+        watched=legality.WATCHED,
+        pinned=pinned,
     )
-    return Export.model_validate(reply)
+    if against is None:
+        options.wanted, options.claims = ws.settings.allowed_axioms, True
+    else:
+        given = against.items
+        options.known = [item.fingerprint for item in given if item.stated]
+        options.compared = [item.name + end for item in given for end in ("", ".disproof")]
+        options.holes = [given[i].name for i in against.holes]
+        options.claims = bool(against.export.sites) or any(item.transient for item in given)
+    if variant_of is not None:
+        options.signatures = [(i.name, i.binders) for i in variant_of.items if i.meaning]
+    resume = against is not None and ws.settings.reuse
+    request = ExportText(options, resume, beside=context or beside or "./<input>")
+    source = Source(normalise(text), project.context_file(context), hidden_lines=hidden_lines)
+    role = SUBMISSION_ROLE.get() if against else "statement"
+    return (await ws.engine.call(request, source, timeout, role=role)).export
 
 
 async def export_for(
@@ -134,11 +90,6 @@ async def export_for(
     )
 
 
-def describe(failure: ImportFailure) -> str:
-    place = f"{failure.path}:" if failure.path else ""
-    return f"{place}{failure.line}:{failure.column} error: {failure.message}"
-
-
 async def lock(
     ws: Workspace,
     statement: str,
@@ -150,14 +101,14 @@ async def lock(
     may_pin: bool = True,
 ) -> Locked:
     """Raises `InvalidProblem`, or `Stopped` if Lean did not finish."""
-    project = await ws.project()
+    project = ws.project
     try:
-        header = await (await ws.engine()).header(normalise(statement))
+        header = await ws.engine.header(normalise(statement))
         pinned = from_mathlib(i.module for i in header.imports if may_pin)
         pinned = pinned if pinned and await is_unchanged_mathlib(project) else []
         exported = await export(ws, statement, context, None, timeout, beside=beside, pinned=pinned)
     except ImportsFailed as failed:
-        raise InvalidProblem(*map(describe, failed.errors)) from None
+        raise InvalidProblem(*map(str, failed.errors)) from None
     if exported.errors:
         raise InvalidProblem(*statement_errors.explain(normalise(statement), exported.errors))
     problem = Problem.lock(statement, exported, targets)
@@ -189,7 +140,7 @@ async def variants(
     ]
     if not found:
         return []
-    now = await anyio.to_thread.run_sync(own_digest, await ws.project(), problem.export.own_modules)
+    now = await anyio.to_thread.run_sync(own_digest, ws.project, problem.export.own_modules)
     return found if now == locked.versions.get(OWN) else []
 
 
@@ -215,7 +166,7 @@ async def lock_for_call(
     timeout: float | None,
 ) -> Locked:
     """`lock`, for a statement that may come again with many submissions."""
-    kept = (await ws.service(Judging)).statements
+    kept = ws.statements
     # The stamp changes with any imported module, the project's own included.
     key = (statement, tuple(targets), context, await build_imports(ws, statement, context))
     if (locked := kept.get(key)) and not await changed_libraries(ws, locked):
@@ -226,16 +177,16 @@ async def lock_for_call(
 
 async def build_imports(ws: Workspace, text: str, context: str | None) -> str | None:
     """Their stamp, or None if they do not build: the call that needs them says why."""
-    project = await ws.project()
+    project = ws.project
     with suppress(ImportsFailed):
-        header = await (await ws.engine()).header(text)
+        header = await ws.engine.header(text)
         setup = await project.setup(header, project.context_file(context), ws.progress)
         return repr((setup.stamp, setup.module_name, setup.options))
     return None
 
 
 async def find(ws: Workspace, name: str) -> Locked:
-    store = await store_of(ws)
+    store = ws.store
     if locked := store.get(ws.accept(name, "The name")):
         return locked
     names = store.recent_names(20)
@@ -247,7 +198,7 @@ async def find(ws: Workspace, name: str) -> Locked:
 
 async def changed_libraries(ws: Workspace, locked: Locked) -> str:
     """Says which trusted libraries are no longer those that the problem was locked with."""
-    project = await ws.project()
+    project = ws.project
     await build_imports(ws, locked.problem.source, locked.context)  # Only then does a change show.
     now = await _versions(project, locked.problem.export)
     changed = sorted({name for name, _ in now.items() ^ locked.versions.items()} - {OWN})
@@ -261,9 +212,9 @@ async def changed_libraries(ws: Workspace, locked: Locked) -> str:
 
 async def library_for(ws: Workspace, text: str) -> str:
     """`import Mathlib` if the project has it and the text has no header. Otherwise nothing."""
-    imports = (await ws.library_imports()).strip()
+    imports = ws.library_imports().strip()
     with suppress(ImportsFailed):
-        engine = await ws.engine()
+        engine = ws.engine
         if imports and await engine.header(text) == await engine.header(""):
             return imports
     return ""
@@ -275,18 +226,14 @@ async def with_library(ws: Workspace, statement: str) -> str:
 
 
 async def warm_worker(ws: Workspace, locked: Locked) -> None:
-    """A background task. The first submission reports any failure, here and in `warm_judge`."""
-    ACTIVITY.set(Activity())
-    with suppress(LeanMcpError, ImportsFailed, Stopped):
-        await (await ws.engine()).warm(locked.problem.source, SUBMISSION_ROLE.get())
+    """A background task: has a worker for submissions load the problem's imports."""
+    await ws.engine.warm(locked.problem.source, SUBMISSION_ROLE.get())
 
 
 async def warm_judge(ws: Workspace, locked: Locked) -> None:
-    """Has a judge import the problem's libraries and walk what the statement rests on."""
-    ACTIVITY.set(Activity())
-    judges = await (await ws.service(Judging)).judges()
+    """A background task: has a judge import the libraries and walk what the statement rests on."""
     problem, build = locked.problem, locked.versions.get(PINNED, "")
-    with suppress(LeanMcpError, ChildDied, TimeoutError):
+    with suppress(TimeoutError):
         modules = facts.modules_for(problem.export)
-        async with judges.lease(modules, build=build, warming=True) as leased:
+        async with ws.judges.lease(modules, build=build, warming=True) as leased:
             await leased.warm(problem, ws.settings.timeout)

@@ -5,12 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import anyio
-from pydantic import ValidationError
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import activity
+from lean_mcp.engine.operations.request import WorkerFailure
 from lean_mcp.engine.results import Stopped
-from lean_mcp.engine.worker import WorkerFailure
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import statements
 from lean_mcp.project.lake import ImportsFailed
@@ -96,7 +95,7 @@ async def prepare(
         with _statement_errors():
             locked = await renewed(ws, await statements.find(ws, problem), timeout)
         if code is None and locked.working_file:
-            code = (await ws.source(locked.working_file)).text
+            code = ws.source(locked.working_file).text
         return Submission(locked, ws.accept(code or ""))
     if statement is None or problem is not None:
         raise LeanMcpError("Give either `problem` (a name from lean_problem) or `statement`.")
@@ -135,7 +134,7 @@ def _statement_errors() -> Iterator[None]:
         reasons = "\n".join(invalid.args)
         raise InvalidStatement(f"The statement is not a valid problem:\n{reasons}") from None
     except Stopped as stopped:
-        raise LeanMcpError(f"Lean did not finish the statement: {stopped}") from None
+        raise LeanMcpError(f"Lean did not finish the statement: {stopped.description}") from None
 
 
 async def renewed(ws: Workspace, locked: Locked, timeout: float | None) -> Locked:
@@ -154,7 +153,7 @@ async def renewed(ws: Workspace, locked: Locked, timeout: float | None) -> Locke
     )
     first = {name: version for name, version in locked.versions.items() if name == OWN}
     locked = replace(locked, problem=new.problem, versions=new.versions | first)
-    (await statements.store_of(ws)).renew(locked)
+    ws.store.renew(locked)
     return locked
 
 
@@ -176,8 +175,8 @@ async def submit(ws: Workspace, submission: Submission, *, timeout: float | None
     locked, code = submission.locked, submission.code
     verdict = await examine_once(ws, submission, timeout, afresh=True)
     policy = _policy(ws, locked, submission.answers)
-    receipt = Receipt.of(verdict, locked.problem, code, await ws.project(), policy)
-    (await statements.store_of(ws)).record(locked, receipt, code)
+    receipt = Receipt.of(verdict, locked.problem, code, ws.project, policy)
+    ws.store.record(locked, receipt, code)
     return receipt
 
 
@@ -188,7 +187,7 @@ async def examine_once(
     locked, code = submission.locked, submission.code
     if locked.name is None:
         return await examine(ws, submission, timeout=timeout)
-    passed, problem = (await ws.service(statements.Judging)).passed, locked.problem
+    passed, problem = ws.verdicts, locked.problem
     stamps = [await statements.build_imports(ws, t, locked.context) for t in (problem.source, code)]
     asked = (locked.name, sha256(problem.source), problem.chosen, repr(locked.versions))
     key = (*asked, sha256(code), repr(submission.answers), *stamps)
@@ -259,7 +258,7 @@ async def _export(ws: Workspace, submission: Submission, timeout: float | None) 
     except ImportsFailed as failed:
         return Verdict.rejected(
             *(
-                Violation(Rule.IMPORT, None, statements.describe(error))
+                Violation(Rule.IMPORT, None, str(error))
                 if error.path
                 else Violation(Rule.IMPORT, error.line, error.message)
                 for error in failed.errors
@@ -267,10 +266,10 @@ async def _export(ws: Workspace, submission: Submission, timeout: float | None) 
         )
     except Stopped as stopped:
         if stopped.loading and stopped.kind == "timeout":
-            why = f"Lean did not finish loading the imports: stopped {stopped}"
+            why = f"Lean did not finish loading the imports: stopped {stopped.description}"
             raise Unjudged(Violation(Rule.TIMEOUT, None, why)) from None
         return Verdict.rejected(Violation(Rule(stopped.kind), None, stopped.description))
-    except (ValidationError, WorkerFailure) as error:
+    except WorkerFailure as error:
         raise Unjudged(
             Violation(Rule.DATA, None, f"the worker failed: {str(error)[:300]}")
         ) from None
@@ -288,7 +287,6 @@ async def judge(
     """The verdict on what a worker exported. It is sound whatever `exported` holds."""
     problem, policy = locked.problem, _policy(ws, locked, given)
     seconds, loading = timeout or ws.settings.timeout, False
-    judges = await (await ws.service(statements.Judging)).judges()
     try:
         if changed := await statements.changed_libraries(ws, locked):
             return Verdict.rejected(Violation(Rule.ENVIRONMENT, None, changed))
@@ -300,11 +298,11 @@ async def judge(
             locked.versions.get(PINNED, ""),
         )
         added = modules - facts.modules_for(problem.export)
-        if build and (own := in_no_library(await ws.project(), added)):
+        if build and (own := in_no_library(ws.project, added)):
             raise facts.BadData(f"{own[0]} is no library's module")
         for retries in reversed(range(_ATTEMPTS)):
             try:
-                async with judges.lease(modules, build=build) as leased:
+                async with ws.judges.lease(modules, build=build) as leased:
                     activity().status = "The judge is re-checking the proof"
                     loading = True
                     await leased.warm(problem, max(seconds, ws.settings.timeout))
@@ -316,7 +314,8 @@ async def judge(
                 if not (retries and death.from_outside):
                     raise
     except Stopped as stopped:
-        fault = Violation(Rule.CRASH, None, f"Lean did not finish the statement: {stopped}")
+        why = f"Lean did not finish the statement: {stopped.description}"
+        fault = Violation(Rule.CRASH, None, why)
     except ImportsFailed:
         fault = Violation(Rule.ENVIRONMENT, None, "the problem's imports no longer build")
     except TimeoutError:

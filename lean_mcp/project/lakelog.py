@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lean_mcp.errors import Unfinished
+
 _JOB = re.compile(r"\S (\[\d+/\d+\] (?:Built|Building) .*)")
 _ENTRY = re.compile(
     r"^(?=(?:error|warning|info|trace): |\S \[\d+/\d+\] |Some required |Failed to )", re.MULTILINE
@@ -21,15 +23,17 @@ class ImportFailure:
     column: int
     message: str
 
+    def __str__(self) -> str:
+        place = f"{self.path}:" if self.path else ""
+        return f"{place}{self.line}:{self.column} error: {self.message}"
 
-class ImportsFailed(Exception):
+
+class ImportsFailed(Unfinished):
+    """A header does not parse, or what it imports does not build or load."""
+
     def __init__(self, errors: list[ImportFailure]) -> None:
-        super().__init__(
-            "\n".join(
-                f"{e.path}:{e.line}:{e.column} error: {e.message}" if e.path else e.message
-                for e in errors
-            )
-        )
+        more = f"\nThere are {len(errors) - 1} more errors." if errors[1:] else ""
+        super().__init__("".join(map(str, errors[:1])) + more)
         self.errors = errors
 
 

@@ -117,7 +117,7 @@ def read_runs(folders: Sequence[Path], revisions: Revisions | None = None) -> li
 
 async def read_project(ws: Workspace) -> ReportedRun:
     """Each problem that has passed is judged again, as the project is now."""
-    entries, store = [], await statements.store_of(ws)
+    entries, store = [], ws.store
     for problem in reversed(store.recent_names(-1)):
         statement, locked_at, verdicts = store.history(problem)
         now = await standing(ws, await statements.find(ws, problem))
@@ -131,7 +131,7 @@ async def read_project(ws: Workspace) -> ReportedRun:
             ),
             *(Mark(at - locked_at, tone(status), status, True) for at, status in verdicts),
         ]
-    return ReportedRun((await ws.project()).root.name, entries)
+    return ReportedRun(ws.project.root.name, entries)
 
 
 def _add_memory(entry: ProblemEntry, store: Store, problem: str) -> None:

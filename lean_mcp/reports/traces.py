@@ -4,13 +4,13 @@ import itertools
 from typing import Any
 
 from lean_mcp.api.compile import plain_report
-from lean_mcp.api.outline import Declaration, declarations
+from lean_mcp.api.outline import declarations
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.in_memory import judge_all
+from lean_mcp.engine.operations.checking import Declaration, Premise, TraceTactics
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.statements import with_library
-from lean_mcp.sets.reading import as_lean_mcp_error
 from lean_mcp.sets.task import Task
 
 Json = dict[str, Any]
@@ -43,7 +43,7 @@ async def require_accepted(ws: Workspace, task: Task) -> None:
 
 async def traced_theorems(ws: Workspace, task: Task) -> list[Json]:
     """Each theorem that an accepted attempt wrote."""
-    project = await ws.project()
+    project = ws.project
     path = project.context_file(task.context)
     source = Source(
         await with_library(ws, ws.accept(task.code or "")), path, f"<trace {next(_numbers)}>"
@@ -52,31 +52,30 @@ async def traced_theorems(ws: Workspace, task: Task) -> list[Json]:
     data, given = source.text.encode(), ws.accept(task.statement).encode()
     if (status := (await plain_report(ws, source)).status) not in ("PASS", "SORRY"):
         raise LeanMcpError(f"Checking its proof in this project gives {status}.")
-    with as_lean_mcp_error():
-        return [
-            await _theorem(ws, source, found, file_path)
-            for found in await declarations(ws, source)
-            if data.startswith((b"theorem", b"lemma"), found.head)
-            and data[found.head : found.end] not in given
-        ]
+    return [
+        await _theorem(ws, source, found, file_path)
+        for found in await declarations(ws, source)
+        if data.startswith((b"theorem", b"lemma"), found.head)
+        and data[found.head : found.end] not in given
+    ]
 
 
 async def _theorem(ws: Workspace, source: Source, theorem: Declaration, file_path: str) -> Json:
-    project, data = await ws.project(), source.text.encode()
-    reply = await (await ws.engine()).call("trace", source, {"byte": theorem.head})
-    premises = sorted({tuple(p["span"]): p for p in reply["premises"]}.items())
+    project, data = ws.project, source.text.encode()
+    reply = await ws.engine.call(TraceTactics(theorem.head), source)
+    premises = sorted({p.span: p for p in reply.premises}.items())
 
     def position(byte: int) -> list[int]:
         start = data.rfind(b"\n", 0, byte) + 1
         return [data.count(b"\n", 0, byte) + 1, len(data[start:byte].decode()) + 1]
 
-    def provenance(premise: Json) -> Json:
-        file = premise["module"] and project.source_of(premise["module"])
+    def provenance(premise: Premise) -> Json:
+        file = premise.module and project.source_of(premise.module)
         return {
-            "full_name": premise["name"],
-            "def_path": project.display(file) if file else premise["module"] or file_path,
-            "def_pos": premise["start"],
-            "def_end_pos": premise["stop"],
+            "full_name": premise.name,
+            "def_path": project.display(file) if file else premise.module or file_path,
+            "def_pos": list(premise.start),
+            "def_end_pos": list(premise.stop),
         }
 
     def annotated(at: int, stop: int) -> list[Any]:
@@ -89,23 +88,23 @@ async def _theorem(ws: Workspace, source: Source, theorem: Declaration, file_pat
         return [(text + data[at:stop]).decode(), cited]
 
     # The first time that each ran. As in LeanDojo, those that hold a `·` are left out.
-    tactics = {tuple(tactic["span"]): tactic for tactic in reversed(reply["tactics"])}
+    tactics = {tactic.span: tactic for tactic in reversed(reply.tactics)}
     return {
         "url": "",
         "commit": "",
         "file_path": file_path,
         "full_name": theorem.name,
-        "start": position(min(reply["first"], theorem.head)),
+        "start": position(min(reply.first, theorem.head)),
         "end": position(theorem.end),
         "traced_tactics": [
             {
                 "tactic": text,
                 "annotated_tactic": annotated(start, stop),
-                "state_before": show_goals(tactic["before"]),
-                "state_after": show_goals(tactic["after"]),
+                "state_before": show_goals(tactic.before),
+                "state_after": show_goals(tactic.after),
             }
             for (start, stop), tactic in sorted(tactics.items())
-            if theorem.head <= start < theorem.end and tactic["before"]
+            if theorem.head <= start < theorem.end and tactic.before
             if "·" not in (text := data[start:stop].decode())
         ],
     }

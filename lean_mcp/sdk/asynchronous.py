@@ -15,7 +15,7 @@ from lean_mcp import sets
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import DEFAULT_LIMIT, Kind, search
-from lean_mcp.api.try_tactics import Attempt, Unreached, try_tactics
+from lean_mcp.api.try_tactics import Attempt, try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.in_memory import judge_all
 from lean_mcp.batch.lanes import settings_for
@@ -27,7 +27,6 @@ from lean_mcp.search.hits import Results
 from lean_mcp.sets import BadRow, Task
 from lean_mcp.sets.attempts import whole_file, with_sorry
 from lean_mcp.sets.fields import explain
-from lean_mcp.sets.reading import as_lean_mcp_error
 from lean_mcp.settings import Settings
 from lean_mcp.system import machine
 
@@ -60,7 +59,7 @@ class AsyncLean:
             raise LeanMcpError("This Lean is already open.")
         async with AsyncExitStack() as stack:
             workspace = await stack.enter_async_context(Workspace.open(self.settings))
-            await workspace.engine()
+            await workspace.engine.backend()
             self._workspace, self._stack = workspace, stack.pop_all()
         return self
 
@@ -95,18 +94,12 @@ class AsyncLean:
     ) -> list[Attempt]:
         """Tries each on the `state` of a hole or of an attempt. With none, runs automation."""
         listed = [tactics] if isinstance(tactics, str) else list(tactics)
-        try:
-            with as_lean_mcp_error():
-                trial = await try_tactics(self.workspace, listed, state=state, timeout=timeout)
-        except Unreached:
-            raise LeanMcpError("An earlier error keeps Lean from getting to that goal.") from None
-        return trial.attempts
+        return (await try_tactics(self.workspace, listed, state=state, timeout=timeout)).attempts
 
     async def search(
         self, query: str, kind: Kind = "auto", *, limit: int = DEFAULT_LIMIT
     ) -> Results:
-        with as_lean_mcp_error():
-            return await search(self.workspace, query, kind, limit=limit)
+        return await search(self.workspace, query, kind, limit=limit)
 
     async def judge(
         self, problem: str | Task, code: str, *, timeout: float | None = None

@@ -12,6 +12,7 @@ from cachetools import LRUCache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from lean_mcp.engine.operations.searching import DescribeOwn, ListOwnNames
 from lean_mcp.engine.source import Source
 from lean_mcp.project.header import module_files
 from lean_mcp.search.hits import Hit
@@ -153,14 +154,14 @@ async def _from_libraries(
 
 
 async def _from_file(scope: LeanEnvironment, name: str, line: int) -> list[tuple[NameMatch, str]]:
-    names = (await scope.call("ownNames", {"before": line, "asIs": True}))["names"]
+    names = (await scope.call(ListOwnNames(line, as_is=True))).names
     matches = [match for match in _likely(name, rank_few(names, name)) if match.tier != Tier.EXACT]
     if not matches:
         return []
-    request = {"names": [match.name for match in matches], "asIs": True}
-    found = (await scope.call("describeOwn", request))["found"]
+    request = DescribeOwn([match.name for match in matches], as_is=True)
+    found = (await scope.call(request)).found
     return [
-        (match._replace(cost=match.cost - 2), _in_scope(Hit(**hit)))
+        (match._replace(cost=match.cost - 2), _in_scope(Hit.of(hit)))
         for match, hit in zip(matches, found, strict=True)
         if hit
     ]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from lean_mcp.engine.operations.searching import Signature
 from lean_mcp.engine.source import Source
 
 
@@ -30,6 +31,10 @@ class Hit:
     goals: tuple[str, ...] = ()  # what that tactic leaves
     state: str | None = None
     missing: bool = False  # a remote service knows the name and this project does not
+
+    @classmethod
+    def of(cls, found: Signature) -> "Hit":
+        return cls(found.name, found.signature, found.module, found.deprecated, found.replacement)
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,24 @@ The index proposes names, and a scope confirms them and prints their signatures.
 are listed once for each `Setup.stamp`, and a file's own declarations once for each text.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from cachetools import LRUCache
 
 from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.operations.searching import (
+    DescribeImported,
+    DescribeOwn,
+    IndexOwn,
+    ListImportedModules,
+)
 from lean_mcp.engine.source import Source
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.search.hits import Hit
 from lean_mcp.search.index.library_index import LibraryIndex
-from lean_mcp.search.index.module_records import ModuleRecord
 from lean_mcp.search.modules import canonical
 
 
@@ -31,21 +36,23 @@ class LeanEnvironment:
     modules: frozenset[str] = frozenset()
     shelf: LibraryIndex | None = None
 
-    async def call(self, op: str, payload: Mapping[str, Any]) -> dict[str, Any]:
-        return await self.engine.call(op, self.source, payload, self.timeout)
+    async def call(self, request: Request[R]) -> R:
+        return await self.engine.call(request, self.source, self.timeout)
 
     async def describe(self, names: Sequence[str]) -> dict[str, Hit]:
         """Each of `names` that is declared here. They are names, and never run as Lean code."""
-        hits = await self._describe({"names": names}) if names else []
+        hits = await self._describe(names, ()) if names else []
         return {name: hit for name, hit in zip(names, hits, strict=True) if hit}
 
     async def around(self, places: Sequence[tuple[str, int]]) -> list[Hit | None]:
         """The declaration around each (module, line). Own declarations need no module."""
-        return await self._describe({"places": places})
+        return await self._describe((), places)
 
-    async def _describe(self, payload: dict[str, Any]) -> list[Hit | None]:
-        op = "describeImported" if self.shelf is None else "describeOwn"
-        return [found and Hit(**found) for found in (await self.call(op, payload))["found"]]
+    async def _describe(
+        self, names: Sequence[str], places: Sequence[tuple[str, int]]
+    ) -> list[Hit | None]:
+        request = (DescribeImported if self.shelf is None else DescribeOwn)(names, places)
+        return [Hit.of(found) if found else None for found in (await self.call(request)).found]
 
 
 class LeanEnvironments:
@@ -59,17 +66,15 @@ class LeanEnvironments:
     async def imports(self, source: Source, timeout: float | None) -> LeanEnvironment:
         key = await self._imports_key(source)
         if (modules := self._modules.get(key)) is None:
-            reply = await self._engine.call("importedModules", source, timeout=timeout)
-            modules = self._modules[key] = frozenset(map(canonical, reply["modules"]))
+            reply = await self._engine.call(ListImportedModules(), source, timeout)
+            modules = self._modules[key] = frozenset(map(canonical, reply.modules))
         return LeanEnvironment(self._engine, source, timeout, key, modules)
 
     async def own(self, source: Source, timeout: float | None) -> LeanEnvironment:
         key = (await self._imports_key(source), source.path, source.text)
         if (shelf := self._shelves.get(key)) is None:
-            reply = await self._engine.call("ownDeclarations", source, timeout=timeout)
-            shelf = self._shelves[key] = LibraryIndex.bind(
-                [(reply["module"], ModuleRecord.read(reply))]
-            )
+            reply = await self._engine.call(IndexOwn(), source, timeout)
+            shelf = self._shelves[key] = LibraryIndex.bind([(reply.module, reply)])
         return LeanEnvironment(self._engine, source, timeout, key, shelf=shelf)
 
     async def _imports_key(self, source: Source) -> Hashable:

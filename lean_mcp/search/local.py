@@ -8,9 +8,8 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Literal
 
-from anyio.abc import TaskGroup
-
-from lean_mcp.engine.engine import Unsupported
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.results import Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
@@ -34,7 +33,7 @@ _SPARE = 5
 
 
 class LocalSearch:
-    def __init__(self, state: SearchState, tasks: TaskGroup) -> None:
+    def __init__(self, state: SearchState, tasks: Background) -> None:
         self._project = state.project
         self._state = state
         self._embedder = Embedder(state.project.settings, tasks)

@@ -1,4 +1,4 @@
-"""Search by type, in Loogle's query language (`Worker/Pattern.lean`).
+"""Search by type, in Loogle's query language.
 
 The index gives the declarations that mention every constant of the query, the simplest and most
 used first. Lean tests them in that order and stops once it has enough.
@@ -7,10 +7,10 @@ used first. Lean tests them in that order and stops once it has enough.
 import re
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
+from lean_mcp.engine.operations.searching import MatchPattern, ParsePattern, Pattern
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.index.catalog import Catalog, CatalogEntry
 from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores
@@ -36,12 +36,12 @@ async def find_by_type(reach: SearchScope, catalog: Catalog, query: str, limit: 
     """Each declaration is tested in the nearest scope that has it and understands the query."""
     query = query.removeprefix("#find ")
     scopes = _readers(await reach.everything())
-    readings = [await scope.call("parsePattern", {"query": query}) for scope in scopes]
-    able = [scope for scope, reading in zip(scopes, readings, strict=True) if _usable(reading)]
+    readings = [await scope.call(ParsePattern(query)) for scope in scopes]
+    able = [scope for scope, reading in zip(scopes, readings, strict=True) if reading.usable]
     if not able:
-        reason = readings[-1].get("error", "The query needs a constant or a quoted part of a name.")
+        reason = readings[-1].error or "The query needs a constant or a quoted part of a name."
         raise BadPattern(reason[:600], await _repair(scopes[-1], catalog, query, readings[-1]))
-    reading = next(filter(_usable, readings))
+    reading = next(reading for reading in readings if reading.usable)
     imports = {scope.source: scope.modules for scope in await reach.everything() if scope.modules}
 
     def reader(entry: CatalogEntry) -> int:
@@ -61,8 +61,8 @@ async def find_by_type(reach: SearchScope, catalog: Catalog, query: str, limit: 
         for number, group in groupby(sorted(batch, key=reader), reader):
             if number >= 0:
                 names = list(dict.fromkeys(entry.name for entry in group))
-                request = {"query": query, "names": names, "limit": limit - len(found)}
-                passed.update((await able[number].call("matchPattern", request))["found"])
+                request = MatchPattern(query, names, limit - len(found))
+                passed.update((await able[number].call(request)).found)
         found += dict.fromkeys(entry.name for entry in batch if entry.name in passed)
         if len(found) >= limit or len(entries) < count:
             return found[:limit]
@@ -75,26 +75,20 @@ def _readers(scopes: list[LeanEnvironment]) -> list[LeanEnvironment]:
     return [scope for scope in scopes if scope.shelf is not None or scope.source.path is None]
 
 
-def _usable(reading: dict[str, Any]) -> bool:
-    return bool(reading.get("constants") or reading.get("texts"))
-
-
-def _candidates(
-    catalog: Catalog, shelf: LibraryIndex, reading: dict[str, Any]
-) -> tuple[Rows, Scores]:
-    constants = set(reading["constants"])
+def _candidates(catalog: Catalog, shelf: LibraryIndex, reading: Pattern) -> tuple[Rows, Scores]:
+    constants = set(reading.constants)
     count = np.zeros(len(shelf), np.int16)
     for constant in constants:
         count[np.concatenate([shelf.symbols.rows(constant), shelf.named(constant)])] += 1
     rows = np.flatnonzero(count == len(constants))
-    for text in reading["texts"]:
+    for text in reading.texts:
         rows = np.intersect1d(rows, shelf.holding(text.lower()), assume_unique=True)
     size = 0.3 * shelf.mentions[rows] + 0.15 * shelf.depth[rows] + 0.2 * shelf.length[rows]
     return rows, size + catalog.distance(shelf, rows)
 
 
 async def _repair(
-    scope: LeanEnvironment, catalog: Catalog, query: str, reading: dict[str, Any]
+    scope: LeanEnvironment, catalog: Catalog, query: str, reading: Pattern
 ) -> str | None:
     """Mends one fault after another, until Lean accepts the query."""
     pending = list(_mended(catalog, query, reading))
@@ -102,16 +96,16 @@ async def _repair(
         if not pending:
             break
         query = pending.pop(0)
-        reading = await scope.call("parsePattern", {"query": query})
-        if _usable(reading):
+        reading = await scope.call(ParsePattern(query))
+        if reading.usable:
             return query
-        if reading.get("unknown"):
+        if reading.unknown:
             pending[:0] = _mended(catalog, query, reading)
     return None
 
 
-def _mended(catalog: Catalog, query: str, reading: dict[str, Any]) -> Iterator[str]:
-    if reading.get("unknown") and (name := quoted_name(reading["error"])):
+def _mended(catalog: Catalog, query: str, reading: Pattern) -> Iterator[str]:
+    if reading.unknown and (name := quoted_name(reading.error or "")):
         whole = re.compile(rf"(?<![\w.?\"]){re.escape(name)}(?![\w.'\"])")
         if len(name) <= 2:
             yield whole.sub(f"?{name}", query)

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from anyio.abc import TaskGroup
-
-from lean_mcp.engine.engine import Engine, Stopped
+from lean_mcp.engine.backend import Backend
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
@@ -38,15 +39,16 @@ class SearchState:
         self,
         project: Project,
         engine: Engine,
-        tasks: TaskGroup,
+        backend: Backend,
+        tasks: Background,
         read: Callable[[Path], str],
         progress: Progress,
     ) -> None:
         self.project = project
         self.read = read
         self.progress = progress
-        self.names = NameIndex(project, engine, tasks)
-        self.index = Indexer(project, engine, tasks, self.names)
+        self.names = NameIndex(project, backend, tasks)
+        self.index = Indexer(project, backend, tasks, self.names)
         self.scopes = LeanEnvironments(project, engine, progress)
         self.unfinished: dict[Path | None, str] = {}
         self.groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
@@ -100,7 +102,7 @@ class SearchScope:
                 source = Source(normalise(self._state.read(path)), path, document=str(path))
                 imports = await self._state.scopes.imports(source, self._timeout)
                 self.loose += [*await self._elaborate(source), imports]
-            except (ImportsFailed, LeanMcpError):
+            except LeanMcpError:
                 file = self._state.project.display(path)
                 self.notes.append(f"{file} was not searched: lean_compile shows what is wrong.")
 

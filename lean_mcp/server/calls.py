@@ -14,7 +14,7 @@ from typing import Any
 
 import anyio
 
-from lean_mcp.api.workspace import Workspace
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.engine.activity import KEPT_SECONDS
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.jobs import Job, Reply
@@ -41,7 +41,7 @@ def _client(agent: Hashable) -> Hashable:
 
 
 class Calls:
-    def __init__(self, workspace: Workspace, stats: Stats, rate: float = math.inf) -> None:
+    def __init__(self, workspace: LazyWorkspace, stats: Stats, rate: float = math.inf) -> None:
         self._workspace = workspace
         self._stats = stats
         self._rate = rate

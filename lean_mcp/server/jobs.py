@@ -17,11 +17,10 @@ from typing import Any
 import anyio
 
 from lean_mcp.api.compile import compile_file, partial, unfinished
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.api.workspace import Conflict, Workspace, on_disk
 from lean_mcp.engine.activity import ACTIVITY, Activity, Write
-from lean_mcp.engine.results import Stopped
-from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.errors import LeanMcpError, Unfinished
 from lean_mcp.project.root import find_root
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, size
 from lean_mcp.server.replies.report_text import report_text
@@ -58,7 +57,7 @@ class Reply:
 class Job:
     def __init__(
         self,
-        ws: Workspace,
+        ws: LazyWorkspace,
         stats: Stats,
         changes: Counter[str],
         tool: Tool[Any],
@@ -172,7 +171,7 @@ class Job:
         self._unseen_since: int | None = None
         """If it finished with nobody waiting: how often its problem had changed by then."""
         self._stats.running[self.agent] += 1
-        self._ws.tasks.start_soon(self._work, self.activity)
+        self._ws.tasks.start(self._work, self.activity)
 
     def _holds(self, reply: Reply) -> bool:
         if not self.activity.current():
@@ -232,13 +231,12 @@ class Job:
             activity.announce()
 
     async def _run(self) -> Reply:
-        ws = self._ws
         try:
-            await ws.refresh()
+            ws = await self._ws.get()
             while True:
                 with suppress(Conflict):
-                    return Reply(await self._text())
-        except (ImportsFailed, Stopped) as cause:
+                    return Reply(await self._text(ws))
+        except Unfinished as cause:
             return Reply(report_text(unfinished(cause)))
         except LeanMcpError as error:
             return Reply(str(error), is_error=True)
@@ -246,10 +244,10 @@ class Job:
             logger.exception("%s failed", self.tool.name)
             return Reply(f"lean-mcp has a bug, and nothing was checked: {error!r}", True)
 
-    async def _text(self) -> str:
+    async def _text(self, ws: Workspace) -> str:
         if self.edit and self.written:
-            report = await compile_file(self._ws, self.edit.path, timeout=self.edit.timeout)
+            report = await compile_file(ws, self.edit.path, timeout=self.edit.timeout)
             return report_text(report)
         if self.once and self._stored:
-            return await self.tool.run(self._ws, self.tool.parse({"problem": self._problem}))
-        return await self.tool.run(self._ws, self.arguments)
+            return await self.tool.run(ws, self.tool.parse({"problem": self._problem}))
+        return await self.tool.run(ws, self.arguments)

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
-from lean_mcp.api.outline import Declaration, declarations
+from lean_mcp.api.outline import declarations
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.checking import Check, Declaration
 from lean_mcp.engine.results import CommandResult, Diagnostic
 from lean_mcp.engine.source import Source
 from lean_mcp.project.header import name_parts
@@ -57,12 +58,12 @@ class _Survey:
         """The first. No statement that includes it can be locked."""
 
     async def run(self, ws: Workspace, context: str | None) -> None:
-        path = (await ws.project()).context_file(context)
+        path = ws.project.context_file(context)
         source = Source(self.data.decode(), path, document="<problem set>")
-        reply = await (await ws.engine()).call("check", source)
+        reply = await ws.engine.call(Check(), source)
         declared = await declarations(ws, source)
         left = set(self._answers)
-        for command in map(CommandResult.read, reply["commands"]):
+        for command in reply.commands:
             start = self._lines[command.line - 1]
             found = next((d for d in declared if d.head >= start and d.name == command.name), None)
             errors = (note for note in command.diagnostics if note.severity == "error")

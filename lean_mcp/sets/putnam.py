@@ -57,7 +57,7 @@ async def require_hidden(ws: Workspace, task: Task) -> None:
     """
     if not task.answers:
         return
-    project = await ws.project()
+    project = ws.project
     root, packages = project.root, (p.checkout or p.folder for p in project.layout.packages)
     readable = (root, *packages, *ws.settings.sandbox_read)
     inside = task.path and any(map(task.path.resolve().is_relative_to, readable))

@@ -2,33 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import normalise
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.statements import describe
-from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.sets import conjectures, putnam
 from lean_mcp.sets.fields import RowFields, id_of
-from lean_mcp.sets.leandojo import DojoLibrary
+from lean_mcp.sets.leandojo import dojo_task
 from lean_mcp.sets.row_files import records, row_files
 from lean_mcp.sets.task import BadRow, Task
-
-
-@contextmanager
-def as_lean_mcp_error() -> Iterator[None]:
-    """For a caller that has no report to put Lean's failure in."""
-    try:
-        yield
-    except ImportsFailed as failed:
-        raise LeanMcpError(describe(failed.errors[0])) from None
-    except Stopped as stopped:
-        raise LeanMcpError(f"Lean did not finish: {stopped}") from None
 
 
 async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
@@ -48,8 +33,7 @@ async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
                 yield row
             continue
         try:
-            with as_lean_mcp_error():
-                tasks = await _lean_file(ws, file, name, named=file == path)
+            tasks = await _lean_file(ws, file, name, named=file == path)
         except LeanMcpError as fault:
             yield BadRow(file, 1, str(fault), name)
         else:
@@ -60,14 +44,13 @@ async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
 async def from_row(ws: Workspace, value: object, default_id: str = "") -> Task:
     """Raises `LeanMcpError`."""
     row = RowFields.parse(value)
-    with as_lean_mcp_error():
-        if row.file_path and row.full_name and not (row.statement or row.formal_statement):
-            task = await (await ws.service(DojoLibrary)).task(row.file_path, row.full_name)
-            named = row.model_copy(update={"statement": task.statement, "targets": task.targets})
-            return replace(named.task(default_id), context=task.context)
-        task = row.task(default_id)
-        has_answer = conjectures.has_answer(task.statement)
-        return await conjectures.with_holes(ws, task) if has_answer else task
+    if row.file_path and row.full_name and not (row.statement or row.formal_statement):
+        task = await dojo_task(ws, row.file_path, row.full_name)
+        named = row.model_copy(update={"statement": task.statement, "targets": task.targets})
+        return replace(named.task(default_id), context=task.context)
+    task = row.task(default_id)
+    has_answer = conjectures.has_answer(task.statement)
+    return await conjectures.with_holes(ws, task) if has_answer else task
 
 
 def _files(folder: Path) -> list[Path]:
@@ -98,7 +81,7 @@ async def _lean_file(ws: Workspace, file: Path, name: str, named: bool) -> list[
     statement, answers = putnam.split(normalise(ws.read(file)).removeprefix("\ufeff"))
     if not named and "sorry" not in statement:
         return []
-    root, real = (await ws.project()).root, file.resolve()
+    root, real = ws.project.root, file.resolve()
     context = str(real.relative_to(root)) if real.is_relative_to(root) else None
     task = Task(name, statement, (), answers, putnam.informal(file), context=context, path=file)
     if conjectures.is_published_file(statement):

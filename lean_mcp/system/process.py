@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import anyio
 
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.system import posix
 from lean_mcp.system.sandbox import ViewGuard
 from lean_mcp.system.supervisor import Launch, ProcessGroup
@@ -22,7 +23,7 @@ _MAX_LINE_BYTES = 256 << 20
 _OVERFLOW_WORDS = (b"Stack overflow detected", b"deep recursion was detected")
 
 
-class ChildDied(Exception):
+class ChildDied(LeanMcpError):
     """`reason` finishes a sentence that starts with the program's name."""
 
     def __init__(

@@ -20,7 +20,7 @@ async def test_a_full_disk_during_a_warm_up_ends_nothing(tmp_path, caplog):
 
     settings = Settings(project=make_project(tmp_path / "p"), data_dir=tmp_path)
     async with Workspace.open(settings) as ws:
-        ws.tasks.start_soon(full)
+        ws.tasks.start(full)
         await until(lambda: "No space left on device" in caplog.text)
         assert (await run_snippet(ws, "example : True := trivial")).status == "PASS"
 

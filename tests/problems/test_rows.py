@@ -12,7 +12,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_an_added_import_moves_no_column_and_no_line(tmp_path, monkeypatch):
-    async def library(self):
+    def library(self):
         return "import Init.Data.Nat\n"
 
     monkeypatch.setattr(Workspace, "library_imports", library)

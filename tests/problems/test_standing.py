@@ -144,7 +144,7 @@ async def ws(tmp_path, engine):
 
 
 async def test_what_the_first_release_accepted(ws):
-    project = await ws.project()
+    project = ws.project
     path = thaw(store_path(ws.settings.data_dir, project.root), "accepted-1.sql")
     (project.root / "Problems").mkdir()
     with closing(sqlite3.connect(path)) as db, db:
@@ -181,10 +181,10 @@ async def test_a_fault_of_ours_is_no_verdict(ws, monkeypatch):
     with pytest.raises(submit.Unjudged, match="the judge"):
         await submit.submit(ws, await submit.prepare(ws, problem="p", code=PROVED))
 
-    ((await ws.project()).root / "Lib/Slow.lean").write_text("initialize IO.sleep 1000000\n")
+    (ws.project.root / "Lib/Slow.lean").write_text("initialize IO.sleep 1000000\n")
     slow = await submit.prepare(ws, problem="p", code=f"import Lib.Slow\n{PROVED}")
     await statements.build_imports(ws, slow.code, None)
     monkeypatch.setitem(vars(ws.settings), "timeout", 1)
     with pytest.raises(submit.Unjudged, match="loading the imports"):
         await submit.submit(ws, slow)
-    assert (await statements.store_of(ws)).history("p")[2] == []
+    assert ws.store.history("p")[2] == []

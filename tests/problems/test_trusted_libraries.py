@@ -112,7 +112,7 @@ async def test_an_unchanged_clone_of_mathlib_is_a_library(tmp_path, engine):
     statement, code = text.format("", "sorry", "sorry"), text.format("import Lib.Own\n", 0, "own")
     settings = Settings(project=root, data_dir=tmp_path / "data", engine=engine)
     async with Workspace.open(settings) as ws:
-        lake = (await ws.project()).toolchain
+        lake = ws.project.toolchain
         await anyio.run_process([lake.lake, "build", "Mathlib"], cwd=root, env=lake.env())
         submission = await submit.pair(ws, statement, code)
         exported = await submit.elaborate(ws, submission, None)

@@ -322,6 +322,6 @@ async def test_fuzzed_data_never_proves_a_false_statement(ws):
 @pytest.mark.parametrize("line", [b"", b"{", b"[]", b'{"problem": 1}', b"[" * 5000])
 async def test_a_malformed_request_gets_an_error(ws, line):
     locked = await statements.lock(ws, FALSE)
-    judges = await (await ws.service(statements.Judging)).judges()
+    judges = ws.judges
     async with judges.lease(facts.modules_for(locked.problem.export)) as leased:
         assert "error" in orjson.loads(await leased.ask(line))

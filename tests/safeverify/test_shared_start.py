@@ -4,6 +4,8 @@ import itertools
 
 import pytest
 
+from lean_mcp.engine.operations.exporting import ExportText
+from lean_mcp.engine.source import Source
 from lean_mcp.problems import statements, submit
 from safeverify.verdict import Rule
 
@@ -37,12 +39,8 @@ async def test_each_text_after_each_other(ws):
 
 async def test_only_what_differs_is_elaborated(ws):
     async def elaborated(text):
-        watched = dict.fromkeys(("ownFolders", "watched", "wanted", "known", "holes"), ())
-        payload = {"export": {"problem": False, **watched}, "resume": True}
-        reply = await (await ws.engine()).request(
-            "export", text, payload=payload, role="submission"
-        )
-        return reply["elaborated"]
+        reply = await ws.engine.call(ExportText(resume=True), Source(text), role="submission")
+        return reply.elaborated
 
     await elaborated(LEMMA + UNUSED + MAIN)
     assert await elaborated(LEMMA + UNUSED + MAIN.replace("exact k", "rfl")) == 1

@@ -21,7 +21,7 @@ PROOF = "theorem main : Nat.gcd n n + two > n := by simp\n"
 async def verdicts(ws, code):
     problem = (await statements.lock(ws, PROBLEM)).problem
     export = await statements.export(ws, code, None, problem, None)
-    judges = await (await ws.service(statements.Judging)).judges()
+    judges = ws.judges
     async with judges.lease(facts.modules_for(export)) as judge:
         found = await facts.gather(judge, problem, export)
     return [rules.decide(problem, export, found, (), Policy(strict)) for strict in (False, True)]

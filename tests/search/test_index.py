@@ -33,7 +33,7 @@ async def built(root, **settings):
     settings = Settings(project=root, data_dir=root / ".data", search_toolchain=(), **settings)
     async with Workspace.open(settings) as ws:
         assert (await run_snippet(ws, "import Lib.A\nimport Lib.B")).status == "PASS"
-        yield ws, Indexer(await ws.project(), await ws.engine(), ws.tasks)
+        yield ws, Indexer(ws.project, await ws.engine.backend(), ws.tasks)
 
 
 def own_names(index):
@@ -60,7 +60,7 @@ async def test_a_build_is_partial_then_survives_interruption_and_damage(tmp_path
             await index.update(lambda done, total: done == total - 1 and scope.cancel())
         assert scope.cancelled_caught
 
-        index = Indexer(await ws.project(), await ws.engine(), ws.tasks)
+        index = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
         index.refresh()
         await index.settle()
         assert index.notes[0].startswith("Partial: the index is still being built")
@@ -71,7 +71,7 @@ async def test_a_build_is_partial_then_survives_interruption_and_damage(tmp_path
         [shelf] = [path for library, (path, _) in index._open.items() if library.own]
         shelf.write_bytes(shelf.read_bytes()[:100])
         (ws.settings.project / ".lake/build/lib/lean/Junk.olean").write_text("junk")
-        index = Indexer(await ws.project(), await ws.engine(), ws.tasks)
+        index = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
         assert await index.update() == 0
         assert own_names(index) == ["yakA", "yakB"]
         assert index.notes == ["Not searched, since Lean cannot read them: Junk."]

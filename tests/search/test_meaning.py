@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from lean_mcp.engine.operations.searching import IndexedDeclaration, ModuleRecord
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.index.library_index import LibraryIndex
-from lean_mcp.search.index.module_records import IndexedDeclaration, ModuleRecord
 from lean_mcp.search.rank.embedding import load_model
 from lean_mcp.search.rank.meaning import rank_meanings
 

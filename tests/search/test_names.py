@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lean_mcp.engine.operations.searching import IndexedDeclaration, ModuleRecord
 from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.index.library_index import LibraryIndex
-from lean_mcp.search.index.module_records import IndexedDeclaration, ModuleRecord
 from lean_mcp.search.rank.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.words import words
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import anyio
 import pytest
 
-from lean_mcp.api.workspace import Workspace
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.engine import activity
 from lean_mcp.server import calls
 from lean_mcp.server.app import TOOLS
@@ -195,7 +195,7 @@ async def test_what_nobody_collects_expires_unwritten(tmp_path, monkeypatch, eng
     root = make_project(tmp_path.resolve() / "p")
     (file := root / "Lib.lean").write_text(PROVED)
     settings = Settings(project=root, data_dir=tmp_path, engine=engine, reply_within=1e-6)
-    async with Workspace.open(settings) as ws:
+    async with LazyWorkspace.open(settings) as ws:
         served = calls.Calls(ws, stats := Stats())
 
         async def ask(tool, **arguments):

@@ -16,7 +16,7 @@ async def test_lakes_messages_are_compared_and_no_copy_is_left(tmp_path, capsys)
     root = make_project(tmp_path.resolve() / "p")
     (root / "Lib/A.lean").write_text(NOISY)
     async with Workspace.open(Settings(project=root, hint_wait=0)) as ws:
-        toolchain = (await ws.project()).toolchain
+        toolchain = ws.project.toolchain
         subprocess.run(
             [toolchain.lake, "build", "Lib.A"], cwd=root, env=toolchain.env(), check=True
         )

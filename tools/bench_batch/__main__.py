@@ -106,12 +106,12 @@ def _rate(name: str, run: Callable[[Sequence[Sample]], list[bool]], rows: list[S
 async def _open(root: Path | None) -> tuple[Project, str, list[str]]:
     """Builds our two programs first: that is done once for a toolchain, as is the peer's REPL."""
     async with Workspace.open(Settings(project=root)) as ws:
-        project = await ws.project()
-        await ws.engine()
+        project = ws.project
+        await ws.engine.backend()
         await build_judge(project, ws.progress)
         options = (await project.setup(Header(False, ()), None, ws.progress)).options
         flags = [f"-D{name}={json.dumps(value)}" for name, value in options.items()]
-        return project, await ws.library_imports(), flags
+        return project, ws.library_imports(), flags
 
 
 def main() -> None:

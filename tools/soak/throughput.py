@@ -25,7 +25,7 @@ _CLIENTS = 8
 @asynccontextmanager
 async def _peer(site: Site, folder: Path) -> AsyncIterator[str]:
     async with Workspace.open(Settings.model_validate({"project": site.root})) as ws:
-        toolchain = (await ws.project()).toolchain
+        toolchain = ws.project.toolchain
     # The peer refuses a project without it.
     (site.root / "lean-toolchain").write_text(f"leanprover/lean4:v{toolchain.version}\n")
     programs = toolchain.lean.parent

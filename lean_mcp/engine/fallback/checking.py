@@ -1,15 +1,26 @@
-"""The operations `check`, `goals`, `cut` and `declarations`, with the worker's replies.
+"""The operations that read a text, with the worker's replies.
 
-After a reply with `doubt`, the caller must find any `silenced` lines and ask again with them.
+The server shows a `sorry` only by its warning, which a text can turn off. Where that may have
+happened, an operation asks for the lines that have one in their terms.
 """
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from lean_mcp.engine.fallback.structure import DECLARING, TACTICS, Head, Structure
-from lean_mcp.engine.fallback.view import ServerView
-from lean_mcp.engine.worker import Json
+from lean_mcp.engine.fallback.view import PlacedNote, ServerView
+from lean_mcp.engine.operations.checking import (
+    Checked,
+    Cut,
+    CutBefore,
+    Declaration,
+    Declarations,
+    GoalsAround,
+    GoalsAt,
+    ListDeclarations,
+)
+from lean_mcp.engine.results import CommandResult, Note, SorryGoal
 from lean_mcp.project.header import name_parts
 
 # Commands and modifiers that are known to leave Lean's warning about `sorry` alone.
@@ -26,41 +37,37 @@ _BODY = re.compile(r":=|\|\s|\bwhere\b")
 _HELPER = "helper : True := True.intro"
 
 
-async def _holes(layout: Structure, line: int) -> list[Json]:
+async def _holes(layout: Structure, line: int) -> list[SorryGoal]:
     view, holes = layout.view, []
     for sorry in await layout.sorries(*layout.bounds(line)):
-        goals = [sorry.goal]
-        if sorry.goal is None:
+        if sorry.goal is not None:
+            goals = [sorry.goal]
+        else:
             # One that Lean never ran has the same goals on both sides.
             left = await view.goals(sorry.stop) or []
             goals = [*(await view.goals(sorry.start) or [])]
             for goal in filter(goals.__contains__, left):
                 goals.remove(goal)
         row, column = view.place(sorry.start)
-        holes += [{"line": row, "column": column, "goal": goal} for goal in goals]
+        holes += [SorryGoal(row, column, goal) for goal in goals]
     return holes
 
 
 async def report(
-    layout: Structure, line: int, notes: list[Json], silenced: Iterable[int] = ()
-) -> Json:
+    layout: Structure, line: int, notes: Sequence[Note], silenced: Iterable[int] = ()
+) -> CommandResult:
     """The command on a line, given its messages and the lines of silenced `sorry`s."""
     heads, (first, last) = layout.heads_in(*layout.bounds(line)), layout.span(line)
-    unproved = any(first <= at <= last for at in silenced) or any(note["sorry"] for note in notes)
-    failed = any(note["severity"] == "error" for note in notes)
-    return {
-        "line": first,
-        "name": heads[0].name if heads else "",
-        "notes": notes,
-        "sorry": unproved,
-        "holes": await _holes(layout, line) if unproved or failed else [],
-    }
+    unproved = any(first <= at <= last for at in silenced) or any(note.sorry for note in notes)
+    failed = any(note.severity == "error" for note in notes)
+    holes = await _holes(layout, line) if unproved or failed else []
+    return CommandResult(first, heads[0].name if heads else "", notes, unproved, holes)
 
 
-def notes_by_command(layout: Structure) -> dict[int, list[Json]]:
-    found: dict[int, list[Json]] = {}
+def notes_by_command(layout: Structure) -> dict[int, list[PlacedNote]]:
+    found: dict[int, list[PlacedNote]] = {}
     for note in layout.view.notes:
-        found.setdefault(layout.span(note["line"])[0], []).append(note)
+        found.setdefault(layout.span(note.line)[0], []).append(note)
     return found
 
 
@@ -78,31 +85,42 @@ def _may_silence(layout: Structure) -> bool:
     return False
 
 
-async def check(view: ServerView, request: Json) -> Json:
+async def check(
+    view: ServerView, hidden_lines: int, sorry_lines: Callable[[bool], Awaitable[list[int]]]
+) -> Checked:
+    """`sorry_lines` is asked about a text that seems to pass, and told whether it is suspect."""
     layout = await Structure.of(view)
-    silenced = {layout.span(line)[0] for line in request.get("silenced", ())}
     notes = notes_by_command(layout)
-    start = view.at(request["hidden"] + 1)
-    own = [note for note in view.notes if note["at"] >= start]
+    start = view.at(hidden_lines + 1)
+    own = [note for note in view.notes if note.at >= start]
     exit_ = next((view.place(at)[0] for at, w in layout.keywords.items() if w == "#exit"), None)
-    passes = not exit_ and not any(note["sorry"] or note["severity"] == "error" for note in own)
-    named = any("sorry" in text for text in (view.text[start:], *(note["text"] for note in own)))
-    return {
-        "header": [],
-        "commands": [
-            await report(layout, line, notes.get(line, []), silenced)
-            for line in sorted({*notes, *silenced})
-        ],
-        "exit": exit_,
-        "passes": passes,
-        "doubt": passes and (named or _may_silence(layout)),
-    }
+    silenced: set[int] = set()
+    if not exit_ and not any(note.sorry or note.severity == "error" for note in own):
+        named = any("sorry" in text for text in (view.text[start:], *(note.text for note in own)))
+        lines = await sorry_lines(named or _may_silence(layout))
+        silenced = {layout.span(line)[0] for line in lines}
+    commands = [
+        await report(layout, line, notes.get(line, []), silenced)
+        for line in sorted({*notes, *silenced})
+    ]
+    return Checked([], commands, exit_)
 
 
-async def goals(view: ServerView, request: Json) -> Json:
-    layout, line, column = await Structure.of(view), request["line"], request.get("column")
+async def goals(
+    view: ServerView, request: GoalsAt, sorry_lines: Callable[[], Awaitable[list[int]]]
+) -> GoalsAround:
+    layout = await Structure.of(view)
+    found = await _goals(layout, request, ())
+    open_here = found.command.sorry or (found.before and found.after)
+    if not open_here and _may_silence(layout) and (silenced := await sorry_lines()):
+        return await _goals(layout, request, silenced)
+    return found
+
+
+async def _goals(layout: Structure, request: GoalsAt, silenced: Iterable[int]) -> GoalsAround:
+    view, line, column = layout.view, request.line, request.column
     notes = notes_by_command(layout).get(layout.span(line)[0], [])
-    command = await report(layout, line, notes, request.get("silenced", ()))
+    command = await report(layout, line, notes, silenced)
     text = view.lines[line - 1]
     first = view.at(line, len(text) - len(text.lstrip()) + 1)
 
@@ -112,28 +130,22 @@ async def goals(view: ServerView, request: Json) -> Json:
         if found is None or offset == first:
             return found
         if errors := view.errors(first, offset):
-            return await view.goals(first) or await view.goals(errors[0]["at"]) or found
-        here = [hole for hole in command["holes"] if hole["line"] == line]
-        return [h["goal"] for h in here if view.at(line, h["column"]) < offset] + found
+            return await view.goals(first) or await view.goals(errors[0].at) or found
+        here = [hole for hole in command.goals if hole.line == line]
+        return [h.goal for h in here if view.at(line, h.column) < offset] + found
 
     offset = view.at(line, column) if column else first
     before = await state(offset)
     after = None if column else await state(view.line_end(line))
     wanted = column or (before is None and after is None)
     term = await view.ask_at("$/lean/plainTermGoal", offset) if wanted else None
-    return {
-        "before": before,
-        "after": after,
-        "expected": term and term["goal"],
-        "command": command,
-        "doubt": not (before and after) and not command["sorry"] and _may_silence(layout),
-    }
+    return GoalsAround(before, after, term["goal"] if term else None, command)
 
 
-async def cut(view: ServerView, request: Json) -> Json:
+async def cut(view: ServerView, request: CutBefore) -> Cut:
     layout = await Structure.of(view)
     exits = [view.place(at)[0] for at, word in layout.keywords.items() if word == "#exit"]
-    return {"byte": view.byte(view.at(min([layout.span(request["line"])[0], *exits])))}
+    return Cut(view.byte(view.at(min([layout.span(request.line)[0], *exits]))))
 
 
 async def _body(view: ServerView, head: Head, limit: int) -> int | None:
@@ -152,10 +164,10 @@ async def _body(view: ServerView, head: Head, limit: int) -> int | None:
     return None
 
 
-async def declarations(view: ServerView, request: Json) -> Json:
+async def declarations(view: ServerView, request: ListDeclarations) -> Declarations:
     """The start of a body is exact only for those that the request's `name` could mean."""
     layout = await Structure.of(view)
-    wanted = name_parts(request["name"] or "")[-1:]
+    wanted = name_parts(request.name or "")[-1:]
     heads = [head for head in layout.heads if name_parts(head.name)[-1:] == wanted or not wanted]
     found = []
     for head in heads:
@@ -164,14 +176,14 @@ async def declarations(view: ServerView, request: Json) -> Json:
         limit = later[0].at if later else len(view.text)
         extent = layout.extent(head.at)
         end = extent[1] if extent else min(layout.bounds(line)[1], limit)
-        more: Json = {}
         if not wanted:
             body = end if (guess := view.text.find(":=", head.at, end)) < 0 else guess
         else:
             body = end if (exact := await _body(view, head, end)) is None else exact
+        declared = Declaration(head.name, line, view.byte(head.at), view.byte(body), view.byte(end))
+        if wanted:
             # The protocol does not tell a syntax error from any other.
-            sound = extent is not None and not view.errors(head.at, limit)
-            more = {"sound": sound, "commands": layout.commands(), "tactics": TACTICS}
-        places = {"head": view.byte(head.at), "body": view.byte(body), "end": view.byte(end)}
-        found.append({"name": head.name, "line": line} | places | more)
-    return {"declarations": found}
+            declared.sound = extent is not None and not view.errors(head.at, limit)
+            declared.commands, declared.tactics = layout.commands(), TACTICS
+        found.append(declared)
+    return Declarations(found)

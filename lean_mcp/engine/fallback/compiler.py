@@ -1,7 +1,7 @@
 """Compiles a problem or a submission with plain `lean` in the sandbox, and gives its export.
 
-The plugin (`worker/Exporter.lean`) prints that as data at the end of the text. No compiled
-file is written, and for a submission nothing that is printed is trusted.
+The plugin `Exporter` prints that as data at the end of the text. No compiled file is written, and
+for a submission nothing that is printed is trusted.
 """
 
 import tempfile
@@ -9,96 +9,146 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
 import anyio
-import orjson
+import msgspec
 
 from lean_mcp.engine.activity import activity
-from lean_mcp.engine.fallback.server import library_flags
-from lean_mcp.engine.results import Stopped
-from lean_mcp.engine.worker import Json, WorkerFailure, module_setup
+from lean_mcp.engine.lean_process import Work
+from lean_mcp.engine.operations.checking import ModuleSetup
+from lean_mcp.engine.operations.exporting import ExportText
+from lean_mcp.engine.operations.request import R, Request, Wire, WorkerFailure
+from lean_mcp.engine.results import Note, Stopped
+from lean_mcp.engine.worker import SOURCES
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
+from lean_mcp.project.own_programs import BuildFailed, build_plugin
 from lean_mcp.project.project import Project
+from lean_mcp.project.toolchain import Progress
 from lean_mcp.system.process import Finished, run
 
-OPERATIONS = {"export", "commands"}
 # One command after another, so that the plugin sees each before the end, however many fail.
 _OPTIONS = {"Elab.async": False, "weak.maxErrors": 0}
 
 
-async def perform(
-    project: Project, plugin: Path, header: Header, setup: Setup, request: Json, seconds: float
-) -> Json:
-    where, watcher = "", activity()
-    # For `commands` the plugin reads the text itself, and Lean only loads the set-up's imports.
-    text = request["text"] if "export" in request else ""
+class _Position(Wire):
+    line: int
+    column: int
 
-    def follow(line: str) -> None:
-        nonlocal where
-        for event in _objects(line):
-            if "next" in event:
-                where = f" in line {event['next']}"[:40]
-                watcher.status = f"Lean is{where}"
 
-    with tempfile.TemporaryDirectory(prefix="lean-mcp-") as name:
-        folder = Path(name).resolve()
-        # Libraries and plugins go on the command line, where ours has to be.
-        plain = replace(setup, options={**setup.options, **_OPTIONS}, plugins=[], dynlibs=[])
-        (folder / "setup.json").write_bytes(orjson.dumps(module_setup(header, plain)))
-        (folder / "request.json").write_bytes(orjson.dumps(request.get("export", request)))
-        flags = [f"--setup={folder / 'setup.json'}", *library_flags(setup), f"--plugin={plugin}"]
-        launch = project.launch(
-            [project.toolchain.lean, "--json", "--stdin", *flags],
-            read=[folder, plugin.parent],
-            env={"LEAN_MCP_EXPORT": str(folder / "request.json")},
+class _Message(Wire):
+    """What `lean --json` prints."""
+
+    severity: Literal["error", "warning", "information"]
+    pos: _Position
+    data: str
+    end_pos: _Position | None = None
+    caption: str = ""
+    kind: str = ""
+
+    def note(self) -> Note:
+        start, end = self.pos, self.end_pos or self.pos
+        severity = "info" if self.severity == "information" else self.severity
+        text = f"{self.caption}:\n{self.data}" if self.caption else self.data
+        place = (start.line, start.column + 1, end.line, end.column + 1)
+        return Note(severity, *place, text, sorry=self.kind == "hasSorry")
+
+
+def library_flags(setup: Setup) -> list[str]:
+    """Has `lean` load the libraries and plugins that Lake gives a file."""
+    plugins = [
+        p if isinstance(p, str) else "=".join(filter(None, (p["path"], p.get("initFn"))))
+        for p in setup.plugins
+    ]
+    return [*(f"--load-dynlib={x}" for x in setup.dynlibs), *(f"--plugin={x}" for x in plugins)]
+
+
+class Compiler:
+    def __init__(self, project: Project, progress: Progress, at_once: int) -> None:
+        self._project = project
+        self._progress = progress
+        self._turns = anyio.Semaphore(at_once)
+        self._plugin: Path | None = None
+
+    async def available(self) -> bool:
+        with suppress(BuildFailed):
+            return bool(await self._exporter())
+        return False
+
+    async def perform(self, request: Request[R], work: Work, header: Header, setup: Setup) -> R:
+        """For `ExportText` and `ParseCommands`."""
+        plugin = await self._exporter()
+        if isinstance(request, ExportText):
+            text, orders = work.source.text, msgspec.to_builtins(request.export)
+        else:  # The plugin reads the text itself, and Lean only loads the imports.
+            text, orders = "", {**msgspec.to_builtins(request), "text": work.source.text}
+        async with self._turns:
+            reply = await self._compile(plugin, header, setup, text, orders, work.seconds)
+        return request.read(reply)
+
+    async def _exporter(self) -> Path:
+        toolchain, cache = self._project.toolchain, self._project.settings.cache_dir
+        self._plugin = self._plugin or await build_plugin(
+            toolchain, SOURCES, "Exporter", cache, self._progress
         )
-        with anyio.move_on_after(seconds):
-            result = await run(launch, stdin=text.encode(), on_line=follow)
-            return _reply(result, where)
-    if text and not where:  # To tell slow imports from a slow first command.
-        await perform(project, plugin, header, setup, {**request, "text": ""}, seconds)
-    raise Stopped("timeout", f"after {seconds:g} s{where}", loading=not text)
+        return self._plugin
+
+    async def _compile(
+        self, plugin: Path, header: Header, setup: Setup, text: str, orders: object, seconds: float
+    ) -> bytes:
+        project, where, watcher = self._project, "", activity()
+
+        def follow(line: str) -> None:
+            nonlocal where
+            for event in _objects(line):
+                if "next" in event:
+                    where = f" in line {event['next']}"[:40]
+                    watcher.status = f"Lean is{where}"
+
+        with tempfile.TemporaryDirectory(prefix="lean-mcp-") as name:
+            folder = Path(name).resolve()
+            setup_file, orders_file = folder / "setup.json", folder / "request.json"
+            # Libraries and plugins go on the command line, where ours has to be.
+            plain = replace(setup, options={**setup.options, **_OPTIONS}, plugins=[], dynlibs=[])
+            setup_file.write_bytes(msgspec.json.encode(ModuleSetup.of(header, plain)))
+            orders_file.write_bytes(msgspec.json.encode(orders))
+            flags = [f"--setup={setup_file}", *library_flags(setup), f"--plugin={plugin}"]
+            launch = project.launch(
+                [project.toolchain.lean, "--json", "--stdin", *flags],
+                read=[folder, plugin.parent],
+                env={"LEAN_MCP_EXPORT": str(orders_file)},
+            )
+            with anyio.move_on_after(seconds):
+                result = await run(launch, stdin=text.encode(), on_line=follow)
+                return _reply(result, where)
+        if text and not where:  # To tell slow imports from a slow first command.
+            await self._compile(plugin, header, setup, "", orders, seconds)
+        raise Stopped("timeout", f"after {seconds:g} s{where}", loading=not text)
 
 
-def _objects(output: str) -> Iterator[Json]:
+def _objects(output: str) -> Iterator[dict[str, Any]]:
     """A program that the text starts may print anything in between."""
     for line in output.split("\n"):
-        with suppress(orjson.JSONDecodeError):
-            if isinstance(found := orjson.loads(line), dict):
+        with suppress(msgspec.DecodeError, RecursionError):
+            if isinstance(found := msgspec.json.decode(line), dict):
                 yield found
 
 
-def _reply(result: Finished, where: str) -> Json:
+def _reply(result: Finished, where: str) -> bytes:
+    """As the worker would have sent it."""
     printed = list(_objects(result.stdout))
     try:
-        messages = [_note(message) for message in printed if "severity" in message]
-        errors = [message for message in messages if message["severity"] == "error"]
+        notes = [msgspec.convert(x, _Message).note() for x in printed if "severity" in x]
+        errors = [note for note in notes if note.severity == "error"]
         last = next((x for x in reversed(printed) if "reply" in x or "failure" in x), None)
         if last is None and errors and not where:
-            raise ImportsFailed(
-                [ImportFailure(None, e["line"], e["column"], e["text"]) for e in errors]
-            )
+            raise ImportsFailed([ImportFailure(None, e.line, e.column, e.text) for e in errors])
         if last is None or result.code != (1 if errors else 0):
             said = "\n".join(result.stderr.splitlines()[-3:])
             raise Stopped("crash", f"Lean {result.fate}{where}\n{said}".strip())
         if "failure" in last:
             raise WorkerFailure(str(last["failure"]))
-        return {**last["reply"], "messages": messages}
-    except (KeyError, TypeError):
+        return msgspec.json.encode({**last["reply"], "messages": notes})
+    except (msgspec.ValidationError, TypeError):
         raise Stopped("crash", f"Lean wrote something that is not a reply{where}") from None
-
-
-def _note(message: Json) -> Json:
-    caption = f"{message['caption']}:\n" if message.get("caption") else ""
-    end = message.get("endPos") or message["pos"]
-    return {
-        "severity": "info" if message["severity"] == "information" else message["severity"],
-        "line": message["pos"]["line"],
-        "column": message["pos"]["column"] + 1,
-        "endLine": end["line"],
-        "endColumn": end["column"] + 1,
-        "error": None,
-        "text": caption + message["data"],
-        "sorry": message.get("kind") == "hasSorry",
-    }

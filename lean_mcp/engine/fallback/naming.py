@@ -1,8 +1,8 @@
-"""The operations `lookup` and `references`, with the worker's replies."""
+"""The operations about names, with the worker's replies."""
 
 from lean_mcp.engine.fallback.structure import Structure
 from lean_mcp.engine.fallback.view import Mention, ServerView
-from lean_mcp.engine.worker import Json
+from lean_mcp.engine.operations.naming import FindUses, LookUp, Symbol, Symbols, Uses
 from lean_mcp.project.header import name_parts
 
 # A command that does nothing. It keeps a question from continuing the command before it.
@@ -38,7 +38,7 @@ async def asked(
     return view, next((m for m in view.mentions if (m.start, m.stop) == whole), None)
 
 
-async def _constant(view: ServerView, context: str, name: str, show: str | None) -> list[Json]:
+async def _constant(view: ServerView, context: str, name: str, show: str | None) -> list[Symbol]:
     axioms = f"\n#print axioms {quoted(name)}" if show == "axioms" else ""
     view, mention = await asked(view, context, name, axioms)
     if mention is None or not (shown := await hover(view, mention.start)):
@@ -47,42 +47,32 @@ async def _constant(view: ServerView, context: str, name: str, show: str | None)
     lines = None
     for link in links[:1]:
         span, head = link["targetRange"], link["targetSelectionRange"]
-        lines = [at["line"] + 1 for at in (span["start"], head["start"], span["end"])]
+        lines = (span["start"]["line"] + 1, head["start"]["line"] + 1, span["end"]["line"] + 1)
     own = any(m.defines and m.module == mention.module for m in view.mentions)
-    return [
-        {
-            "name": mention.name,
-            "signature": shown[0],
-            "doc": shown[1],
-            "module": None if own else mention.module,
-            "lines": lines,
-            "axioms": view.axioms(len(view.lines)) if axioms else None,
-            "replacement": None,
-            "parts": [],
-        }
-    ]
+    rests_on = view.axioms(len(view.lines)) if axioms else None
+    return [Symbol(*shown, mention.name, None if own else mention.module, lines, rests_on)]
 
 
-async def lookup(view: ServerView, request: Json) -> Json:
-    line, show, context = request.get("line"), request.get("show"), view.text
+async def lookup(view: ServerView, request: LookUp) -> Symbols:
+    line, show, context = request.line, request.show, view.text
     if line:
         context = context[: (await Structure.of(view)).bounds(line)[1]]
-    if (name := request.get("name")) is None:
-        offset = view.at(line or 1, request["column"])
+    if (name := request.name) is None:
+        offset = view.at(line or 1, request.column or 1)
         mention = next((m for m in view.mentions if m.start <= offset <= m.stop), None)
         if mention is None:
             shown = await hover(view, offset)
-            return {"found": [{"signature": shown[0], "doc": shown[1]}] if shown else []}
-        return {"found": await _constant(view, view.text, f"_root_.{mention.name}", show)}
+            return Symbols([Symbol(*shown)] if shown else [])
+        return Symbols(await _constant(view, view.text, f"_root_.{mention.name}", show))
     wanted = name_parts(name)
     own = [m for m in view.mentions if m.defines and m.start < len(context)]
     if found := await _constant(view, context, name, show):
-        return {"found": found}
+        return Symbols(found)
     for full in dict.fromkeys(m.name for m in own if name_parts(m.name)[-len(wanted) :] == wanted):
         found += await _constant(view, context, f"_root_.{full}", show)
-    return {"found": found}
+    return Symbols(found)
 
 
-async def references(view: ServerView, request: Json) -> Json:
-    uses = (m for m in view.mentions if m.name == request["name"] and not m.defines)
-    return {"lines": [view.place(mention.start)[0] for mention in uses]}
+def uses(view: ServerView, request: FindUses) -> Uses:
+    found = (m for m in view.mentions if m.name == request.name and not m.defines)
+    return Uses([view.place(mention.start)[0] for mention in found])

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lean_mcp.engine.fallback.connection import Json
 from lean_mcp.engine.fallback.view import ServerView
-from lean_mcp.engine.worker import Json
 
 DECLARING = {
     *("theorem", "lemma", "def", "abbrev", "example", "instance", "axiom", "opaque"),

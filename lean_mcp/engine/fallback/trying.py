@@ -1,4 +1,4 @@
-"""The operation `try`, with the worker's reply, by splicing text.
+"""Trying tactics, with the worker's reply, by splicing text.
 
 The declaration is elaborated again with the tactics in it, so it cannot prove itself. Its other
 open goals are closed by an axiom of our own instead of `sorry`. So a goal counts as closed only if
@@ -7,15 +7,19 @@ the whole declaration then compiles, and `#print axioms` shows what the tactics 
 
 import secrets
 import textwrap
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from lean_mcp.engine.fallback import checking
 from lean_mcp.engine.fallback.connection import Connection
 from lean_mcp.engine.fallback.naming import FENCE, quoted
 from lean_mcp.engine.fallback.structure import Sorry, Structure
 from lean_mcp.engine.fallback.view import ServerView
-from lean_mcp.engine.results import ONLY_SORRY
-from lean_mcp.engine.worker import Json
+from lean_mcp.engine.operations.checking import GoalsAround, GoalsAt
+from lean_mcp.engine.operations.trying import ONLY_SORRY, NotParsed, NotReached, Tried, TryReply
+from lean_mcp.engine.results import Note
 
 # Library searches pass over a name with `_` in front.
 _LATER = f"_later{secrets.token_hex(4)}"
@@ -34,8 +38,10 @@ class Place:
     indent: str
     start: int
     """Where the declaration starts in `before`."""
-    facts: Json
-    unreached: Json
+    inline: bool
+    """It follows `<;>` or `all_goals`, and so may stand for several goals."""
+    blank: Tried
+    """The part of the reply that does not depend on the tactics."""
 
 
 async def _tactic(layout: Structure, start: int, stop: int) -> int | None:
@@ -100,7 +106,7 @@ async def locate(view: ServerView, line: int, column: int | None) -> Place | Non
             changes[sorry.start] = (sorry.stop, f"({use}{_LATER} {sorry.start})")
 
     for error in view.errors(view.line_end(view.place(target.start)[0]), end):
-        at = await _tactic(layout, view.at(error["line"]), min(view.line_end(error["line"]), end))
+        at = await _tactic(layout, view.at(error.line), min(view.line_end(error.line), end))
         if at is not None and at > target.stop:
             changes.setdefault(at, (at, _passing_over(view, at)))
 
@@ -120,27 +126,38 @@ async def locate(view: ServerView, line: int, column: int | None) -> Place | Non
     inline = text[: target.start].rstrip().endswith(("<;>", "all_goals"))
     notes = checking.notes_by_command(layout).get(layout.span(row)[0], [])
     hole = target.start != target.stop
-    facts = {"line": row, "column": column, "term": bool(target.goal), "inline": inline}
     ends = [*map(view.place, [target.stop] if hole else _step_ends(view, target.start, stop))]
+    term, command = bool(target.goal), await checking.report(layout, row, notes)
     return Place(
         before + ("(by focus" if target.goal else "(focus"),
         f"){rest}{changed(target.stop, stop)}{FENCE}#print axioms {name}",
         margin + "    ",
         len(context),
-        facts | {"ends": ends, "hole": hole, "others": not target.goal},
-        await checking.report(layout, row, notes),
+        inline,
+        Tried(
+            line=row,
+            column=column,
+            ends=ends,
+            term=term,
+            hole=hole,
+            others=not term,
+            command=command,
+            goals=[],
+            error=None,
+            axioms={},
+        ),
     )
 
 
-def _suggestion(notes: list[Json]) -> str | None:
+def _suggestion(notes: Sequence[Note]) -> str | None:
     """It is offered only once it has been tried in its turn."""
-    for text in (note["text"] for note in notes if note["text"].startswith(_OFFERS[0])):
+    for text in (note.text for note in notes if note.text.startswith(_OFFERS[0])):
         text = text.removeprefix(_OFFERS[0]).replace(_OFFERS[1], " " * len(_OFFERS[1]), 1)
         return textwrap.dedent(text.lstrip("\n")).strip()
     return None
 
 
-async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
+async def attempt(server: Connection, place: Place, steps: list[str]) -> TryReply:
     def then(text: str, *tactics: str) -> str:
         return text + "".join(f"\n{textwrap.indent(tactic, place.indent)}" for tactic in tactics)
 
@@ -148,48 +165,48 @@ async def attempt(server: Connection, place: Place, steps: list[str]) -> Json:
     done = then(ready, steps[-1], _MARK)
     ours = then(done, f"all_goals ({_MARK}; exact {_LATER} {len(place.before)})")
     view = await ServerView.of(server, ours + place.after)
-    reply: Json = {**place.facts, "before": [], "goals": [], "error": None, "errorName": None}
-    reply |= {"suggestion": None, "objection": None, "axioms": {}}
-    marks = [note for note in view.notes if note["text"].startswith(_LATER)]
+    written = place.blank.command
+    marks = [note for note in view.notes if note.text.startswith(_LATER)]
     errors = view.errors(len(place.before), len(ours) + 1)
     for error in errors:
-        if error["text"].startswith(_SYNTAX_ERRORS):
-            return {"syntax": error["text"]}
-    if errors and errors[0]["at"] <= len(ours):
-        return reply | {"error": errors[0]["text"], "errorName": errors[0]["error"]}
-    if not any(mark["at"] > len(ready) for mark in marks):
-        if marks or (steps != ["skip"] and not place.unreached["notes"]):
-            return {"syntax": next((e["text"] for e in view.errors(place.start)), "not a tactic")}
-        return {"unreached": place.unreached}
-    said = [note for note in view.notes if len(ready) < note["at"] < len(done)]
-    reply["before"] = await view.goals(len(ready) - len(_MARK))
-    reply["goals"] = await view.goals(len(done) - len(_MARK))
-    reply["suggestion"] = None if place.facts["inline"] else _suggestion(said)
-    admits = any(note["sorry"] for note in view.notes if note["at"] >= place.start)
-    if reply["goals"]:
-        return reply | {"admitted": ["a part of the goal"] * admits}
-    if any(mark["at"] > len(done) for mark in marks) or any(_LATER in step for step in steps):
-        return reply | {"error": "leaves the goal open"}
+        if error.text.startswith(_SYNTAX_ERRORS):
+            return NotParsed(error.text)
+    if errors and errors[0].at <= len(ours):
+        return replace(place.blank, error=errors[0].text, error_name=errors[0].error)
+    if not any(mark.at > len(ready) for mark in marks):
+        if marks or (steps != ["skip"] and not written.notes):
+            return NotParsed(next((e.text for e in view.errors(place.start)), "not a tactic"))
+        return NotReached(written)
+    said = [note for note in view.notes if len(ready) < note.at < len(done)]
+    before = await view.goals(len(ready) - len(_MARK))
+    left = await view.goals(len(done) - len(_MARK))
+    suggestion = None if place.inline else _suggestion(said)
+    tried = replace(place.blank, before=before or [], goals=left or [], suggestion=suggestion)
+    admits = any(note.sorry for note in view.notes if note.at >= place.start)
+    if left:
+        return replace(tried, admitted=["a part of the goal"] * admits)
+    if any(mark.at > len(done) for mark in marks) or any(_LATER in step for step in steps):
+        return replace(tried, error="leaves the goal open")
     axioms = view.axioms(len(view.lines))
     if errors := view.errors(place.start):
-        old = any(note["text"] == errors[0]["text"] for note in place.unreached["notes"])
+        old = any(note.text == errors[0].text for note in written.notes)
         why = "\nThat error was there before, but this engine confirms no step until it is gone."
-        return reply | {"error": f"the declaration then fails: {errors[0]['text']}{why * old}"}
-    if axioms is None or reply["goals"] is None:
-        return reply | {"error": "Lean did not say what it rests on"}
+        return replace(tried, error=f"the declaration then fails: {errors[0].text}{why * old}")
+    if axioms is None or left is None:
+        return replace(tried, error="Lean did not say what it rests on")
     if admits:
-        return reply | {"error": ONLY_SORRY}
-    return reply | {"axioms": {name: None for name in axioms if _LATER not in name}}
+        return replace(tried, error=ONLY_SORRY)
+    return replace(tried, axioms={name: None for name in axioms if _LATER not in name})
 
 
-async def goals(view: ServerView, request: Json) -> Json:
+async def goals(
+    view: ServerView, request: GoalsAt, sorry_lines: Callable[[], Awaitable[list[int]]]
+) -> GoalsAround:
     """The server answers for a tactic that did not run with the goals of a block around it."""
-    reply, line = await checking.goals(view, request), request["line"]
-    if any(
-        note["severity"] == "error" and note["line"] < line for note in reply["command"]["notes"]
-    ):
-        places = [await locate(view, line, column) for column in (request.get("column"), None)]
-        place = next((place for place in places if place and place.facts["line"] == line), None)
-        if place and "unreached" in await attempt(view.server, place, ["skip"]):
-            return reply | {"before": None, "after": None, "expected": None, "unreached": True}
-    return reply
+    found, line = await checking.goals(view, request, sorry_lines), request.line
+    if any(note.severity == "error" and note.line < line for note in found.command.notes):
+        places = [await locate(view, line, column) for column in (request.column, None)]
+        place = next((place for place in places if place and place.blank.line == line), None)
+        if place and isinstance(await attempt(view.server, place, ["skip"]), NotReached):
+            return GoalsAround(None, None, None, found.command, unreached=True)
+    return found

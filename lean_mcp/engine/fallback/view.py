@@ -11,13 +11,18 @@ from typing import Any
 import orjson
 from leanclient.aio import codepoint_to_utf16, utf16_to_codepoint
 
-from lean_mcp.engine.fallback.connection import Connection
-from lean_mcp.engine.worker import Json
+from lean_mcp.engine.fallback.connection import Connection, Json
+from lean_mcp.engine.results import Note, Severity
 
-_SEVERITIES = {1: "error", 2: "warning"}
+_SEVERITIES: dict[int, Severity] = {1: "error", 2: "warning"}
 _SORRY_WARNING = re.compile(r"declaration uses .sorry.")
 _PRIVATE = re.compile(r"^_private\..*?\.0\.")
 _AXIOMS = re.compile(r"\[([^\[\]]*)\]\s*$")
+
+
+class PlacedNote(Note, kw_only=True):
+    at: int
+    """The offset at which it starts."""
 
 
 @dataclass(frozen=True)
@@ -88,15 +93,14 @@ class ServerView:
         return list(found["goals"]) if found else None
 
     @cached_property
-    def notes(self) -> list[Json]:
-        """The messages, as the worker writes them, and the offset `at` which each starts."""
-        return sorted(map(self._note, self._diagnostics), key=lambda note: note["at"])
+    def notes(self) -> list[PlacedNote]:
+        return sorted(map(self._note, self._diagnostics), key=lambda note: note.at)
 
-    def errors(self, start: int = 0, stop: int | None = None) -> list[Json]:
+    def errors(self, start: int = 0, stop: int | None = None) -> list[PlacedNote]:
         """Those that start from here to there, both included."""
         stop = len(self.text) if stop is None else stop
-        inside = (note for note in self.notes if start <= note["at"] <= stop)
-        return [note for note in inside if note["severity"] == "error" and not note["sorry"]]
+        inside = (note for note in self.notes if start <= note.at <= stop)
+        return [note for note in inside if note.severity == "error" and not note.sorry]
 
     @cached_property
     def mentions(self) -> list[Mention]:
@@ -108,28 +112,19 @@ class ServerView:
         ]
         return sorted(found, key=lambda mention: (mention.start, len(mention.name)))
 
-    def axioms(self, line: int) -> dict[str, None] | None:
+    def axioms(self, line: int) -> dict[str, str | None] | None:
         """The answer to a `#print axioms` on this line, if there is one and nothing else."""
-        said = [note for note in self.notes if note["line"] == line]
-        if len(said) != 1 or said[0]["severity"] != "info":
+        said = [note for note in self.notes if note.line == line]
+        if len(said) != 1 or said[0].severity != "info":
             return None
-        listed = _AXIOMS.search(said[0]["text"])
+        listed = _AXIOMS.search(said[0].text)
         names = [name.strip() for name in listed[1].split(",")] if listed else []
-        return dict.fromkeys([*names, *(["sorryAx"] if "sorryAx" in said[0]["text"] else [])])
+        return dict.fromkeys([*names, *(["sorryAx"] if "sorryAx" in said[0].text else [])])
 
-    def _note(self, found: Json) -> Json:
+    def _note(self, found: Json) -> PlacedNote:
         start, stop = self.extent(found.get("fullRange") or found["range"])
-        (line, column), (end_line, end_column) = self.place(start), self.place(stop)
-        severity = _SEVERITIES.get(found.get("severity", 1), "info")
-        return {
-            "at": start,
-            "severity": severity,
-            "line": line,
-            "column": column,
-            "endLine": end_line,
-            "endColumn": end_column,
-            "text": found["message"],
-            # The protocol drops Lean's tag. Other wording leads to a second opinion: see `check`.
-            "sorry": severity != "info" and bool(_SORRY_WARNING.fullmatch(found["message"])),
-            "error": found.get("code"),
-        }
+        severity, text = _SEVERITIES.get(found.get("severity", 1), "info"), found["message"]
+        # The protocol drops Lean's tag. Other wording leads to a second opinion: see `check`.
+        sorry = severity != "info" and bool(_SORRY_WARNING.fullmatch(text))
+        place = (*self.place(start), *self.place(stop))
+        return PlacedNote(severity, *place, text, sorry, found.get("code"), at=start)

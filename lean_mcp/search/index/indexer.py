@@ -15,12 +15,12 @@ from pathlib import Path
 
 import anyio
 import orjson
-from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 from cachetools import LRUCache
 
-from lean_mcp.engine.activity import ACTIVITY, Activity
-from lean_mcp.engine.engine import Engine
+from lean_mcp.engine.backend import Backend
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.operations.searching import IndexModule
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.project import Project
 from lean_mcp.search.index.libraries import Library, Module, digest, libraries, modules_of
@@ -45,14 +45,14 @@ Meter = Callable[[int, int], None]
 
 class Indexer:
     def __init__(
-        self, project: Project, engine: Engine, tasks: TaskGroup, names: NameIndex | None = None
+        self, project: Project, backend: Backend, tasks: Background, names: NameIndex | None = None
     ) -> None:
         """Without `names`, a library is opened only when it is whole."""
         self._names = names
-        self._engine = engine
+        self._backend = backend
         self._project = project
         self._tasks = tasks
-        self._folder = index_folder(project.settings.cache_dir, engine.name)
+        self._folder = index_folder(project.settings.cache_dir, backend.name)
         self._open: dict[Library, tuple[Path, LibraryIndex]] = {}
         self._partial: dict[Library, list[LibraryIndex]] = {}
         """What stands in for the libraries that are not open yet."""
@@ -102,7 +102,7 @@ class Indexer:
             self._again |= bool(new)
         elif self._behind or time.monotonic() > self._checked + _RECHECK_SECONDS:
             self._running = True
-            self._tasks.start_soon(self._keep_up)
+            self._tasks.start(self._keep_up)
 
     async def settle(self) -> None:
         """Waits for the names of `Init`, and for more until the update has had `index_wait`."""
@@ -122,7 +122,6 @@ class Indexer:
         return self._read_count - before
 
     async def _keep_up(self) -> None:
-        ACTIVITY.set(Activity())
         self._again = True
         try:
             while self._again:
@@ -228,13 +227,13 @@ class Indexer:
         had = set(fresh)
         seconds = _FIRST_PART_SECONDS
         due = time.monotonic() + seconds
-        async with Reader(self._engine, self._project.settings.timeout, NICENESS) as reader:
+        async with Reader(self._backend, self._project.settings.timeout, NICENESS) as reader:
             for module in (module for module in modules if module not in had):
                 if fresh and library in self._partial and time.monotonic() >= due:
                     await self._open_part(library, fresh)
                     fresh, seconds = [], min(2 * seconds, _LONGEST_PART_SECONDS)
                     due = time.monotonic() + seconds
-                reply = await reader.ask({"op": "index", "olean": module.olean})
+                reply = await reader.ask(IndexModule(module.olean))
                 if not module.unchanged:  # The reply may not be of the content that was listed.
                     self._again = True
                 elif reply is None:

@@ -24,9 +24,8 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
+from lean_mcp.engine.operations.searching import IndexedDeclaration, ModuleRecord
 from lean_mcp.search.index.module_records import (
-    IndexedDeclaration,
-    ModuleRecord,
     load_record,
     published,
 )

@@ -1,4 +1,4 @@
-"""What Lean reports of one module (`Worker/Index.lean`), and the files that the index is kept in.
+"""The files that the index is kept in.
 
 A file appears in one step, so one that exists is whole.
 """
@@ -10,33 +10,15 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO
 
-import orjson
+import msgspec
+
+from lean_mcp.engine.operations.searching import ModuleRecord
 
 # Raise it when records or shelves change their content.
 _FORMAT = "1"
 _KEEP_UNUSED_SECONDS = 30 * 24 * 3600
-
-
-class IndexedDeclaration(NamedTuple):
-    name: str
-    depth: int  # of its type
-    doc: str
-    deprecated: bool
-    constants: str  # those in its type, one a line
-    keys: str  # the outlines of its conclusion and of that equation's sides, one a line
-
-
-class ModuleRecord(NamedTuple):
-    declarations: list[IndexedDeclaration]
-    uses: list[tuple[str, int]]  # how many of the module's declarations cite each constant
-    tactics: list[str]
-
-    @classmethod
-    def read(cls, reply: dict[str, Any]) -> "ModuleRecord":
-        rows = [IndexedDeclaration(*row) for row in reply["declarations"]]
-        return cls(rows, reply.get("uses", []), reply.get("tactics", []))
 
 
 def index_folder(cache_dir: Path, engine: str) -> Path:
@@ -62,15 +44,15 @@ def published(path: Path) -> Iterator[IO[bytes]]:
         Path(f"{draft.name}.done").replace(path)
 
 
-def save_record(path: Path, reply: dict[str, Any]) -> None:
+def save_record(path: Path, record: ModuleRecord) -> None:
     with published(path) as file:
-        file.write(zlib.compress(orjson.dumps(reply), 1))
+        file.write(zlib.compress(msgspec.json.encode(record), 1))
 
 
 def load_record(path: Path) -> ModuleRecord:
     """A damaged record is removed, so that the next build reads its module again."""
     try:
-        return ModuleRecord.read(orjson.loads(zlib.decompress(path.read_bytes())))
+        return msgspec.json.decode(zlib.decompress(path.read_bytes()), type=ModuleRecord)
     except zlib.error:
         path.unlink()
         raise

@@ -10,34 +10,33 @@ from itertools import groupby
 from pathlib import Path
 
 import anyio
-from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 from cachetools import LRUCache
 
-from lean_mcp.engine.activity import ACTIVITY, Activity
-from lean_mcp.engine.engine import Engine
-from lean_mcp.engine.worker import Json
+from lean_mcp.engine.backend import Backend
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.operations.searching import (
+    IndexedDeclaration,
+    IndexNames,
+    ModuleNames,
+    ModuleRecord,
+)
 from lean_mcp.project.project import Project
 from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.index.libraries import Library, Module, digest, libraries, stamped_modules
 from lean_mcp.search.index.library_index import LibraryIndex
-from lean_mcp.search.index.module_records import (
-    IndexedDeclaration,
-    ModuleRecord,
-    index_folder,
-    prune,
-)
+from lean_mcp.search.index.module_records import index_folder, prune
 from lean_mcp.search.index.reader import Reader
 
 _BATCH = 500
 
 
 class NameIndex:
-    def __init__(self, project: Project, engine: Engine, tasks: TaskGroup) -> None:
+    def __init__(self, project: Project, backend: Backend, tasks: Background) -> None:
         self._project = project
-        self._engine = engine
+        self._backend = backend
         self._tasks = tasks
-        self._folder = index_folder(project.settings.cache_dir, engine.name) / "names"
+        self._folder = index_folder(project.settings.cache_dir, backend.name) / "names"
         self._open: dict[Library, dict[Path, LibraryIndex]] = {}
         self._seen: LRUCache[Hashable, bool] = LRUCache(64)
         self._updating = anyio.Lock()
@@ -51,13 +50,12 @@ class NameIndex:
 
         # A task of its own, so that a caller who gives up does not undo the work.
         async def update() -> None:
-            ACTIVITY.set(Activity())
             try:
                 made.append(await self._catalog(version))
             finally:
                 done.set()
 
-        self._tasks.start_soon(update)
+        self._tasks.start(update)
         await done.wait()
         return made[0] if made else None
 
@@ -98,8 +96,8 @@ class NameIndex:
     async def _shelf(self, path: Path, modules: Sequence[Module]) -> LibraryIndex:
         if (kept := await run_sync(LibraryIndex.load, path)) is not None:
             return kept
-        replies: list[Json | None] = []
-        async with Reader(self._engine, self._project.settings.timeout) as reader:
+        replies: list[ModuleNames | None] = []
+        async with Reader(self._backend, self._project.settings.timeout) as reader:
             for start in range(0, len(modules), _BATCH):
                 replies += await _read(reader, modules[start : start + _BATCH])
         with suppress(OSError):
@@ -109,20 +107,20 @@ class NameIndex:
         )
 
 
-async def _read(reader: Reader, modules: Sequence[Module]) -> list[Json | None]:
+async def _read(reader: Reader, modules: Sequence[Module]) -> list[ModuleNames | None]:
     """In halves, if a damaged file ends the reader."""
-    if reply := await reader.ask({"op": "indexNames", "oleans": [m.olean for m in modules]}):
-        return list(reply["modules"])
+    if reply := await reader.ask(IndexNames([m.olean for m in modules])):
+        return reply.modules
     if half := len(modules) // 2:
         return await _read(reader, modules[:half]) + await _read(reader, modules[half:])
     return [None]
 
 
 def _records(
-    modules: Sequence[Module], replies: Sequence[Json | None]
+    modules: Sequence[Module], replies: Sequence[ModuleNames | None]
 ) -> Iterator[tuple[str, ModuleRecord]]:
     for module, reply in zip(modules, replies, strict=True):
         if reply:
-            old = set(reply["deprecated"])
-            rows = [IndexedDeclaration(name, 0, "", name in old, "", "") for name in reply["names"]]
-            yield module.name, ModuleRecord(rows, [], reply["tactics"])
+            old = set(reply.deprecated)
+            rows = [IndexedDeclaration(name, 0, "", name in old, "", "") for name in reply.names]
+            yield module.name, ModuleRecord(rows, [], reply.tactics)

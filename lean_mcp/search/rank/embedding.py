@@ -9,10 +9,10 @@ from pathlib import Path
 
 import anyio
 import numpy as np
-from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 from cachetools import LRUCache
 
+from lean_mcp.engine.background import Background
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.index.library_index import Scores
 from lean_mcp.settings import Settings
@@ -72,7 +72,7 @@ def load_model(name: str) -> Model:
 class Embedder:
     """Loads the model in the background, at the first search that wants it."""
 
-    def __init__(self, settings: Settings, tasks: TaskGroup) -> None:
+    def __init__(self, settings: Settings, tasks: Background) -> None:
         self._name = settings.embedding_model
         self._wait = settings.index_wait
         self._tasks = tasks
@@ -84,7 +84,7 @@ class Embedder:
     async def model(self) -> Model | None:
         if self._name and self._loaded is None:
             self._loaded = anyio.Event()
-            self._tasks.start_soon(self._load, self._loaded)
+            self._tasks.start(self._load, self._loaded)
             with anyio.move_on_after(self._wait):
                 await self._loaded.wait()
         return self._model

@@ -1,24 +1,21 @@
 """The lemmas worth trying on a goal: those whose outline fits, and that speak of what it does."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
+from lean_mcp.engine.operations.searching import GoalShape
 from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores
 from lean_mcp.search.words import words
 
 
-def goal_candidates(
-    catalog: Catalog, shape: Mapping[str, Sequence[str]], query: str, count: int
-) -> list[str]:
-    """`shape` is from `Worker/Applicable.lean`. A name must have each word of `query`."""
+def goal_candidates(catalog: Catalog, shape: GoalShape, query: str, count: int) -> list[str]:
+    """A name must have each word of `query`."""
 
     def rarity(symbol: str) -> float:
         return catalog.rarity(sum(len(shelf.symbols.rows(symbol)) for shelf in catalog.shelves))
 
-    keys = sorted((rarity(key) + 3 * key.startswith("⊢"), key) for key in shape["keys"])
-    constants = {*shape["target"], *shape["context"]}
+    keys = sorted((rarity(key) + 3 * key.startswith("⊢"), key) for key in shape.keys)
+    constants = {*shape.target, *shape.context}
 
     def select(shelf: LibraryIndex) -> tuple[Rows, Scores]:
         fit = np.zeros(len(shelf), np.float32)

@@ -17,7 +17,7 @@ import orjson
 from mcp.server.stdio import stdio_server
 
 from lean_mcp import __version__
-from lean_mcp.api.workspace import Workspace
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.engine.activity import ACTIVITY, Activity
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
@@ -29,7 +29,7 @@ from lean_mcp.system import posix
 from lean_mcp.system.process_folders import ProcessFolder
 
 Json = dict[str, Any]
-RunCommand = Callable[[Workspace, Json], Awaitable[Json]]
+RunCommand = Callable[[LazyWorkspace, Json], Awaitable[Json]]
 
 _UPKEEP_SECONDS = 1.0
 
@@ -71,7 +71,7 @@ class _Lines:
 
 
 class Host:
-    def __init__(self, workspace: Workspace, root: Path, path: Path, run: RunCommand) -> None:
+    def __init__(self, workspace: LazyWorkspace, root: Path, path: Path, run: RunCommand) -> None:
         """Use `open`."""
         self.workspace = workspace
         self.stats = Stats()
@@ -102,13 +102,13 @@ class Host:
         record = ProcessFolder(settings.cache_dir)
         record.record(os.getpid(), root)
         try:
-            async with Workspace.open(settings) as workspace:
+            async with LazyWorkspace.open(settings) as workspace:
                 host = cls(workspace, root, path, run)
                 host.url = url
                 workspace.numbers = handle_numbers(address.handles(path), root)
-                workspace.tasks.start_soon(host._accept, listener)
-                workspace.tasks.start_soon(host._keep_up)
-                workspace.tasks.start_soon(host._hear_signals)
+                workspace.tasks.start(host._accept, listener)
+                workspace.tasks.start(host._keep_up)
+                workspace.tasks.start(host._hear_signals)
                 try:
                     yield host
                 finally:
@@ -125,7 +125,7 @@ class Host:
         """Not before an agent comes: a command has no use for a worker that it did not ask for."""
         if not self._warm:
             self._warm = True
-            self.workspace.tasks.start_soon(self.workspace.stay_warm)
+            self.workspace.tasks.start(self.workspace.stay_warm)
 
     def status(self) -> Json:
         pool = self.workspace.pool
@@ -159,7 +159,7 @@ class Host:
         while True:
             await anyio.sleep(_UPKEEP_SECONDS)
             # A task for each round, so that one that fails is not the last.
-            self.workspace.tasks.start_soon(self._tidy)
+            self.workspace.tasks.start(self._tidy)
 
     async def _tidy(self) -> None:
         self._stop_if_idle()
@@ -184,7 +184,7 @@ class Host:
                 await anyio.sleep(0.1)
                 continue
             self._connections += 1
-            self.workspace.tasks.start_soon(self._converse, connection)
+            self.workspace.tasks.start(self._converse, connection)
 
     async def _converse(self, connection: socket.socket) -> None:
         limit = self.workspace.settings.max_request_bytes

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.in_memory import judge_all
 from lean_mcp.engine.activity import ACTIVITY, Activity
@@ -51,7 +52,7 @@ def _json(content: object, status: int = 200) -> Response:
 class Routes:
     """For one token."""
 
-    def __init__(self, workspace: Workspace, calls: Calls, stats: Stats) -> None:
+    def __init__(self, workspace: LazyWorkspace, calls: Calls, stats: Stats) -> None:
         self._workspace, self._calls, self._stats = workspace, calls, stats
 
     async def answer(self, path: str, request: Request, agent: Hashable) -> Response:
@@ -90,9 +91,9 @@ class Routes:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(until_gone)
             try:
-                await self._workspace.refresh()
-                await self._workspace.engine()  # So that no row is blamed for the set-up.
-                response = _json(await serve(self._workspace, asked))
+                ws = await self._workspace.get()
+                await ws.engine.backend()
+                response = _json(await serve(ws, asked))
             except LeanMcpError as error:
                 response = _json({"detail": str(error)}, 500)
             tasks.cancel_scope.cancel()

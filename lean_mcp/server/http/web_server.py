@@ -25,7 +25,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from lean_mcp.api.workspace import Workspace
+from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.tenants import create_tenant
 from lean_mcp.server.app import make_server
@@ -100,14 +100,14 @@ def guarded(app: ASGIApp, settings: Settings, host: str, tokens: Mapping[str, st
     return guard
 
 
-async def _workspace(host: Host, name: str, stack: AsyncExitStack) -> Workspace:
+async def _workspace(host: Host, name: str, stack: AsyncExitStack) -> LazyWorkspace:
     if name == OWNER:
         host.warm()
         return host.workspace
     served = host.workspace
-    root = create_tenant(await served.project(), name)
+    root = create_tenant((await served.get()).project, name)
     settings = served.settings.model_copy(update={"project": root})
-    workspace = await stack.enter_async_context(Workspace.open(settings, served.pool))
+    workspace = await stack.enter_async_context(LazyWorkspace.open(settings, served.pool))
     workspace.numbers = handle_numbers(root.with_suffix(".handles"), root)
     return workspace
 

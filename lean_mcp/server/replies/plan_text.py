@@ -21,7 +21,7 @@ def planned_text(planned: Planned) -> str:
     plan, assembled = planned.plan, planned.assembled
     news = list(_news(planned, planned.changes)) if planned.changes else []
     if stopped := planned.stopped:
-        return f"{'TIMEOUT' if stopped.kind == 'timeout' else 'REJECTED'} {stopped}"
+        return f"{'TIMEOUT' if stopped.kind == 'timeout' else 'REJECTED'} {stopped.description}"
     if refused := planned.refused:
         reasons = [
             *(hanging("", r) for r in refused.reasons),

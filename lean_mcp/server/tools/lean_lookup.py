@@ -1,7 +1,8 @@
 """The `lean_lookup` tool."""
 
-from lean_mcp.api.lookup import Described, Outline, Show, describe, outline
+from lean_mcp.api.lookup import Described, Outline, describe, outline
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.naming import Show
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, indented, share, size
 from lean_mcp.server.replies.report_text import report_text
@@ -78,7 +79,7 @@ def _outline_text(found: Outline) -> str:
 async def _lookup(ws: Workspace, args: LookupArguments) -> str:
     if args.path is not None and args.name is None and args.column is None:
         if args.show == "source":
-            lines = (await ws.source(args.path)).text.removesuffix("\n").split("\n")
+            lines = ws.source(args.path).text.removesuffix("\n").split("\n")
             rows = [(n, f"{n} {clip(row, 2000)}") for n, row in enumerate(lines, 1)]
             head = f"FOUND {counted(len(rows), 'line')}"
             return _page(head, rows[(args.line or 1) - 1 :], "Go on with line {}.")

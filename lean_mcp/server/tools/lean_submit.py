@@ -34,7 +34,7 @@ async def _submit(ws: Workspace, args: SubmitArguments) -> str:
         return unjudged_text("REJECTED", why)
     text = violations_text("TIMEOUT", verdict) if timed_out(verdict) else verdict_text(verdict)
     if verdict.status.solved and (path := submission.locked.working_file):
-        file = (await ws.project()).root / path
+        file = ws.project.root / path
         if file.is_file() and file.read_bytes().split() != submission.code.encode().split():
             text += f"\n{path} holds another text. The problem is SOLVED once that file passes."
     return text

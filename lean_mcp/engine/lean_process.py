@@ -1,0 +1,42 @@
+"""What the pool needs of a process, be it a worker or a language server."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.source import Opening, Source
+from lean_mcp.project.lake import Setup
+from lean_mcp.system.process import Child
+
+
+@dataclass(frozen=True)
+class Work:
+    """The text that a request is about, and its time limits."""
+
+    source: Source
+    seconds: float
+    tactic_seconds: float | None = None
+    """If given, this limit takes over when the tactic that is being tried starts."""
+    module: str = "_stdin"
+    """The name under which the text is elaborated."""
+
+
+class LeanProcess(Protocol):
+    """A process that imports one header, once, and then serves one request at a time.
+
+    A call that is cut short leaves it idle, retired or dead.
+    """
+
+    child: Child
+    retired: bool
+    """It must not serve another call."""
+
+    @property
+    def documents(self) -> Mapping[str, Source]:
+        """The texts whose results it keeps, by name."""
+
+    async def load(self, opening: Opening, setup: Setup, seconds: float) -> None: ...
+
+    async def call(self, request: Request[R], work: Work) -> R:
+        """Raises `Stopped` or `WorkerFailure`."""

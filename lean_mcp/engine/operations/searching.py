@@ -1,0 +1,196 @@
+"""The operations behind search. Lean lists, tests and prints; ranking is done in Python."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from lean_mcp.engine.operations.request import Request, Wire
+
+
+class IndexedDeclaration(NamedTuple):
+    name: str
+    depth: int  # of its type
+    doc: str
+    deprecated: bool
+    constants: str  # those in its type, one a line
+    keys: str  # the outlines of its conclusion and of that equation's sides, one a line
+
+
+class ModuleRecord(Wire):
+    """What the index keeps of one module."""
+
+    declarations: list[IndexedDeclaration]
+    uses: list[tuple[str, int]] = msgspec.field(default_factory=list)
+    """How many of the module's declarations cite each constant."""
+    tactics: list[str] = msgspec.field(default_factory=list)
+
+
+class IndexModule(Request[ModuleRecord]):
+    """Reads a compiled module without importing it."""
+
+    op = "index"
+    feature = "the search index"
+    olean: str
+
+
+class ModuleNames(Wire):
+    names: list[str]
+    deprecated: list[str]
+    tactics: list[str]
+
+
+class NamesByModule(Wire):
+    modules: list[ModuleNames | None]
+    """None for one that cannot be read."""
+
+
+class IndexNames(Request[NamesByModule]):
+    """As `IndexModule`, for the names alone, which is much quicker."""
+
+    op = "indexNames"
+    feature = "the search index"
+    oleans: Sequence[str]
+
+
+class Modules(Wire):
+    modules: list[str]
+
+
+class ListImportedModules(Request[Modules]):
+    """Those whose declarations the text can see."""
+
+    op = "importedModules"
+    feature = "search"
+
+
+class OwnRecord(ModuleRecord, kw_only=True):
+    module: str
+
+
+class IndexOwn(Request[OwnRecord]):
+    """The text's own declarations, as the index would keep them."""
+
+    op = "ownDeclarations"
+    feature = "search"
+
+
+class Names(Wire):
+    names: list[str]
+
+
+class ListOwnNames(Request[Names]):
+    """The names that the text declares before a line."""
+
+    op = "ownNames"
+    feature = "search"
+    before: int
+    as_is: bool = False
+    """Use the text as it was last elaborated, so that no `#eval` runs again."""
+
+
+class Signature(Wire):
+    name: str
+    signature: str
+    """Its binders and type, without the name."""
+    module: str | None
+    deprecated: bool
+    replacement: str | None = None
+
+
+class Signatures(Wire):
+    found: list[Signature | None]
+    """One for each name, then one for each place."""
+
+
+class DescribeImported(Request[Signatures]):
+    """Imported declarations, by full name or as the one around a module's line."""
+
+    op = "describeImported"
+    feature = "search"
+    names: Sequence[str] = ()
+    places: Sequence[tuple[str, int]] = ()
+
+
+class DescribeOwn(Request[Signatures]):
+    """As `DescribeImported`, for the text's own declarations."""
+
+    op = "describeOwn"
+    feature = "search"
+    names: Sequence[str] = ()
+    places: Sequence[tuple[str, int]] = ()
+    as_is: bool = False
+
+
+class Pattern(Wire):
+    """What every match of a query must mention, or why Lean cannot read the query."""
+
+    constants: Sequence[str] = ()
+    texts: Sequence[str] = ()
+    """Parts of the match's own name."""
+    error: str | None = None
+    unknown: bool = False
+    """The error is an unknown name."""
+
+    @property
+    def usable(self) -> bool:
+        return bool(self.constants or self.texts)
+
+
+class ParsePattern(Request[Pattern]):
+    """Reads a query in Loogle's language."""
+
+    op = "parsePattern"
+    feature = "search by type"
+    query: str
+
+
+class Matches(Wire):
+    found: list[str]
+
+
+class MatchPattern(Request[Matches]):
+    """The first `limit` of `names` that match a query."""
+
+    op = "matchPattern"
+    feature = "search by type"
+    query: str
+    names: Sequence[str]
+    limit: int
+
+
+class GoalShape(Wire):
+    keys: Sequence[str] = ()
+    """The outlines that a fitting lemma may have."""
+    target: Sequence[str] = ()
+    """The constants of the goal's target."""
+    context: Sequence[str] = ()
+    """Those of its hypotheses."""
+    missing: bool = False
+    """There is no goal at the line."""
+
+
+class ShapeGoal(Request[GoalShape]):
+    op = "goalShape"
+    feature = "search by goal"
+    line: int
+
+
+class Proposal(Wire):
+    name: str
+    tactic: str
+    left: int
+    """About how many goals would remain."""
+
+
+class Proposals(Wire):
+    found: Sequence[Proposal] = ()
+
+
+class ProposeTactics(Request[Proposals]):
+    """A tactic for each of the lemmas that unifies with the goal at a line."""
+
+    op = "proposals"
+    feature = "search by goal"
+    line: int
+    names: Sequence[str]

@@ -1,0 +1,58 @@
+"""The backend that serves requests with lean-mcp's own worker."""
+
+from cachetools import FIFOCache
+
+from lean_mcp.engine.dispatcher import Dispatcher
+from lean_mcp.engine.lean_process import Work
+from lean_mcp.engine.operations.checking import ParsedHeader, ParseHeader
+from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.source import Opening, Source
+from lean_mcp.project.header import Header
+from lean_mcp.project.lake import ImportFailure, ImportsFailed
+
+_HEADER_CHARS = 4096
+_KEPT_HEADERS = 256
+_MODIFIERS = ("public", "meta", "private")
+_END = "\ud800"
+"""Marks the end of a text, since no text that Lean reads has it."""
+
+
+class WorkerBackend:
+    name = "worker"
+
+    def __init__(self, dispatcher: Dispatcher, seconds: float) -> None:
+        """`seconds` is the time limit for reading a header."""
+        self.dispatcher = dispatcher
+        self._seconds = seconds
+        self._headers: FIFOCache[str, Header] = FIFOCache(_KEPT_HEADERS)
+        """By a start of the text that decides the header."""
+
+    async def perform(self, request: Request[R], work: Work, opening: Opening, role: str) -> R:
+        return await self.dispatcher.perform(request, work, opening, role)
+
+    async def warm(self, text: str, opening: Opening, role: str) -> None:
+        await self.dispatcher.warm(opening, role)
+
+    async def header(self, text: str) -> Header:
+        start = text[:_HEADER_CHARS]
+        ended = start + _END if start == text else start
+        if (prefix := next(filter(ended.startswith, self._headers), None)) is not None:
+            return self._headers[prefix]
+        parsed = await self._parse(start)
+        # The start of the text decides only if the header ends well inside it.
+        if start != text and (parsed.notes or parsed.end >= _HEADER_CHARS // 2):
+            parsed = await self._parse(text)
+        if parsed.notes:
+            raise ImportsFailed(
+                [ImportFailure(None, note.line, note.column, note.text) for note in parsed.notes]
+            )
+        if parsed.end < _HEADER_CHARS // 2:
+            end = len(start.encode()[: parsed.end].decode())
+            # A few more characters show that no import follows, unless they may be its modifier.
+            settled = not ended.startswith(_MODIFIERS, end)
+            self._headers[ended[: end + 8] if settled else ended] = parsed.header
+        return parsed.header
+
+    async def _parse(self, text: str) -> ParsedHeader:
+        work = Work(Source(text), self._seconds)
+        return await self.dispatcher.perform_anywhere(ParseHeader(), work)
