@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import sys
 from collections.abc import AsyncIterator, Hashable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -29,6 +28,7 @@ from lean_mcp.project.toolchain import Progress
 from lean_mcp.settings import Settings
 from lean_mcp.store.database import Locked, Store, store_path
 from lean_mcp.store.identity import attach
+from lean_mcp.system.files import write_atomically
 from lean_mcp.system.locks import locked_folder
 from safeverify.verdict import Verdict
 
@@ -197,19 +197,7 @@ class Workspace:
                     raise Conflict(
                         f"Nothing changed: {self.project.display(path)} was edited meanwhile."
                     )
-                # One name for the folder, so that the next write clears what a crash has left.
-                draft = path.parent / ".lean-mcp-draft"
-                draft.unlink(missing_ok=True)
-                try:
-                    with draft.open("xb") as file:
-                        file.write(data)
-                        file.flush()
-                        os.fsync(file.fileno())  # Else a power cut can leave an empty file.
-                    with suppress(FileNotFoundError):
-                        shutil.copymode(path, draft)
-                    draft.replace(path)
-                finally:
-                    draft.unlink(missing_ok=True)
+                write_atomically(path, data)
         except OSError as error:
             raise LeanMcpError(
                 f"Cannot write {self.project.display(path)}: {error.strerror}."

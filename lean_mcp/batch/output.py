@@ -8,7 +8,6 @@ of another version of the judge, once the file has been copied.
 
 import filecmp
 import itertools
-import os
 import shutil
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ from lean_mcp.batch.row_store import RowStore
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import LAYERS, Result, Word
 from lean_mcp.store.receipt import judge_version
+from lean_mcp.system.files import atomic_write
 from lean_mcp.system.locks import lock_for
 
 FORMAT = 1
@@ -91,19 +91,10 @@ class Output:
 
     def rewrite(self) -> None:
         """Replaces the file in one step, with its rows in the order of the input."""
-        draft = self.path.with_name(f".{self.path.name}.lean-mcp-draft")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.open("ab").close()  # A read-only file is not to be replaced.
-        draft.unlink(missing_ok=True)
-        try:
-            with draft.open("xb") as file:
-                shutil.copymode(self.path, draft)
-                file.writelines(self.spool.lines())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with atomic_write(self.path) as file:
+            file.writelines(self.spool.lines())
 
     def _copy(self) -> Path:
         copies = (self.path.with_name(f"{self.path.name}.{n}.bak") for n in itertools.count(1))

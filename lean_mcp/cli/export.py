@@ -1,6 +1,7 @@
 """`lean-mcp export`: verified results as training data. It exits with 1 if some were left out."""
 
 import argparse
+import os
 import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
@@ -18,6 +19,7 @@ from lean_mcp.loop.rejudge import revisions
 from lean_mcp.reports.traces import NotAccepted, require_accepted, traced_theorems
 from lean_mcp.reports.training import Kind, training_rows
 from lean_mcp.settings import Settings
+from lean_mcp.system.files import atomic_write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,15 +54,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[BinaryIO]:
-    """It is removed again unless it is finished."""
+    """It appears when it is finished, and never in the place of another."""
+
+    def require_new() -> None:
+        if os.path.lexists(path):
+            raise LeanMcpError(f"Cannot write {path}: File exists.")
+
+    require_new()
     try:
-        with path.open("xb") as file:
-            try:
-                yield file
-                file.flush()
-            except BaseException:
-                path.unlink()
-                raise
+        with atomic_write(path) as file:
+            yield file
+            require_new()
     except OSError as error:
         raise LeanMcpError(f"Cannot write {path}: {error.strerror}.") from None
 

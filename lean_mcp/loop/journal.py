@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.records import FOLDER, FORMAT, Begun, Event, ProblemRecord, read_record
 from lean_mcp.sets import Task
+from lean_mcp.system.files import write_atomically
 
 
 @contextmanager
@@ -31,9 +32,7 @@ def _writing(path: Path) -> Iterator[None]:
 def _replace(path: Path, data: bytes) -> None:
     with _writing(path):
         path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(f".{path.name}.draft")
-        draft.write_bytes(data)
-        draft.replace(path)
+        write_atomically(path, data)
 
 
 def by_name(tasks: Iterable[Task]) -> dict[str, Task]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lean_mcp.system.locks import locked_folder
+from lean_mcp.system.files import write_atomically
 
 LASTING = 7 * 24 * 3600.0
 """Seconds for a failure that the same sources and toolchain would repeat."""
@@ -23,10 +23,8 @@ def remember(file: Path, value: object, seconds: float | None = None) -> None:
     until = seconds and time.time() + seconds
     with suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
-        with locked_folder(file.parent):
-            draft = file.with_suffix(".draft")
-            draft.write_text(json.dumps({"format": _FORMAT, "until": until, "value": value}))
-            draft.replace(file)
+        memo = {"format": _FORMAT, "until": until, "value": value}
+        write_atomically(file, json.dumps(memo).encode(), cache=True)
 
 
 def recall(file: Path, *, by: float | None = None) -> Any:

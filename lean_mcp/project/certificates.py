@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.system import posix
+from lean_mcp.system.files import atomic_write
 
 
 def save_certificates(scratch: Path, source: Path) -> None:
@@ -29,13 +30,10 @@ def save_certificates(scratch: Path, source: Path) -> None:
 
 
 def _move(folder: int, name: str, destination: Path) -> None:
-    draft = destination / f".{name}.{os.getpid()}"
     try:
         found = posix.open_no_link(name, folder)
-        with os.fdopen(found, "rb") as certificate, draft.open("xb") as copy:
+        with os.fdopen(found, "rb") as certificate, atomic_write(destination / name) as copy:
             shutil.copyfileobj(certificate, copy)
-        draft.replace(destination / name)
     finally:
-        draft.unlink(missing_ok=True)
         with suppress(OSError):
             os.unlink(name, dir_fd=folder)

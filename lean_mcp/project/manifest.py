@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
+from lean_mcp.system.files import write_atomically
 
 MANIFEST = "lake-manifest.json"
 _STORE = ".lake/packages"
@@ -99,9 +100,8 @@ def write_manifest(root: Path, entries: list[ManifestEntry]) -> None:
         e.model_dump(include=fields) | ({"copy": True} if e.copied else {}) for e in entries
     ]
     manifest = {"version": "1.1.0", "packagesDir": _STORE, "packages": packages}
-    draft = root / f".{MANIFEST}.{os.getpid()}"
-    draft.write_text(json.dumps(manifest, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-    draft.replace(root / MANIFEST)
+    text = json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
+    write_atomically(root / MANIFEST, text.encode())
 
 
 def _read(file: Path) -> _Manifest:

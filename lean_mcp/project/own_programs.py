@@ -14,6 +14,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import build_memo
 from lean_mcp.project.lakelog import entries, report_progress
 from lean_mcp.project.toolchain import DEFAULT_VERSION, Progress, Toolchain
+from lean_mcp.system.files import write_atomically
 from lean_mcp.system.locks import locked
 from lean_mcp.system.process import run
 from lean_mcp.system.supervisor import Launch
@@ -78,7 +79,7 @@ async def _product(
                     build_memo.remember(failure, str(failed), failed.seconds)
                     raise
                 product = folder / made.name
-                await anyio.to_thread.run_sync(_publish, made, work / "draft", product)
+                await anyio.to_thread.run_sync(_publish, made, product)
                 _prune(cache_dir)
     folder.touch()
     return product
@@ -128,10 +129,9 @@ async def _build(
     )
 
 
-def _publish(made: Path, draft: Path, product: Path) -> None:
-    shutil.copy(made, draft)
+def _publish(made: Path, product: Path) -> None:
     product.parent.mkdir(parents=True, exist_ok=True)
-    draft.replace(product)
+    write_atomically(product, made.read_bytes(), mode=0o777)
 
 
 def _prune(cache_dir: Path) -> None:

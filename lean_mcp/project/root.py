@@ -7,6 +7,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import elan
 from lean_mcp.project.manifest import LAKEFILES, lakefile_in
 from lean_mcp.settings import Settings
+from lean_mcp.system.files import write_atomically
 
 SCRATCH_LAKEFILE = 'name = "scratch"\n\n[[lean_lib]]\nname = "Scratch"\n'
 
@@ -71,6 +72,4 @@ def create_scratch(root: Path) -> None:
     """Give it a lakefile if it has none. Changes that the user made are kept."""
     root.mkdir(parents=True, exist_ok=True)
     if lakefile_in(root) is None:
-        draft = root / f".lakefile.{os.getpid()}"
-        draft.write_text(SCRATCH_LAKEFILE, encoding="utf-8")
-        draft.replace(root / "lakefile.toml")
+        write_atomically(root / "lakefile.toml", SCRATCH_LAKEFILE.encode())

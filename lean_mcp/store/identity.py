@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.store.database import Store, store_path
+from lean_mcp.system.files import atomic_write
 
 
 def _marker_file(store: Path, root: Path) -> Path:
@@ -46,30 +47,36 @@ def attach(store: Store, root: Path) -> None:
 
 
 def _adopt(store: Store, marker: Path, token: str, name: str) -> None:
-    folder, new = store.path.parent, secrets.token_hex(16)
-    draft = marker.with_name(f"{marker.name}.{new}")
+    new = secrets.token_hex(16)
+    writable = False
     try:
-        draft.parent.mkdir(exist_ok=True)
-        draft.write_bytes(os.fsencode(f"{new} {store.path.name}"))
-    except OSError:  # A read-only project is known by its path alone.
-        return
-    try:
-        aside = folder / f"{store.token or new + '-before'}.sqlite"
-        if occupied := bool(store.recent_names(1)):
-            with closing(Store(aside)) as copy:
-                copy.copy_from(store)
-        moved = False
-        for path in (folder / f"{token}.sqlite", folder / name) if token else ():
-            if not moved and path.is_file():
-                with closing(Store(path)) as own:
-                    if moved := own.token == token:
-                        store.copy_from(own)
-        if moved and occupied:
-            store.add_missing(aside)
-        store.claim(new, inherited=not moved)
-        draft.replace(marker)
-    finally:
-        draft.unlink(missing_ok=True)
+        marker.parent.mkdir(exist_ok=True)
+        # The new marker takes its place last, once the store has its token.
+        with atomic_write(marker) as draft:
+            draft.write(os.fsencode(f"{new} {store.path.name}"))
+            draft.flush()
+            writable = True
+            _take_contents(store, token, name, new)
+    except OSError:
+        if writable:  # Else the project is read-only, and is known by its path alone.
+            raise
+
+
+def _take_contents(store: Store, token: str, name: str, new: str) -> None:
+    folder = store.path.parent
+    aside = folder / f"{store.token or new + '-before'}.sqlite"
+    if occupied := bool(store.recent_names(1)):
+        with closing(Store(aside)) as copy:
+            copy.copy_from(store)
+    moved = False
+    for path in (folder / f"{token}.sqlite", folder / name) if token else ():
+        if not moved and path.is_file():
+            with closing(Store(path)) as own:
+                if moved := own.token == token:
+                    store.copy_from(own)
+    if moved and occupied:
+        store.add_missing(aside)
+    store.claim(new, inherited=not moved)
 
 
 def _read(marker: Path) -> tuple[str, str]:

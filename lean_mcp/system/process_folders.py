@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from lean_mcp.system import posix
+from lean_mcp.system.files import write_atomically
 
 
 def _start_time(pid: int) -> float | None:
@@ -44,10 +45,8 @@ class ProcessFolder:
 
     def record(self, pid: int, project: Path) -> None:
         entry = {"pid": pid, "started": _start_time(pid), "project": str(project)}
-        draft = self._path / "draft"
         with contextlib.suppress(OSError):  # On a full disk it still runs, unknown to `stop`.
-            draft.write_text(json.dumps(entry), encoding="ascii")
-            draft.replace(self._path / "process.json")
+            write_atomically(self._path / "process.json", json.dumps(entry).encode(), cache=True)
 
     def remove(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)

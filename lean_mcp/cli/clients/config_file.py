@@ -5,8 +5,6 @@ entry. The file keeps its comments, line ends, byte-order mark, permissions and 
 """
 
 import difflib
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import Any
 
 from lean_mcp.cli.clients import json_text, toml_text
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.system.files import write_atomically
 
 Entry = dict[str, Any]
 
@@ -64,15 +63,10 @@ class ConfigFile:
                 target.unlink()
                 return
             target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-                draft = Path(folder) / target.name
-                draft.write_bytes(text.encode())
-                if target.exists():
-                    target.open("ab").close()  # A read-only file is not to be replaced.
-                    shutil.copymode(target, draft)
-                elif target.name == ".claude.json":  # The client will keep account data in it.
-                    draft.chmod(0o600)
-                draft.replace(target)
+            if target.exists():
+                target.open("ab").close()  # A read-only file is not to be replaced.
+            private = target.name == ".claude.json"  # The client will keep account data in it.
+            write_atomically(target, text.encode(), mode=0o600 if private else 0o666)
 
     def _changed(self, text: str, path: list[str], old: Entry, new: Entry) -> str:
         for key in [key for key in old if key not in new]:

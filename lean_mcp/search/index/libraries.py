@@ -11,7 +11,7 @@ import orjson
 
 from lean_mcp.project.header import module_name
 from lean_mcp.project.project import Project
-from lean_mcp.search.index.module_records import published
+from lean_mcp.search.index.module_records import index_file
 from lean_mcp.search.modules import toolchain_libraries
 
 _PARTS = ("", ".server", ".private")
@@ -79,7 +79,7 @@ def modules_of(library: Library, githash: str, memos: Path) -> list[Module]:
             content = _lake_digest((library.own, name), olean) or digest(olean, state)
         modules.append(Module(name, olean, content, state))
     if (now := {module.name: [module.state, module.digest] for module in modules}) != known:
-        with published(memo) as file:
+        with index_file(memo) as file:
             file.write(orjson.dumps(now))
     return modules
 

@@ -26,8 +26,8 @@ from scipy.sparse import csc_array, csr_array
 
 from lean_mcp.engine.operations.searching import IndexedDeclaration, ModuleRecord
 from lean_mcp.search.index.module_records import (
+    index_file,
     load_record,
-    published,
 )
 from lean_mcp.search.words import component_terms, squash, stem, words
 from lean_mcp.system import posix
@@ -289,7 +289,7 @@ def _arrays(records: Iterable[tuple[str, ModuleRecord]]) -> dict[str, NDArray[An
 
 
 def _save(arrays: dict[str, NDArray[Any]], path: Path) -> None:
-    with published(path) as file:
+    with index_file(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 

@@ -3,18 +3,16 @@
 A file appears in one step, so one that exists is whole.
 """
 
-import os
-import tempfile
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 import msgspec
 
 from lean_mcp.engine.operations.searching import ModuleRecord
+from lean_mcp.system.files import atomic_write
 
 # Raise it when records or shelves change their content.
 _FORMAT = "1"
@@ -33,19 +31,14 @@ def prune(folder: Path) -> None:
                 file.unlink()
 
 
-@contextmanager
-def published(path: Path) -> Iterator[IO[bytes]]:
+def index_file(path: Path) -> AbstractContextManager[BinaryIO]:
+    """Opens one to write. It is private, as it may tell of the user's own code."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix="draft-") as draft:
-        yield draft
-        draft.flush()
-        # A link, since the draft's own name is removed on the way out.
-        os.link(draft.name, f"{draft.name}.done")
-        Path(f"{draft.name}.done").replace(path)
+    return atomic_write(path, mode=0o600, cache=True)
 
 
 def save_record(path: Path, record: ModuleRecord) -> None:
-    with published(path) as file:
+    with index_file(path) as file:
         file.write(zlib.compress(msgspec.json.encode(record), 1))
 
 
