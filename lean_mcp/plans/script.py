@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
+from lean_mcp.api.tokens import tokens
 from lean_mcp.engine.operations.exporting import ParsedCommand, ParsedCommands
 from lean_mcp.plans.graph import Node, Piece, Scope
 from safeverify.problem import Problem
@@ -21,7 +22,6 @@ _SCOPING = {
     *(f"Lean.Parser.command{word}__" for word in ("Seal", "Unseal")),
 }
 _SHORT_PROOF_BYTES = 40
-_KEYWORD = re.compile(rb"\bmutual\b")
 
 
 def flat(text: str) -> str:
@@ -118,12 +118,16 @@ class Script:
 
     def _blocks(self) -> dict[ScriptCommand, ScriptBlock]:
         return {
-            c: ScriptBlock(start=c.start, keyword=keyword.start(), stop=c.stop)
+            c: ScriptBlock(start=c.start, keyword=self._keyword(c), stop=c.stop)
             for c in self.commands
-            if c.kind == MUTUAL
-            and self.data.endswith(b"end", 0, c.stop)
-            and (keyword := _KEYWORD.search(self.data, c.start, c.stop))
+            if c.kind == MUTUAL and self.data.endswith(b"end", 0, c.stop)
         }
+
+    def _keyword(self, block: ScriptCommand) -> int:
+        """The byte of `mutual`. A comment or a name in `open … in` may have that word too."""
+        text = self.whole(block)
+        at = next((token.start for token in tokens(text) if token.text == "mutual"), 0)
+        return block.start + len(text[:at].encode())
 
     def _blanked(self, ranges: Iterable[tuple[int, int]]) -> bytes:
         data = bytearray(self.data)

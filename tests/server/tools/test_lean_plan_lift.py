@@ -76,6 +76,23 @@ async def test_the_theorems_of_a_block_are_goals_of_their_own(lean):
     assert (await plan("a", "omega")).startswith("SOLVED")
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        "open Nat in -- by mutual induction\n",
+        "open Nat /- ≤ is /- not -/ mutual -/ in\n",
+        "namespace Nat.mutual\nend Nat.mutual\nopen Nat.mutual in\n",
+        "-- A mutual block.\n/-! Both are mutual. -/\n",
+    ],
+)
+async def test_only_the_keyword_opens_a_block(lean, before):
+    block = "mutual\n/-- Not mutual. -/\ntheorem a : 1 < 2 := sorry\ntheorem b : 1 ≤ 2 := sorry\nend"
+    plan = await opened(lean, before + block)
+    assert (await plan()).startswith("OPEN 2 to prove")
+    assert "b waits for a" in await plan("b", "Nat.le_of_lt a")
+    assert (await plan("a", "decide")).startswith("SOLVED")
+
+
 async def test_a_block_proves_its_theorems_together(lean):
     plan = await opened(lean, PARITY + BLOCK.format(STUB, STUB))
     assert "even waits for odd" in await plan(code=BLOCK.format(EVEN.format("omega"), STUB))
