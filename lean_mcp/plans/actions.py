@@ -151,14 +151,14 @@ async def _take(
 ) -> None:
     if not text.strip():
         raise LeanMcpError("`code` is empty.")
-    blamed = goal or next(iter(before.active), before.roots[0])
+    at_fault = goal or next(iter(before.active), before.roots[0])
     try:
         await take(session, goal, text, changes, lift)
     except CodeRefused as refused:
-        session.store.log(blamed, "failed", refused.summary)
+        session.store.log(at_fault, "failed", refused.summary)
         raise
     except Stopped as stopped:
-        session.store.log(blamed, "failed", stopped.description)
+        session.store.log(at_fault, "failed", stopped.description)
         raise
     plan = session.store.load()
     tried = {node.shape for node in before.nodes.values() if node.name not in before.dead}

@@ -22,7 +22,7 @@ class Assembled:
 async def finish(session: PlanSession, plan: Plan, *, again: bool) -> Assembled | None:
     """None if this very file has been judged and written. `again` retries, unless it is solved."""
     pieces = plan.assembly()
-    file = session.frame.render(plan.nodes, pieces)
+    file = session.template.render(plan.nodes, pieces)
     text = file.text.rstrip() + "\n"
     written = session.store.attempts("assembled")
     if any(attempt.detail == sha256(text) for attempt in written) and (
@@ -36,18 +36,18 @@ async def finish(session: PlanSession, plan: Plan, *, again: bool) -> Assembled 
 
     # Each step compiled in its own context. One that fails among the others must be done again.
     faults = {file.owner(v.line): v.message for v in reversed(verdict.violations) if v.line}
-    blamed = {n: why for n, why in faults.items() if n and pieces[n] in plan.nodes[n].steps}
+    at_fault = {n: why for n, why in faults.items() if n and pieces[n] in plan.nodes[n].steps}
 
     def reopen(now: Plan) -> Plan:
-        for name in blamed.keys() & now.nodes.keys():
+        for name in at_fault.keys() & now.nodes.keys():
             steps = tuple(step for step in now.nodes[name].steps if step != pieces[name])
             now = now.changed(name, steps=steps)
         return now
 
     session.store.change(reopen)
-    for name, why in blamed.items():
+    for name, why in at_fault.items():
         session.store.log(name, "failed", f"in the assembled file: {why}")
-    return Assembled(verdict, kept, list(blamed))
+    return Assembled(verdict, kept, list(at_fault))
 
 
 async def _write(session: PlanSession, text: str, ours: set[str]) -> str | None:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lean_mcp.api.hints import with_hints
-from lean_mcp.plans.graph import Node, Piece, Plan, reach
+from lean_mcp.plans.graph import Plan, reachable
 from lean_mcp.plans.new_code import NewCode
+from lean_mcp.plans.nodes import Node, Piece
 from lean_mcp.plans.plan_session import CodeRefused, PlanSession, ambient, last_part, usable
-from lean_mcp.plans.script import Rendered, ScriptCommand, after_name, flat
+from lean_mcp.plans.script import ScriptCommand, after_name, flat
 from lean_mcp.plans.shapes import Shapes
+from lean_mcp.plans.template import Rendered
 from lean_mcp.problems.submit import policy_for
 from safeverify import legality
 from safeverify.worker_export import Export
@@ -35,8 +37,8 @@ async def check_code(session: PlanSession, plan: Plan, code: NewCode) -> list[No
     """A node for each declaration, with its one step if it has one. Raises `CodeRefused`."""
     declared = [c.name for c in code.declarations if c.name in plan.nodes]
     heads = {code.script.key(c, c.body) for c in code.declarations if not c.name}
-    for root, i in session.frame.items.items():
-        if session.frame.script.key(root, root.body) in heads:  # An instance with no name.
+    for root, i in session.template.items.items():
+        if session.template.script.key(root, root.body) in heads:  # An instance with no name.
             declared.append(session.locked.problem.items[i].name)
     words = code.scope.words.union(*(command.words for command in code.script.commands))
     named = [n.name for n in usable(plan, code.site, declared) if not words.isdisjoint(n.words)]
@@ -54,17 +56,17 @@ async def check_code(session: PlanSession, plan: Plan, code: NewCode) -> list[No
         raise CodeRefused(
             errors=[code.placed(e) for e in await with_hints(session.ws, source, errors)]
         )
-    reading = _Reading(session, code, context, export)
-    if faults := list(reading.faults()):
+    elaborated = _Elaborated(session, code, context, export)
+    if faults := list(elaborated.faults()):
         raise CodeRefused(*faults)
-    if holed := [c for c in code.declarations if reading.has_sorry(c) and not c.stub]:
-        raise InnerSorry(holed, context)
+    if with_sorries := [c for c in code.declarations if elaborated.has_sorry(c) and not c.stub]:
+        raise InnerSorry(with_sorries, context)
 
     nodes: list[Node] = []
     visible = [plan.nodes[name] for name in plan.in_order([*around, *named])]
     # In a block, a proof may cite an open lemma that comes after it.
     for command in sorted(code.declarations, key=lambda c: (c.extent, not c.stub)):
-        node, doubtful = reading.node(plan, command, [*visible, *nodes])
+        node, doubtful = elaborated.node(plan, command, [*visible, *nodes])
         if doubtful and not await _compiles(session, plan, node):
             step = node.steps[0]
             step = step.model_copy(update={"needs": (*step.needs, *doubtful)})
@@ -83,7 +85,7 @@ async def _compiles(session: PlanSession, plan: Plan, node: Node) -> bool:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Elaborated:
     """The export of a context and the code after it. `i` is an index into its items."""
 
     session: PlanSession
@@ -136,7 +138,7 @@ class _Reading:
     def _reached(self, starts: list[int]) -> dict[int, None]:
         """Through everything but other nodes."""
         items = self.export.items
-        return reach(starts, lambda i: () if i in self.owners else items[i].uses)
+        return reachable(starts, lambda i: () if i in self.owners else items[i].uses)
 
     def _uses(self, command: ScriptCommand, *, statement: bool = False) -> dict[int, None]:
         items = [self.export.items[i] for i in self.items[command]]
@@ -163,8 +165,8 @@ class _Reading:
         given = (i for i in problem.stated if problem.parent(i) == i or i not in problem.targets)
         unproved = {problem.items[i].name for i in given if problem.has_sorry(i)}
         later = {problem.items[i].name for i in problem.stated}
-        later -= {problem.items[i].name for i in self.session.frame.items.values()}
-        later -= {command.name for command in self.session.frame.items}
+        later -= {problem.items[i].name for i in self.session.template.items.values()}
+        later -= {command.name for command in self.session.template.items}
         for command, stated in self.items.items():
             name = self.name(command)
             own = (
@@ -197,10 +199,8 @@ class _Reading:
             named = named and whole and node.name not in plan.dead
             # What leaves no trace in a term is kept as well, if that leaves no more to prove.
             # For a statement that is only notation, which declares no name.
-            welcome = named or (node.ambient and (whole or not node.words))
-            free = welcome and all(
-                g in plan.proofs or g in used for g in plan.goals_in([node.name])
-            )
+            wanted = named or (node.ambient and (whole or not node.words))
+            free = wanted and all(g in plan.proofs or g in used for g in plan.goals_in([node.name]))
             certain = named and (node.kind != "lemma" or command.role != "theorem")
             if free or certain or not piece.scope.words.isdisjoint(node.words):
                 used[node.name] = None

@@ -12,84 +12,13 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel
+from lean_mcp.plans.nodes import Node, Piece
 
 T = TypeVar("T")
-State = Literal["proved", "open", "false", "pruned"]
+GoalState = Literal["proved", "open", "false", "pruned"]
 
 
-class Scope(BaseModel, frozen=True):
-    """The commands such as `open` and `variable` that a declaration was written under."""
-
-    opening: tuple[str, ...] = ()
-    closing: tuple[str, ...] = ()
-    words: frozenset[str] = frozenset()
-    """Every part of every identifier in them."""
-
-
-class Piece(BaseModel, frozen=True):
-    """One command, which Lean accepts wherever the nodes that it `needs` come before it."""
-
-    text: str
-    scope: Scope = Scope()
-    imports: tuple[str, ...] = ()
-    """Beyond the problem's."""
-    needs: tuple[str, ...] = ()
-    waits: int = 0
-    """How many open goals it needed when it came."""
-    members: tuple[str, ...] = ()
-    """For a `mutual` block: the theorems that it proves together. It is a step of each."""
-
-    @property
-    def in_scope(self) -> str:
-        return "\n".join([*self.scope.opening, self.text])
-
-
-class Node(BaseModel, frozen=True):
-    name: str
-    kind: Literal["lemma", "definition", "answer"]
-    """An answer is a definition that the problem leaves open. Its one step fills it."""
-    statement: Piece
-    """A lemma up to its proof; anything else whole."""
-    claim: str = ""
-    """For lists: its binders and type, on one line."""
-    signature: str = ""
-    """A lemma as Lean prints it. Unlike its shape, this shows which binders are implicit."""
-    steps: tuple[Piece, ...] = ()
-    """Its proofs and sketches."""
-    root: bool = False
-    site: int = 0
-    """Where it stands in the problem's text: see `plan_text.Frame`."""
-    words: tuple[str, ...] = ()
-    """The last parts of the names that it declares."""
-    ambient: bool = False
-    """It acts without being named, as an instance, a notation or a simp lemma does."""
-    shape: str = ""
-    negates: str = ""
-    """See `plan_shapes`."""
-    mark: Literal["false", "pruned"] | None = None
-    reason: str = ""
-    holder: str = ""
-    held_until: float = 0
-
-    def with_proof(self, proof: str, *needs: str) -> Piece:
-        statement = self.statement
-        text, needs = f"{statement.text} := {proof}", (*statement.needs, *needs)
-        return statement.model_copy(update={"text": text, "needs": needs})
-
-    def restating(self, other: str) -> Piece:
-        """A proof from a lemma of the same shape, whatever the binders of either are called."""
-        return self.with_proof(f"by\n  repeat revert ‹_›\n  exact @_root_.{other}", other)
-
-    @property
-    def assumed(self) -> Piece:
-        """What other steps are checked against."""
-        if self.kind == "lemma":
-            return self.with_proof("sorry")
-        return self.steps[-1] if self.steps else self.statement
-
-
-def reach(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> dict[T, None]:
+def reachable(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> dict[T, None]:
     """The starts and all that follows from them, as a set with a repeatable order."""
     reached = dict.fromkeys(starts)
     pending = list(reached)
@@ -168,9 +97,9 @@ class Plan:
         return {name: found[node.shape] for name, node in self.nodes.items() if node.shape in found}
 
     @cached_property
-    def dead(self) -> dict[str, tuple[State, str]]:
+    def dead(self) -> dict[str, tuple[GoalState, str]]:
         """What is false or pruned, and why."""
-        dead: dict[str, tuple[State, str]] = {}
+        dead: dict[str, tuple[GoalState, str]] = {}
         marked = [name for name, goal in self.goal_of.items() if self.nodes[goal].mark]
         for name in self.in_order(self.stated_with([*marked, *self.disproofs])):
             goal = self.nodes[self.goal_of[name]]
@@ -184,7 +113,7 @@ class Plan:
                 dead[name] = ("pruned", f"it is stated with {lost[0]}")
         return dead
 
-    def state(self, name: str) -> State:
+    def state(self, name: str) -> GoalState:
         return "proved" if name in self.proofs else self.dead.get(name, ("open", ""))[0]
 
     def is_live(self, step: Piece) -> bool:
@@ -204,7 +133,7 @@ class Plan:
             node = self.nodes[name]
             return node.statement.needs if node.kind == "definition" else ()
 
-        found = (n for n in reach(needs, behind) if self.nodes[n].kind != "definition")
+        found = (n for n in reachable(needs, behind) if self.nodes[n].kind != "definition")
         return list(dict.fromkeys(self.goal_of[name] for name in found))
 
     @cached_property
@@ -232,7 +161,7 @@ class Plan:
     def active(self) -> dict[str, None]:
         """The open goals that a root is waiting for."""
         roots = [goal for goal in self.goals_in(self.roots) if goal in self.children]
-        return reach(roots, lambda goal: self.children.get(goal, ()))
+        return reachable(roots, lambda goal: self.children.get(goal, ()))
 
     @cached_property
     def leaves(self) -> dict[str, int]:
@@ -245,7 +174,7 @@ class Plan:
         return {goal: len(above[goal]) for goal in sorted(leaves, key=lambda g: -len(above[g]))}
 
     @cached_property
-    def extent(self) -> tuple[int, int]:
+    def depth_and_chain(self) -> tuple[int, int]:
         """The most sketches on a path, and the most in a row with one open goal each.
 
         Raises `graphlib.CycleError` if a goal needs itself.
@@ -263,8 +192,8 @@ class Plan:
     def _bottom_up(self) -> list[str]:
         return list(TopologicalSorter(self.children).static_order())
 
-    def untangled(self) -> "Plan":
-        """A step may cite a proved goal above it. If that goal opens again, the step must go."""
+    def without_cycles(self) -> "Plan":
+        """Drops each step that cites a goal above it, which was proved and is open again."""
         plan = self
         while True:
             try:
@@ -288,12 +217,12 @@ class Plan:
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """These nodes and all that it takes to state them, each after what it needs."""
-        needs = {n: self._to_state(n) for n in reach(names, self._to_state)}
+        needs = {n: self._to_state(n) for n in reachable(names, self._to_state)}
         return list(TopologicalSorter(needs).static_order())
 
     def stated_with(self, names: Iterable[str]) -> dict[str, None]:
         """These names, and the nodes that cannot be stated without one."""
-        return reach(names, lambda name: self._users.get(name, ()))
+        return reachable(names, lambda name: self._users.get(name, ()))
 
     @cached_property
     def _users(self) -> dict[str, list[str]]:
@@ -326,5 +255,5 @@ class Plan:
             if wanted[-1] not in (root, name := f"{root}.disproof"):
                 text = f"theorem _root_.{name} : type_of% @{wanted[-1]} := @{wanted[-1]}"
                 extra[root] = Piece(text=text)
-        needed = reach(wanted, lambda name: self.proofs[name].needs)
+        needed = reachable(wanted, lambda name: self.proofs[name].needs)
         return {name: piece for name, piece in self.proofs.items() if name in needed} | extra

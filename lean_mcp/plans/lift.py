@@ -41,18 +41,20 @@ def _use(gap: Gap, name: str) -> str:
 
 
 async def lifted(
-    session: PlanSession, plan: Plan, code: NewCode, holed: InnerSorry
+    session: PlanSession, plan: Plan, code: NewCode, with_sorries: InnerSorry
 ) -> tuple[str, set[str]]:
     """The code with the new lemmas, each before the command that it came from, and their names."""
-    script, base = code.script, len(holed.context.text.encode())
-    request = LiftSorries([base + command.extent[0] for command in holed.commands])
-    source = session.source(holed.context, script.text())
+    script, base = code.script, len(with_sorries.context.text.encode())
+    request = LiftSorries([base + command.extent[0] for command in with_sorries.commands])
+    source = session.source(with_sorries.context, script.text())
     reply = await session.ws.engine.call(request, source, session.timeout)
     gaps = list(dict.fromkeys(reply.sorries))
     # The tactic expands to the term, and `stop` to the tactic, at the same place.
     rank = {gap: gap.tactic + gap.rest for gap in gaps}
     gaps = [g for g in gaps if not any(rank[h] > rank[g] and h.start == g.start for h in gaps)]
-    owner = {g: c for g in gaps for c in holed.commands if c.start <= g.start - base < c.stop}
+    owner = {
+        g: c for g in gaps for c in with_sorries.commands if c.start <= g.start - base < c.stop
+    }
     gaps = sorted(owner, key=lambda gap: gap.start)
     if failed := [
         f"line {code.sent_line(script.line(g.start - base))}: {g.error}" for g in gaps if g.error
@@ -66,7 +68,9 @@ async def lifted(
         names[gap] = next(x for n in itertools.count(1) if (x := f"{stem}_{n}") not in taken)
         taken.add(names[gap])
     parts, at = [], 0
-    for extent, (command, *_) in itertools.groupby(holed.commands, lambda command: command.extent):
+    for extent, (command, *_) in itertools.groupby(
+        with_sorries.commands, lambda command: command.extent
+    ):
         inside = [gap for gap in gaps if owner[gap].extent == extent]
         if not inside:
             raise CodeRefused(

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from graphlib import CycleError
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.plans.graph import Node, Piece, Plan
+from lean_mcp.plans.graph import Plan
+from lean_mcp.plans.nodes import Node, Piece
 from lean_mcp.plans.script import flat
 
 
@@ -26,17 +27,17 @@ def merged(plan: Plan, nodes: Sequence[Node], max_depth: int, max_chain: int) ->
                 plan = _with_step(plan, node, step)
                 stepped.add(goal)
     try:
-        depth, chain = plan.extent
+        depth, chain = plan.depth_and_chain
     except CycleError as cycle:
         path = " → ".join(reversed(cycle.args[1]))
         same = [f"{n.name} states {g}" for n in nodes if (g := plan.goal_of[n.name]) != n.name]
         raise PlanRefused("; ".join([f"a cycle: {path}", *same])) from None
-    if depth > max_depth and depth > before.extent[0]:
+    if depth > max_depth and depth > before.depth_and_chain[0]:
         raise PlanRefused(
             f"the plan would be {depth} sketches deep, and {max_depth} is the limit. Prove this "
             "goal outright, or prune a goal above it and split that one differently."
         )
-    if chain > max_chain and chain > before.extent[1]:
+    if chain > max_chain and chain > before.depth_and_chain[1]:
         raise PlanRefused(
             f"this would be {chain} sketches in a row with a single open lemma each, and "
             f"{max_chain} is the limit. Prove this goal outright, or split it in two."
@@ -93,7 +94,7 @@ def _with_answer(plan: Plan, hole: Node, answer: Piece) -> Plan:
             mark = None if node.name in affected and node.mark == "false" else node.mark
             if (steps, mark) != (node.steps, node.mark):
                 plan = plan.changed(node.name, steps=steps, mark=mark)
-    return plan.changed(hole.name, steps=(answer,)).untangled()
+    return plan.changed(hole.name, steps=(answer,)).without_cycles()
 
 
 def _with_step(plan: Plan, node: Node, step: Piece) -> Plan:

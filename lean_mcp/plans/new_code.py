@@ -10,9 +10,11 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
 from lean_mcp.engine.results import Diagnostic
-from lean_mcp.plans.graph import Node, Piece, Plan, Scope
+from lean_mcp.plans.graph import Plan
+from lean_mcp.plans.nodes import Node, Piece, Scope
 from lean_mcp.plans.plan_session import CodeRefused, PlanSession, ambient, usable
-from lean_mcp.plans.script import MUTUAL, NAMESPACE, Rendered, Script, ScriptCommand, flat
+from lean_mcp.plans.script import MUTUAL, NAMESPACE, Script, ScriptCommand, flat
+from lean_mcp.plans.template import Rendered
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ async def read_code(
 
 
 def _is_new_import(session: PlanSession, module: str) -> bool:
-    given = session.frame.script.imports
+    given = session.template.script.imports
     in_mathlib = module.split(".")[0] in ("Mathlib", "Batteries", "Aesop", "Lean", "Std")
     return module not in given and not ("Mathlib" in given and in_mathlib)
 
@@ -99,13 +101,15 @@ async def _as_proof(
     statement = goal.statement.text
     if goal.kind == "answer":
         command = next(
-            c for c in session.frame.sites[goal.site] if session.frame.script.whole(c) == statement
+            c
+            for c in session.template.sites[goal.site]
+            if session.template.script.whole(c) == statement
         )
         if command.kind == MUTUAL:
             raise CodeRefused(
                 f"{goal.name} is a `mutual` block of definitions. Send the whole block."
             )
-        statement = session.frame.script.text(command.start, command.body).rstrip()
+        statement = session.template.script.text(command.start, command.body).rstrip()
     text = textwrap.dedent(text).rstrip()
     first = text.split(maxsplit=1)[0]
     block = textwrap.indent(text, "  ").removeprefix("  ")
@@ -124,8 +128,8 @@ def _repeated_scoping(
     session: PlanSession, script: Script, site: int, scope: Scope
 ) -> Iterator[ScriptCommand]:
     """A second `namespace A` would mean `A.A`, and a second `universe u` is an error."""
-    problem = session.frame.script
-    around = problem.in_effect(session.frame.sites[site][0].start)
+    problem = session.template.script
+    around = problem.in_effect(session.template.sites[site][0].start)
     given = [*map(problem.whole, around), *scope.opening]
     known = set(map(flat, given))
     ends = {text.split()[-1] for text in given if text.split()[0] == "end"}
@@ -145,10 +149,10 @@ def stages(session: PlanSession, code: NewCode) -> list[tuple[int, range]]:
     A file may work on several of the problem's theorems, with other text between them. And the
     lemmas that use an answer can only be stated once it is in the plan.
     """
-    frame, script = session.frame, code.script
+    template, script = session.template, code.script
     roots = {
-        frame.script.key(command, command.body): (site, command)
-        for site, commands in enumerate(frame.sites)
+        template.script.key(command, command.body): (site, command)
+        for site, commands in enumerate(template.sites)
         for command in commands
     }
     found: list[tuple[int, range]] = []
@@ -167,24 +171,24 @@ def stages(session: PlanSession, code: NewCode) -> list[tuple[int, range]]:
 def unlifted(session: PlanSession, plan: Plan, goal: Node | None) -> set[str]:
     """The roots that the problem has begun to prove, and that have no sketch or are the goal."""
     problem, begun = session.locked.problem, set()
-    for command, i in session.frame.items.items():
+    for command, i in session.template.items.items():
         name = command.name or problem.items[i].name
         sketched = any(map(plan.is_live, plan.steps.get(name, ()))) and not (
             goal and goal.name == name
         )
         if not (command.stub or problem.is_open(i) or sketched or name in plan.proofs):
-            begun.add(session.frame.script.key(command))
+            begun.add(session.template.script.key(command))
     return begun
 
 
-def novelties(
+def only_new(
     session: PlanSession, plan: Plan, code: NewCode, part: range, wanted: Set[str]
 ) -> NewCode:
     """Only the declarations in `part` that neither the problem nor the plan has already.
 
     `wanted` has the keys of those that count as new even so.
     """
-    script, problem = code.script, session.frame.script
+    script, problem = code.script, session.template.script
     given = {problem.key(command) for command in problem.commands if not command.scoping}
     blocks = {flat(problem.text(*command.extent)) for command in problem.commands if command.block}
     alive = [node for node in plan.nodes.values() if node.name not in plan.dead]

@@ -1,4 +1,4 @@
-"""What one call of `lean_plan` works with: the problem's frame, its stored plan, and Lean."""
+"""What one call of `lean_plan` works with: the problem's template, its stored plan, and Lean."""
 
 import weakref
 from collections.abc import Iterable, Sequence
@@ -12,17 +12,19 @@ from lean_mcp.engine.operations.exporting import ExportOptions, ExportText, Pars
 from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.plans.graph import Node, Piece, Plan, reach
+from lean_mcp.plans.graph import Plan, reachable
+from lean_mcp.plans.nodes import Node, Piece
 from lean_mcp.plans.plan_store import PlanStore
-from lean_mcp.plans.script import MUTUAL, Frame, Rendered, Script, flat
+from lean_mcp.plans.script import MUTUAL, Script, flat
 from lean_mcp.plans.shapes import Shapes
+from lean_mcp.plans.template import ProblemTemplate, Rendered
 from lean_mcp.problems import statements
 from lean_mcp.store.database import Locked
 from safeverify import legality
 from safeverify.worker_export import Export
 
-_FRAMES: LRUCache[object, Frame] = LRUCache(64)
-"""By what a frame is made from, as a lock can be renewed and a store replaced."""
+_TEMPLATES: LRUCache[object, ProblemTemplate] = LRUCache(64)
+"""By what a template is made from, as a lock can be renewed and a store replaced."""
 
 
 class CodeRefused(LeanMcpError):
@@ -60,7 +62,7 @@ async def _script(ws: Workspace, source: Source, code: str | None, timeout: floa
 class PlanSession:
     ws: Workspace
     locked: Locked
-    frame: Frame
+    template: ProblemTemplate
     store: PlanStore
     path: Path | None
     timeout: float | None
@@ -72,17 +74,17 @@ class PlanSession:
         path = ws.project.context_file(locked.context)
         stated = locked.problem
         key = (weakref.ref(ws), problem, stated.source, stated.chosen, stated.export.format)
-        if (frame := _FRAMES.get(key)) is None:
+        if (template := _TEMPLATES.get(key)) is None:
             script = await _script(ws, Source(locked.problem.source, path), None, timeout)
-            frame = _FRAMES[key] = Frame(locked.problem, script)
-        session = cls(ws, locked, frame, PlanStore(ws.store, problem), path, timeout)
+            template = _TEMPLATES[key] = ProblemTemplate(locked.problem, script)
+        session = cls(ws, locked, template, PlanStore(ws.store, problem), path, timeout)
         if session._lacks_roots(session.store.load()):
             session.store.change(lambda plan: plan.with_nodes(*session._new_roots(plan)))
         return session
 
     def _lacks_roots(self, plan: Plan) -> bool:
         lemmas = {name for name, node in plan.nodes.items() if node.kind == "lemma"}
-        return not plan.nodes or any(c.block and c.name not in lemmas for c in self.frame.items)
+        return not plan.nodes or any(c.block and c.name not in lemmas for c in self.template.items)
 
     def _new_roots(self, plan: Plan) -> Iterable[Node]:
         """A stored plan may have a whole `mutual` block as one answer."""
@@ -92,16 +94,16 @@ class PlanSession:
                 yield root
 
     def _roots(self) -> Iterable[Node]:
-        frame, items = self.frame, self.locked.problem.items
-        shapes, roots = Shapes(self.locked.problem.export), set(frame.items.values())
+        template, items = self.template, self.locked.problem.items
+        shapes, roots = Shapes(self.locked.problem.export), set(template.items.values())
         # A block of definitions is one root.
-        owners = {items[i].command: c.name for c, i in frame.items.items() if c.kind == MUTUAL}
+        owners = {items[i].command: c.name for c, i in template.items.items() if c.kind == MUTUAL}
         names = {i: owners.get(items[i].command, items[i].name) for i in roots}
-        for site, commands in enumerate(frame.sites):
+        for site, commands in enumerate(template.sites):
             for command in commands:
-                i, lemma = frame.items[command], command.role == "theorem"
-                text = frame.script.alone(command, command.body if lemma else None)
-                used = reach(items[i].statement_uses, lambda j: items[j].statement_uses)
+                i, lemma = template.items[command], command.role == "theorem"
+                text = template.script.alone(command, command.body if lemma else None)
+                used = reachable(items[i].statement_uses, lambda j: items[j].statement_uses)
                 found = (names.get(j) or owners.get(items[j].command) for j in used)
                 needs = tuple(dict.fromkeys(name for name in found if name and name != names[i]))
                 parts = [x for x in items if x.stated and owners.get(x.command) == names[i]]
@@ -110,11 +112,12 @@ class PlanSession:
                     kind="lemma" if lemma else "answer",
                     statement=Piece(text=text, needs=needs),
                     signature=flat(items[i].shown) if lemma else "",
-                    claim=frame.script.claim(command),
+                    claim=template.script.claim(command),
                     root=True,
                     site=site,
                     words=tuple({last_part(x.name): None for x in (items[i], *parts)}),
-                    ambient=command.attributes or frame.script.key(command).startswith("instance"),
+                    ambient=command.attributes
+                    or template.script.key(command).startswith("instance"),
                     shape=shapes.of(i)[0] if lemma else "",
                 )
 
@@ -124,7 +127,7 @@ class PlanSession:
         """The problem up to a site, and these nodes. No lemma comes with its proof."""
         earlier = [root for root in plan.roots if plan.nodes[root].site < site]
         pieces = {name: plan.nodes[name].assumed for name in plan.in_order([*earlier, *names])}
-        return self.frame.render(plan.nodes, pieces, site, imports)
+        return self.template.render(plan.nodes, pieces, site, imports)
 
     def source(self, context: Rendered, code: str = "") -> Source:
         return Source(context.text + code, self.path, hidden_lines=context.lines)
@@ -163,8 +166,10 @@ def usable(plan: Plan, site: int, declared: Iterable[str]) -> list[Node]:
 def ambient(plan: Plan, site: int, declared: Sequence[str]) -> list[str]:
     """What such code gets without naming it. A simp lemma must not help to prove its own parts."""
 
-    def innocent(node: Node) -> bool:
-        below = reach(plan.goals_in([node.name]), lambda goal: plan.children.get(goal, ()))
+    def independent(node: Node) -> bool:
+        below = reachable(plan.goals_in([node.name]), lambda goal: plan.children.get(goal, ()))
         return node.name not in plan.dead and not any(plan.goal_of[n] in below for n in declared)
 
-    return [node.name for node in usable(plan, site, declared) if node.ambient and innocent(node)]
+    return [
+        node.name for node in usable(plan, site, declared) if node.ambient and independent(node)
+    ]

@@ -1,6 +1,6 @@
 """A plan's nodes and the log of attempts on it, in the problem store.
 
-A node is stored as the JSON of `plan.Node`, which is therefore part of the store's format.
+A node is stored as the JSON of `Node`, which is therefore part of the store's format.
 """
 
 import threading
@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
-from lean_mcp.plans.graph import Node, Plan
+from lean_mcp.plans.graph import Plan
+from lean_mcp.plans.nodes import Node
 from lean_mcp.store.database import Store
 
-Outcome = Literal["proved", "sketched", "false", "pruned", "failed", "assembled"]
+AttemptOutcome = Literal["proved", "sketched", "false", "pruned", "failed", "assembled"]
 
 _DETAIL_CHARS = 400
 
@@ -26,15 +27,16 @@ class PlanAttempt:
     """Unix time."""
     goal: str
     """For an assembled file, the verdict."""
-    outcome: Outcome
+    outcome: AttemptOutcome
     detail: str
     """Why it failed or was pruned. For an assembled file, its hash."""
 
 
-# By its rows, which are read each time. A plan remembers what it has derived, and a call loads its
-# plan several times.
-_PLANS: LRUCache[tuple[str, ...], Plan] = LRUCache(16)
-_PLANS_LOCK = threading.Lock()
+# A plan remembers what it has derived, and a call loads its plan several times.
+@cached(LRUCache(16), key=lambda rows, _known: rows, lock=threading.Lock())
+def _plan(rows: tuple[str, ...], known: Plan | None) -> Plan:
+    """The plan that these rows hold. `known` is that plan, if the caller has it."""
+    return known or Plan(map(Node.model_validate_json, rows))
 
 
 class PlanStore:
@@ -50,7 +52,7 @@ class PlanStore:
         """Applies `change` to the plan as it is now, whoever else writes to it."""
         with self._store.transaction() as db:
             old = self._read(db)
-            new = change(old).untangled()
+            new = change(old).without_cycles()
             # A name with a new statement goes to the end: the first of equal lemmas is the goal.
             gone = [
                 name
@@ -72,14 +74,14 @@ class PlanStore:
             )
             return self._read(db, None if gone else new)
 
-    def log(self, goal: str, outcome: Outcome, detail: str = "") -> None:
+    def log(self, goal: str, outcome: AttemptOutcome, detail: str = "") -> None:
         with self._store.transaction() as db:
             db.execute(
                 "INSERT INTO plan_attempts (problem, at, goal, outcome, detail) VALUES (?,?,?,?,?)",
                 (self._problem, time.time(), goal, outcome, detail[:_DETAIL_CHARS]),
             )
 
-    def attempts(self, outcome: Outcome | None = None) -> list[PlanAttempt]:
+    def attempts(self, outcome: AttemptOutcome | None = None) -> list[PlanAttempt]:
         query = """SELECT at, goal, outcome, detail FROM plan_attempts
             WHERE problem = ? AND outcome = coalesce(?, outcome) ORDER BY id"""
         with self._store.transaction(write=False) as db:
@@ -87,8 +89,4 @@ class PlanStore:
 
     def _read(self, db: Connection, known: Plan | None = None) -> Plan:
         query = "SELECT node FROM plan_nodes WHERE problem = ? ORDER BY rowid"
-        rows = tuple(text for (text,) in db.execute(query, (self._problem,)))
-        with _PLANS_LOCK:
-            if rows not in _PLANS:
-                _PLANS[rows] = known or Plan(map(Node.model_validate_json, rows))
-            return _PLANS[rows]
+        return _plan(tuple(text for (text,) in db.execute(query, (self._problem,))), known)

@@ -10,10 +10,11 @@ from lean_mcp.api.counterexample import counterexample
 from lean_mcp.api.try_tactics import AUTOMATION, Unreached, try_tactics
 from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.plans.elaborate import InnerSorry, check_code
-from lean_mcp.plans.graph import Node, Plan
+from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.lift import lifted
 from lean_mcp.plans.merge import PlanRefused, merged
-from lean_mcp.plans.new_code import NewCode, novelties, read_code, stages, unlifted
+from lean_mcp.plans.new_code import NewCode, only_new, read_code, stages, unlifted
+from lean_mcp.plans.nodes import Node
 from lean_mcp.plans.plan_session import CodeRefused, PlanSession, last_part
 
 # The first `exact?` in a process takes longer than all the time that a lemma gets.
@@ -31,7 +32,7 @@ class PlanChanges:
     """The tactic that proved a lemma."""
 
 
-class _Overtaken(Exception):
+class _PlanChanged(Exception):
     """Another agent changed what the code was checked against."""
 
 
@@ -50,10 +51,10 @@ async def take(
             plan = session.store.load()
             if number or site != code.site:
                 code = await read_code(session, plan, text, node, site)
-            new = novelties(
+            new = only_new(
                 session, plan, code, part, unlifted(session, plan, node) if lift else set()
             )
-            with suppress(_Overtaken):
+            with suppress(_PlanChanged):
                 await _take_stage(session, plan, node, new, changes, lift)
                 break
 
@@ -70,10 +71,10 @@ async def _take_stage(
         return
     try:
         nodes = await check_code(session, plan, code)
-    except InnerSorry as holed:
+    except InnerSorry as with_sorries:
         if not lift:
             raise
-        text, made = await lifted(session, plan, code, holed)
+        text, made = await lifted(session, plan, code, with_sorries)
         code = await read_code(session, plan, text, goal, code.site, code.imports)
         try:
             nodes = await check_code(session, plan, code)
@@ -84,7 +85,7 @@ async def _take_stage(
             ) from None
         made = {node.name for node in nodes if last_part(node.name) in made}
         if not made.isdisjoint(session.store.load().nodes):
-            raise _Overtaken from None
+            raise _PlanChanged from None
         nodes = _without_restatements(nodes, made)
         changes.lifted += made
     now = _commit(session, plan, nodes)
@@ -120,13 +121,13 @@ def _commit(session: PlanSession, seen: Plan, nodes: Sequence[Node]) -> Plan:
     def change(plan: Plan) -> Plan:
         for name in given:
             if name not in plan.nodes or plan.nodes[name].assumed != seen.nodes[name].assumed:
-                raise _Overtaken
+                raise _PlanChanged
         return merged(plan, nodes, session.ws.settings.plan_depth, session.ws.settings.plan_chain)
 
     try:
         return session.store.change(change)
-    except PlanRefused as misfit:
-        raise CodeRefused(str(misfit)) from None
+    except PlanRefused as refused:
+        raise CodeRefused(str(refused)) from None
 
 
 async def _retry(session: PlanSession, before: Plan, after: Plan) -> None:

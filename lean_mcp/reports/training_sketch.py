@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.records import Call, ProblemRecord, Text
-from lean_mcp.plans.graph import Piece, Plan, reach
+from lean_mcp.plans.graph import Plan, reachable
+from lean_mcp.plans.nodes import Piece
 from lean_mcp.plans.plan_store import PlanStore
 from lean_mcp.store.database import Store
 
@@ -46,7 +47,7 @@ def find_sketch(record: ProblemRecord, source: str) -> Sketch | None:
     pieces = plan.assembly()
     if not any(pieces[root].waits for root in plan.roots):
         return None
-    kept = reach(plan.roots, lambda name: _in_sketch(plan, name).needs)
+    kept = reachable(plan.roots, lambda name: _in_sketch(plan, name).needs)
     text, at = "", 0
     for name, piece in pieces.items():
         if (start := source.find(piece.text, at)) < 0:

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from lean_mcp.plans.graph import Node, Piece, Plan
+from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.merge import PlanRefused, merged
+from lean_mcp.plans.nodes import Node, Piece
 from lean_mcp.plans.plan_store import PlanStore
 from lean_mcp.store.database import Store
 
@@ -40,7 +41,7 @@ def test_a_random_plan_keeps_its_limits_and_assembles_in_order(seed):
             plan = merged(plan, [*new, lemma(goal.name, goal.shape, needs)], 4, 2)
         except PlanRefused:
             continue
-        depth, chain = plan.extent
+        depth, chain = plan.depth_and_chain
         assert depth <= 4 and chain <= 2
         assert set(plan.proofs) == provable(plan)
     earlier = set()

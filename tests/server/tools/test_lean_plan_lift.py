@@ -86,7 +86,9 @@ async def test_the_theorems_of_a_block_are_goals_of_their_own(lean):
     ],
 )
 async def test_only_the_keyword_opens_a_block(lean, before):
-    block = "mutual\n/-- Not mutual. -/\ntheorem a : 1 < 2 := sorry\ntheorem b : 1 ≤ 2 := sorry\nend"
+    block = (
+        "mutual\n/-- Not mutual. -/\ntheorem a : 1 < 2 := sorry\ntheorem b : 1 ≤ 2 := sorry\nend"
+    )
     plan = await opened(lean, before + block)
     assert (await plan()).startswith("OPEN 2 to prove")
     assert "b waits for a" in await plan("b", "Nat.le_of_lt a")
