@@ -13,13 +13,15 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop import agents
 from lean_mcp.loop.budget import Budget, Prices
-from lean_mcp.loop.journal import RunFolder
+from lean_mcp.loop.events import Cost
 from lean_mcp.loop.prove_all import prove_all, read_tasks
-from lean_mcp.loop.prover import RunConfig
-from lean_mcp.loop.records import Cost, ProblemRecord
+from lean_mcp.loop.records import ProblemRecord
+from lean_mcp.loop.run_config import RunConfig
+from lean_mcp.loop.run_folder import RunFolder
 from lean_mcp.loop.tool_server import ToolServer
 from lean_mcp.server.replies.fitting import counted
 from lean_mcp.settings import Settings
+from safeverify.verdict import Status
 
 
 def _number(kind: type[float], least: float) -> Callable[[str], float]:
@@ -78,7 +80,7 @@ def _show(line: str) -> None:
     tqdm.write(line, file=sys.stderr)
 
 
-def _orders(settings: Settings, args: argparse.Namespace) -> RunConfig:
+def _run_config(settings: Settings, args: argparse.Namespace) -> RunConfig:
     limits = (args.max_dollars, args.max_tokens, args.max_seconds, args.total_dollars)
     if min(limits) == math.inf:
         raise LeanMcpError(
@@ -123,7 +125,7 @@ class _Tally:
         if record.stalled:
             line = f"{outcome.upper()} {name}: {reason}"
         else:
-            word = best.status if best and best.status != "REJECTED" else "UNSOLVED"
+            word = best.status if best and best.status is not Status.REJECTED else "UNSOLVED"
             line = f"{word} {name}: {counted(len(record.iterations), 'iteration')}, "
             line += f"{_cost_text(record.cost)}, {record.seconds:.0f} s"
             line += f"; reached {reason}" if reason else ""
@@ -136,20 +138,20 @@ class _Tally:
 
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
-    orders, failure = _orders(settings, args), None
+    config, failure = _run_config(settings, args), None
     async with Workspace.open(settings, show=lambda step: _show(f"lean-mcp: {step}")) as ws:
-        tasks, bad = await read_tasks(ws, args.problems, orders)
-        if orders.shell and any(task.answers for task in tasks.values()):
+        tasks, bad = await read_tasks(ws, args.problems, config)
+        if config.shell and any(task.answers for task in tasks.values()):
             _show("lean-mcp: with --allow-shell, the agent can read the official answers")
-        most = min(len(tasks) * orders.budget.dollars, orders.budget.total_dollars)
+        most = min(len(tasks) * config.budget.dollars, config.budget.total_dollars)
         limit = f", for up to about ${most:,.2f}" if most < math.inf else ""
         _show(f"{counted(len(tasks), 'problem')}{limit}. Records go to {args.out}.")
         tally = _Tally(len(tasks))
         with tally.bar:
-            async with ToolServer.open(settings) as gate:
+            async with ToolServer.open(settings) as tools:
                 try:
-                    await prove_all(ws, gate, orders, tasks, tally.done)
-                except LeanMcpError as error:  # The gate would raise it as a group.
+                    await prove_all(ws, tools, config, tasks, tally.done)
+                except LeanMcpError as error:  # The server would raise it as a group.
                     failure = error
     if failure:
         raise LeanMcpError(f"{failure}\nOnce that is fixed, the same command resumes the run.")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from lean_mcp.loop.records import Cost
+from lean_mcp.loop.events import Cost
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Program:
                 return message
         return None
 
-    async def last_words(self) -> str:
+    async def exit_report(self) -> str:
         """How it ended, with the end of its stderr."""
         await self.job.wait()
         self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _TAIL_BYTES))

@@ -2,7 +2,8 @@
 
 import json
 
-from lean_mcp.loop.records import Call, Iteration, ProblemRecord
+from lean_mcp.loop.events import Call
+from lean_mcp.loop.records import Iteration, ProblemRecord
 from lean_mcp.server import prompt_texts
 from safeverify.verdict import Status
 

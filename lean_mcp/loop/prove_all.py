@@ -10,27 +10,32 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 import anyio
+from anyio.to_thread import run_sync
 
 from lean_mcp import sets
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop.journal import by_name
-from lean_mcp.loop.prover import Prover, RunConfig, Tools, is_stale
+from lean_mcp.loop.journal import Journal
+from lean_mcp.loop.prover import Prover
 from lean_mcp.loop.records import ProblemRecord, read_run
+from lean_mcp.loop.rejudge import is_stale
+from lean_mcp.loop.run_config import RunConfig
+from lean_mcp.loop.run_folder import by_name
+from lean_mcp.loop.session_runner import Tools
 from lean_mcp.project.lakefile import Options
 from lean_mcp.project.tenants import create_tenant
 from lean_mcp.sets import BadRow, Task
 
 
-async def read_tasks(ws: Workspace, path: Path, orders: RunConfig) -> tuple[dict[str, Task], int]:
+async def read_tasks(ws: Workspace, path: Path, config: RunConfig) -> tuple[dict[str, Task], int]:
     """The problems by name, and the number of rows that are none."""
     tasks, bad = [], 0
-    project, out = ws.project, orders.folder.path.resolve()
+    project, out = ws.project, config.folder.path.resolve()
     async for task in sets.read(ws, path):
         if task.path and task.path.resolve().is_relative_to(out):
             continue
         if isinstance(task, BadRow):
-            orders.show(str(task))
+            config.show(str(task))
             bad += 1
             continue
         if task.answers and project.sandbox_name is None:
@@ -42,15 +47,15 @@ async def read_tasks(ws: Workspace, path: Path, orders: RunConfig) -> tuple[dict
     return by_name(tasks), bad
 
 
-async def _settled(
-    ws: Workspace, orders: RunConfig, name: str, task: Task, record: ProblemRecord
+async def _is_finished(
+    ws: Workspace, config: RunConfig, name: str, task: Task, record: ProblemRecord
 ) -> bool:
     """A stalled problem is tried again, as the project may have been mended."""
     for iteration in record.iterations:
-        if await is_stale(ws, orders, name, task, iteration):
+        if await is_stale(ws, config, name, task, iteration):
             return False
     if record.closed and record.closed.outcome == "budget":
-        return bool(orders.budget.spent(record.cost, record.seconds, sum(orders.dollars.values())))
+        return bool(config.budget.spent(record.cost, record.seconds, config.total_dollars))
     return record.closed is not None and not record.stalled
 
 
@@ -65,7 +70,7 @@ async def _options(ws: Workspace, task: Task) -> Options | None:
 async def prove_all(
     ws: Workspace,
     tools: Tools,
-    orders: RunConfig,
+    config: RunConfig,
     tasks: dict[str, Task],
     done: Callable[[str, ProblemRecord], None],
 ) -> None:
@@ -75,14 +80,14 @@ async def prove_all(
     """
     project = ws.project
     failure: BaseException | None = None
-    with orders.folder.claim() as run_id:
-        for earlier in read_run(orders.folder.path):
+    with config.folder.claim() as run_id:
+        for earlier in read_run(config.folder.path):
             if earlier.opened:
-                orders.dollars[earlier.opened.name] = earlier.cost.dollars or 0
+                config.dollars[earlier.opened.name] = earlier.cost.dollars or 0
         waiting, projects = {}, {}
         for name, task in tasks.items():
-            record = orders.folder.recorded(name, task)
-            if record and await _settled(ws, orders, name, task, record):
+            record = config.folder.recorded(name, task)
+            if record and await _is_finished(ws, config, name, task, record):
                 done(name, record)
             else:
                 options = await _options(ws, task)
@@ -92,11 +97,13 @@ async def prove_all(
 
         async def work(names: Iterator[str]) -> None:
             for name in names:
-                over = sum(orders.dollars.values()) >= orders.budget.total_dollars
-                if not over or name in orders.dollars:
-                    prover = Prover(workspaces[waiting[name]], tools, orders, name, tasks[name])
-                    await prover.run()
-                    done(name, prover.record)
+                spent = config.total_dollars >= config.budget.total_dollars
+                if not spent or name in config.dollars:
+                    # Reading a long journal must not hold up the other problems' agents.
+                    journal = await run_sync(Journal, config.folder, name, tasks[name])
+                    own = workspaces[waiting[name]]
+                    await Prover(own, tools, config, name, tasks[name], journal).run()
+                    done(name, journal.record)
 
         async with AsyncExitStack() as stack:
             workspaces = {}
@@ -110,7 +117,7 @@ async def prove_all(
             try:
                 async with anyio.create_task_group() as jobs:
                     names = iter(waiting)
-                    for _ in range(min(orders.jobs, len(waiting))):
+                    for _ in range(min(config.jobs, len(waiting))):
                         jobs.start_soon(work, names)
             except* LeanMcpError as failures:
                 failure = failures

@@ -1,169 +1,44 @@
-"""What `lean-mcp prove` records: for each problem a journal, `RUN/records/NAME.jsonl`.
+"""Reads what `lean-mcp prove` records: for each problem a journal, `RUN/records/NAME.jsonl`.
 
-A journal is a list of events that only grows. Its first line holds the format. `ProblemRecord` is
-the sum of those events, for readers and for the loop itself, so a resumed run is in the state that
-a reader sees.
+A journal is a list of events that only grows. `ProblemRecord` is the sum of those events, for
+readers and for the loop itself, so a resumed run is in the state that a reader sees.
 
-A last line without its newline was cut off by a kill, and does not count. No event holds a
-hidden answer, unless the agent found it.
+A last line without its newline was cut off by a kill, and does not count.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import orjson
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.store.receipt import judge_version, sha256
+from lean_mcp.loop.events import (
+    FORMAT,
+    Begun,
+    Call,
+    Closed,
+    Cost,
+    Ended,
+    Event,
+    Judged,
+    Opened,
+    Reflected,
+    Role,
+    Started,
+    Text,
+    Used,
+)
+from lean_mcp.store.receipt import sha256
 from safeverify.verdict import Status
 
-FORMAT = 1
 FOLDER = "records"
-
-Role = Literal["prove", "reflect"]
-Ending = Literal["finished", "turns", "budget", "transient", "lasting", "interrupted"]
-Outcome = Literal["solved", "review", "budget", "invalid", "fault"]
-
-
-class Cost(BaseModel, frozen=True):
-    input_tokens: int = Field(0, ge=0)
-    """Those that were not read from the provider's cache."""
-    cached_tokens: int = Field(0, ge=0)
-    output_tokens: int = Field(0, ge=0)
-    dollars: float | None = Field(None, ge=0, allow_inf_nan=False)
-    """None if it is not known. A sum has the dollars that are."""
-
-    @property
-    def tokens(self) -> int:
-        return self.input_tokens + self.cached_tokens + self.output_tokens
-
-    def __add__(self, other: "Cost") -> "Cost":
-        known = [cost.dollars for cost in (self, other) if cost.dollars is not None]
-        return Cost(
-            input_tokens=self.input_tokens + other.input_tokens,
-            cached_tokens=self.cached_tokens + other.cached_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            dollars=sum(known) if known else None,
-        )
-
-
-class _Event(BaseModel):
-    elapsed: float = 0
-    """Seconds spent on the problem so far, without the time between a kill and its resumption."""
-
-
-class Begun(_Event):
-    kind: Literal["problem"] = "problem"
-    format: int = FORMAT
-    id: str
-    statement: str
-    """The whole file, as the agent first saw it."""
-    targets: list[str] = []
-    informal: str = ""
-
-
-class Opened(_Event):
-    """The problem is locked. This is written again each time that the run resumes."""
-
-    kind: Literal["opened"] = "opened"
-    name: str
-    """Its name in the tools and in the store."""
-    working_file: str
-    project: str
-    """The project that the agent works in, and the file of its problem store."""
-    store: str
-    agent: str
-    model: str | None = None
-    at: float
-    """Unix time."""
-
-
-class Started(_Event):
-    """A session: one run of the agent, with a fresh context. The events up to `Ended` are its."""
-
-    kind: Literal["session"] = "session"
-    role: Role
-    prompt: str
-
-
-class Text(_Event):
-    """The model said this."""
-
-    kind: Literal["text"] = "text"
-    text: str
-
-
-class Call(_Event):
-    kind: Literal["call"] = "call"
-    tool: str
-    arguments: dict[str, Any]
-    reply: str
-    is_error: bool = False
-    seconds: float = 0
-
-
-class Used(_Event):
-    """The session's cost so far. It takes the place of the session's earlier ones."""
-
-    kind: Literal["usage"] = "usage"
-    cost: Cost
-
-
-class Ended(_Event):
-    kind: Literal["ended"] = "ended"
-    how: Ending
-    error: str = ""
-
-
-class Judged(_Event):
-    """The loop submitted for the agent. This closes an iteration."""
-
-    kind: Literal["verdict"] = "verdict"
-    status: Status
-    reply: str
-    source: str
-    receipt: dict[str, Any]
-    basis: str = ""
-    """A hash of the judge, the imports and the policy. A resumed run judges again if it differs."""
-    iteration: int | None = None
-    """Set if it takes the place of that iteration's earlier verdict. They count from 0."""
-
-    @property
-    def outdated(self) -> bool:
-        """Another version of the judge passed it, so it does not count."""
-        return self.status is not Status.REJECTED and self.receipt.get("judge") != judge_version()
-
 
 Revisions = dict[str, Judged]
 """Verdicts to take in place of outdated ones, by `ProblemRecord.key`."""
 
-
-class Reflected(_Event):
-    """The notes that the next iteration starts from."""
-
-    kind: Literal["notes"] = "notes"
-    notes: str
-
-
-class Closed(_Event):
-    """A larger budget reopens a problem that was closed for `budget`. Any resumption tries one
-    that was `invalid` again, or one that could not be judged through a `fault` of ours."""
-
-    kind: Literal["outcome"] = "outcome"
-    outcome: Outcome
-    reason: str = ""
-
-
-class Tick(_Event):
-    """Only the time has moved on."""
-
-    kind: Literal["tick"] = "tick"
-
-
-Event = Begun | Opened | Started | Text | Call | Used | Ended | Judged | Reflected | Closed | Tick
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 
 
@@ -176,6 +51,16 @@ class SessionRecord:
     steps: list[Text | Call] = field(default_factory=list)
     cost: Cost = field(default_factory=Cost)
     ended: Ended | None = None
+
+    @property
+    def calls(self) -> list[Call]:
+        return [step for step in self.steps if isinstance(step, Call)]
+
+    @property
+    def did_work(self) -> bool:
+        """It came to a regular end, or at least called a tool."""
+        regular = self.ended is not None and self.ended.how in ("finished", "turns", "budget")
+        return regular or bool(self.calls)
 
 
 @dataclass

@@ -5,12 +5,15 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.loop.records import Judged, ProblemRecord, Revisions, read_run
+from lean_mcp.loop.events import Judged
+from lean_mcp.loop.records import Iteration, ProblemRecord, Revisions, read_run
+from lean_mcp.loop.run_config import RunConfig
 from lean_mcp.problems import statements
 from lean_mcp.problems.rows import Result, Row, judge_row
 from lean_mcp.problems.submit import policy_for
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.trusted_libraries import build_hashes
+from lean_mcp.sets import Task
 from lean_mcp.settings import Settings
 from lean_mcp.store.receipt import judge_version, sha256
 from safeverify.verdict import Status
@@ -29,6 +32,15 @@ async def basis(
             hashes = sorted(build_hashes(project, imports, project.layout.package_libs).items())
     expected = sorted({**policy.answers, **answers}.items())
     return sha256(repr((judge_version(), hashes, policy.strict, sorted(policy.axioms), expected)))
+
+
+async def is_stale(
+    ws: Workspace, config: RunConfig, name: str, task: Task, past: Iteration
+) -> bool:
+    """Whether a past iteration passed with another judge, other imports or another policy."""
+    if not (verdict := past.verdict) or verdict.status is Status.REJECTED:
+        return False
+    return verdict.basis != await basis(ws, config.settings, name, task.answers, verdict.source)
 
 
 async def revisions(

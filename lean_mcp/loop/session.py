@@ -13,8 +13,8 @@ from typing import Protocol
 import anyio
 
 from lean_mcp.loop.budget import Prices
+from lean_mcp.loop.events import Call, Cost, Ended, Ending, Role, Text, Tick, Used
 from lean_mcp.loop.journal import Journal
-from lean_mcp.loop.records import Call, Cost, Ended, Ending, Role, Text, Tick, Used
 
 TOKEN_VARIABLE = "LEAN_MCP_TOKEN"
 
@@ -33,7 +33,9 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Brief:
+class SessionSpec:
+    """What an agent is given for one session."""
+
     role: Role
     prompt: str
     problem: str
@@ -48,6 +50,8 @@ class Brief:
 
 
 class Session:
+    """Takes what a running agent reports, records it, and stops the agent at its limits."""
+
     def __init__(
         self, journal: Journal, turns: int, prices: Prices | None, spent: Callable[[], str]
     ) -> None:
@@ -56,10 +60,10 @@ class Session:
         self.scope = anyio.CancelScope()
         self._journal, self._turns, self._prices, self._spent = journal, turns, prices, spent
         self._closing: Ending | None = None
-        self.heard()
+        self.note_activity()
 
-    def heard(self) -> None:
-        self._heard = anyio.current_time()
+    def note_activity(self) -> None:
+        self._last_activity = anyio.current_time()
 
     def say(self, text: str) -> None:
         if text.strip():
@@ -84,7 +88,7 @@ class Session:
             self._closing = self._closing or "turns"
 
     def called(self, call: Call) -> None:
-        self.heard()
+        self.note_activity()
         self._journal.add(call)
         if self._closing:
             self.stop(self._closing)
@@ -93,13 +97,13 @@ class Session:
         self.stopped = self.stopped or Ended(how=how, error=error)
         self.scope.cancel()
 
-    async def keep_time(self, seconds: float) -> None:
+    async def enforce_time_limit(self, seconds: float) -> None:
         """Until it is cancelled. The ticks bound the time that a kill leaves uncounted."""
         with anyio.move_on_after(seconds - self._journal.seconds):
             while True:
                 await anyio.sleep(_TICK_SECONDS)
                 self._journal.add(Tick())
-                if anyio.current_time() - self._heard > _SILENCE_SECONDS:
+                if anyio.current_time() - self._last_activity > _SILENCE_SECONDS:
                     self.stop("transient", f"It was silent for {_SILENCE_SECONDS} s.")
         self.stop("budget")
 
@@ -111,7 +115,7 @@ class Agent(Protocol):
     calls_are_turns: bool
     """It does not report its responses."""
 
-    async def run(self, brief: Brief, session: Session) -> Ended:
+    async def run(self, spec: SessionSpec, session: Session) -> Ended:
         """Cancelling ends its process."""
 
 

@@ -18,7 +18,7 @@ from starlette.requests import Request
 from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop.records import Call
+from lean_mcp.loop.events import Call
 from lean_mcp.loop.session import Endpoint
 from lean_mcp.problems import statements
 from lean_mcp.problems.opening import open_problem

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.loop.records import Call, ProblemRecord, Revisions, read_run
+from lean_mcp.loop.events import Call
+from lean_mcp.loop.records import ProblemRecord, Revisions, read_run
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.plan_store import PlanAttempt, PlanStore
 from lean_mcp.problems import statements

@@ -14,7 +14,8 @@ from typing import Any, Literal
 import orjson
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop.records import Call, ProblemRecord, Revisions, SessionRecord, Text, read_run
+from lean_mcp.loop.events import Call, Text
+from lean_mcp.loop.records import ProblemRecord, Revisions, SessionRecord, read_run
 from lean_mcp.reports.training_sketch import Sketch, find_sketch
 from safeverify.verdict import Status
 

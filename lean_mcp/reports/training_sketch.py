@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop.records import Call, ProblemRecord, Text
+from lean_mcp.loop.events import Call, Text
+from lean_mcp.loop.records import ProblemRecord
 from lean_mcp.plans.graph import Plan, reachable
 from lean_mcp.plans.nodes import Piece
 from lean_mcp.plans.plan_store import PlanStore

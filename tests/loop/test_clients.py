@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from lean_mcp.loop.records import Call, read_run
+from lean_mcp.loop.events import Call
+from lean_mcp.loop.records import read_run
 from tests.clients.model import TOKENS
 from tests.clients.rig import call, need_clients, rule
 

@@ -10,8 +10,9 @@ import pytest
 
 from lean_mcp.cli.main import main
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.loop.journal import RunFolder, by_name
-from lean_mcp.loop.records import Call, read_record, read_run
+from lean_mcp.loop.events import Call
+from lean_mcp.loop.records import read_record, read_run
+from lean_mcp.loop.run_folder import RunFolder, by_name
 from lean_mcp.sets import Task
 from tests.agent import LAKEFILE, make_project
 from tests.clients.rig import call

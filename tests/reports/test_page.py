@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lean_mcp.cli.main import main
 from lean_mcp.loop import records
+from lean_mcp.loop.events import Begun, Call, Cost, Judged, Opened, Reflected, Started, Used
 from lean_mcp.reports.page_data import Point, curve, read_runs, units
 from lean_mcp.store.database import store_path
 from lean_mcp.store.receipt import judge_version
@@ -29,23 +30,17 @@ def write_run(folder, problems, store="gone"):
     (folder / records.FOLDER).mkdir(parents=True)
     for number, (name, (costs, solved)) in enumerate(problems.items()):
         events = [
-            records.Begun(id=name, statement=f"-- {name}"),
-            records.Opened(
-                name=name, working_file="", project="", store=str(store), agent="a", at=0
-            ),
+            Begun(id=name, statement=f"-- {name}"),
+            Opened(name=name, working_file="", project="", store=str(store), agent="a", at=0),
         ]
         for i, dollars in enumerate(costs):
             status = "ACCEPTED" if solved and i == len(costs) - 1 else "REJECTED"
             events += [
-                records.Started(role="prove", prompt="", elapsed=10 * i),
-                records.Call(tool="lean_try", arguments={}, reply="FAIL", elapsed=10 * i + 3),
-                records.Used(
-                    cost=records.Cost(output_tokens=100, dollars=dollars), elapsed=10 * i + 8
-                ),
-                records.Judged(
-                    status=status, reply="", source="", receipt=RECEIPT, elapsed=10 * i + 9
-                ),
-                records.Reflected(notes=name, elapsed=10 * i + 9),
+                Started(role="prove", prompt="", elapsed=10 * i),
+                Call(tool="lean_try", arguments={}, reply="FAIL", elapsed=10 * i + 3),
+                Used(cost=Cost(output_tokens=100, dollars=dollars), elapsed=10 * i + 8),
+                Judged(status=status, reply="", source="", receipt=RECEIPT, elapsed=10 * i + 9),
+                Reflected(notes=name, elapsed=10 * i + 9),
             ]
         lines = "".join(f"{event.model_dump_json()}\n" for event in events)
         (folder / records.FOLDER / f"{number}.jsonl").write_text(lines, encoding="utf-8")

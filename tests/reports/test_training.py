@@ -9,7 +9,15 @@ import pytest
 
 from lean_mcp.cli.main import main
 from lean_mcp.loop import records
-from lean_mcp.loop.records import Begun, Call, Judged, Opened, Started, Text
+from lean_mcp.loop.events import (
+    Begun,
+    Call,
+    Closed,
+    Judged,
+    Opened,
+    Started,
+    Text,
+)
 from lean_mcp.sets.attempts import extract_code
 from lean_mcp.store.database import store_path
 from lean_mcp.store.receipt import judge_version
@@ -191,7 +199,7 @@ def test_another_judges_verdicts_count_only_if_this_one_agrees(tmp_path, export)
     }
     for name, (status, statement, source) in sources.items():
         old = Judged(status=status, reply=status, source=source, receipt={"format": 1})
-        events = [Started(role="prove", prompt=""), old, records.Closed(outcome="solved")]
+        events = [Started(role="prove", prompt=""), old, Closed(outcome="solved")]
         run = journal(tmp_path / "run", Begun(id=name, statement=statement), *events)
     assert not any(record.solved for record in records.read_run(run))
     project = ["--project", str(make_project(tmp_path / "p"))]

@@ -12,13 +12,13 @@ from typing import Any
 
 import anyio
 
+from lean_mcp.loop.events import Call, Cost, Ended
 from lean_mcp.loop.program import Json, Program, started
-from lean_mcp.loop.records import Call, Cost, Ended
-from lean_mcp.loop.session import TOKEN_VARIABLE, Brief, Session, http_failure
+from lean_mcp.loop.session import TOKEN_VARIABLE, Session, SessionSpec, http_failure
 
 _OURS = "mcp__lean"
 _SHELL = "Bash,Read,Edit,Write,Glob,Grep"
-_PARTING_SECONDS = 3
+_INTERRUPT_SECONDS = 3
 _ENV = {
     # Else an `@path` that the agent writes into its notes brings that file into the next prompt.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
@@ -35,14 +35,14 @@ class Claude:
     def __init__(self, command: Sequence[str], model: str | None, cache_dir: Path) -> None:
         self._command, self.model, self._cache_dir = command, model, cache_dir
 
-    def _arguments(self, brief: Brief) -> list[str]:
-        servers, own = {}, _SHELL if brief.shell else ""
-        if brief.tools:
+    def _arguments(self, spec: SessionSpec) -> list[str]:
+        servers, own = {}, _SHELL if spec.shell else ""
+        if spec.tools:
             servers["lean"] = {
                 "type": "http",
-                "url": brief.tools.url,
+                "url": spec.tools.url,
                 "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
-                "timeout": round(brief.tools.seconds * 1000),
+                "timeout": round(spec.tools.seconds * 1000),
                 "alwaysLoad": True,
             }
         flags = {
@@ -53,12 +53,12 @@ class Claude:
             "allowedTools": f"{_OURS},{own}".rstrip(","),
             "permission-mode": "dontAsk",
             "settings": '{"disableAllHooks": true}',
-            "max-turns": str(brief.turns),
+            "max-turns": str(spec.turns),
         }
         if self.model:
             flags["model"] = self.model
-        if brief.dollars < math.inf:
-            flags["max-budget-usd"] = f"{brief.dollars + 1e-6:.6f}"
+        if spec.dollars < math.inf:
+            flags["max-budget-usd"] = f"{spec.dollars + 1e-6:.6f}"
         return [
             *(part for flag, value in flags.items() for part in (f"--{flag}", value)),
             "--print",
@@ -69,18 +69,18 @@ class Claude:
             "--no-session-persistence",
         ]
 
-    async def run(self, brief: Brief, session: Session) -> Ended:
-        command = [self._command[0], *self._arguments(brief), *self._command[1:]]
-        env = _ENV | ({TOKEN_VARIABLE: brief.tools.token} if brief.tools else {})
-        async with started(command, brief.folder, env, self._cache_dir) as program:
-            stream = _Stream(program, brief, session)
+    async def run(self, spec: SessionSpec, session: Session) -> Ended:
+        command = [self._command[0], *self._arguments(spec), *self._command[1:]]
+        env = _ENV | ({TOKEN_VARIABLE: spec.tools.token} if spec.tools else {})
+        async with started(command, spec.folder, env, self._cache_dir) as program:
+            stream = _Stream(program, spec, session)
             try:
-                message = {"role": "user", "content": brief.prompt}
+                message = {"role": "user", "content": spec.prompt}
                 await program.send({"type": "user", "message": message})
                 return await stream.read()
             except anyio.get_cancelled_exc_class():
                 # Its last message has the cost of all that it has used.
-                with anyio.move_on_after(_PARTING_SECONDS, shield=True):
+                with anyio.move_on_after(_INTERRUPT_SECONDS, shield=True):
                     await stream.ask("interrupt")
                     await stream.read()
                 raise
@@ -104,8 +104,8 @@ def _text(content: Any) -> str:
 
 
 class _Stream:
-    def __init__(self, program: Program, brief: Brief, session: Session) -> None:
-        self._program, self._brief, self._session = program, brief, session
+    def __init__(self, program: Program, spec: SessionSpec, session: Session) -> None:
+        self._program, self._spec, self._session = program, spec, session
         self._earlier = Cost()
         self._usage: Json = {}
         """Of the latest response."""
@@ -121,11 +121,11 @@ class _Stream:
 
     async def read(self) -> Ended:
         while message := await self._program.message():
-            self._session.heard()
+            self._session.note_activity()
             match message:
                 case {"type": "system", "subtype": "init", "mcp_servers": list(servers)}:
                     self._began = True
-                    if self._brief.tools and not any(s["status"] == "connected" for s in servers):
+                    if self._spec.tools and not any(s["status"] == "connected" for s in servers):
                         return Ended(how="transient", error="It could not connect to the tools.")
                 case {"type": "stream_event", "event": dict(event)}:
                     await self._event(event)
@@ -137,7 +137,7 @@ class _Stream:
                     self._report(dollars)
                 case {"type": "result"}:
                     return self._result(message)
-        error = await self._program.last_words()
+        error = await self._program.exit_report()
         return Ended(how="transient" if self._began else "lasting", error=error)
 
     async def _event(self, event: Json) -> None:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lean_mcp import __version__
+from lean_mcp.loop.events import Call, Cost, Ended, Ending
 from lean_mcp.loop.program import Json, Program, started
-from lean_mcp.loop.records import Call, Cost, Ended, Ending
-from lean_mcp.loop.session import TOKEN_VARIABLE, Brief, Session, http_failure
+from lean_mcp.loop.session import TOKEN_VARIABLE, Session, SessionSpec, http_failure
 
 _SERVER = "prover"
 _OFF = (
@@ -36,8 +36,9 @@ _ENDINGS: dict[str, Ending] = {
 }
 
 
-class _Over(Exception):
-    """With the `Ended` that says how."""
+class _SessionEnded(Exception):
+    def __init__(self, ended: Ended) -> None:
+        self.ended = ended
 
 
 class Codex:
@@ -48,47 +49,50 @@ class Codex:
     def __init__(self, command: Sequence[str], model: str | None, cache_dir: Path) -> None:
         self._command, self.model, self._cache_dir = command, model, cache_dir
 
-    async def run(self, brief: Brief, session: Session) -> Ended:
+    async def run(self, spec: SessionSpec, session: Session) -> Ended:
         command = [self._command[0], "app-server", *self._command[1:]]
         if key := os.environ.get("CODEX_API_KEY"):
             # The key must not take the place of the user's stored sign-in.
             command += ["-c", 'cli_auth_credentials_store="ephemeral"']
-        env = {TOKEN_VARIABLE: brief.tools.token} if brief.tools else {}
-        async with started(command, brief.folder, env, self._cache_dir) as program:
-            link = _Link(program, session)
+        env = {TOKEN_VARIABLE: spec.tools.token} if spec.tools else {}
+        async with started(command, spec.folder, env, self._cache_dir) as program:
+            connection = _Connection(program, session)
             try:
                 client = {"name": "lean-mcp", "version": __version__}
                 hello = {"clientInfo": client, "capabilities": {"experimentalApi": True}}
-                await link.request("initialize", hello)
+                await connection.request("initialize", hello)
                 await program.send({"method": "initialized"})
                 if key:
-                    await link.request("account/login/start", {"type": "apiKey", "apiKey": key})
-                config = (await link.request("config/read", {"cwd": str(brief.folder)}))["config"]
-                begun = await link.request("thread/start", self._thread(brief, config))
-                if not brief.shell and begun["thread"].get("environments") != []:
+                    await connection.request(
+                        "account/login/start", {"type": "apiKey", "apiKey": key}
+                    )
+                config = (await connection.request("config/read", {"cwd": str(spec.folder)}))[
+                    "config"
+                ]
+                begun = await connection.request("thread/start", self._thread(spec, config))
+                if not spec.shell and begun["thread"].get("environments") != []:
                     return Ended(how="lasting", error="It cannot turn off its shell. Upgrade it.")
-                prompt = [{"type": "text", "text": brief.prompt}]
-                await link.request(
+                prompt = [{"type": "text", "text": spec.prompt}]
+                await connection.request(
                     "turn/start", {"threadId": begun["thread"]["id"], "input": prompt}
                 )
                 while True:
-                    await link.receive()
-            except _Over as over:
-                ended: Ended = over.args[0]
-                return ended
+                    await connection.receive()
+            except _SessionEnded as end:
+                return end.ended
 
-    def _thread(self, brief: Brief, theirs: Json) -> Json:
-        servers: Json = {name: {"enabled": False} for name in theirs.get("mcp_servers") or {}}
-        if brief.tools:
+    def _thread(self, spec: SessionSpec, user_config: Json) -> Json:
+        servers: Json = {name: {"enabled": False} for name in user_config.get("mcp_servers") or {}}
+        if spec.tools:
             servers[_SERVER] = {
-                "url": brief.tools.url,
+                "url": spec.tools.url,
                 "bearer_token_env_var": TOKEN_VARIABLE,
                 "required": True,
-                "tool_timeout_sec": brief.tools.seconds,
+                "tool_timeout_sec": spec.tools.seconds,
                 "default_tools_approval_mode": "approve",
                 "omit_tools_from": ["deferred"],
             }
-        off = _OFF if brief.shell else (*_OFF, "shell_tool", "view_image")
+        off = _OFF if spec.shell else (*_OFF, "shell_tool", "view_image")
         config = {
             **{f"features.{name}": False for name in off},
             "agents.enabled": False,
@@ -99,11 +103,11 @@ class Codex:
         }
         return {
             "model": self.model,
-            "cwd": str(brief.folder),
+            "cwd": str(spec.folder),
             "ephemeral": True,
             "approvalPolicy": "never",
-            "sandbox": "workspace-write" if brief.shell else "read-only",
-            "environments": None if brief.shell else [],
+            "sandbox": "workspace-write" if spec.shell else "read-only",
+            "environments": None if spec.shell else [],
             "experimentalRawEvents": True,
             "config": config,
         }
@@ -129,7 +133,7 @@ def _ending(turn: Json) -> Ended:
     return Ended(how=_ENDINGS.get(cause, "lasting"), error=message)
 
 
-class _Link:
+class _Connection:
     def __init__(self, program: Program, session: Session) -> None:
         self._program, self._session = program, session
         self._cost = Cost()
@@ -140,16 +144,18 @@ class _Link:
         while (message := await self.receive()).get("id") != method:
             pass
         if "error" in message:
-            raise _Over(Ended(how="lasting", error=f"{method}: {message['error'].get('message')}"))
+            raise _SessionEnded(
+                Ended(how="lasting", error=f"{method}: {message['error'].get('message')}")
+            )
         self._began = True
         result: Json = message["result"]
         return result
 
     async def receive(self) -> Json:
         if (message := await self._program.message()) is None:
-            error = await self._program.last_words()
-            raise _Over(Ended(how="transient" if self._began else "lasting", error=error))
-        self._session.heard()
+            error = await self._program.exit_report()
+            raise _SessionEnded(Ended(how="transient" if self._began else "lasting", error=error))
+        self._session.note_activity()
         match message:
             case {"id": number, "method": _}:
                 refusal = {"code": -32601, "message": "Nobody is here to ask."}
@@ -162,7 +168,7 @@ class _Link:
             case {"method": "item/completed", "params": {"item": dict(item)}}:
                 self._item(item)
             case {"method": "turn/completed", "params": {"turn": dict(turn)}}:
-                raise _Over(_ending(turn))
+                raise _SessionEnded(_ending(turn))
         return message
 
     def _item(self, item: Json) -> None:

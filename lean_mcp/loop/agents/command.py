@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from lean_mcp.loop.events import Cost, Ended
 from lean_mcp.loop.program import as_object, started
-from lean_mcp.loop.records import Cost, Ended
-from lean_mcp.loop.session import TOKEN_VARIABLE, Brief, Session
+from lean_mcp.loop.session import TOKEN_VARIABLE, Session, SessionSpec
 
 # No permission and bad configuration in sysexits.h; the shell's "cannot run" and "not found".
 _LASTING = (77, 78, 126, 127)
@@ -25,19 +25,19 @@ class CommandAgent:
         self._command, self.model, self._cache_dir = command, model, cache_dir
         self.name = Path(command[0]).name  # Its arguments may hold a key.
 
-    async def run(self, brief: Brief, session: Session) -> Ended:
+    async def run(self, spec: SessionSpec, session: Session) -> Ended:
         env = {
-            "LEAN_MCP_ROLE": brief.role,
-            "LEAN_MCP_PROBLEM": brief.problem,
-            "LEAN_MCP_FILE": os.fspath(brief.working_file),
+            "LEAN_MCP_ROLE": spec.role,
+            "LEAN_MCP_PROBLEM": spec.problem,
+            "LEAN_MCP_FILE": os.fspath(spec.working_file),
             "LEAN_MCP_MODEL": self.model or "",
         }
-        if brief.tools:
-            env |= {"LEAN_MCP_URL": brief.tools.url, TOKEN_VARIABLE: brief.tools.token}
-        prompt, cost = brief.prompt.encode(), Cost()
+        if spec.tools:
+            env |= {"LEAN_MCP_URL": spec.tools.url, TOKEN_VARIABLE: spec.tools.token}
+        prompt, cost = spec.prompt.encode(), Cost()
         async with started(self._command, Path.cwd(), env, self._cache_dir, prompt) as program:
             while line := await program.line():
-                session.heard()
+                session.note_activity()
                 if (usage := as_object(line).get("usage")) is None:
                     session.say(line.decode(errors="replace").rstrip())
                     continue
@@ -50,5 +50,5 @@ class CommandAgent:
                 session.used(cost)
             if (code := await program.job.wait()) == 0:
                 return Ended(how="finished")
-            error = await program.last_words()
+            error = await program.exit_report()
         return Ended(how="lasting" if code in _LASTING else "transient", error=error)
