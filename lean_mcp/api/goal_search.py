@@ -24,9 +24,9 @@ async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Resul
 
     assert query.file is not None
     require_line(query.file, line)
-    reach = local.reach(query)
-    catalog = await reach.open(query, None)
-    file = reach.file[-1]
+    scope = local.scope(query)
+    catalog = await scope.open(query, None)
+    file = scope.file[-1]
     shape = await file.call(ShapeGoal(line))
     if shape.missing:
         raise LeanMcpError(f"Lean reaches no `sorry` or tactic at line {line}: see lean_goals.")
@@ -52,11 +52,11 @@ async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Resul
         outcomes.add(outcome)
         refusal = refusal or attempt.message
     if refusal and not hits:
-        reach.notes.append(f"Lemmas seemed to fit, but Lean refused them: {refusal}")
-    described = await reach.describe([hit.name or "" for hit in hits])
+        scope.notes.append(f"Lemmas seemed to fit, but Lean refused them: {refusal}")
+    described = await scope.describe([hit.name or "" for hit in hits])
     hits = [
         replace(hit, signature=known.signature, module=known.module, deprecated=known.deprecated)
         for hit in sorted(hits, key=lambda hit: bool(hit.goals))
         for known in [described.get(hit.name or "", hit)]
     ]
-    return Results(tuple(hits), bool(proposals), tuple(reach.notes))
+    return Results(tuple(hits), bool(proposals), tuple(scope.notes))

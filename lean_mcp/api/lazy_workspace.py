@@ -13,7 +13,7 @@ from lean_mcp.engine.pool import Pool
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.root import find_root
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.project.unasked import unasked
+from lean_mcp.project.warm_up import warming_up
 from lean_mcp.project.watch import watch
 from lean_mcp.settings import Settings
 
@@ -62,7 +62,7 @@ class LazyWorkspace:
     async def stay_warm(self) -> None:
         """Does ahead of time what a call would wait for: now, and whenever the project's files
         change. It runs until it is cancelled."""
-        with unasked(), suppress(LeanMcpError, OSError):  # The first call reports it.
+        with warming_up(), suppress(LeanMcpError, OSError):  # The first call reports it.
             ws = await self.get()
             await ws.engine.warm(ws.library_imports())
         scope = anyio.CancelScope()
@@ -76,7 +76,7 @@ class LazyWorkspace:
             await watch(find_root(self.settings), changed)
 
     async def _rewarm(self, scope: anyio.CancelScope) -> None:
-        with scope, unasked():
+        with scope, warming_up():
             await anyio.sleep(_QUIET_SECONDS)
             recent = self._opened.engine.recent() if self._opened else []
             await (await self.get()).engine.rewarm(recent)

@@ -12,7 +12,8 @@ from lean_mcp.engine.operations.naming import FindUses, LookUp
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
-from lean_mcp.search.modules import module_of, survey
+from lean_mcp.search.build_status import read_build_status
+from lean_mcp.search.modules import module_of
 from lean_mcp.search.ripgrep import find_ripgrep
 from lean_mcp.search.text_search import files_with
 from lean_mcp.search.usages import built_usages
@@ -49,13 +50,13 @@ async def _elsewhere(
 ) -> dict[Path, list[int]]:
     project = ws.project
     ripgrep = await find_ripgrep(ws.settings.cache_dir, ws.progress)
-    surveyed = survey(project)
-    loose = set(surveyed.loose) - {done}
+    status = read_build_status(project)
+    unbuilt = set(status.unbuilt) - {done}
     found: dict[Path, list[int]] = {}
     holders = await files_with(ripgrep, name_parts(name)[-1], [project.root])
-    for number, path in enumerate(path for path in holders if path in loose):
+    for number, path in enumerate(path for path in holders if path in unbuilt):
         found[path] = []
-        if number >= _MAX_ELABORATED or not surveyed.mostly_built:
+        if number >= _MAX_ELABORATED or not status.mostly_built:
             continue
         try:
             source = Source(normalise(ws.read(path)), path, document=str(path))
@@ -68,7 +69,7 @@ async def _elsewhere(
         except LeanMcpError:
             continue
     for module, lines in (await built_usages(ripgrep, home, name, project.lean_path)).items():
-        if (file := project.source_of(module)) and file not in loose and file != done:
+        if (file := project.source_of(module)) and file not in unbuilt and file != done:
             found[file] = lines
     return found
 

@@ -36,7 +36,7 @@ class Searchers:
 
     async def local(self) -> "LocalSearch":
         if self._local is None:
-            # numpy and scipy take a while to import, and other calls must go on.
+            # numpy takes a while to import, and other calls must go on.
             await run_sync(importlib.import_module, "lean_mcp.search.local")
             from lean_mcp.search.local import LocalSearch
             from lean_mcp.search.search_scope import SearchState

@@ -19,18 +19,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     async with Workspace.open(settings) as ws:
-        index = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
+        indexer = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
         with tqdm(desc="Indexing", unit=" modules", mininterval=0.3) as bar:
 
-            def meter(done: int, total: int) -> None:
+            def on_progress(done: int, total: int) -> None:
                 bar.total = total
                 bar.update(done - bar.n)
 
-            read = await index.update(meter)
-    declarations = sum(map(len, index.shelves))
-    modules = sum(len(shelf.modules) for shelf in index.shelves)
+            read = await indexer.update(on_progress)
+    declarations = sum(map(len, indexer.indexes))
+    modules = sum(len(index.modules) for index in indexer.indexes)
     print(f"{declarations:,} declarations in {modules:,} modules ({read:,} read now)")
-    notes = index.notes
+    notes = indexer.notes
     if settings.embedding_model:
         try:
             await run_sync(load_model, settings.embedding_model)

@@ -11,9 +11,11 @@ import unicodedata
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.find_toolchain import find_toolchain
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.manifest import lakefile_in
-from lean_mcp.project.toolchain import RECOMMENDED_PIN, find_toolchain, read_pin
+from lean_mcp.project.pin import read_pin
+from lean_mcp.project.toolchain import RECOMMENDED_PIN
 from lean_mcp.settings import Settings
 from lean_mcp.system.process import run as run_program
 

@@ -17,8 +17,8 @@ from lean_mcp.engine.source import Opening, Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
+from lean_mcp.project.running_lake import user_is_building
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.project.watch import user_is_building
 from lean_mcp.system.stamps import Stamps
 
 _KEPT_WARM = 3

@@ -22,8 +22,8 @@ from lean_mcp.loop.rejudge import is_stale
 from lean_mcp.loop.run_config import RunConfig
 from lean_mcp.loop.run_folder import by_name
 from lean_mcp.loop.session_runner import Tools
+from lean_mcp.project.dependent_project import create_dependent_project
 from lean_mcp.project.lakefile import Options
-from lean_mcp.project.tenants import create_tenant
 from lean_mcp.sets import BadRow, Task
 
 
@@ -108,7 +108,7 @@ async def prove_all(
         async with AsyncExitStack() as stack:
             workspaces = {}
             for folder, options in projects.items():
-                root = create_tenant(project, folder, options)
+                root = create_dependent_project(project, folder, options)
                 settings = ws.settings.model_copy(update={"project": root, "answers": {}})
                 opening = Workspace.open(settings, ws.pool, show=ws.progress)
                 opened = await stack.enter_async_context(opening)

@@ -13,9 +13,9 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import mathlib
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.manifest import Package
+from lean_mcp.project.running_lake import user_is_building
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.project.unasked import require_call
-from lean_mcp.project.watch import user_is_building
+from lean_mcp.project.warm_up import refuse_while_warming_up
 from lean_mcp.system.process import run
 
 
@@ -25,7 +25,7 @@ async def provide(launcher: Launcher, packages: list[Package], progress: Progres
 
     if not await misplaced():
         return
-    await take_turn(launcher.root, progress)
+    await wait_to_change(launcher.root, progress)
     wanted = await misplaced()
     mathlibs = mathlib.packages_of(launcher.root, packages)
     for package in wanted:
@@ -42,9 +42,9 @@ async def provide(launcher: Launcher, packages: list[Package], progress: Progres
             await _check_out(launcher, package, package.checkout, progress)
 
 
-async def take_turn(root: Path, progress: Progress) -> None:
+async def wait_to_change(root: Path, progress: Progress) -> None:
     """Comes before any change to a dependency. It waits for the user's own Lake."""
-    require_call()
+    refuse_while_warming_up()
     while await anyio.to_thread.run_sync(user_is_building, root):
         progress("Waiting for the Lake that is running in the project")
         await anyio.sleep(1)

@@ -15,7 +15,7 @@ from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import write_manifest
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.project.unasked import require_call
+from lean_mcp.project.warm_up import refuse_while_warming_up
 from lean_mcp.system.locks import lock_for, locked
 from lean_mcp.system.process import Finished, run
 from lean_mcp.system.process_folders import ProcessFolder
@@ -32,7 +32,7 @@ class Dependencies:
         self._mathlib = mathlib.folder_in(layout)
         self._own_mathlib = self._mathlib is not None and layout.is_own(self._mathlib)
 
-    def out_of_reach(self) -> bool:
+    def safe_from_builds(self) -> bool:
         """Whether a build of the project is sure to leave dependencies and Mathlib alone."""
         return not self._own_mathlib and (self._launcher.sandbox is not None or not self._fixed)
 
@@ -41,22 +41,24 @@ class Dependencies:
         layout = self._layout
         errors = errors_of(failed, layout)
         own_fault = any(e.path and layout.is_own(layout.root / e.path) for e in errors)
-        if self.out_of_reach() and (own_fault or not self._fixed):
+        if self.safe_from_builds() and (own_fault or not self._fixed):
             return False
-        sources = await self._reached(imports, failed)
+        sources = await self._imported_sources(imports, failed)
         needed = [Import(module) for module, file in sources.items() if not layout.is_own(file)]
         of_mathlib = [Import(module) for module in sources if name_parts(module)[0] == "Mathlib"]
         if self._own_mathlib and of_mathlib and not await self._is_current(of_mathlib):
-            require_call()
+            refuse_while_warming_up()
             if not (await self._is_edited() and await self._is_current(needed)):
                 raise mathlib.not_built(layout.toolchain)
         if await self._is_current(needed):
             return False
-        await checkouts.take_turn(layout.root, self._progress)
+        await checkouts.wait_to_change(layout.root, self._progress)
         await self._build(needed, of_mathlib if self._mathlib and not self._own_mathlib else [])
         return True
 
-    async def _reached(self, imports: Sequence[Import], failed: Finished) -> dict[str, Path]:
+    async def _imported_sources(
+        self, imports: Sequence[Import], failed: Finished
+    ) -> dict[str, Path]:
         """The source of each module that these imports reach, directly or not."""
         layout = self._layout
         modules = [i.module for i in imports if layout.source_of(i.module)]
@@ -64,7 +66,9 @@ class Dependencies:
             query = ["query", *(f"+{module}:transImports" for module in modules)]
             answer = await self._runner.build(layout, query, self._progress)
             if answer.code != 0:
-                raise ImportsFailed(errors_of(failed if self.out_of_reach() else answer, layout))
+                raise ImportsFailed(
+                    errors_of(failed if self.safe_from_builds() else answer, layout)
+                )
             modules += (module_name(name_parts(line)) for line in answer.stdout.splitlines())
         sources = {module: layout.source_of(module) for module in dict.fromkeys(modules)}
         return {module: file for module, file in sources.items() if file}
@@ -106,7 +110,7 @@ class Dependencies:
                 if result is None or result.code == 0:
                     progress("Building dependencies")
                     result = await setup(needed)
-            await self._hand_over(workspace / ARTIFACT_CACHE)
+            await self._copy_artifact_cache(workspace / ARTIFACT_CACHE)
         finally:
             folder.remove()
         if result.code != 0:
@@ -116,7 +120,7 @@ class Dependencies:
             errors = errors_of(result, self._layout)
             raise ImportsFailed([*errors, ImportFailure(None, 1, 1, advice)])
 
-    async def _hand_over(self, cache: Path) -> None:
+    async def _copy_artifact_cache(self, cache: Path) -> None:
         """Lake writes in a dependency that uses the artifact cache, unless the cache has it all.
 
         The project's code can write its own cache, so that is never read to build a dependency,

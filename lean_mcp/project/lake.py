@@ -33,7 +33,7 @@ from lean_mcp.project.manifest import (
 )
 from lean_mcp.project.root import SCRATCH_LAKEFILE
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.project.unasked import require_call
+from lean_mcp.project.warm_up import refuse_while_warming_up
 from lean_mcp.system.process import run
 from lean_mcp.system.process_folders import ProcessFolder
 
@@ -116,7 +116,7 @@ class Lake:
         args, header = ["setup-file", str(path or self._root / "_stdin"), "-"], header_json(imports)
         dependencies = Dependencies(self._launcher, layout, progress)
         # The first run must change neither a dependency nor Mathlib.
-        only_look = not dependencies.out_of_reach()
+        only_look = not dependencies.safe_from_builds()
         first = ["--no-build", *args] if only_look else args
         result = await self._runner.build(layout, first, progress, header)
         if result.code != 0:
@@ -130,7 +130,7 @@ class Lake:
         failures = errors_of(result, layout) if result.code != 0 else []
         if any(not error.path and str(folder) in error.message for error in failures):
             # The user's own Lake may have replaced a built file under ours.
-            await checkouts.take_turn(self._root, progress)
+            await checkouts.wait_to_change(self._root, progress)
             result = await self._runner.build(layout, args, progress, header)
         if result.code != 0:
             errors = errors_of(result, layout)
@@ -222,7 +222,7 @@ class Lake:
         elif (has_code and self._launcher.sandbox) or has_checkouts(root):
             raise LeanMcpError(f"{root} has no {MANIFEST}. Run `lake update` there once.")
         else:
-            require_call()
+            refuse_while_warming_up()
             progress("Fetching dependencies")
             # Named, so that a lakefile.lean that appears meanwhile is not loaded instead.
             named = [] if has_code else ["--file", "lakefile.toml"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from lean_mcp.project.hidden_files.sight import Sight
 from lean_mcp.project.hidden_files.tree import holds_build
+from lean_mcp.project.hidden_files.tree_guard import TreeGuard
 from lean_mcp.project.hidden_files.visibility import Visibility
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import Package, lakefile_in, with_lake_dirs
@@ -57,8 +57,10 @@ class Launcher:
         singly = [tree for tree in trees if write and not hides and Path(tree.root) in own]
         unguarded = [tree for tree in trees if Path(tree.root) in write or not guarded]
 
-        def look() -> Sight:
-            return Sight(self.visibility, trees, hides=hides, singly=singly, unguarded=unguarded)
+        def new_guard() -> TreeGuard:
+            return TreeGuard(
+                self.visibility, trees, hides=hides, singly=singly, unguarded=unguarded
+            )
 
         return Launch(
             command,
@@ -69,7 +71,7 @@ class Launcher:
             self.settings.worker_memory_mb,
             self.sandbox,
             access,
-            look if self.sandbox else None,
+            new_guard if self.sandbox else None,
         )
 
     @cached_property

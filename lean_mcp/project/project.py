@@ -1,4 +1,4 @@
-"""A Lake project with its toolchain: the one door to Lean for the layers above."""
+"""A Lake project with its toolchain: the layers above start Lean only through it."""
 
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
@@ -9,6 +9,7 @@ import anyio
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.certificates import save_certificates
+from lean_mcp.project.find_toolchain import find_toolchain
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import Lake, Setup
 from lean_mcp.project.launcher import Launcher
@@ -21,9 +22,10 @@ from lean_mcp.project.manifest import (
     lakefile_in,
     read_packages,
 )
+from lean_mcp.project.pin import pin_files, read_pin
 from lean_mcp.project.root import create_scratch, find_root, scratch_root
 from lean_mcp.project.setups import Setups
-from lean_mcp.project.toolchain import Progress, Toolchain, find_toolchain, pin_files, read_pin
+from lean_mcp.project.toolchain import Progress, Toolchain
 from lean_mcp.settings import Settings
 from lean_mcp.system import posix, process_folders
 from lean_mcp.system.locks import lock_for, locked
@@ -57,7 +59,7 @@ class Project:
         sandbox = choose_sandbox(settings.sandbox)
         self.sandbox_name: str | None = sandbox.name if sandbox else None
         self._pin = pin
-        self._turn = anyio.Lock()
+        self._lake_in_use = anyio.Lock()
         self._launcher = Launcher(root, toolchain, settings, sandbox)
         self._lake = Lake(self._launcher)
 
@@ -73,9 +75,9 @@ class Project:
             pin = read_pin(root)
             toolchain = await find_toolchain(pin, settings.cache_dir, progress)
         project = cls(settings, root, pin, toolchain)
-        async with project._turn_at_lake(progress):
+        async with project._lake_lock(progress):
             # The first look at a large folder is slow, and nothing else can use the project yet.
-            await anyio.to_thread.run_sync(project._survey, read_packages(root))
+            await anyio.to_thread.run_sync(project._find_secrets, read_packages(root))
             await project._load(progress)
         return project
 
@@ -161,11 +163,11 @@ class Project:
         """
         if setup := self.known_setup(header, path):
             return setup
-        if self._turn.locked() and self._configuration.current():
+        if self._lake_in_use.locked() and self._configuration.current():
             question = self._setups.question(header, path)
             if not question.imports:  # With nothing to build, it need not wait for a slow build.
                 return await self._setups.ask(question, progress)
-        async with self._turn_at_lake(progress):
+        async with self._lake_lock(progress):
             if not self._configuration.current():
                 await self._load(progress)
             question = self._setups.question(header, path)
@@ -203,12 +205,15 @@ class Project:
         )
 
     @asynccontextmanager
-    async def _turn_at_lake(self, progress: Progress) -> AsyncIterator[None]:
+    async def _lake_lock(self, progress: Progress) -> AsyncIterator[None]:
         """Two Lakes that build one module at once can spoil each other's files."""
         lock = lock_for(self.settings.cache_dir, self.root)
         limit = self.settings.build_timeout
         with _file_errors(self.root), anyio.move_on_after(limit) as scope:
-            async with self._turn, locked(lock, lambda: progress("Waiting for another lean-mcp")):
+            async with (
+                self._lake_in_use,
+                locked(lock, lambda: progress("Waiting for another lean-mcp")),
+            ):
                 yield
         if scope.cancelled_caught:
             raise LeanMcpError(
@@ -233,11 +238,11 @@ class Project:
         files += [folder / name for folder in in_place for name in LAKEFILES]
         files += [p.checkout / ".git" / "HEAD" for p in layout.packages if p.checkout]
         self._configuration = Stamps(files)
-        self._survey(layout.packages)
+        self._find_secrets(layout.packages)
         self._layout = layout
         self._setups = Setups(self._lake, layout)
 
-    def _survey(self, packages: list[Package]) -> None:
+    def _find_secrets(self, packages: list[Package]) -> None:
         """Finds the secret files of the project and of these packages."""
         trees, _ = self._launcher.visibility.parts(p for p in packages if lakefile_in(p.folder))
         for tree in trees:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from lean_mcp.project import mathlib
 from lean_mcp.project.header import Header, Import, module_files, module_name
 from lean_mcp.project.lake import Lake, LakeAnswer, Setup
@@ -51,7 +53,7 @@ class Setups:
     def __init__(self, lake: Lake, layout: Layout) -> None:
         self._lake = lake
         self._layout = layout
-        self._known: dict[Hashable, _Known] = {}
+        self._known: LRUCache[Hashable, _Known] = LRUCache(_MAX_ANSWERS)
         self._in_toolchain = lru_cache(4096)(layout.in_toolchain)
         self._is_own = lru_cache(4096)(layout.is_own)
 
@@ -108,10 +110,7 @@ class Setups:
             sources,
             Stamps([*oleans, *libraries, *self._lake.other_inputs(layout, answer)]),
         )
-        self._known.pop(question.key, None)
         self._known[question.key] = known
-        if len(self._known) > _MAX_ANSWERS:
-            del self._known[next(iter(self._known))]
         return self._setup(question, known)
 
     def _setup(self, question: Question, known: _Known) -> Setup:

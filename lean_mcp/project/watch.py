@@ -11,12 +11,10 @@ from itertools import islice
 from pathlib import Path
 
 import anyio
-import psutil
 
 from lean_mcp.project.manifest import LAKEFILES, MANIFEST
 
 _CONFIGURATION = {*LAKEFILES, MANIFEST, "lean-toolchain"}
-_CHANGING = {"build", "update", "cache"}
 _MAX_FOLDERS = 2000
 
 
@@ -69,13 +67,3 @@ async def _watch(root: Path, changed: Callable[[], None], stop: threading.Event)
                             break
     except* (OSError, RuntimeError):
         pass
-
-
-def user_is_building(root: Path) -> bool:
-    """Whether somebody's Lake is building, updating or unpacking a cache in this folder."""
-    for process in psutil.process_iter(["name"]):
-        with suppress(psutil.Error):
-            builds = process.info["name"] == "lake" and not _CHANGING.isdisjoint(process.cmdline())
-            if builds and Path(process.cwd()) == root:
-                return True
-    return False

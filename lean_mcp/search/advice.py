@@ -42,7 +42,7 @@ class Advisor:
     def __init__(self, state: SearchState) -> None:
         self._project = state.project
         self._names = state.names
-        self._scopes = state.scopes
+        self._environments = state.environments
         self._readable = state.readable
         self._known: LRUCache[Hashable, list[tuple[NameMatch, str]]] = LRUCache(1024)
 
@@ -50,54 +50,54 @@ class Advisor:
         self, source: Source, lines: Mapping[Unknown, int]
     ) -> dict[Unknown, tuple[str, ...]]:
         """`lines` says where each name is used."""
-        scope = await self._scopes.imports(source, None)
-        if (catalog := await self._names.catalog(scope.key)) is None:
+        env = await self._environments.imports(source, None)
+        if (catalog := await self._names.catalog(env.key)) is None:
             return {}
-        catalog = replace(catalog, imported=scope.modules)
+        catalog = replace(catalog, imported=env.modules)
         return {
-            unknown: self._tactics(catalog, scope, unknown.name)
+            unknown: self._tactics(catalog, env, unknown.name)
             if unknown.tactic
-            else await self._declarations(catalog, scope, unknown.name, line)
+            else await self._declarations(catalog, env, unknown.name, line)
             for unknown, line in lines.items()
         }
 
     async def _declarations(
-        self, catalog: Catalog, scope: LeanEnvironment, name: str, line: int
+        self, catalog: Catalog, env: LeanEnvironment, name: str, line: int
     ) -> tuple[str, ...]:
-        path = scope.source.path
+        path = env.source.path
         home = module_of(self._project, path) if path else None
-        key = (scope.key, home, name, *map(weakref.ref, catalog.shelves))
+        key = (env.key, home, name, *map(weakref.ref, catalog.indexes))
         if (found := self._known.get(key)) is None:
-            found = self._known[key] = await _from_libraries(catalog, scope, home, name)
+            found = self._known[key] = await _from_libraries(catalog, env, home, name)
         found = [
             (match, text)
             for match, text in found
-            if self._still_there(scope, next(catalog.named(match.name)).module, match.name)
+            if self._still_there(env, next(catalog.named(match.name)).module, match.name)
         ]
-        found = sorted(await _from_file(scope, name, line) + found)
+        found = sorted(await _from_file(env, name, line) + found)
         if found and found[0][0].tier == Tier.EXACT:
             found = found[:1]
         return tuple(dict.fromkeys(text for _, text in found))[:_SHOWN]
 
-    def _tactics(self, catalog: Catalog, scope: LeanEnvironment, word: str) -> tuple[str, ...]:
+    def _tactics(self, catalog: Catalog, env: LeanEnvironment, word: str) -> tuple[str, ...]:
         homes: dict[str, str] = {}
-        for shelf in catalog.shelves:
-            for tactic, module in shelf.tactics.items():
-                if homes.get(tactic) not in scope.modules:
+        for index in catalog.indexes:
+            for tactic, module in index.tactics.items():
+                if homes.get(tactic) not in env.modules:
                     homes[tactic] = module
-        if homes.get(word) in scope.modules:
+        if homes.get(word) in env.modules:
             return ()
         return tuple(
             f"in scope: {tactic}"
-            if homes[tactic] in scope.modules
+            if homes[tactic] in env.modules
             else f"needs `import {homes[tactic]}`: {tactic}"
             for tactic in ([word] if word in homes else _near_tactics(word, homes))
-            if self._still_there(scope, homes[tactic], tactic)
+            if self._still_there(env, homes[tactic], tactic)
         )
 
-    def _still_there(self, scope: LeanEnvironment, module: str, name: str) -> bool:
+    def _still_there(self, env: LeanEnvironment, module: str, name: str) -> bool:
         """The build of an own module that is not imported may be older than its source."""
-        if module in scope.modules:
+        if module in env.modules:
             return True
         if (path := self._project.source_of(module)) is None:
             return not any(module_files(self._project.own_lib_dirs, module, ".olean"))
@@ -135,11 +135,11 @@ def _in_scope(hit: Hit) -> str:
 
 
 async def _from_libraries(
-    catalog: Catalog, scope: LeanEnvironment, home: str | None, name: str
+    catalog: Catalog, env: LeanEnvironment, home: str | None, name: str
 ) -> list[tuple[NameMatch, str]]:
     """`home` is the file's own module, whose last build may be in the index."""
     matches = _candidates(catalog, name)
-    seen = await scope.describe([match.name for match in matches])
+    seen = await env.describe([match.name for match in matches])
     found = []
     for match in matches:
         if hit := seen.get(match.name):
@@ -148,18 +148,18 @@ async def _from_libraries(
                 found.append((match, _in_scope(hit)))
             continue
         module = next(catalog.named(match.name)).module
-        if module not in scope.modules and module != home:
+        if module not in env.modules and module != home:
             found.append((match, f"needs `import {module}`: {match.name}"))
     return found
 
 
-async def _from_file(scope: LeanEnvironment, name: str, line: int) -> list[tuple[NameMatch, str]]:
-    names = (await scope.call(ListOwnNames(line, as_is=True))).names
+async def _from_file(env: LeanEnvironment, name: str, line: int) -> list[tuple[NameMatch, str]]:
+    names = (await env.call(ListOwnNames(line, as_is=True))).names
     matches = [match for match in _likely(name, rank_few(names, name)) if match.tier != Tier.EXACT]
     if not matches:
         return []
     request = DescribeOwn([match.name for match in matches], as_is=True)
-    found = (await scope.call(request)).found
+    found = (await env.call(request)).found
     return [
         (match._replace(cost=match.cost - 2), _in_scope(Hit.of(hit)))
         for match, hit in zip(matches, found, strict=True)

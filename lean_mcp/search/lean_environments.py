@@ -1,7 +1,7 @@
 """A set of declarations that one warm Lean process can describe.
 
-The index proposes names, and a scope confirms them and prints their signatures. A header's modules
-are listed once for each `Setup.stamp`, and a file's own declarations once for each text.
+The index proposes names, and an environment confirms them and prints their signatures. A header's
+modules are listed once for each `Setup.stamp`, and a file's own declarations once for each text.
 """
 
 from collections.abc import Hashable, Sequence
@@ -27,14 +27,14 @@ from lean_mcp.search.modules import canonical
 
 @dataclass(frozen=True, eq=False)
 class LeanEnvironment:
-    """A source's imports or, if it has a `shelf`, its own declarations."""
+    """A source's imports or, if it has an `index`, its own declarations."""
 
     engine: Engine
     source: Source
     timeout: float | None
     key: Hashable
     modules: frozenset[str] = frozenset()
-    shelf: LibraryIndex | None = None
+    index: LibraryIndex | None = None
 
     async def call(self, request: Request[R]) -> R:
         return await self.engine.call(request, self.source, self.timeout)
@@ -51,7 +51,7 @@ class LeanEnvironment:
     async def _describe(
         self, names: Sequence[str], places: Sequence[tuple[str, int]]
     ) -> list[Hit | None]:
-        request = (DescribeImported if self.shelf is None else DescribeOwn)(names, places)
+        request = (DescribeImported if self.index is None else DescribeOwn)(names, places)
         return [Hit.of(found) if found else None for found in (await self.call(request)).found]
 
 
@@ -61,7 +61,7 @@ class LeanEnvironments:
         self._engine = engine
         self._progress = progress
         self._modules: LRUCache[Hashable, frozenset[str]] = LRUCache(32)
-        self._shelves: LRUCache[Hashable, LibraryIndex] = LRUCache(32)
+        self._indexes: LRUCache[Hashable, LibraryIndex] = LRUCache(32)
 
     async def imports(self, source: Source, timeout: float | None) -> LeanEnvironment:
         key = await self._imports_key(source)
@@ -72,10 +72,10 @@ class LeanEnvironments:
 
     async def own(self, source: Source, timeout: float | None) -> LeanEnvironment:
         key = (await self._imports_key(source), source.path, source.text)
-        if (shelf := self._shelves.get(key)) is None:
+        if (index := self._indexes.get(key)) is None:
             reply = await self._engine.call(IndexOwn(), source, timeout)
-            shelf = self._shelves[key] = LibraryIndex.bind([(reply.module, reply)])
-        return LeanEnvironment(self._engine, source, timeout, key, shelf=shelf)
+            index = self._indexes[key] = LibraryIndex.build([(reply.module, reply)])
+        return LeanEnvironment(self._engine, source, timeout, key, index=index)
 
     async def _imports_key(self, source: Source) -> Hashable:
         header = await self._engine.header(source.text)

@@ -41,9 +41,9 @@ class LocalSearch:
 
     async def prepare(self) -> None:
         await self._state.names.catalog(None)
-        self._state.index.refresh()
+        self._state.indexer.refresh()
 
-    def reach(self, query: Query) -> SearchScope:
+    def scope(self, query: Query) -> SearchScope:
         return SearchScope(self._state, query.timeout)
 
     async def search(
@@ -51,21 +51,21 @@ class LocalSearch:
     ) -> Results:
         if kind == "text":
             return await self._text(query)
-        reach = self.reach(query)
+        scope = self.scope(query)
         patterned = kind == "type" or (kind == "auto" and bool(_PATTERN.search(query.text)))
         # A statement can match a pattern, or mean a sentence, without having any of its words.
         by_words = kind == "name" or (kind == "auto" and not patterned and " " not in query.text)
-        catalog = await reach.open(query, query.text if by_words else "")
+        catalog = await scope.open(query, query.text if by_words else "")
         match kind:
             case "name":
-                return (await self._name(reach, catalog, query))[0]
+                return (await self._name(scope, catalog, query))[0]
             case "type":
-                return await self._type(reach, catalog, query)
+                return await self._type(scope, catalog, query)
             case "meaning":
-                return await self._meaning(reach, catalog, query)
+                return await self._meaning(scope, catalog, query)
         if looks_like_name(query.text) and not patterned:
-            return await self._auto_words(reach, catalog, query)
-        return await self._auto_formula(reach, catalog, query, patterned)
+            return await self._auto_words(scope, catalog, query)
+        return await self._auto_formula(scope, catalog, query, patterned)
 
     async def known(self, names: Sequence[str], timeout: float | None) -> dict[str, Hit]:
         """Those of `names` that the project's libraries and built modules declare."""
@@ -73,98 +73,100 @@ class LocalSearch:
 
     async def declaring(self, name: str, timeout: float | None) -> Source | None:
         """A text in which this full name is declared or imported."""
-        reach = SearchScope(self._state, timeout)
-        await reach.add_loose(reach.worth_elaborating(name))
-        for scope in await reach.everything():
-            if await scope.describe([name]):
-                return scope.source
+        scope = SearchScope(self._state, timeout)
+        await scope.add_unbuilt(scope.worth_elaborating(name))
+        for env in await scope.everything():
+            if await env.describe([name]):
+                return env.source
         return None
 
-    async def _auto_words(self, reach: SearchScope, catalog: Catalog, query: Query) -> Results:
-        named, tier = await self._name(reach, catalog, query)
+    async def _auto_words(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
+        named, tier = await self._name(scope, catalog, query)
         if tier <= Tier.WORDS:
             return named
         if " " not in query.text:
-            return _fused(query, reach, named, await self._text_if_possible(reach, query))
-        meant = await self._meaning(reach, catalog, query)
-        return _fused(query, reach, *([named] if tier == Tier.CLOSE else []), meant)
+            return _fused(query, scope, named, await self._text_if_possible(scope, query))
+        meant = await self._meaning(scope, catalog, query)
+        return _fused(query, scope, *([named] if tier == Tier.CLOSE else []), meant)
 
     async def _auto_formula(
-        self, reach: SearchScope, catalog: Catalog, query: Query, patterned: bool
+        self, scope: SearchScope, catalog: Catalog, query: Query, patterned: bool
     ) -> Results:
         """The first of these that finds anything: a pattern, source text, a meaning."""
         prose = bool(_PROSE.search(query.text))
         refusal = None
         if not prose or (patterned and "$" not in query.text):
             try:
-                if (typed := await self._type(reach, catalog, query)).hits or patterned:
+                if (typed := await self._type(scope, catalog, query)).hits or patterned:
                     return typed
             except Unsupported as lack:
                 if patterned:
-                    reach.notes.append(str(lack))
+                    scope.notes.append(str(lack))
             except BadPattern as bad:
                 refusal = bad
                 # A formula with variables of its own is a pattern, once they are holes.
                 if bad.corrected and _without_holes(bad.corrected) == _without_holes(query.text):
-                    typed = await self._type(reach, catalog, replace(query, text=bad.corrected))
+                    typed = await self._type(scope, catalog, replace(query, text=bad.corrected))
                     if typed.hits:
                         return replace(typed, notes=(*typed.notes, f"Read as: {bad.corrected}"))
-        if (literal := await self._text_if_possible(reach, query)).hits:
-            return _fused(query, reach, literal)
+        if (literal := await self._text_if_possible(scope, query)).hits:
+            return _fused(query, scope, literal)
         if refusal and patterned and not prose:
             raise refusal
         if " " not in query.text and not prose:
-            return _fused(query, reach)
-        return await self._meaning(reach, catalog, query)
+            return _fused(query, scope)
+        return await self._meaning(scope, catalog, query)
 
     async def _name(
-        self, reach: SearchScope, catalog: Catalog, query: Query
+        self, scope: SearchScope, catalog: Catalog, query: Query
     ) -> tuple[Results, Tier]:
         matches = rank_names(catalog, query.text, query.limit + _SPARE)
         names = [match.name for match in matches]
         tier = matches[0].tier if matches else Tier.PARTIAL
         # Generated lemmas (`Prod.mk.injEq`) are not listed, but their full name finds them.
-        if tier > Tier.SUFFIX and " " not in query.text and await reach.describe([query.text]):
+        if tier > Tier.SUFFIX and " " not in query.text and await scope.describe([query.text]):
             names, tier = [query.text, *names], Tier.EXACT
-        results = await _confirmed(reach, names, query.limit)
-        newer = await reach.describe([hit.replacement for hit in results.hits if hit.replacement])
+        results = await _confirmed(scope, names, query.limit)
+        newer = await scope.describe([hit.replacement for hit in results.hits if hit.replacement])
         pairs = chain.from_iterable((hit, newer.get(hit.replacement or "")) for hit in results.hits)
         hits = _unique(hit for hit in pairs if hit)
         more = results.more or len(hits) > query.limit
-        return Results(hits[: query.limit], more, tuple(reach.notes)), tier
+        return Results(hits[: query.limit], more, tuple(scope.notes)), tier
 
-    async def _type(self, reach: SearchScope, catalog: Catalog, query: Query) -> Results:
-        names = await find_by_type(reach, catalog, query.text, query.limit + 1)
-        return await _confirmed(reach, names, query.limit)
+    async def _type(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
+        names = await find_by_type(scope, catalog, query.text, query.limit + 1)
+        return await _confirmed(scope, names, query.limit)
 
-    async def _meaning(self, reach: SearchScope, catalog: Catalog, query: Query) -> Results:
+    async def _meaning(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
         if (model := await self._embedder.model()) is None:
-            reach.notes.append(f"Ranked by words alone: {self._embedder.absence}.")
+            scope.notes.append(f"Ranked by words alone: {self._embedder.absence}.")
         names = rank_meanings(catalog, query.text, model, query.limit + _SPARE)
-        return await _confirmed(reach, names, query.limit)
+        return await _confirmed(scope, names, query.limit)
 
-    async def _text_if_possible(self, reach: SearchScope, query: Query) -> Results:
+    async def _text_if_possible(self, scope: SearchScope, query: Query) -> Results:
         try:
             return await self._text(query)
         except LeanMcpError as error:
-            reach.notes.append(f"Text was not searched: {error}")
+            scope.notes.append(f"Text was not searched: {error}")
             return Results(())
 
     async def _text(self, query: Query) -> Results:
-        project, reach = self._project, self.reach(query)
+        project, scope = self._project, self.scope(query)
         ripgrep = await find_ripgrep(project.settings.cache_dir, self._state.progress)
         folders = list(dict.fromkeys([project.root, *project.source_dirs]))
         paths = await files_with(ripgrep, query.text, folders)
         first = [query.file.path] if query.file and query.file.path else []
-        others = self._importable_first(await reach.built() if paths else [], paths)
+        others = self._importable_first(await scope.built() if paths else [], paths)
         ordered = chain(first, (path for path in others if path not in first))
         found = list(islice(self._occurrences(ordered, query.text), query.limit + 1))
         shown = found[: query.limit]
-        around = await self._declarations_around(reach, shown)
+        around = await self._declarations_around(scope, shown)
         imported = None
         if query.file and around:
             with suppress(ImportsFailed):
-                imported = (await self._state.scopes.imports(query.file, query.timeout)).modules
+                imported = (
+                    await self._state.environments.imports(query.file, query.timeout)
+                ).modules
         hits = []
         files = {p: (module_of(project, p), project.display(p)) for p in {x.path for x in shown}}
         for place in shown:
@@ -176,41 +178,41 @@ class LocalSearch:
         return Results(tuple(hits), len(found) > len(shown))
 
     def _importable_first(
-        self, scopes: Sequence[LeanEnvironment], paths: list[Path]
+        self, envs: Sequence[LeanEnvironment], paths: list[Path]
     ) -> Iterator[Path]:
         """A dependency's tests and unbuilt modules go last, and otherwise the order stays."""
         later = []
         for path in paths:
             module = module_of(self._project, path)
-            if any(module in scope.modules for scope in scopes) or self._project.owns(path):
+            if any(module in env.modules for env in envs) or self._project.owns(path):
                 yield path
             else:
                 later.append(path)
         yield from later
 
     async def _declarations_around(
-        self, reach: SearchScope, places: Sequence[Occurrence]
+        self, scope: SearchScope, places: Sequence[Occurrence]
     ) -> dict[Occurrence, Hit | None]:
         if not places:
             return {}
-        surveyed = self._state.surveyed()
+        status = self._state.build_status()
         paths = list(dict.fromkeys(place.path for place in places))
-        await reach.add_loose([p for p in paths if surveyed.mostly_built and p in surveyed.loose])
+        await scope.add_unbuilt([p for p in paths if status.mostly_built and p in status.unbuilt])
         modules = {path: module_of(self._project, path) or "" for path in paths}
         around: dict[Occurrence, Hit | None] = {}
-        for scope in await reach.everything():
+        for env in await scope.everything():
             here = [
                 place
                 for place in places
                 if place not in around
                 and (
-                    modules[place.path] in scope.modules
-                    if scope.shelf is None
-                    else place.path == scope.source.path
+                    modules[place.path] in env.modules
+                    if env.index is None
+                    else place.path == env.source.path
                 )
             ]
             if here:
-                hits = await scope.around([(modules[place.path], place.line) for place in here])
+                hits = await env.around([(modules[place.path], place.line) for place in here])
                 around.update(zip(here, hits, strict=True))
         return around
 
@@ -223,14 +225,14 @@ def _without_holes(pattern: str) -> str:
     return pattern.replace("?", "")
 
 
-async def _confirmed(reach: SearchScope, names: Sequence[str], limit: int) -> Results:
+async def _confirmed(scope: SearchScope, names: Sequence[str], limit: int) -> Results:
     """The first `limit` names that Lean knows. Printing a signature is the costly part."""
     left = list(dict.fromkeys(names))
     hits: list[Hit] = []
     while left and (room := limit - len(hits)):
-        hits += (await reach.describe(left[:room])).values()
+        hits += (await scope.describe(left[:room])).values()
         del left[:room]
-    return Results(tuple(hits), bool(left), tuple(reach.notes))
+    return Results(tuple(hits), bool(left), tuple(scope.notes))
 
 
 def _unique(hits: Iterator[Hit]) -> tuple[Hit, ...]:
@@ -240,9 +242,9 @@ def _unique(hits: Iterator[Hit]) -> tuple[Hit, ...]:
     return tuple(unique.values())
 
 
-def _fused(query: Query, reach: SearchScope, *rankings: Results) -> Results:
+def _fused(query: Query, scope: SearchScope, *rankings: Results) -> Results:
     """Takes a hit from each ranking in turn."""
     turns = chain.from_iterable(zip_longest(*(ranking.hits for ranking in rankings)))
     hits = _unique(hit for hit in turns if hit)
     more = len(hits) > query.limit or any(ranking.more for ranking in rankings)
-    return Results(hits[: query.limit], more, tuple(reach.notes))
+    return Results(hits[: query.limit], more, tuple(scope.notes))

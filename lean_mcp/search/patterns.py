@@ -32,22 +32,22 @@ class BadPattern(LeanMcpError):
         self.corrected = corrected
 
 
-async def find_by_type(reach: SearchScope, catalog: Catalog, query: str, limit: int) -> list[str]:
-    """Each declaration is tested in the nearest scope that has it and understands the query."""
+async def find_by_type(scope: SearchScope, catalog: Catalog, query: str, limit: int) -> list[str]:
+    """Tests each declaration in the nearest environment that has it and can read the query."""
     query = query.removeprefix("#find ")
-    scopes = _readers(await reach.everything())
-    readings = [await scope.call(ParsePattern(query)) for scope in scopes]
-    able = [scope for scope, reading in zip(scopes, readings, strict=True) if reading.usable]
+    envs = _readers(await scope.everything())
+    readings = [await env.call(ParsePattern(query)) for env in envs]
+    able = [env for env, reading in zip(envs, readings, strict=True) if reading.usable]
     if not able:
         reason = readings[-1].error or "The query needs a constant or a quoted part of a name."
-        raise BadPattern(reason[:600], await _repair(scopes[-1], catalog, query, readings[-1]))
+        raise BadPattern(reason[:600], await _repair(envs[-1], catalog, query, readings[-1]))
     reading = next(reading for reading in readings if reading.usable)
-    imports = {scope.source: scope.modules for scope in await reach.everything() if scope.modules}
+    imports = {env.source: env.modules for env in await scope.everything() if env.modules}
 
     def reader(entry: CatalogEntry) -> int:
-        live = any(entry.shelf is scope.shelf for scope in scopes)
-        for number, scope in enumerate(able):
-            if entry.shelf is scope.shelf if live else entry.module in imports[scope.source]:
+        live = any(entry.library is env.index for env in envs)
+        for number, env in enumerate(able):
+            if entry.library is env.index if live else entry.module in imports[env.source]:
                 return number
         return -1
 
@@ -55,7 +55,7 @@ async def find_by_type(reach: SearchScope, catalog: Catalog, query: str, limit: 
     tested: set[str] = set()
     count = _FIRST_BATCH
     while True:
-        entries = catalog.cheapest(count, lambda shelf: _candidates(catalog, shelf, reading))
+        entries = catalog.cheapest(count, lambda index: _candidates(catalog, index, reading))
         batch = [entry for entry in entries if entry.name not in tested]
         passed: set[str] = set()
         for number, group in groupby(sorted(batch, key=reader), reader):
@@ -70,41 +70,41 @@ async def find_by_type(reach: SearchScope, catalog: Catalog, query: str, limit: 
         count *= 8
 
 
-def _readers(scopes: list[LeanEnvironment]) -> list[LeanEnvironment]:
+def _readers(envs: list[LeanEnvironment]) -> list[LeanEnvironment]:
     """A file is read once, with its own declarations. Its imports alone would elaborate it too."""
-    return [scope for scope in scopes if scope.shelf is not None or scope.source.path is None]
+    return [env for env in envs if env.index is not None or env.source.path is None]
 
 
-def _candidates(catalog: Catalog, shelf: LibraryIndex, reading: Pattern) -> tuple[Rows, Scores]:
+def _candidates(catalog: Catalog, index: LibraryIndex, reading: Pattern) -> tuple[Rows, Scores]:
     constants = set(reading.constants)
-    count = np.zeros(len(shelf), np.int16)
+    count = np.zeros(len(index), np.int16)
     for constant in constants:
-        count[np.concatenate([shelf.symbols.rows(constant), shelf.named(constant)])] += 1
+        count[np.concatenate([index.symbols.rows(constant), index.named(constant)])] += 1
     rows = np.flatnonzero(count == len(constants))
     for text in reading.texts:
-        rows = np.intersect1d(rows, shelf.holding(text.lower()), assume_unique=True)
-    size = 0.3 * shelf.mentions[rows] + 0.15 * shelf.depth[rows] + 0.2 * shelf.length[rows]
-    return rows, size + catalog.distance(shelf, rows)
+        rows = np.intersect1d(rows, index.containing(text.lower()), assume_unique=True)
+    size = 0.3 * index.mentions[rows] + 0.15 * index.depth[rows] + 0.2 * index.length[rows]
+    return rows, size + catalog.distance(index, rows)
 
 
 async def _repair(
-    scope: LeanEnvironment, catalog: Catalog, query: str, reading: Pattern
+    env: LeanEnvironment, catalog: Catalog, query: str, reading: Pattern
 ) -> str | None:
     """Mends one fault after another, until Lean accepts the query."""
-    pending = list(_mended(catalog, query, reading))
+    pending = list(_corrections(catalog, query, reading))
     for _ in range(_MAX_REPAIRS):
         if not pending:
             break
         query = pending.pop(0)
-        reading = await scope.call(ParsePattern(query))
+        reading = await env.call(ParsePattern(query))
         if reading.usable:
             return query
         if reading.unknown:
-            pending[:0] = _mended(catalog, query, reading)
+            pending[:0] = _corrections(catalog, query, reading)
     return None
 
 
-def _mended(catalog: Catalog, query: str, reading: Pattern) -> Iterator[str]:
+def _corrections(catalog: Catalog, query: str, reading: Pattern) -> Iterator[str]:
     if reading.unknown and (name := quoted_name(reading.error or "")):
         whole = re.compile(rf"(?<![\w.?\"]){re.escape(name)}(?![\w.'\"])")
         if len(name) <= 2:

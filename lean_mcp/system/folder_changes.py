@@ -4,29 +4,19 @@ The answer is exact at the moment of asking. On a local Linux disk it takes one 
 `inotify`), and elsewhere one `stat` for each path.
 """
 
-import ctypes
-import os
-import sys
 import time
-import weakref
 from collections import defaultdict
 from pathlib import Path
 
 from lean_mcp.system import inotify
 from lean_mcp.system.stamps import signature
 
-_ENTRY_EVENTS = 0x40 | 0x80 | 0x100 | 0x200  # Moved out, moved in, created, deleted.
 TICK_NS = 20_000_000  # Two changes that are this close may get the same time.
 
 
 class FolderChanges:
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None)
-        self._fd = -1
-        if sys.platform == "linux":
-            self._fd = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        if self._fd >= 0:
-            weakref.finalize(self, os.close, self._fd)
+        self._inotify = inotify.Inotify()
         self._watched: defaultdict[int, set[str]] = defaultdict(set)
         self._polled: dict[str, object] = {}
         self._local: dict[int, bool] = {}
@@ -45,24 +35,22 @@ class FolderChanges:
         changed = {path for path, old in self._polled.items() if signature(path) != old}
         for path in changed:
             del self._polled[path]
-        for descriptor in inotify.events(self._fd) if self._watched else ():
+        for descriptor in self._inotify.take() if self._watched else ():
             for lost in list(self._watched) if descriptor == inotify.OVERFLOW else [descriptor]:
                 changed |= self._watched.pop(lost, set())
         return changed
 
     def _watch(self, path: Path) -> int:
-        if self._fd < 0:
+        if not self._inotify.works:
             return -1
         try:
             nearest = path if path.exists() else next(filter(Path.exists, path.parents))
             device = nearest.stat().st_dev
-            events = inotify.FILE_EVENTS
-            if nearest.is_dir():
-                events = inotify.FOLDER_EVENTS | _ENTRY_EVENTS
+            events = inotify.ENTRY_EVENTS if nearest.is_dir() else inotify.FILE_EVENTS
         except OSError:
             return -1
         if device not in self._local:
             self._local[device] = inotify.all_local({nearest.resolve()})
         if not self._local[device]:
             return -1
-        return int(self._libc.inotify_add_watch(self._fd, os.fsencode(nearest), events))
+        return self._inotify.add(nearest, events)

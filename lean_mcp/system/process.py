@@ -104,7 +104,7 @@ class Child:
     @property
     def outdated(self) -> bool:
         """A new process could read other files than this one."""
-        return self._job.sight is not None and self._job.sight.outdated()
+        return self._job.guard is not None and self._job.guard.outdated()
 
     @property
     def killed_from_outside(self) -> bool:
@@ -119,8 +119,8 @@ class Child:
         await self.write(line if line.endswith(b"\n") else line + b"\n")
 
     async def write(self, data: bytes) -> None:
-        if self._job.sight and self._job.sight.misses_input(data):
-            self._job.recall()
+        if self._job.guard and self._job.guard.misses_input(data):
+            self._job.kill_for_retry()
             raise await self._died()
         if not self._close_pipes.alive:
             raise await self._died()
@@ -152,9 +152,9 @@ class Child:
             chunk = await posix.read(self._replies) if self._close_pipes.alive else b""
         except anyio.ClosedResourceError:
             chunk = b""
-        sight = self._job.sight
-        if sight and (sight.exposed() or sight.missed_input(self._buffer[-16:] + chunk)):
-            self._job.recall()
+        guard = self._job.guard
+        if guard and (guard.exposed() or guard.missed_input(self._buffer[-16:] + chunk)):
+            self._job.kill_for_retry()
             chunk = b""
         if not chunk:
             raise await self._died()
@@ -181,7 +181,7 @@ class Child:
         if reason is None and code < 0 and self._output.overflowed and not self._job.out_of_memory:
             return ChildDied("overflowed its stack", "")
         output = self._output.tail.decode(errors="replace").strip()
-        if self._job.sight and self._job.sight.exposed():
+        if self._job.guard and self._job.guard.exposed():
             output = ""
         return ChildDied(
             reason or self._job.fate(), output, from_outside=self.killed_from_outside, code=code
@@ -206,15 +206,15 @@ async def run(
 ) -> Finished:
     """Run to the end, passing each line of output to `on_line`. Cancelling kills the program.
 
-    It starts again if a secret has come within its reach, or if it may have failed for want of a
+    It starts again if a secret has become readable to it, or if it may have failed for want of a
     file that was saved after it started.
     """
     retries = _RETRIES
     while True:
-        finished, sight = await _run_once(launch, stdin, on_line)
-        if sight and sight.exposed():
+        finished, guard = await _run_once(launch, stdin, on_line)
+        if guard and guard.exposed():
             continue
-        if not (retries and finished.code and sight and sight.missing()):
+        if not (retries and finished.code and guard and guard.missing()):
             return finished
         retries -= 1
 
@@ -222,10 +222,10 @@ async def run(
 async def _run_once(
     launch: Launch, stdin: bytes, on_line: Callable[[str], None] | None
 ) -> tuple[Finished, ViewGuard | None]:
-    async def guard(sight: ViewGuard) -> None:
-        while not sight.exposed():
+    async def kill_if_exposed(guard: ViewGuard) -> None:
+        while not guard.exposed():
             await anyio.sleep(_GUARD_SECONDS)
-        job.recall()
+        job.kill_for_retry()
 
     async def collect(fd: int, into: bytearray, limit: int) -> None:
         partial = b""
@@ -246,8 +246,8 @@ async def _run_once(
             job = ProcessGroup(launch, stdin=given, stdout=their_stdout, stderr=their_stderr)
         try:
             async with anyio.create_task_group() as guards:
-                if job.sight:
-                    guards.start_soon(guard, job.sight)
+                if job.guard:
+                    guards.start_soon(kill_if_exposed, job.guard)
                 async with anyio.create_task_group() as group:
                     group.start_soon(collect, stdout, out, _MAX_LINE_BYTES)
                     group.start_soon(collect, stderr, err, _LOG_BYTES)
@@ -256,4 +256,4 @@ async def _run_once(
         finally:
             await job.aclose()
     printed = (out.decode(errors="replace"), err.decode(errors="replace"))
-    return Finished(code, job.fate(), *printed), job.sight
+    return Finished(code, job.fate(), *printed), job.guard

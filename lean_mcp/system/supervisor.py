@@ -35,7 +35,7 @@ class Launch:
     memory_mb: int | None = None
     sandbox: Sandbox | None = None
     access: Access = Access()  # noqa: RUF009 (immutable)
-    look: Callable[[], ViewGuard] | None = None
+    new_guard: Callable[[], ViewGuard] | None = None
     """Gives the parts of the project that it may read, at the moment that it starts."""
 
 
@@ -52,8 +52,8 @@ class ProcessGroup:
         self.memory_mb = launch.memory_mb
         self.out_of_memory = False
         self.descendants_memory = 0  # At the last check.
-        self._killed = self._ended_by_us = self._recalled = False
-        self.sight = launch.look() if launch.look else None
+        self._killed = self._ended_by_us = self._to_retry = False
+        self.guard = launch.new_guard() if launch.new_guard else None
         self._folder = ProcessFolder(launch.cache_dir)
         self.scratch = self._folder.scratch
         scratch = str(self._folder.scratch)
@@ -81,8 +81,8 @@ class ProcessGroup:
                 self._process = start(command)
             else:
                 access = launch.access.plus(read=[Path(command[0])], write=[self._folder.scratch])
-                if self.sight:
-                    access = replace(access, views=self.sight.views)
+                if self.guard:
+                    access = replace(access, views=self.guard.views)
                 self._process = launch.sandbox.start(command, access, start)
         except (OSError, subprocess.SubprocessError) as error:
             self._folder.remove()
@@ -100,16 +100,16 @@ class ProcessGroup:
     @property
     def killed_from_outside(self) -> bool:
         """By the user or the system, so its work is not known to be at fault."""
-        return self._recalled or (not self._ended_by_us and posix.is_kill(self._process.poll()))
+        return self._to_retry or (not self._ended_by_us and posix.is_kill(self._process.poll()))
 
     def kill(self) -> None:
         if not self._killed:
             self._killed, self._ended_by_us = True, self._process.poll() is None
             posix.kill_group(self.pid)
 
-    def recall(self) -> None:
+    def kill_for_retry(self) -> None:
         """Kills it as if from outside, so that its work is done again in a new process."""
-        self._recalled = True
+        self._to_retry = True
         self.kill()
 
     async def wait(self) -> int:
@@ -128,7 +128,7 @@ class ProcessGroup:
 
     def fate(self) -> str:
         """How it ended, as the rest of a sentence that starts with the program's name."""
-        if self._recalled:
+        if self._to_retry:
             return "was stopped, because the files that it may read have changed"
         if self.out_of_memory:
             return f"used more than {self.memory_mb} MB of memory (the worker_memory_mb setting)"

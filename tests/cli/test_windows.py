@@ -6,7 +6,7 @@ from pathlib import Path
 
 PROGRAM = """
 import anyio, asyncio, os, psutil, signal, socket, sys
-import filelock, httpx, mcp.server, numpy, platformdirs, scipy.sparse, uvicorn, watchfiles
+import filelock, httpx, mcp.server, numpy, platformdirs, uvicorn, watchfiles
 
 sys.platform = "win32"
 sys.modules.update(dict.fromkeys(["fcntl", "pwd", "resource", "termios"]))

@@ -7,9 +7,9 @@ import time
 import psutil
 import pytest
 
+from lean_mcp.project.find_toolchain import find_toolchain
 from lean_mcp.project.header import Header, Import
 from lean_mcp.project.project import Project
-from lean_mcp.project.toolchain import find_toolchain
 from lean_mcp.settings import Settings
 from lean_mcp.system.process import ChildDied
 from tests.agent import VERSION

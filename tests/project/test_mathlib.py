@@ -9,7 +9,7 @@ import pytest
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
-from lean_mcp.project.unasked import unasked
+from lean_mcp.project.warm_up import warming_up
 from tests.needs import need
 from tests.project.test_dependencies import DEP, LIB, manifest, requiring
 
@@ -121,14 +121,14 @@ async def test_only_a_call_fetches_builds_or_moves_a_dependency(bench, sandbox):
         "lake-manifest.json": pinning(bench, widgets=bench.commit(WIDGETS, "widgets")),
         "Lib.lean": "import Widgets",
     }
-    with unasked(), pytest.raises(LeanMcpError, match="background"):
+    with warming_up(), pytest.raises(LeanMcpError, match="background"):
         await bench.open(files, sandbox=sandbox)
     assert not checkout.exists()
     await bench.open(files, sandbox=sandbox)
 
     async def only_in_a_call():
         before = state(bench)
-        with unasked(), pytest.raises(LeanMcpError, match="background"):
+        with warming_up(), pytest.raises(LeanMcpError, match="background"):
             await bench.setup("Lib")
         assert state(bench) == before
         await bench.setup("Lib")

@@ -8,8 +8,10 @@ import pytest
 
 from lean_mcp.cli import doctor, init
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.find_toolchain import find_toolchain
+from lean_mcp.project.pin import pinned_version, read_pin
 from lean_mcp.project.root import find_root
-from lean_mcp.project.toolchain import Toolchain, find_toolchain, pinned_version, read_pin
+from lean_mcp.project.toolchain import Toolchain
 from lean_mcp.settings import Settings
 from lean_mcp.system import conda
 from tests.agent import make_project

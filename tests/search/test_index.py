@@ -36,45 +36,45 @@ async def built(root, **settings):
         yield ws, Indexer(ws.project, await ws.engine.backend(), ws.tasks)
 
 
-def own_names(index):
-    return sorted(name for shelf in index.own for name in shelf.names)
+def own_names(indexer):
+    return sorted(name for index in indexer.own for name in index.names)
 
 
 async def test_only_a_changed_module_is_read_again_and_projects_share(tmp_path):
     root = project(tmp_path / "one")
-    async with built(root) as (ws, index):
-        assert await index.update() >= 2
-        assert await index.update() == 0
+    async with built(root) as (ws, indexer):
+        assert await indexer.update() >= 2
+        assert await indexer.update() == 0
         (root / "Lib/B.lean").write_text(f'def yakC := "{uuid4()}"\n')
         await run_snippet(ws, "import Lib.B")
-        assert await index.update() == 1
-        assert own_names(index) == ["yakA", "yakC"]
-    async with built(shutil.copytree(root, tmp_path / "two")) as (_, index):
-        assert await index.update() == 0
-        assert own_names(index) == ["yakA", "yakC"]
+        assert await indexer.update() == 1
+        assert own_names(indexer) == ["yakA", "yakC"]
+    async with built(shutil.copytree(root, tmp_path / "two")) as (_, indexer):
+        assert await indexer.update() == 0
+        assert own_names(indexer) == ["yakA", "yakC"]
 
 
 async def test_a_build_is_partial_then_survives_interruption_and_damage(tmp_path):
-    async with built(project(tmp_path / "p"), index_wait=0) as (ws, index):
+    async with built(project(tmp_path / "p"), index_wait=0) as (ws, indexer):
         with anyio.CancelScope() as scope:
-            await index.update(lambda done, total: done == total - 1 and scope.cancel())
+            await indexer.update(lambda done, total: done == total - 1 and scope.cancel())
         assert scope.cancelled_caught
 
-        index = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
-        index.refresh()
-        await index.settle()
-        assert index.notes[0].startswith("Partial: the index is still being built")
-        while index.notes:
+        indexer = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
+        indexer.refresh()
+        await indexer.wait_until_usable()
+        assert indexer.notes[0].startswith("Partial: the index is still being built")
+        while indexer.notes:
             await anyio.sleep(0.02)
-        assert own_names(index) == ["yakA", "yakB"]
+        assert own_names(indexer) == ["yakA", "yakB"]
 
-        [shelf] = [path for library, (path, _) in index._open.items() if library.own]
-        shelf.write_bytes(shelf.read_bytes()[:100])
+        [index] = [path for library, (path, _) in indexer._open.items() if library.own]
+        index.write_bytes(index.read_bytes()[:100])
         (ws.settings.project / ".lake/build/lib/lean/Junk.olean").write_text("junk")
-        index = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
-        assert await index.update() == 0
-        assert own_names(index) == ["yakA", "yakB"]
-        assert index.notes == ["Not searched, since Lean cannot read them: Junk."]
+        indexer = Indexer(ws.project, await ws.engine.backend(), ws.tasks)
+        assert await indexer.update() == 0
+        assert own_names(indexer) == ["yakA", "yakB"]
+        assert indexer.notes == ["Not searched, since Lean cannot read them: Junk."]
 
 
 def test_the_command(tmp_path, capsys):

@@ -14,9 +14,9 @@ from lean_mcp.search.rank.meaning import rank_meanings
 
 def catalog(*names, uses=()):
     declarations = [IndexedDeclaration(name, 1, "", False, "", "") for name in names]
-    shelf = LibraryIndex.bind([("A", ModuleRecord(declarations, list(uses), []))])
-    shelf.credit([shelf])
-    return Catalog([shelf])
+    index = LibraryIndex.build([("A", ModuleRecord(declarations, list(uses), []))])
+    index.count_uses([index])
+    return Catalog([index])
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def catalog(*modules):
             [IndexedDeclaration(name, 1, "", False, "", "") for name in names], [], []
         )
 
-    return Catalog([LibraryIndex.bind([(module, record(names))]) for module, names in modules])
+    return Catalog([LibraryIndex.build([(module, record(names))]) for module, names in modules])
 
 
 INDEX = catalog(("Init.Data", LIBRARY), ("Lean.Meta", ["Aa.size"]), ("Empty", []))

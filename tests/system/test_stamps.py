@@ -73,3 +73,10 @@ def test_a_link_that_is_pointed_elsewhere_is_a_change(tmp_path):
     link.unlink()
     link.symlink_to("two")
     assert not snapshot.current()
+
+
+def test_a_new_entry_in_a_listed_folder_is_a_change_whatever_else_is_watched(tmp_path):
+    files = make_files(tmp_path / "top", 100)
+    with_folder, without = Stamps([*files, tmp_path / "top"]), Stamps(files)
+    (tmp_path / "top/new").mkdir()
+    assert (with_folder.current(), without.current()) == (False, True)

@@ -71,7 +71,7 @@ class Tree:
     def view(self, *, singly: bool = False) -> View:
         """With `singly`, a folder of sources is given file by file, without what it gains later."""
         if False not in self._views:
-            self._views[False] = self._survey()
+            self._views[False] = self._scan()
         if singly not in self._views:
             view = self._views[False]
             files = dict(item for pair in view.shown.items() for item in self._files(*pair))
@@ -111,7 +111,7 @@ class Tree:
         for up in (folder, *map(str, Path(folder).parents)):
             self._parts.pop(up, None)
 
-    def _survey(self) -> View:
+    def _scan(self) -> View:
         part = self._part(self.root, self.root, "source")
         if part.aliased != self._aliased:  # Rare, so it may be slow.
             self._secret_inodes = set()
@@ -137,7 +137,7 @@ class Tree:
             self._depend_on(f"{folder}/.gitignore")
         for name, entry in listing.items():
             path = f"{folder}/{name}"
-            verdict = self._judge(path, name, entry, repository, kind)
+            verdict = self._classify(path, name, entry, repository, kind)
             if isinstance(verdict, str):
                 inner = self._part(path, repository, verdict)
                 part.aliased |= inner.aliased
@@ -157,7 +157,7 @@ class Tree:
         self._parts[folder] = part
         return part
 
-    def _judge(
+    def _classify(
         self, path: str, name: str, entry: _Entry, repository: str, kind: str
     ) -> bool | str | None:
         """Whether it is shown; or the kind of a folder to look into; or None for another tree."""

@@ -1,4 +1,4 @@
-"""The shelves that one search reads, and how near each declaration is to the user."""
+"""The indexes that one search reads, and how near each declaration is to the user."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,39 +11,39 @@ from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores, best
 _OWN_BONUS = 1.5
 _IMPORT_COST = 1.0
 _DEPRECATION_COST = 3.0
-_FAME_BONUS = 0.2
+_POPULARITY_BONUS = 0.2
 
 
 class CatalogEntry(NamedTuple):
     cost: float
-    shelf: LibraryIndex
+    library: LibraryIndex
     row: int
 
     @property
     def name(self) -> str:
-        return self.shelf.names[self.row]
+        return self.library.names[self.row]
 
     @property
     def module(self) -> str:
-        return self.shelf.module_of(self.row)
+        return self.library.module_of(self.row)
 
 
 @dataclass(frozen=True)
 class Catalog:
-    shelves: Sequence[LibraryIndex]
+    indexes: Sequence[LibraryIndex]
     own: Sequence[LibraryIndex] = ()
-    """Those of `shelves` that hold the user's declarations."""
+    """Those of `indexes` that hold the user's declarations."""
     imported: frozenset[str] | None = None
     """The modules that the file imports, if the search is for a file."""
 
-    def distance(self, shelf: LibraryIndex, rows: Rows) -> Scores:
+    def distance(self, index: LibraryIndex, rows: Rows) -> Scores:
         """How unlikely each row is to be wanted, whatever the query. 1 is one spare name word."""
-        cost: Scores = shelf.penalty[rows] + np.float32(_DEPRECATION_COST) * shelf.deprecated[rows]
-        cost -= _FAME_BONUS * shelf.fame[rows]
-        if shelf in self.own:
+        cost: Scores = index.penalty[rows] + np.float32(_DEPRECATION_COST) * index.deprecated[rows]
+        cost -= _POPULARITY_BONUS * index.popularity[rows]
+        if index in self.own:
             cost -= _OWN_BONUS
         elif self.imported is not None:
-            cost += _IMPORT_COST * ~shelf.within(self.imported)[rows]
+            cost += _IMPORT_COST * ~index.within(self.imported)[rows]
         return cost
 
     def cheapest(
@@ -51,9 +51,9 @@ class Catalog:
     ) -> list[CatalogEntry]:
         """The best of the rows that `select` gives with their costs, in order."""
         entries = [
-            CatalogEntry(cost, shelf, row)
-            for shelf in self.shelves
-            for rows, costs in [best(*select(shelf), count)]
+            CatalogEntry(cost, index, row)
+            for index in self.indexes
+            for rows, costs in [best(*select(index), count)]
             for row, cost in zip(rows.tolist(), costs.tolist(), strict=True)
         ]
         entries.sort(key=lambda entry: (entry.cost, entry.row))
@@ -61,11 +61,11 @@ class Catalog:
 
     def named(self, name: str) -> Iterator[CatalogEntry]:
         return (
-            CatalogEntry(0, shelf, row)
-            for shelf in self.shelves
-            for row in shelf.named(name).tolist()
+            CatalogEntry(0, index, row)
+            for index in self.indexes
+            for row in index.named(name).tolist()
         )
 
     def rarity(self, count: int) -> float:
         """The inverse document frequency of a term that `count` declarations have."""
-        return float(np.log1p(sum(map(len, self.shelves)) / (count + 1)))
+        return float(np.log1p(sum(map(len, self.indexes)) / (count + 1)))

@@ -1,8 +1,9 @@
-"""Keeps a project's shelves up to date, in the background and at low priority.
+"""Keeps a project's indexes up to date, in the background and at low priority.
 
-Under `cache_dir/index`, a module's record is named by the hash of its content and a shelf by the
-hashes of its modules, so projects share both, and a stopped build loses at most one step. Until a
-library's shelf is whole, searches have all of its names, and the modules that were read so far.
+Under `cache_dir/index`, a module's record is named by the hash of its content and a library's
+index (in `shelves`) by the hashes of its modules. So projects share both, and a stopped build loses
+at most one step. Until an index is whole, searches have all of its names, and the modules that were
+read so far.
 """
 
 import logging
@@ -23,8 +24,9 @@ from lean_mcp.engine.background import Background
 from lean_mcp.engine.operations.searching import IndexModule
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.project import Project
+from lean_mcp.search.index.index_arrays import NICENESS
 from lean_mcp.search.index.libraries import Library, Module, digest, libraries, modules_of
-from lean_mcp.search.index.library_index import NICENESS, LibraryIndex
+from lean_mcp.search.index.library_index import LibraryIndex
 from lean_mcp.search.index.module_records import index_folder, prune, save_record
 from lean_mcp.search.index.name_index import NameIndex
 from lean_mcp.search.index.reader import Reader
@@ -39,7 +41,7 @@ _RECHECK_SECONDS = 30
 _FIRST_PART_SECONDS = 2
 _LONGEST_PART_SECONDS = 16
 
-Meter = Callable[[int, int], None]
+OnProgress = Callable[[int, int], None]
 """Hears how many modules are done, and how many there are."""
 
 
@@ -64,22 +66,22 @@ class Indexer:
         self._checked = -float("inf")
         self._running = self._again = False
         self._behind = False
-        """It is known, or likely, that the shelves lack something."""
-        self._patience = 0.0
+        """It is known, or likely, that the indexes lack something."""
+        self._deadline = 0.0
         self._stepped = anyio.Event()
 
     @property
-    def shelves(self) -> list[LibraryIndex]:
+    def indexes(self) -> list[LibraryIndex]:
         """What is open now."""
-        return [shelf for _, shelf in self._shelves()]
+        return [index for _, index in self._indexes()]
 
     @property
     def own(self) -> list[LibraryIndex]:
-        return [shelf for library, shelf in self._shelves() if library.own]
+        return [index for library, index in self._indexes() if library.own]
 
-    def _shelves(self) -> list[tuple[Library, LibraryIndex]]:
-        whole = [(library, shelf) for library, (_, shelf) in self._open.items()]
-        return whole + [(lib, shelf) for lib, parts in self._partial.items() for shelf in parts]
+    def _indexes(self) -> list[tuple[Library, LibraryIndex]]:
+        whole = [(library, index) for library, (_, index) in self._open.items()]
+        return whole + [(lib, index) for lib, parts in self._partial.items() for index in parts]
 
     @property
     def notes(self) -> list[str]:
@@ -97,26 +99,26 @@ class Indexer:
         self._seen.update(dict.fromkeys(new, True))
         if (new or not self._open) and not self._behind:
             self._behind = True
-            self._patience = anyio.current_time() + self._project.settings.index_wait
+            self._deadline = anyio.current_time() + self._project.settings.index_wait
         if self._running:
             self._again |= bool(new)
         elif self._behind or time.monotonic() > self._checked + _RECHECK_SECONDS:
             self._running = True
             self._tasks.start(self._keep_up)
 
-    async def settle(self) -> None:
+    async def wait_until_usable(self) -> None:
         """Waits for the names of `Init`, and for more until the update has had `index_wait`."""
-        while self._behind and not self.shelves:
+        while self._behind and not self.indexes:
             await self._stepped.wait()
-        with anyio.CancelScope(deadline=self._patience):
+        with anyio.CancelScope(deadline=self._deadline):
             while self._behind:
                 await self._stepped.wait()
 
-    async def update(self, meter: Meter = lambda done, total: None) -> int:
-        """Brings every shelf up to date, and says how many modules Lean had to read."""
+    async def update(self, on_progress: OnProgress = lambda done, total: None) -> int:
+        """Brings every index up to date, and says how many modules Lean had to read."""
         before = self._read_count
         try:
-            await self._update(meter)
+            await self._update(on_progress)
         except OSError as error:
             raise LeanMcpError(f"Cannot keep the index in {self._folder}: {error}") from error
         return self._read_count - before
@@ -142,7 +144,7 @@ class Indexer:
         self._stepped.set()
         self._stepped = anyio.Event()
 
-    async def _update(self, meter: Meter) -> None:
+    async def _update(self, on_progress: OnProgress) -> None:
         githash, memos = self._project.toolchain.githash, self._folder / "hashes"
         listed: dict[Library, list[Module]] = {}
         missing = []
@@ -156,7 +158,7 @@ class Indexer:
                 missing.append(library)
                 self._behind |= self._running
                 if self._names and library not in self._open:
-                    self._partial[library] = await self._names.shelves(library)
+                    self._partial[library] = await self._names.indexes(library)
             self._step()
         self._open = {lib: entry for lib, entry in self._open.items() if listed.get(lib)}
         self._partial = {lib: parts for lib, parts in self._partial.items() if lib in missing}
@@ -164,7 +166,7 @@ class Indexer:
 
         def advance(count: int) -> None:
             self._done += count
-            meter(self._done, self._total)
+            on_progress(self._done, self._total)
 
         advance(self._total - sum(len(listed[library]) for library in missing))
         if changed:
@@ -176,13 +178,13 @@ class Indexer:
             await run_sync(prune, self._folder / kind)
 
     async def _publish(self) -> None:
-        shelves = self.shelves
-        # Hints share the shelves of names, and must not depend on how far this index has got.
-        for _, shelf in list(self._open.values()):
-            await run_sync(shelf.credit, shelves)
+        indexes = self.indexes
+        # Hints share the indexes of names, and must not depend on how far this update has got.
+        for _, index in list(self._open.values()):
+            await run_sync(index.count_uses, indexes)
         self._step()
 
-    def _shelf_path(self, modules: Sequence[Module]) -> Path:
+    def _index_path(self, modules: Sequence[Module]) -> Path:
         readable = [(m.name, m.digest) for m in modules if m.digest not in self._unreadable]
         return self._folder / "shelves" / digest(readable)
 
@@ -190,14 +192,14 @@ class Indexer:
         return self._folder / "records" / module.digest
 
     async def _load(self, library: Library, modules: Sequence[Module]) -> bool:
-        path = self._shelf_path(modules)
+        path = self._index_path(modules)
         previous = self._open[library][0] if library in self._open else None
         self._skipped[library] = [m.name for m in modules if m.digest in self._unreadable]
         if path == previous:
             return True
-        if (shelf := await run_sync(LibraryIndex.load, path)) is None:
+        if (index := await run_sync(LibraryIndex.load, path)) is None:
             return False
-        self._open[library] = (path, shelf)
+        self._open[library] = (path, index)
         self._partial.pop(library, None)
         if previous and library.own:
             with suppress(OSError):
@@ -216,7 +218,7 @@ class Indexer:
             modules = [
                 m for m in modules if m.digest in self._unreadable or self._record_path(m).exists()
             ]
-            await self._bind(modules)
+            await self._write_index(modules)
             await self._load(library, modules)
 
     async def _read(
@@ -245,20 +247,20 @@ class Indexer:
                 advance(1)
 
     async def _open_part(self, library: Library, modules: Sequence[Module]) -> None:
-        path = await self._bind(modules)
-        if (shelf := await run_sync(LibraryIndex.load, path)) is not None:
-            self._partial[library] = [*self._partial[library], shelf]
+        path = await self._write_index(modules)
+        if (index := await run_sync(LibraryIndex.load, path)) is not None:
+            self._partial[library] = [*self._partial[library], index]
             path.unlink(missing_ok=True)
             await self._publish()
 
-    async def _bind(self, modules: Sequence[Module]) -> Path:
-        path = self._shelf_path(modules)
+    async def _write_index(self, modules: Sequence[Module]) -> Path:
+        path = self._index_path(modules)
         records = [
             (module.name, str(self._record_path(module)))
             for module in modules
             if module.digest not in self._unreadable
         ]
-        command = [sys.executable, "-m", "lean_mcp.search.index.library_index", str(path)]
+        command = [sys.executable, "-m", "lean_mcp.search.index.index_arrays", str(path)]
         # `-m` looks in the working folder first, so that must be ours and never the project's.
         home = Path(__file__).parents[3]
         launch = Launch(command, home, os.environ, self._project.settings.cache_dir)

@@ -14,7 +14,7 @@ import msgspec
 from lean_mcp.engine.operations.searching import ModuleRecord
 from lean_mcp.system.files import atomic_write
 
-# Raise it when records or shelves change their content.
+# Raise it when records or indexes change their content.
 _FORMAT = "1"
 _KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 

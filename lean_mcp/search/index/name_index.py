@@ -59,14 +59,14 @@ class NameIndex:
         await done.wait()
         return made[0] if made else None
 
-    async def shelves(self, library: Library) -> list[LibraryIndex]:
+    async def indexes(self, library: Library) -> list[LibraryIndex]:
         """The library as it is built now."""
         async with self._updating:
             githash = self._project.toolchain.githash
             groups = await run_sync(self._listed, library, githash, abandon_on_cancel=True)
             was = self._open.get(library, {})
             self._open[library] = {
-                path: was[path] if path in was else await self._shelf(path, modules)
+                path: was[path] if path in was else await self._index(path, modules)
                 for path, modules in groups.items()
             }
             for path in was.keys() - groups.keys():
@@ -75,25 +75,25 @@ class NameIndex:
             return list(self._open[library].values())
 
     async def _catalog(self, version: Hashable) -> Catalog:
-        shelves: list[LibraryIndex] = []
+        indexes: list[LibraryIndex] = []
         own: list[LibraryIndex] = []
         for library in libraries(self._project):
             settled = bool(library.root) or (version in self._seen and not library.own)
             if not (settled and library in self._open):
-                await self.shelves(library)
-            shelves += self._open[library].values()
+                await self.indexes(library)
+            indexes += self._open[library].values()
             own += self._open[library].values() if library.own else ()
         self._seen[version] = True
-        return Catalog(shelves, own)
+        return Catalog(indexes, own)
 
     def _listed(self, library: Library, githash: str) -> dict[Path, list[Module]]:
         modules = stamped_modules(library, githash)
-        # A large project has a shelf for each folder, so that a rebuilt module costs only that one.
+        # A large project has an index for each folder, so a rebuilt module costs only that one.
         depth = 2 if library.own and len(modules) > _BATCH else 0
         groups = (list(g) for _, g in groupby(modules, lambda m: m.name.split(".")[:-1][:depth]))
         return {self._folder / digest([m.digest for m in group]): group for group in groups}
 
-    async def _shelf(self, path: Path, modules: Sequence[Module]) -> LibraryIndex:
+    async def _index(self, path: Path, modules: Sequence[Module]) -> LibraryIndex:
         if (kept := await run_sync(LibraryIndex.load, path)) is not None:
             return kept
         replies: list[ModuleNames | None] = []
@@ -103,7 +103,7 @@ class NameIndex:
         with suppress(OSError):
             await run_sync(prune, self._folder)
         return await run_sync(
-            LibraryIndex.bind, _records(modules, replies), path, abandon_on_cancel=True
+            LibraryIndex.build, _records(modules, replies), path, abandon_on_cancel=True
         )
 
 

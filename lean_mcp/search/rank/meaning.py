@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lean_mcp.search.index.catalog import Catalog, CatalogEntry
-from lean_mcp.search.index.library_index import IN_NAMESPACE, LibraryIndex, Rows, Scores
+from lean_mcp.search.index.index_arrays import IN_NAMESPACE
+from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores
 from lean_mcp.search.rank.embedding import Model
 from lean_mcp.search.rank.glossary import FILLER, GLOSSARY
 from lean_mcp.search.words import stem, words
@@ -91,7 +92,7 @@ def _weighted(catalog: Catalog, tokens: Sequence[str]) -> list[_Concept]:
     """Each concept once, its weight multiplied by its rarity."""
 
     def count(term: str) -> int:
-        return sum(len(shelf.meaning.rows(term)) for shelf in catalog.shelves)
+        return sum(len(index.meaning.rows(term)) for index in catalog.indexes)
 
     compounds = [_Concept({stem(a + b): 1.0}, _WEAK) for a, b in pairwise(tokens) if len(a) > 2]
     unique: dict[frozenset[str], _Concept] = {}
@@ -109,27 +110,27 @@ def rank_meanings(catalog: Catalog, query: str, model: Model | None, limit: int)
     tokens = _tokens(query)[:_MAX_TOKENS] + [law for law, form in _LAWS if form.search(bare)]
     concepts = _weighted(catalog, tokens)
     total = sum(concept.weight for concept in concepts)
-    standing: dict[LibraryIndex, Scores] = {}
+    scores: dict[LibraryIndex, Scores] = {}
 
-    def select(shelf: LibraryIndex) -> tuple[Rows, Scores]:
-        covered = standing[shelf] = np.zeros(len(shelf), np.float32)
-        in_name = np.zeros(len(shelf), np.uint8)
+    def select(index: LibraryIndex) -> tuple[Rows, Scores]:
+        covered = scores[index] = np.zeros(len(index), np.float32)
+        in_name = np.zeros(len(index), np.uint8)
         for terms, weight in concepts:
-            if not (present := [term for term in terms if term in shelf.meaning]):
+            if not (present := [term for term in terms if term in index.meaning]):
                 continue
-            rows, found = shelf.meaning.rows(present[0]), shelf.meaning.weights(present[0])
+            rows, found = index.meaning.rows(present[0]), index.meaning.weights(present[0])
             if present[1:]:
-                strongest = np.zeros(len(shelf), np.uint8)
+                strongest = np.zeros(len(index), np.uint8)
                 for term in present:
-                    rows = shelf.meaning.rows(term)
-                    strongest[rows] = np.maximum(strongest[rows], shelf.meaning.weights(term))
+                    rows = index.meaning.rows(term)
+                    strongest[rows] = np.maximum(strongest[rows], index.meaning.weights(term))
                 rows = np.flatnonzero(strongest)
                 found = strongest[rows]
             covered[rows] += np.float32(weight / total / 100) * found
             in_name[rows[found >= IN_NAMESPACE]] += 1
         rows = np.flatnonzero(covered > 0.4 * covered.max(initial=0))
-        explained = np.minimum(in_name[rows] / np.maximum(shelf.length[rows], 1), 1)
-        covered[rows] -= _DISTANCE * catalog.distance(shelf, rows)
+        explained = np.minimum(in_name[rows] / np.maximum(index.length[rows], 1), 1)
+        covered[rows] -= _DISTANCE * catalog.distance(index, rows)
         return rows, -covered[rows] - _EXPLAINED * explained
 
     said = {term for concept in concepts for term in concept.terms}
@@ -137,7 +138,7 @@ def rank_meanings(catalog: Catalog, query: str, model: Model | None, limit: int)
     sentence = model.text([token.removeprefix("\\") for token in content]) if model else None
 
     def cost(entry: CatalogEntry) -> float:
-        score = standing[entry.shelf][entry.row] + _EXPLAINED * _explained(entry.name, said)
+        score = scores[entry.library][entry.row] + _EXPLAINED * _explained(entry.name, said)
         if model is not None and sentence is not None:
             score += _SIMILAR * float(_embedded(model, entry.name) @ sentence)
         return -float(score)

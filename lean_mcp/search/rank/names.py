@@ -112,15 +112,15 @@ def _typos(vocabulary: Sequence[str], word: str) -> dict[str, float]:
     return {other: 2.0 * distance for other, distance, _ in near}
 
 
-def _guesses(shelf: LibraryIndex, word: str, typos: bool) -> dict[str, float]:
-    longer = shelf.words.starting(word) if len(word) >= 3 else []
-    return (_typos(shelf.words.terms, word) if typos else {}) | dict.fromkeys(longer, 1.0)
+def _guesses(index: LibraryIndex, word: str, typos: bool) -> dict[str, float]:
+    longer = index.words.starting(word) if len(word) >= 3 else []
+    return (_typos(index.words.terms, word) if typos else {}) | dict.fromkeys(longer, 1.0)
 
 
 def _spellings(catalog: Catalog, word: str) -> dict[str, float]:
     # A short word that exists is meant: `two` is no typo for `to`.
-    typos = len(word) >= 5 or not any(word in shelf.words for shelf in catalog.shelves)
-    guesses = (_guesses(shelf, word, typos) for shelf in catalog.shelves)
+    typos = len(word) >= 5 or not any(word in index.words for index in catalog.indexes)
+    guesses = (_guesses(index, word, typos) for index in catalog.indexes)
     return {other: cost for found in guesses for other, cost in found.items()} | {word: 0.0}
 
 
@@ -145,28 +145,28 @@ def _matches(catalog: Catalog, query: str, limit: int) -> list[NameMatch]:
 def _having(catalog: Catalog, spellings: Spellings, least: int, limit: int) -> dict[str, float]:
     """The shortest names with `least` of the words, and their distances."""
 
-    def select(shelf: LibraryIndex) -> tuple[Rows, Scores]:
-        choices = [[word for word in ways if word in shelf.words] for ways in spellings.values()]
+    def select(index: LibraryIndex) -> tuple[Rows, Scores]:
+        choices = [[word for word in ways if word in index.words] for ways in spellings.values()]
         if sum(map(bool, choices)) < least:
             return NOTHING
-        count = np.zeros(len(shelf), np.uint8)
+        count = np.zeros(len(index), np.uint8)
         for present in filter(None, choices):
-            count[np.concatenate([shelf.words.rows(word) for word in present])] += 1
+            count[np.concatenate([index.words.rows(word) for word in present])] += 1
         rows = np.flatnonzero(count >= max(least, 1))
-        return rows, shelf.length[rows] + catalog.distance(shelf, rows)
+        return rows, index.length[rows] + catalog.distance(index, rows)
 
     entries = catalog.cheapest(_SHORTLIST + limit, select)
-    return {e.name: e.cost - int(e.shelf.length[e.row]) for e in reversed(entries)}
+    return {e.name: e.cost - int(e.library.length[e.row]) for e in reversed(entries)}
 
 
 def _ending_in(catalog: Catalog, endings: Iterable[str], query: str) -> dict[str, float]:
     found: dict[str, float] = {}
     squashed = squash(query)
     for ending in endings:
-        for shelf in catalog.shelves:
-            if len(rows := shelf.ending_in(ending)):
-                names = (shelf.names[row] for row in rows.tolist())
-                found |= zip(names, catalog.distance(shelf, rows).tolist(), strict=True)
+        for index in catalog.indexes:
+            if len(rows := index.ending_in(ending)):
+                names = (index.names[row] for row in rows.tolist())
+                found |= zip(names, catalog.distance(index, rows).tolist(), strict=True)
     order = sorted(found, key=lambda n: (n != query, not squash(n).endswith(squashed), found[n]))
     return {name: found[name] for name in order[:_SHORTLIST]}
 
@@ -175,10 +175,10 @@ def _endings_near(catalog: Catalog, ending: str) -> set[str]:
     cutoff = _typos_allowed(ending)
     return {
         other
-        for shelf in catalog.shelves
+        for index in catalog.indexes
         for size in range(len(ending) - cutoff, len(ending) + cutoff + 1)
         for other, _, _ in process.extract(
-            ending, shelf.endings.get(size, []), scorer=OSA.distance, score_cutoff=cutoff, limit=2
+            ending, index.endings.get(size, []), scorer=OSA.distance, score_cutoff=cutoff, limit=2
         )
     }
 

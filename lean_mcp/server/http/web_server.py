@@ -27,7 +27,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.tenants import create_tenant
+from lean_mcp.project.dependent_project import create_dependent_project
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.daemon.handles import handle_numbers
@@ -105,7 +105,7 @@ async def _workspace(host: Host, name: str, stack: AsyncExitStack) -> LazyWorksp
         host.warm()
         return host.workspace
     served = host.workspace
-    root = create_tenant((await served.get()).project, name)
+    root = create_dependent_project((await served.get()).project, name)
     settings = served.settings.model_copy(update={"project": root})
     workspace = await stack.enter_async_context(LazyWorkspace.open(settings, served.pool))
     workspace.numbers = handle_numbers(root.with_suffix(".handles"), root)

@@ -17,7 +17,7 @@ from lean_mcp.system.sandbox import View
 _STATX_BYTES, _STATX_BIRTH, _BIRTH_FIELD = 256, 0x800, slice(80, 92)
 
 
-class Sight:
+class TreeGuard:
     def __init__(
         self,
         visibility: Visibility,

@@ -1,4 +1,4 @@
-"""Marks work that no call asked for. Such work leaves the user's dependencies as they are."""
+"""Marks work done ahead of any call. Such work leaves the user's dependencies as they are."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,19 +6,19 @@ from contextvars import ContextVar
 
 from lean_mcp.errors import LeanMcpError
 
-_UNASKED = ContextVar("unasked", default=False)
+_WARMING_UP = ContextVar("warming_up", default=False)
 
 
 @contextmanager
-def unasked() -> Iterator[None]:
-    token = _UNASKED.set(True)
+def warming_up() -> Iterator[None]:
+    token = _WARMING_UP.set(True)
     try:
         yield
     finally:
-        _UNASKED.reset(token)
+        _WARMING_UP.reset(token)
 
 
-def require_call() -> None:
+def refuse_while_warming_up() -> None:
     """Stops background work that is about to fetch, move or build a dependency."""
-    if _UNASKED.get():
+    if _WARMING_UP.get():
         raise LeanMcpError("Dependencies are not changed in the background. Call again.")

@@ -1,4 +1,4 @@
-"""A Lake project for each named token, which depends on the project that is served.
+"""Makes a Lake project that depends on the one that is served, as each named token has.
 
 Lean code can read its own project's files, so only separate projects keep tokens apart. The sandbox
 and the path checks then do the rest, and the served project is a read-only library to each.
@@ -12,15 +12,15 @@ from pathlib import Path
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lakefile import Options
 from lean_mcp.project.manifest import ManifestEntry, write_manifest
+from lean_mcp.project.pin import read_pin
 from lean_mcp.project.project import Project
-from lean_mcp.project.toolchain import read_pin
 
 
 def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def create_tenant(served: Project, name: str, options: Options | None = None) -> Path:
+def create_dependent_project(served: Project, name: str, options: Options | None = None) -> Path:
     """Its folder, with the served project's toolchain, packages and options as they are now.
 
     `options` take the place of the root package's.
