@@ -32,8 +32,10 @@ class ImportsFailed(Unfinished):
     """A header does not parse, or what it imports does not build or load."""
 
     def __init__(self, errors: list[ImportFailure]) -> None:
-        more = f"\nThere are {len(errors) - 1} more errors." if errors[1:] else ""
-        super().__init__("".join(map(str, errors[:1])) + more)
+        """The text has the first error, and the last if that has no place: it says what to do."""
+        shown = errors[:1] + [error for error in errors[1:][-1:] if not error.path]
+        more = [f"There are {left} more errors."] if (left := len(errors) - len(shown)) else []
+        super().__init__("\n".join([*map(str, shown), *more]))
         self.errors = errors
 
 
