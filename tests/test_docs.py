@@ -82,3 +82,14 @@ def test_every_page_that_the_code_names_exists():
         if not (ROOT / page).exists()
     ]
     assert not missing
+
+
+def test_every_source_file_that_the_internals_name_exists():
+    files = [*ROOT.glob("lean_mcp/**/*.*"), *ROOT.glob("safeverify/**/*.*")]
+    missing = [
+        (page.name, name)
+        for page in ROOT.glob("docs/internals/*.md")
+        for name in re.findall(r"`(?!tests/|lakefile)(\w[\w/]*\.(?:py|lean))`", prose(page))
+        if not any(file.as_posix().endswith(f"/{name}") for file in files)
+    ]
+    assert not missing
