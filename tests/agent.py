@@ -6,6 +6,7 @@ import re
 from textwrap import dedent
 
 from lean_mcp.project.toolchain import DEFAULT_VERSION
+from lean_mcp.server.reply import STATUS_KEY
 
 VERSION = os.environ.get("TEST_LEAN_VERSION") or DEFAULT_VERSION
 PIN = f"leanprover/lean4:v{VERSION}"
@@ -54,6 +55,7 @@ class Agent:
         [content] = result.content
         assert result.structured_content is None
         assert len(content.text.encode()) < 10_000
+        assert result.is_error or re.match(r"\w+", content.text)[0] == result.meta[STATUS_KEY]
         return content.text, result.is_error
 
     async def __call__(self, tool, **arguments):

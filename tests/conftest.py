@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from lean_mcp.server.daemon.attach import ask
+from lean_mcp.server.daemon.attach import dismiss
+from lean_mcp.server.daemon.messages import Stop
 from tests.agent import Agent, make_project
 from tests.engine.lacks import LACKS
 from tools.soak.site import Site
@@ -47,7 +48,7 @@ def sockets():
         patch.setenv("LEAN_MCP_IDLE_EXIT", "0")
         yield Path(folder)
         for path in Path(folder).glob("*.sock"):
-            ask(path, "stop")
+            dismiss(path, Stop())
 
 
 @pytest.fixture(scope="session")

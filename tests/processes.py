@@ -3,10 +3,12 @@
 import os
 
 import anyio
+import msgspec
 import psutil
 
 from lean_mcp.server.daemon import address
-from lean_mcp.server.daemon.attach import ask
+from lean_mcp.server.daemon.attach import status_of
+from lean_mcp.server.daemon.messages import ServerStatus
 from lean_mcp.settings import Settings
 
 LOOP = (
@@ -32,7 +34,8 @@ def sockets_of(root):
 
 def servers(root):
     """What `lean-mcp status` reports, without starting a process for it."""
-    return [answer for path in sockets_of(root) if (answer := ask(path, "status"))]
+    answers = map(status_of, sockets_of(root))
+    return [msgspec.to_builtins(found) for found in answers if isinstance(found, ServerStatus)]
 
 
 def server(root):

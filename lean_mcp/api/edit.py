@@ -1,4 +1,7 @@
-"""`lean_edit`: one change to a file, then its check. An edit that is refused changes nothing."""
+"""`lean_edit`: one change to a file, then its check. An edit that is refused changes nothing.
+
+Both kinds of edit raise `Conflict` if someone else writes the file first.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +9,7 @@ from pathlib import Path
 from lean_mcp.api.compile import Report, compile_file, unfinished
 from lean_mcp.api.outline import declarations
 from lean_mcp.api.proof_extent import Doubt, Extent
-from lean_mcp.api.workspace import Workspace
+from lean_mcp.api.workspace import Conflict, Workspace
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.operations.checking import Declaration
 from lean_mcp.engine.source import Source, normalise
@@ -53,17 +56,16 @@ async def replace_proof(
             "Nothing changed: `proof` is the text after `:=`. Write `fun | …` or `{ … }`, or use "
             "`old` and `new`."
         )
-    while True:
-        raw = ws.read(file)
-        try:
-            new = await with_proof(ws, file, raw, declaration, proof, timeout)
-        except Unfinished as cause:
-            report = unfinished(cause)
-            why = f"nothing changed, since the file cannot be read yet. {report.stopped}".strip()
-            return Report(report.status, report.diagnostics, stopped=why)
-        await activity().attended()
-        if ws.read(file) == raw:  # Someone may have written while Lean was reading.
-            break
+    raw = ws.read(file)
+    try:
+        new = await with_proof(ws, file, raw, declaration, proof, timeout)
+    except Unfinished as cause:
+        report = unfinished(cause)
+        why = f"nothing changed, since the file cannot be read yet. {report.stopped}".strip()
+        return Report(report.status, report.diagnostics, stopped=why)
+    await activity().attended()
+    if ws.read(file) != raw:
+        raise Conflict(f"Nothing changed: {path} was edited while Lean was reading it.")
     ws.write(file, new)
     return await compile_file(ws, path, timeout=timeout)
 

@@ -1,7 +1,6 @@
 """The operation behind `lean_search`. Only the remote kinds send anything off the machine."""
 
 from dataclasses import replace
-from typing import Literal
 
 from lean_mcp.api.goal_search import applicable
 from lean_mcp.api.searchers import Searchers
@@ -9,11 +8,8 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.hits import Query, Results
+from lean_mcp.search.kinds import DEFAULT_LIMIT, Kind
 
-Kind = Literal[
-    "auto", "name", "type", "meaning", "text", "goal", "loogle", "leanexplore", "leansearch"
-]
-DEFAULT_LIMIT = 10
 MAX_LIMIT = 50
 _MAX_QUERY = 1000
 

@@ -1,28 +1,28 @@
 """Prove and submit a theorem through a real MCP client, installing Lean first if need be.
 
-The server is a separate process in a temporary project, and prints its set-up on stderr. Each step
-uses the replies before it, and a reply other than the expected one ends the demo with status 1.
+The server is a separate process in a temporary project, and prints its set-up on stderr. A reply
+with another status than the expected one ends the demo with exit code 1.
 """
 
 import argparse
 import json
 import os
-import re
 import sys
 import tempfile
 import textwrap
 import time
 from pathlib import Path
-from typing import Any
 
 from mcp import Client, StdioServerParameters
 from mcp.types import TextContent
 
 import lean_mcp
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.server.reply import STATUS_KEY, ReplyStatus
 from lean_mcp.settings import Settings
 
 PROBLEM = "mirror"
+WORKING_FILE = f"Problems/{PROBLEM}.lean"
 THEOREM = "Tree.toList_mirror"
 STATEMENT = f"""\
 inductive Tree (α : Type) where
@@ -56,7 +56,7 @@ class DemoAgent:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def call(self, expected: str, tool: str, **arguments: Any) -> str:
+    async def call(self, expected: ReplyStatus, tool: str, **arguments: object) -> None:
         print(f"> {tool}")
         for name, value in arguments.items():
             if isinstance(value, str) and "\n" in value:
@@ -68,47 +68,42 @@ class DemoAgent:
         result = await self._client.call_tool(tool, arguments, read_timeout_seconds=_SET_UP_SECONDS)
         reply = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
         print(f"< {time.perf_counter() - started:.2f} s\n{reply}", flush=True)
-        if result.is_error or reply.split()[:1] != [expected]:
+        if (result.meta or {}).get(STATUS_KEY) != expected:
             raise LeanMcpError(f"The demo failed: {tool} should have answered {expected}.")
-        return reply
 
 
 def _step(title: str) -> None:
     print(f"\n== {title}")
 
 
-def _read(pattern: str, reply: str) -> str:
-    found = re.search(pattern, reply, re.MULTILINE)
-    if not found:
-        raise LeanMcpError(f"The demo failed: the reply has nothing like {pattern!r}.")
-    return found[1]
+async def prove(agent: DemoAgent, project: Path) -> None:
+    path = WORKING_FILE
 
+    def first_sorry() -> int:
+        return (project / path).read_text("utf-8").partition("sorry")[0].count("\n") + 1
 
-async def prove(agent: DemoAgent) -> None:
     _step("Lock the statement. The first call also sets up Lean, which can take a few minutes.")
-    opened = await agent.call("OPEN", "lean_problem", name=PROBLEM, statement=STATEMENT)
-    path = _read(r"(\S+\.lean)\b", opened)
+    await agent.call("OPEN", "lean_problem", name=PROBLEM, statement=STATEMENT)
 
     _step("Read the goal.")
-    goal = await agent.call("GOALS", "lean_goals", path=path, line=_first_sorry(opened))
-    _read(r"⊢ (.*reverse)", goal)
+    await agent.call("GOALS", "lean_goals", path=path, line=first_sorry())
 
     _step("Search the library.")
-    found = await agent.call("FOUND", "lean_search", query="list reverse append", limit=3)
-    lemma = _read(r"^(List\.\S+)", found)
+    await agent.call("FOUND", "lean_search", query="list reverse append", limit=3)
 
     _step("Sketch an induction.")
-    state = await agent.call("SORRY", "lean_edit", path=path, declaration=THEOREM, proof=SKETCH)
+    await agent.call("SORRY", "lean_edit", path=path, declaration=THEOREM, proof=SKETCH)
 
-    tactics = ["omega", "rfl", f"simp [Tree.mirror, Tree.toList, {lemma}, *]"]
-    for case, verdict in [("first", "SORRY"), ("second", "PASS")]:
+    simp = "simp [Tree.mirror, Tree.toList, List.reverse_append, *]"
+    cases: list[tuple[str, str, ReplyStatus]] = [
+        ("first", "rfl", "SORRY"),
+        ("second", simp, "PASS"),
+    ]
+    for case, tactic, status in cases:
         _step(f"Try tactics on the {case} case, and write down the one that works.")
-        line = _first_sorry(state)
-        tried = await agent.call("SOLVED", "lean_try", path=path, line=line, tactics=tactics)
-        tactic = tactics[int(_read(r"^(\d+) solved", tried)) - 1]
-        state = await agent.call(
-            verdict, "lean_edit", path=path, old="sorry", new=tactic, line=line
-        )
+        line = first_sorry()
+        await agent.call("SOLVED", "lean_try", path=path, line=line, tactics=["omega", "rfl", simp])
+        await agent.call(status, "lean_edit", path=path, old="sorry", new=tactic, line=line)
 
     _step("Cheat: keep the theorem, but change a definition that it is about.")
     await agent.call("REJECTED", "lean_submit", problem=PROBLEM, code=CHEAT)
@@ -117,24 +112,18 @@ async def prove(agent: DemoAgent) -> None:
     await agent.call("ACCEPTED", "lean_submit", problem=PROBLEM)
 
 
-def _first_sorry(reply: str) -> int:
-    return int(_read(r"^(\d+):\d+ sorry", reply))
-
-
 def _variable(value: object) -> str:
     if isinstance(value, list):
         return ",".join(value)
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _server(settings: Settings, folder: Path) -> StdioServerParameters:
+def _server(settings: Settings, project: Path) -> StdioServerParameters:
     """The user's settings, but with a project and a problem store that are thrown away."""
-    project = folder / "project"
-    project.mkdir()
     unused = {"token", "tokens", "answers"}
     values = settings.model_dump(mode="json", exclude_none=True, exclude=unused) | {
         "project": str(project),
-        "data_dir": str(folder / "data"),
+        "data_dir": str(project.with_name("data")),
         "cache_dir": str(settings.cache_dir.absolute()),
         "share": False,
         "reply_within": _SET_UP_SECONDS,
@@ -155,9 +144,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="lean-mcp-demo-") as folder:
-        async with Client(_server(settings, Path(folder))) as client:
+        (project := Path(folder, "project")).mkdir()
+        async with Client(_server(settings, project)) as client:
             try:
-                await prove(DemoAgent(client))
+                await prove(DemoAgent(client), project)
             except LeanMcpError as error:
                 print(error, file=sys.stderr)
                 return 1

@@ -1,16 +1,12 @@
 """`lean-mcp search`: the `lean_search` tool from a shell. Exits with 1 when nothing is found."""
 
 import argparse
-import json
-from dataclasses import asdict
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
-from lean_mcp.api.search import DEFAULT_LIMIT, Kind
+from lean_mcp.search.kinds import DEFAULT_LIMIT, Kind
 from lean_mcp.server.daemon.attach import run_command
+from lean_mcp.server.daemon.messages import SearchCommand
 from lean_mcp.settings import Settings
-
-if TYPE_CHECKING:
-    from lean_mcp.api.workspace import Workspace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,17 +34,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(settings: Settings, args: argparse.Namespace) -> int:
-    return run_command(settings, args)
-
-
-async def answer(ws: "Workspace", args: argparse.Namespace) -> tuple[str, int]:
-    """Runs in the background process."""
-    from lean_mcp.api.search import search
-    from lean_mcp.server.tools.lean_search import results_text
-
-    results = await search(
-        ws, args.query, args.kind, path=args.path, line=args.line, limit=args.limit
-    )
-    fields = {"status": "FOUND" if results.hits else "NONE", **asdict(results)}
-    text = json.dumps(fields, ensure_ascii=False) if args.json else results_text(results)
-    return text, 0 if results.hits else 1
+    command = SearchCommand(args.query, args.kind, args.path, args.line, args.limit, args.json)
+    return run_command(settings, command, {"FOUND": 0, "NONE": 1})

@@ -10,19 +10,15 @@ from pathlib import Path
 
 import anyio
 
-from lean_mcp.cli.background import run_command
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.root import find_root
 from lean_mcp.server.daemon import address
-from lean_mcp.server.daemon.attach import ask
+from lean_mcp.server.daemon.attach import dismiss
 from lean_mcp.server.daemon.host import Host
-from lean_mcp.server.http.web_server import (
-    OWNER,
-    WebServer,
-    application,
-    bracketed,
-    require_sandbox,
-)
+from lean_mcp.server.daemon.messages import Retire
+from lean_mcp.server.http.access import OWNER, bracketed, require_sandbox
+from lean_mcp.server.http.routes import application
+from lean_mcp.server.http.web_server import WebServer, listen
 from lean_mcp.settings import Settings
 from lean_mcp.system.locks import locked_folder
 
@@ -48,19 +44,16 @@ def _bind(settings: Settings, host: str, port: int) -> socket.socket:
     try:
         family, *_, place = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0]
         require_sandbox(settings, str(place[0]))
-        listener = socket.create_server((place[0], port), family=family)
+        return listen(str(place[0]), port, family)
     except (OSError, OverflowError, UnicodeError) as error:
         raise LeanMcpError(f"Cannot listen on {host} port {port}: {error}") from error
-    # Connections inherit this. Without it a reply's second part waits 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _project_socket(settings: Settings, root: Path) -> socket.socket:
     """The shared one, unless a process with clients of its own is there."""
     if settings.share:
         path = address.shared(settings, root)
-        while (answer := ask(path, "retire")) and answer["leaves"]:
+        while dismiss(path, Retire()):
             time.sleep(0.05)
         with locked_folder(path.parent):
             if (taken := address.connect(path)) is None:
@@ -80,7 +73,7 @@ async def serve_http(settings: Settings, args: argparse.Namespace) -> None:
         server = WebServer(args.tls_cert, args.tls_key)
         listener = _project_socket(settings, root)
         async with (
-            Host.open(settings, root, listener, run_command, url) as host,
+            Host.open(settings, root, listener, url) as host,
             application(host, name, tokens) as server.app,
             anyio.create_task_group() as tasks,
         ):

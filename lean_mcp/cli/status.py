@@ -3,10 +3,14 @@
 import argparse
 import json
 from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
 
 from lean_mcp.project.root import find_root
 from lean_mcp.server.daemon import address
-from lean_mcp.server.daemon.attach import Json, ask
+from lean_mcp.server.daemon.attach import status_of
+from lean_mcp.server.daemon.messages import ServerStatus
 from lean_mcp.settings import Settings
 
 
@@ -18,33 +22,36 @@ def _megabytes(size: int) -> str:
     return f"{size >> 20} MB"
 
 
-def _describe(server: Json) -> Iterator[str]:
-    if not server:
+def _describe(server: ServerStatus | Literal["silent"]) -> Iterator[str]:
+    if server == "silent":
         yield "a server does not answer; `lean-mcp stop` ends it"
         return
-    workers = server["workers"]
+    workers = server.workers
     yield (
-        f"server {server['pid']}: version {server['version']}, up {server['seconds']} s, "
-        f"{_megabytes(server['memory'])}, clients {server['clients']}"
-        + (f", {server['url']}" if server["url"] else "")
+        f"server {server.pid}: version {server.version}, up {server.seconds} s, "
+        f"{_megabytes(server.memory)}, clients {server.clients}"
+        + (f", {server.url}" if server.url else "")
     )
-    yield f"  calls: {server['running']} running, {server['queued']} queued"
+    yield f"  calls: {server.running} running, {server.queued} queued"
     yield (
-        f"  workers: {len(workers)} of {server['max_workers']}, "
-        f"{_megabytes(sum(w['memory'] for w in workers))} of {_megabytes(server['budget'])}"
+        f"  workers: {len(workers)} of {server.max_workers}, "
+        f"{_megabytes(sum(w.memory for w in workers))} of {_megabytes(server.budget)}"
     )
     for w in workers:
-        yield f"    {w['pid']} {w['state']}, {_megabytes(w['memory'])}, documents {w['documents']}"
-    for tool, took in server["latencies"].items():
-        yield f"  {tool}: calls {took['calls']}, p50 {took['p50_ms']} ms, p99 {took['p99_ms']} ms"
+        yield f"    {w.pid} {w.state}, {_megabytes(w.memory)}, documents {w.documents}"
+    for tool, took in server.latencies.items():
+        yield f"  {tool}: calls {took.calls}, p50 {took.p50_ms} ms, p99 {took.p99_ms} ms"
 
 
 def run(settings: Settings, args: argparse.Namespace) -> int:
     root = find_root(settings)
-    answers = (ask(path, "status") for path in address.all_of(settings, root))
+    answers = (status_of(path) for path in address.all_of(settings, root))
     servers = [answer for answer in answers if answer is not None]
     if args.json:
-        print(json.dumps({"project": str(root), "servers": servers}))
+        found: list[object] = [
+            {} if server == "silent" else msgspec.to_builtins(server) for server in servers
+        ]
+        print(json.dumps({"project": str(root), "servers": found}))
     else:
         lines = [line for server in servers for line in _describe(server)]
         print("\n".join([str(root), *(lines or ["no server is running"])]))

@@ -9,7 +9,8 @@ import time
 
 from lean_mcp.project.root import find_root
 from lean_mcp.server.daemon import address
-from lean_mcp.server.daemon.attach import ask
+from lean_mcp.server.daemon.attach import dismiss
+from lean_mcp.server.daemon.messages import Stop
 from lean_mcp.settings import Settings
 from lean_mcp.system import process_folders
 
@@ -31,8 +32,8 @@ def run(settings: Settings, args: argparse.Namespace) -> int:
         }:
             time.sleep(0.01)
 
-    answers = [ask(path, "stop") for path in address.all_of(settings, root)]
-    if any(answers):
+    leaving = [dismiss(path, Stop()) for path in address.all_of(settings, root)]
+    if any(leaving):
         wait()
     process_folders.stop(settings.cache_dir, root, pids)
     wait()

@@ -5,8 +5,7 @@ lock no other statement, and change no other file, notes or plan. Every call is 
 """
 
 import secrets
-import socket
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -23,21 +22,25 @@ from lean_mcp.loop.session import Endpoint
 from lean_mcp.problems import statements
 from lean_mcp.problems.opening import open_problem
 from lean_mcp.server.app import make_server
-from lean_mcp.server.calls import Calls, Notify, Reply
-from lean_mcp.server.http.web_server import WebServer, guarded
+from lean_mcp.server.calls import Calls, Notify
+from lean_mcp.server.http.access import guarded
+from lean_mcp.server.http.web_server import WebServer, listen
 from lean_mcp.server.replies.verdict_text import verdict_text
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.stats import Stats
-from lean_mcp.server.tools.lean_problem import opened_text
-from lean_mcp.server.tools.tool import Tool
+from lean_mcp.server.tools.lean_problem import opened_reply
+from lean_mcp.server.tools.tool import AnyTool
 from lean_mcp.settings import Settings
 from lean_mcp.store.database import Locked
 from safeverify.verdict import Verdict
 
 _HOST = "127.0.0.1"
-_UNFINISHED = Reply("The session ended before this call did.", is_error=True)
+_UNFINISHED = Reply("error", "The session ended before this call did.")
 
 
-class _Seat(Calls):
+class _SessionCalls(Calls):
+    """The calls of one session, which are kept to its problem and are reported."""
+
     def __init__(
         self, ws: Workspace, stats: Stats, locked: Locked, called: Callable[[Call], bool]
     ) -> None:
@@ -46,7 +49,7 @@ class _Seat(Calls):
         self._open: dict[anyio.CancelScope, anyio.Event] = {}
 
     async def answer(
-        self, tool: Tool[Any], given: dict[str, Any], agent: Hashable, notify: Notify
+        self, tool: AnyTool, given: Mapping[str, object], agent: Hashable, notify: Notify
     ) -> Reply:
         started, reply = anyio.current_time(), _UNFINISHED
         scope, left = anyio.CancelScope(), anyio.Event()
@@ -54,13 +57,14 @@ class _Seat(Calls):
         try:
             with scope:
                 try:
-                    reply = await self._trespass(tool, given) or await super().answer(
+                    reply = await self._outside_problem(tool, given) or await super().answer(
                         tool, given, agent, notify
                     )
                 finally:
                     call = Call(
                         tool=tool.name,
-                        arguments=given,
+                        arguments=dict(given),
+                        status=reply.status,
                         reply=reply.text,
                         is_error=reply.is_error,
                         seconds=round(anyio.current_time() - started, 3),
@@ -73,20 +77,22 @@ class _Seat(Calls):
             left.set()
         return reply
 
-    async def _trespass(self, tool: Tool[Any], given: dict[str, Any]) -> Reply | None:
-        named = given.get("name" if tool.name == "lean_problem" else "problem")
-        locks = tool.name == "lean_problem" and given.get("path") is not None
-        allowed = named in (None, self._problem) and given.get("statement") is None and not locks
-        if tool.name == "lean_edit":
+    async def _outside_problem(self, tool: AnyTool, given: Mapping[str, object]) -> Reply | None:
+        try:
+            effects = tool.operation(given).effects
+        except LeanMcpError as error:
+            return Reply("error", str(error))
+        allowed = effects.problem in (None, self._problem) and not effects.new_statement
+        if allowed and effects.edit:
             project = (await self._workspace.get()).project
             try:
-                allowed = project.resolve(str(given.get("path"))) == project.resolve(self._file)
+                allowed = project.resolve(effects.edit.path) == project.resolve(self._file)
             except LeanMcpError:
                 allowed = False
         if allowed:
             return None
         why = f"You work only on the problem {self._problem}, which is locked, in {self._file}."
-        return Reply(f"Nothing was done. {why} For experiments, use lean_run.", is_error=True)
+        return Reply("error", f"Nothing was done. {why} For experiments, use lean_run.")
 
     async def aclose(self) -> None:
         """Every call has been reported when this returns, and Lean's work on it has stopped."""
@@ -103,22 +109,20 @@ class ToolServer:
         self._url = url
         self._stats = Stats()
         self._tokens: dict[str, str] = {}
-        self._seats: dict[str, _Seat] = {}
+        self._sessions: dict[str, _SessionCalls] = {}
 
     @classmethod
     @asynccontextmanager
     async def open(cls, settings: Settings) -> AsyncIterator["ToolServer"]:
-        with socket.create_server((_HOST, 0)) as port:
-            # Without it a reply's second part waits 40 ms for an acknowledgement.
-            port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            gate = cls(f"http://{_HOST}:{port.getsockname()[1]}/mcp")
+        with listen(_HOST, 0) as port:
+            tools = cls(f"http://{_HOST}:{port.getsockname()[1]}/mcp")
             sessions = StreamableHTTPSessionManager(
-                make_server(gate._caller),
+                make_server(tools._caller),
                 stateless=True,
                 max_request_body_size=settings.max_request_bytes,
             )
             server = WebServer(None, None)
-            server.app = guarded(sessions.handle_request, settings, _HOST, gate._tokens)
+            server.app = guarded(sessions.handle_request, settings, _HOST, tools._tokens)
 
             async def serve() -> None:
                 with anyio.CancelScope(shield=True):
@@ -127,30 +131,32 @@ class ToolServer:
             async with sessions.run(), anyio.create_task_group() as tasks:
                 tasks.start_soon(serve)
                 try:
-                    yield gate
+                    yield tools
                 finally:
                     server.should_exit = True
 
     def _caller(self, context: ServerRequestContext[Any]) -> tuple[Calls, Hashable]:
         assert isinstance(context.request, Request)
-        seat = self._seats[context.request.user.username]
-        return seat, seat
+        calls = self._sessions[context.request.user.username]
+        return calls, calls
 
     @asynccontextmanager
     async def serve(
         self, ws: Workspace, problem: str, called: Callable[[Call], bool]
     ) -> AsyncIterator[Endpoint]:
         name, token = secrets.token_hex(8), secrets.token_urlsafe(32)
-        self._seats[name] = _Seat(ws, self._stats, await statements.find(ws, problem), called)
+        self._sessions[name] = _SessionCalls(
+            ws, self._stats, await statements.find(ws, problem), called
+        )
         self._tokens[name] = token
         try:
             yield Endpoint(self._url, token, ws.settings.reply_within + 60)
         finally:
             del self._tokens[name]
-            await self._seats.pop(name).aclose()
+            await self._sessions.pop(name).aclose()
 
     async def state(self, ws: Workspace, problem: str) -> str:
-        return await opened_text(ws, problem, await open_problem(ws, problem))
+        return (await opened_reply(ws, problem, await open_problem(ws, problem))).text
 
     def describe(self, verdict: Verdict) -> str:
         return verdict_text(verdict)

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from lean_mcp import sets
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.run import run_snippet
-from lean_mcp.api.search import DEFAULT_LIMIT, Kind, search
+from lean_mcp.api.search import search
 from lean_mcp.api.try_tactics import Attempt, try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.in_memory import judge_all
@@ -24,6 +24,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import Result
 from lean_mcp.reports.traces import require_accepted, traced_theorems
 from lean_mcp.search.hits import Results
+from lean_mcp.search.kinds import DEFAULT_LIMIT, Kind
 from lean_mcp.sets import BadRow, Task
 from lean_mcp.sets.attempts import whole_file, with_sorry
 from lean_mcp.sets.fields import explain

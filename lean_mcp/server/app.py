@@ -12,6 +12,7 @@ from lean_mcp import __version__
 from lean_mcp.server import prompts
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.replies.fitting import clip
+from lean_mcp.server.reply import STATUS_KEY
 from lean_mcp.server.tools import (
     lean_compile,
     lean_edit,
@@ -26,7 +27,7 @@ from lean_mcp.server.tools import (
     lean_submit,
     lean_try,
 )
-from lean_mcp.server.tools.tool import Tool
+from lean_mcp.server.tools.tool import AnyTool
 
 INSTRUCTIONS = """\
 Prove Lean 4 theorems. 1) lean_problem locks a statement and gives a file and its goals. \
@@ -41,7 +42,7 @@ For a long proof, lean_plan keeps a graph of lemmas: sketch a goal from new sorr
 each by itself, and it assembles and submits the file (SOLVED). Save lessons with lean_notes: \
 lean_problem with the name alone brings back the notes, the plan and the file's state."""
 
-_TOOLS: list[Tool[Any]] = [
+_TOOLS: list[AnyTool] = [
     lean_compile.TOOL,
     lean_edit.TOOL,
     lean_run.TOOL,
@@ -87,7 +88,11 @@ def make_server(
         calls, agent = caller(context)
         reply = await calls.answer(tool, params.arguments or {}, agent, notify)
         text = clip(reply.text.encode(errors="replace").decode(), _HARD_LIMIT_BYTES)
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=reply.is_error)
+        return types.CallToolResult(
+            content=[types.TextContent(text=text)],
+            is_error=reply.is_error,
+            _meta={STATUS_KEY: reply.status},
+        )
 
     server: Server[Any] = Server(
         "lean-mcp",

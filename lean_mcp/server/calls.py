@@ -1,29 +1,28 @@
-"""Runs tool calls so that none keeps a client waiting until it gives up.
+"""The one way into a workspace, for tool calls, shell commands and HTTP requests.
 
-A call that is still working after `reply_within` answers RUNNING and goes on. The same call by the
-same agent then picks it up, and `lean_compile` picks up the edits of its file.
+Each becomes a job (`jobs.py`), or is refused before it has done anything if it is past the limits.
 
-A call past the limits is refused before it has done anything.
+No tool call keeps a client waiting until it gives up. One that is still working after
+`reply_within` answers RUNNING and goes on. The same call by the same agent then picks it up, and
+`lean_compile` picks up the edits of its file.
 """
 
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import anyio
 
 from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.engine.activity import KEPT_SECONDS
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.server.jobs import Job, Reply
+from lean_mcp.server.jobs import Job
+from lean_mcp.server.operation import Operation
+from lean_mcp.server.replies.fitting import with_notes
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.stats import Stats
-from lean_mcp.server.tools.lean_compile import CompileArguments
-from lean_mcp.server.tools.lean_edit import EditArguments
-from lean_mcp.server.tools.tool import Arguments, Tool
-
-__all__ = ["Calls", "Notify", "Reply"]
+from lean_mcp.server.tools.tool import AnyTool
 
 Notify = Callable[[float, str], Awaitable[None]]
 
@@ -43,90 +42,117 @@ def _client(agent: Hashable) -> Hashable:
 class Calls:
     def __init__(self, workspace: LazyWorkspace, stats: Stats, rate: float = math.inf) -> None:
         self._workspace = workspace
-        self._stats = stats
+        self.settings = workspace.settings
+        self.stats = stats
         self._rate = rate
-        self._booked = 0.0
+        self._rate_used_until = 0.0
         self._jobs: list[Job] = []
         """Those whose outcome has not been handed over, the oldest first."""
         self._changes: Counter[str] = Counter()
 
     async def answer(
-        self, tool: Tool[Any], given: dict[str, Any], agent: Hashable, notify: Notify
+        self, tool: AnyTool, given: Mapping[str, object], agent: Hashable, notify: Notify
     ) -> Reply:
-        started, outcome = anyio.current_time(), "cancelled"
-        try:
-            reply = await self._answer(tool, given, agent, notify)
-            outcome = reply.outcome
-            return reply
-        finally:
-            self._stats.record(tool.name, outcome, anyio.current_time() - started)
+        """The reply to a tool call, which may be RUNNING."""
+        with self.stats.timed(tool.name) as call:
+            try:
+                operation = tool.operation(given)
+            except LeanMcpError as error:
+                reply = Reply("error", str(error))
+            else:
+                reply = await self._start_or_resume(operation, agent, notify)
+            call.outcome = reply.status
+        return reply
 
-    def refusal(self, agent: Hashable) -> Reply | None:
-        """None admits one call."""
-        running, limit = self._stats.running, self._workspace.settings.max_queue
-        now = anyio.current_time()
-        # Each call uses up 1/rate of a second, and a second's worth may come at once.
-        booked = max(self._booked, now) + 1 / self._rate
-        if running[agent] >= limit // 4 or running.total() >= limit:
-            why, wait = "Too many calls are unfinished (the max_queue setting)", 1.0
-        elif (wait := booked - now - max(1, 1 / self._rate)) > 1e-9:
-            why = f"More than {self._rate:g} calls a second (the max_rate setting)"
-        else:
-            self._booked = booked
-            return None
-        return Reply(f"{why}. Nothing was done. Retry in {math.ceil(wait)} s.", True, refused=True)
+    async def run(
+        self, receive: Callable[[], Awaitable[Operation]], agent: Hashable, within: float = math.inf
+    ) -> Reply:
+        """The reply for a caller who asks only once. Its work stops if this is cancelled.
+
+        `receive` reads the request. That counts towards the limits too, as an upload can be large.
+        """
+        if refusal := self._refusal(agent):
+            return refusal
+        self.stats.running[agent] += 1
+        try:
+            operation = await receive()
+        finally:
+            self.stats.running -= Counter([agent])
+        self._expire()
+        reply = await self._wait(self._start(operation, agent), anyio.current_time(), within)
+        assert reply is not None
+        return reply
 
     def abandon(self) -> None:
         """Stops the work of every call that has answered RUNNING."""
         for job in [job for job in self._jobs if not job.waiting]:
             self._drop(job)
 
-    async def _answer(
-        self, tool: Tool[Any], given: dict[str, Any], agent: Hashable, notify: Notify
+    def _refusal(self, agent: Hashable) -> Reply | None:
+        """None admits one call."""
+        running, limit = self.stats.running, self.settings.max_queue
+        now = anyio.current_time()
+        # Each call uses up 1/rate of a second, and a second's worth may come at once.
+        used_until = max(self._rate_used_until, now) + 1 / self._rate
+        if running[agent] >= limit // 4 or running.total() >= limit:
+            why, wait = "Too many calls are unfinished (the max_queue setting)", 1.0
+        elif (wait := used_until - now - max(1, 1 / self._rate)) > 1e-9:
+            why = f"More than {self._rate:g} calls a second (the max_rate setting)"
+        else:
+            self._rate_used_until = used_until
+            return None
+        return Reply("refused", f"{why}. Nothing was done. Retry in {math.ceil(wait)} s.")
+
+    def _start(self, operation: Operation, agent: Hashable) -> Job:
+        self._jobs.append(job := Job(self._workspace, self.stats, self._changes, operation, agent))
+        return job
+
+    async def _start_or_resume(
+        self, operation: Operation, agent: Hashable, notify: Notify
     ) -> Reply:
-        try:
-            arguments = tool.parse(given)
-        except LeanMcpError as error:
-            return Reply(str(error), is_error=True)
-        started = anyio.current_time()
+        started, within = anyio.current_time(), self.settings.reply_within
         self._expire()
-        edits = (
-            self._edits(arguments.path, agent) if isinstance(arguments, CompileArguments) else []
-        )
+        path = operation.effects.finishes_edits_of
+        edits = [] if path is None else self._edits(path, agent)
         unwritten = [edit for edit in edits if not edit.written and not edit.overtaken]
         for edit in unwritten:
             try:
-                if reply := await self._wait(edit, started, notify, until_written=True):
+                if reply := await self._wait(edit, started, within, notify, until_written=True):
                     return reply
             finally:
                 for other in unwritten:
                     other.note_file()
-        if (job := self._resume(tool, arguments, agent)) is None:
-            if refusal := self.refusal(agent):
+        if (job := self._resume(operation, agent)) is None:
+            if refusal := self._refusal(agent):
                 return refusal
-            job = Job(self._workspace, self._stats, self._changes, tool, arguments, agent)
-            self._jobs.append(job)
-        reply = await self._wait(job, started, notify)
+            job = self._start(operation, agent)
+        reply = await self._wait(job, started, within, notify)
         assert reply is not None
         if job in self._jobs:
             return reply
         # The agent knows the state of the file, so the same edit once more is a new edit.
         for edit in (told := [e for e in edits if e.agent == agent and not e.waiting]):
             self._drop(edit)
-        return reply if all(edit.written for edit in told) else reply.noting(_OVERTAKEN)
+        return reply if all(edit.written for edit in told) else with_notes(reply, _OVERTAKEN)
 
     async def _wait(
-        self, job: Job, started: float, notify: Notify, *, until_written: bool = False
+        self,
+        job: Job,
+        started: float,
+        within: float,
+        notify: Notify | None = None,
+        *,
+        until_written: bool = False,
     ) -> Reply | None:
         """The outcome, or RUNNING. With `until_written`, None as soon as an edit is written."""
 
         def enough() -> bool:
             return until_written and bool(job.written)
 
-        deadline, late = started + self._workspace.settings.reply_within, False
+        deadline, late = started + within, False
         with self._attending(job):
             while not enough():
-                if reply := job.collect():
+                if reply := await job.collect():
                     if job.waiting == 1:
                         self._drop(job)
                     return reply
@@ -136,7 +162,7 @@ class Calls:
                 with anyio.CancelScope(deadline=deadline):
                     with anyio.move_on_after(_PROGRESS_SECONDS) as quiet:
                         await job.activity.until(lambda: job.done or enough())
-                    if quiet.cancelled_caught:
+                    if quiet.cancelled_caught and notify:
                         await notify(anyio.current_time() - started, job.status())
                 late = anyio.current_time() >= deadline
         return None
@@ -156,23 +182,15 @@ class Calls:
         finally:
             job.attend(-1)
 
-    def _resume(self, tool: Tool[Any], arguments: Arguments, agent: Hashable) -> Job | None:
+    def _resume(self, operation: Operation, agent: Hashable) -> Job | None:
         """The job that this call repeats. Only an edit joins one that a request is waiting for."""
         for job in sorted(self._jobs, key=lambda job: job.agent != agent):
-            ours = job.tool is tool and _client(job.agent) == _client(agent)
-            if ours and (job.edit or not job.waiting) and self._repeats(job, arguments):
+            ours = _client(job.agent) == _client(agent)
+            if ours and (job.edit or not job.waiting) and job.repeated_by(operation):
                 if not job.undone:
                     return job
                 self._drop(job)
         return None
-
-    def _repeats(self, job: Job, arguments: Arguments) -> bool:
-        if not job.once:
-            return job.arguments == arguments
-        free = {"timeout", "path"}
-        if job.arguments.model_dump(exclude=free) != arguments.model_dump(exclude=free):
-            return False
-        return not isinstance(arguments, EditArguments) or job.edits(arguments.path)
 
     def _edits(self, path: str, agent: Hashable) -> list[Job]:
         """The agent's edits of a file that no request is waiting for."""

@@ -1,17 +1,19 @@
-"""Counts and times tool calls, for `lean-mcp status` and the metrics."""
+"""Counts and times calls, for `lean-mcp status` and the metrics."""
 
+import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+
+from lean_mcp.server.daemon.messages import Latency
 
 _KEPT_TIMES = 1000
 
 
-@dataclass(frozen=True)
-class Latency:
-    calls: int
-    p50_ms: float
-    p99_ms: float
+@dataclass
+class TimedCall:
+    outcome: str = "cancelled"
 
 
 class Stats:
@@ -22,11 +24,18 @@ class Stats:
         self._calls: Counter[str] = Counter()
         self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_KEPT_TIMES))
 
-    def record(self, tool: str, outcome: str, seconds: float) -> None:
-        self._calls[tool] += 1
-        self._seconds[tool].append(seconds)
-        for observe in self.observers:
-            observe(tool, outcome, seconds)
+    @contextmanager
+    def timed(self, name: str) -> Iterator[TimedCall]:
+        """Records the block as one call, with the outcome that the block sets."""
+        began, call = time.monotonic(), TimedCall()
+        try:
+            yield call
+        finally:
+            seconds = time.monotonic() - began
+            self._calls[name] += 1
+            self._seconds[name].append(seconds)
+            for observe in self.observers:
+                observe(name, call.outcome, seconds)
 
     def latencies(self) -> dict[str, Latency]:
         """Of each tool's latest calls."""

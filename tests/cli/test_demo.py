@@ -58,6 +58,8 @@ def test_the_demo_runs_from_the_checkout_and_the_wheel_and_leaves_nothing(tmp_pa
         verdicts = re.findall(r"^< .*\n(\w+)", done.stdout, re.MULTILINE)
         expected = "OPEN GOALS FOUND SORRY SOLVED SORRY SOLVED PASS REJECTED ACCEPTED"
         assert verdicts == expected.split()
+        assert re.search(r"^GOALS.*\n(  .*\n)*  ⊢ .*reverse", done.stdout, re.MULTILINE)
+        assert re.search(r"^List\.reverse_append ", done.stdout, re.MULTILINE)
     assert sorted(tmp_path.rglob("*")) == before
 
 

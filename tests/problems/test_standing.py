@@ -1,7 +1,5 @@
 """SOLVED is a fact about the project as it is, whatever was accepted earlier."""
 
-import argparse
-import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -11,11 +9,12 @@ from pathlib import Path
 import pytest
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.cli import hook
 from lean_mcp.plans.actions import recall
 from lean_mcp.problems import statements, submit
 from lean_mcp.problems.opening import open_problem
 from lean_mcp.reports.page_data import read_project
+from lean_mcp.server.commands import unproved
+from lean_mcp.server.daemon.messages import StopHook
 from lean_mcp.settings import Settings
 from lean_mcp.store.database import Store, store_path
 from lean_mcp.store.identity import attach
@@ -155,8 +154,8 @@ async def test_what_the_first_release_accepted(ws):
     (base := project.root / "Lib/Base.lean").write_text("def f := 3\n")
     names = ["honest", "dropped", "hidden", "imported"]
 
-    reply, _ = await hook.answer(ws, argparse.Namespace(event="stop", problems=names))
-    assert json.loads(reply)["reason"].startswith("Not proved yet: dropped, hidden, imported.")
+    reply = await unproved(StopHook(names), ws)
+    assert reply.text.startswith("Not proved yet: dropped, hidden, imported.")
     outcomes = [entry.outcome for entry in (await read_project(ws)).entries]
     assert outcomes == ["solved", "open", "open", "open"]
     honest, dropped, hidden, imported = [await open_problem(ws, name) for name in names]

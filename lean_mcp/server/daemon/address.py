@@ -1,11 +1,7 @@
-"""Where a project's background process listens, and the start of its protocol.
+"""Where a project's background process listens.
 
 A socket's name is `PROJECT-VARIANT.sock`. The variant covers all that could change an answer: the
 settings, which Lean the environment leads to, and this program's own code.
-
-Each message is a line of JSON. The process greets, and the client says what it wants: `mcp` (MCP
-follows), `command`, `status`, `retire` or `stop`. A line from the process that starts with `#` is
-progress for the user.
 """
 
 import hashlib
@@ -19,8 +15,6 @@ from pathlib import Path
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
 from lean_mcp.system import posix
-
-PROGRESS = b"#"
 
 _PROGRAMS = ("lean", "elan", "bwrap", "git")
 _VARIABLES = (

@@ -4,30 +4,42 @@ The socket is bound here and handed to the new process, so nobody polls for it t
 heavy is imported: every agent and every hook pays for this module.
 """
 
-import argparse
 import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypeVar
 
-import orjson
+import msgspec
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.root import find_root
 from lean_mcp.server.daemon import address
+from lean_mcp.server.daemon.messages import (
+    PROGRESS,
+    Command,
+    Departure,
+    Launch,
+    Request,
+    Retire,
+    ServerStatus,
+    Status,
+    Stop,
+)
+from lean_mcp.server.reply import Reply, ReplyStatus
 from lean_mcp.settings import Settings
 from lean_mcp.system import posix
 from lean_mcp.system.locks import locked_folder
 
-Json = dict[str, Any]
+Answer = TypeVar("Answer")
 
 _START_SECONDS = 60
 _ANSWER_SECONDS = 5
 _ATTEMPTS = 3
+_START_MODULE = "lean_mcp.server.daemon.start"
 
 
 class Link:
@@ -37,12 +49,12 @@ class Link:
         self.own: subprocess.Popen[bytes] | None = None
         """The process, if it serves only us."""
 
-    def begin(self, request: Json, seconds: float) -> bool:
+    def begin(self, request: Request, seconds: float) -> bool:
         """False if the process went away before it took us on. Raises `TimeoutError`."""
         self._socket.settimeout(seconds)
         with suppress(ConnectionError):
             if self._file.readline():
-                return self.send(orjson.dumps(request) + b"\n")
+                return self.send(msgspec.json.encode(request) + b"\n")
         return False
 
     def wait_forever(self) -> None:
@@ -58,7 +70,7 @@ class Link:
         """Whole lines, until the connection ends. Progress goes to stderr."""
         with suppress(ConnectionError):
             while (line := self._file.readline()).endswith(b"\n"):
-                if line.startswith(address.PROGRESS):
+                if line.startswith(PROGRESS):
                     with suppress(OSError):
                         os.write(2, b"lean-mcp: " + line[1:])
                 else:
@@ -76,14 +88,14 @@ class Link:
                 self.own.wait(_ANSWER_SECONDS)
 
 
-def attach(settings: Settings, request: Json) -> Link:
+def attach(settings: Settings, request: Request) -> Link:
     root = find_root(settings)
     # Where the process runs must not decide its project.
     settings = settings.model_copy(update={"project": root})
     path = (address.shared if settings.share else address.private)(settings, root)
     for _ in range(_ATTEMPTS):
         try:
-            link = _reach(settings, root, path)
+            link = _connect_or_start(settings, root, path)
             if link.begin(request, _START_SECONDS):
                 link.wait_forever()
                 return link
@@ -97,7 +109,7 @@ def attach(settings: Settings, request: Json) -> Link:
     raise LeanMcpError(f"The background process does not start.\n{said}".strip())
 
 
-def _reach(settings: Settings, root: Path, path: Path) -> Link:
+def _connect_or_start(settings: Settings, root: Path, path: Path) -> Link:
     with locked_folder(path.parent):
         if connection := address.connect(path):
             return Link(connection)
@@ -108,9 +120,7 @@ def _reach(settings: Settings, root: Path, path: Path) -> Link:
         link = Link(connection)
         # The same code serves, whether it is installed or run from a checkout.
         home = str(Path(__file__).parents[3])
-        start = (
-            f"import sys; sys.path.insert(0, {home!r}); from lean_mcp.cli.background import main"
-        )
+        start = f"import sys; sys.path.insert(0, {home!r}); from {_START_MODULE} import main"
         process = posix.start_group(
             [sys.executable, "-P", "-c", f"{start}; main()", "lean-mcp-daemon", str(root)],
             Path("/"),
@@ -121,22 +131,32 @@ def _reach(settings: Settings, root: Path, path: Path) -> Link:
             keep=[listener.fileno()],
         )
         values = settings.model_dump(mode="json", exclude={"token", "tokens"})
-        orders = {"settings": values, "listener": listener.fileno()}
+        launch = Launch(values, listener.fileno(), detach=settings.share)
     assert process.stdin is not None
     with suppress(BrokenPipeError), process.stdin:
-        process.stdin.write(orjson.dumps(orders))
+        process.stdin.write(msgspec.json.encode(launch))
     if settings.share:
         process.wait()  # It forks at once, and the copy stays.
         for other in address.all_of(settings, root):
             if other != path:
-                ask(other, "retire")
+                dismiss(other, Retire())
     else:
         link.own = process
     return link
 
 
-def ask(path: Path, want: str) -> Json | None:
-    """One question to a process that is running. None if there is none; empty if it is silent."""
+def status_of(path: Path) -> ServerStatus | Literal["silent"] | None:
+    """None if no process listens there."""
+    return _ask(path, Status(), ServerStatus)
+
+
+def dismiss(path: Path, request: Retire | Stop) -> bool:
+    """Whether a process listens there, and has agreed to exit."""
+    answer = _ask(path, request, Departure)
+    return isinstance(answer, Departure) and answer.leaves
+
+
+def _ask(path: Path, request: Request, answer: type[Answer]) -> Answer | Literal["silent"] | None:
     with locked_folder(path.parent):
         if (connection := address.connect(path)) is None:
             for suffix in (".sock", ".log"):
@@ -144,32 +164,33 @@ def ask(path: Path, want: str) -> Json | None:
             return None
     link = Link(connection)
     try:
-        line = link.begin({"want": want}, _ANSWER_SECONDS) and next(link.lines(), None)
-        return dict(orjson.loads(line)) if line else None
-    except TimeoutError:
-        return {}
+        line = link.begin(request, _ANSWER_SECONDS) and next(link.lines(), None)
+        return msgspec.json.decode(line, type=answer) if line else None
+    except (TimeoutError, msgspec.DecodeError):
+        return "silent"
     finally:
         link.close()
 
 
-def run_command(settings: Settings, args: argparse.Namespace) -> int:
-    """Has the background process run the command's `answer(ws, args) -> (text, exit code)`.
-
-    Paths in `args` must be absolute, or relative to the project. They arrive as strings.
-    """
+def send_command(settings: Settings, command: Command) -> Reply:
     try:
-        arguments = orjson.loads(orjson.dumps(vars(args), default=str))
-    except orjson.JSONEncodeError:
+        msgspec.json.encode(command)
+    except UnicodeEncodeError:
         raise LeanMcpError("An argument is not valid Unicode.") from None
-    link = attach(settings, {"want": "command", "arguments": arguments})
+    link = attach(settings, command)
     try:
         line = next(link.lines(), None)
     finally:
         link.close()
     if line is None:
         raise LeanMcpError("The background process ended before it answered. Run this again.")
-    reply = orjson.loads(line)
-    if "error" in reply:
-        raise LeanMcpError(reply["error"])
-    print(reply["text"])
-    return int(reply["code"])
+    return msgspec.json.decode(line, type=Reply)
+
+
+def run_command(settings: Settings, command: Command, codes: Mapping[ReplyStatus, int]) -> int:
+    """Prints the reply, and gives the exit code for its status. Any other status is an error."""
+    reply = send_command(settings, command)
+    if reply.status not in codes:
+        raise LeanMcpError(reply.text)
+    print(reply.text)
+    return codes[reply.status]

@@ -6,32 +6,43 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
 import anyio
-import orjson
+import msgspec
 from mcp.server.stdio import stdio_server
 
 from lean_mcp import __version__
 from lean_mcp.api.lazy_workspace import LazyWorkspace
-from lean_mcp.engine.activity import ACTIVITY, Activity
+from lean_mcp.server import commands
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.daemon import address
 from lean_mcp.server.daemon.handles import handle_numbers
+from lean_mcp.server.daemon.messages import (
+    PROGRESS,
+    Departure,
+    Greeting,
+    Mcp,
+    Request,
+    Retire,
+    ServerStatus,
+    Status,
+    Stop,
+    WorkerUsage,
+)
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.stats import Stats
 from lean_mcp.settings import Settings
 from lean_mcp.system import posix
 from lean_mcp.system.process_folders import ProcessFolder
 
-Json = dict[str, Any]
-RunCommand = Callable[[LazyWorkspace, Json], Awaitable[Json]]
-
 _UPKEEP_SECONDS = 1.0
+
+_REQUESTS: msgspec.json.Decoder[Request] = msgspec.json.Decoder(Request)
 
 _agents = itertools.count()
 
@@ -58,6 +69,9 @@ class _Lines:
         if not self._writer.is_closing():
             self._writer.write(line + b"\n")
 
+    def answer(self, message: Greeting | Reply | ServerStatus | Departure) -> None:
+        self.send(msgspec.json.encode(message))
+
     async def write(self, text: str) -> None:
         self.send(text.rstrip("\n").encode())
 
@@ -71,7 +85,7 @@ class _Lines:
 
 
 class Host:
-    def __init__(self, workspace: LazyWorkspace, root: Path, path: Path, run: RunCommand) -> None:
+    def __init__(self, workspace: LazyWorkspace, root: Path, path: Path) -> None:
         """Use `open`."""
         self.workspace = workspace
         self.stats = Stats()
@@ -79,7 +93,7 @@ class Host:
         self.stopping = anyio.Event()
         self.url: str | None = None
         """Where it serves HTTP too. Then it stays until it is stopped."""
-        self._root, self._path, self._run = root, path, run
+        self._root, self._path = root, path
         self._clients: set[_Lines] = set()
         self._connections = 0
         self._started = self._used = anyio.current_time()
@@ -89,12 +103,7 @@ class Host:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls,
-        settings: Settings,
-        root: Path,
-        listener: socket.socket,
-        run: RunCommand,
-        url: str | None = None,
+        cls, settings: Settings, root: Path, listener: socket.socket, url: str | None = None
     ) -> AsyncIterator["Host"]:
         """Serves the socket until the block ends."""
         path = Path(listener.getsockname())
@@ -103,7 +112,7 @@ class Host:
         record.record(os.getpid(), root)
         try:
             async with LazyWorkspace.open(settings) as workspace:
-                host = cls(workspace, root, path, run)
+                host = cls(workspace, root, path)
                 host.url = url
                 workspace.numbers = handle_numbers(address.handles(path), root)
                 workspace.tasks.start(host._accept, listener)
@@ -127,28 +136,28 @@ class Host:
             self._warm = True
             self.workspace.tasks.start(self.workspace.stay_warm)
 
-    def status(self) -> Json:
+    def status(self) -> ServerStatus:
         pool = self.workspace.pool
-        return {
-            "pid": os.getpid(),
-            "version": __version__,
-            "url": self.url,
-            "seconds": round(anyio.current_time() - self._started),
-            "clients": len(self._clients),
-            "memory": posix.private_memory(os.getpid()),
-            "workers": [asdict(worker) for worker in pool.workers()],
-            "max_workers": pool.max_workers,
-            "budget": pool.budget,
-            "running": self.stats.running.total(),
-            "queued": pool.queued,
-            "latencies": {tool: asdict(found) for tool, found in self.stats.latencies().items()},
-        }
+        return ServerStatus(
+            pid=os.getpid(),
+            version=__version__,
+            url=self.url,
+            seconds=round(anyio.current_time() - self._started),
+            clients=len(self._clients),
+            memory=posix.private_memory(os.getpid()),
+            workers=[WorkerUsage(w.pid, w.state, w.memory, w.documents) for w in pool.workers()],
+            max_workers=pool.max_workers,
+            budget=pool.budget,
+            running=self.stats.running.total(),
+            queued=pool.queued,
+            latencies=self.stats.latencies(),
+        )
 
     def _show(self, step: str) -> None:
         if self.url:
             print(f"lean-mcp: {step}", file=sys.stderr, flush=True)
         for client in self._clients:
-            client.send(address.PROGRESS + " ".join(step.splitlines()).encode(errors="replace"))
+            client.send(PROGRESS + " ".join(step.splitlines()).encode(errors="replace"))
 
     async def _hear_signals(self) -> None:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
@@ -194,9 +203,9 @@ class Host:
             lines = _Lines(reader, writer)
             with closing(writer), lines.gone:
                 if not self.stopping.is_set():
-                    lines.send(orjson.dumps({"pid": os.getpid()}))
+                    lines.answer(Greeting(os.getpid()))
                     if line := await anext(lines, None):
-                        await self._serve(orjson.loads(line), lines)
+                        await self._serve(_REQUESTS.decode(line), lines)
         finally:
             self._connections -= 1
             if lines and lines in self._clients:
@@ -204,24 +213,24 @@ class Host:
                 self._used = anyio.current_time()
             self._stop_if_idle()
 
-    async def _serve(self, request: Json, lines: _Lines) -> None:
-        match request["want"]:
-            case "mcp":
+    async def _serve(self, request: Request, lines: _Lines) -> None:
+        match request:
+            case Mcp():
                 self._clients.add(lines)
                 self.warm()
                 server = make_server(lambda _: (self.calls, lines.agent))
                 async with stdio_server(cast(Any, lines), cast(Any, lines)) as (read, write):
                     await server.run(read, write, server.create_initialization_options())
-            case "command":
+            case Status():
+                lines.answer(self.status())
+            case Retire() | Stop():
+                leaves = isinstance(request, Stop) or not (self._clients or self.url)
+                lines.answer(Departure(leaves))
+                if leaves:
+                    self.stopping.set()
+            case command:
                 self._clients.add(lines)
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(lines.until_closed)
-                    ACTIVITY.set(Activity(agent=lines.agent))
-                    lines.send(orjson.dumps(await self._run(self.workspace, request)))
-            case "status":
-                lines.send(orjson.dumps(self.status()))
-            case "retire" | "stop" as want:
-                leaves = want == "stop" or not (self._clients or self.url)
-                lines.send(orjson.dumps({"leaves": leaves}))
-                if leaves:
-                    self.stopping.set()
+                    reply = await commands.answer(self.calls, command, lines.agent)
+                    lines.answer(Reply(reply.status, reply.text.encode(errors="replace").decode()))

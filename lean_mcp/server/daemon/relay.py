@@ -12,10 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.daemon.attach import Link, attach
+from lean_mcp.server.daemon.messages import Mcp
 from lean_mcp.server.daemon.router import Router
 from lean_mcp.settings import Settings
 
@@ -32,8 +33,8 @@ _printing = threading.Lock()
 
 def _fields(line: bytes) -> dict[str, Any]:
     """Empty for a line that is no message. The background process answers that."""
-    with suppress(orjson.JSONDecodeError):
-        if isinstance(message := orjson.loads(line), dict):
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        if isinstance(message := msgspec.json.decode(line), dict):
             return message
     return {}
 
@@ -53,7 +54,7 @@ def _fail(number: str | int | None, method: str, why: str) -> None:
     if method == "tools/call" and number is not None:
         content = [{"type": "text", "text": why}]
         reply = {"result": {"content": content, "isError": True, "resultType": "complete"}}
-    _print(orjson.dumps({"jsonrpc": "2.0", "id": number, **reply}) + b"\n")
+    _print(msgspec.json.encode({"jsonrpc": "2.0", "id": number, **reply}) + b"\n")
 
 
 class _Channel:
@@ -85,7 +86,7 @@ class _Channel:
         return False
 
     def connect(self, handshake: bytes | None) -> Link:
-        link = attach(self._settings, {"want": "mcp"})
+        link = attach(self._settings, Mcp())
         if handshake:
             link.send(handshake)
             next(link.lines(), None)
@@ -165,7 +166,7 @@ class Relay:
                 root, routed = self._router.route(params.get("name"), arguments)
                 if routed is not arguments:
                     params["arguments"] = routed
-                    line = orjson.dumps(message) + b"\n"
+                    line = msgspec.json.encode(message) + b"\n"
             send = partial(self._channel(root).request, number, method, line, self._handshake)
             if not (send() or send()):
                 raise LeanMcpError(_LOST)

@@ -44,6 +44,7 @@ class Router:
     def route(self, tool: object, arguments: Arguments) -> tuple[Path, Arguments]:
         """The project, and the arguments: the very same object if they need no change."""
         given = {name: value for name, value in arguments.items() if isinstance(value, str)}
+        # Loading the tools to ask for a call's `Effects` would delay every client's start.
         problem = given.get("name" if tool == "lean_problem" else "problem", "")
         known = self._owner(given.get("state", "")) or self._problems.get(problem)
         root = known or self._current

@@ -1,100 +1,108 @@
-"""The HTTP routes that take and give plain JSON: Kimina's, and the judge's full verdict.
+"""The HTTP routes: MCP at `/mcp` and at the older `/sse`, `/metrics`, `/health` and JSON routes.
 
-They count towards the same limits as tool calls, and their work ends when the client leaves.
+All but `/health` are guarded by `access.py`. The token decides the workspace, and a session answers
+only to the token that opened it.
 """
 
-from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import AsyncIterator, Hashable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
-import anyio
-import orjson
-from pydantic import BaseModel, Field, ValidationError
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.sse import SseServerTransport
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lean_mcp.api.lazy_workspace import LazyWorkspace
-from lean_mcp.api.workspace import Workspace
-from lean_mcp.batch.in_memory import judge_all
-from lean_mcp.engine.activity import ACTIVITY, Activity
-from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.dependent_project import create_dependent_project
+from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
-from lean_mcp.server.http import kimina
-from lean_mcp.server.stats import Stats
-from lean_mcp.sets.fields import explain, id_of
+from lean_mcp.server.daemon.handles import handle_numbers
+from lean_mcp.server.daemon.host import Host
+from lean_mcp.server.http.access import OWNER, guarded
+from lean_mcp.server.http.json_routes import Endpoint, json_endpoints
+from lean_mcp.server.http.metrics import Metrics
 
-_CLIENT_LEFT = 499
-
-
-class Verdicts(BaseModel, extra="forbid"):
-    rows: list[Any]
-    timeout: float | None = Field(None, gt=0)
+_MESSAGES = "/messages"
 
 
-async def _verdicts(ws: Workspace, request: Verdicts) -> kimina.Json:
-    results = zip(request.rows, await judge_all(ws, request.rows, request.timeout), strict=True)
-    return {"results": [{"id": id_of(row), **result.as_json()} for row, result in results]}
+@dataclass(frozen=True)
+class _SseSessions:
+    server: Server[Any]
+    transport: SseServerTransport
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self.transport.connect_sse(scope, receive, send) as (read, write):
+            await self.server.run(read, write, self.server.create_initialization_options())
 
 
-ROUTES: dict[str, tuple[type[BaseModel], Callable[[Workspace, Any], Awaitable[kimina.Json]]]] = {
-    "/api/check": (kimina.Check, kimina.check),
-    "/verify": (kimina.Verify, kimina.verify),
-    "/one_pass_verify_batch": (kimina.Verify, kimina.verify),
-    "/api/verdict": (Verdicts, _verdicts),
-}
+def _with_or_without_slash(
+    path: str, endpoint: Endpoint | ASGIApp, method: str | None = None, limit: int | None = None
+) -> list[Route]:
+    """Clients use both forms, and not all of them follow a redirect."""
+    methods = [method] if method else None
+    return [Route(p, endpoint, methods=methods, max_body_size=limit) for p in (path, f"{path}/")]
 
 
-def _json(content: object, status: int = 200) -> Response:
-    headers = {"Retry-After": "1"} if status == 429 else None
-    return Response(orjson.dumps(content), status, headers, "application/json")
+async def _workspace(host: Host, name: str, stack: AsyncExitStack) -> LazyWorkspace:
+    if name == OWNER:
+        host.warm()
+        return host.workspace
+    served = host.workspace
+    root = create_dependent_project((await served.get()).project, name)
+    settings = served.settings.model_copy(update={"project": root})
+    workspace = await stack.enter_async_context(LazyWorkspace.open(settings, served.pool))
+    workspace.numbers = handle_numbers(root.with_suffix(".handles"), root)
+    return workspace
 
 
-class Routes:
-    """For one token."""
+@asynccontextmanager
+async def application(host: Host, name: str, tokens: Mapping[str, str]) -> AsyncIterator[ASGIApp]:
+    """`name` is the address that it listens on, as the user gave it."""
+    settings = host.workspace.settings
+    calls: dict[str, Calls] = {}
 
-    def __init__(self, workspace: LazyWorkspace, calls: Calls, stats: Stats) -> None:
-        self._workspace, self._calls, self._stats = workspace, calls, stats
+    def caller(context: ServerRequestContext[Any]) -> tuple[Calls, Hashable]:
+        request = context.request
+        assert isinstance(request, Request)
+        token: str = request.user.username
+        if token != OWNER:
+            return calls[token], token  # More sessions must not buy more turns.
+        session = request.headers.get("mcp-session-id") or request.query_params.get("session_id")
+        return calls[token], session or request.client
 
-    async def answer(self, path: str, request: Request, agent: Hashable) -> Response:
-        began = anyio.current_time()
-        if refusal := self._calls.refusal(agent):
-            response = _json({"detail": refusal.text}, 429)
-        else:
-            self._stats.running[agent] += 1
-            ACTIVITY.set(Activity(agent))
-            try:
-                response = await self._answer(path, request)
-            except ClientDisconnect:
-                response = Response(status_code=_CLIENT_LEFT)
-            finally:
-                self._stats.running -= Counter([agent])
-        self._stats.record(path, str(response.status_code), anyio.current_time() - began)
-        return response
+    server = make_server(caller)
+    limit = settings.max_request_bytes
+    streamable = StreamableHTTPSessionManager(server, max_request_body_size=limit)
+    sse = SseServerTransport(f"{_MESSAGES}/", max_request_body_size=limit)
+    metrics = Metrics(host.stats, host.workspace.pool)
 
-    async def _answer(self, path: str, request: Request) -> Response:
-        model, serve = ROUTES[path]
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > self._workspace.settings.max_request_bytes:
-                return _json({"detail": "The body is over four times max_file_mb."}, 413)
-        try:
-            asked = model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
-        except ValidationError as invalid:
-            return _json({"detail": explain(invalid)}, 422)
-        response = Response(status_code=_CLIENT_LEFT)
+    async def show_metrics(_: Request) -> Response:
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
-        async def until_gone() -> None:
-            await request.receive()
-            tasks.cancel_scope.cancel()
+    routes = [
+        *_with_or_without_slash("/mcp", StreamableHTTPASGIApp(streamable)),
+        *_with_or_without_slash("/sse", _SseSessions(server, sse), "GET"),
+        Mount(_MESSAGES, sse.handle_post_message),
+        *_with_or_without_slash("/metrics", show_metrics, "GET"),
+    ]
+    for path, endpoint in json_endpoints(calls).items():
+        routes += _with_or_without_slash(path, endpoint, "POST", limit)
+    unknown = PlainTextResponse("MCP is at /mcp and /sse.\n", 404)
+    private = guarded(
+        Router(routes, redirect_slashes=False, default=unknown), settings, name, tokens
+    )
+    health = Route("/health", JSONResponse({"status": "ok"}))
 
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(until_gone)
-            try:
-                ws = await self._workspace.get()
-                await ws.engine.backend()
-                response = _json(await serve(ws, asked))
-            except LeanMcpError as error:
-                response = _json({"detail": str(error)}, 500)
-            tasks.cancel_scope.cancel()
-        return response
+    async with AsyncExitStack() as stack:
+        for token in tokens:
+            workspace = await _workspace(host, token, stack)
+            calls[token] = Calls(workspace, host.stats, settings.max_rate)
+        await stack.enter_async_context(streamable.run())
+        yield Router([health], redirect_slashes=False, default=private)

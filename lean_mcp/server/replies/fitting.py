@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
+from lean_mcp.server.reply import Reply
+
 MAX_BYTES = 9500
 
 
@@ -33,6 +35,14 @@ def clip(text: str, limit: int) -> str:
     start = data[: keep * 3 // 5].decode(errors="ignore")
     end = data[len(data) - keep * 2 // 5 :].decode(errors="ignore")
     return f"{start} … {len(text) - len(start) - len(end)} characters cut … {end}"
+
+
+def with_notes(reply: Reply, *notes: str) -> Reply:
+    """The reply with these lines at its end, where clipping spares them."""
+    if not notes:
+        return reply
+    foot = "".join(f"\n{note}" for note in notes)
+    return Reply(reply.status, clip(reply.text, MAX_BYTES + 300 - size(foot)) + foot)
 
 
 def share(items: Sequence[str], room: int, least: int = 120) -> list[str]:

@@ -10,6 +10,7 @@ from lean_mcp.plans.script import flat
 from lean_mcp.plans.steps import PlanChanges
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, hanging, share, size
 from lean_mcp.server.replies.report_text import diagnostic_text
+from lean_mcp.server.reply import Reply, ReplyStatus
 from safeverify.verdict import Status
 
 _ROOM = MAX_BYTES - 300
@@ -17,42 +18,43 @@ _MEMORY_BYTES = 2500
 _NEXT = 5
 
 
-def planned_text(planned: Planned) -> str:
+def planned_reply(planned: Planned) -> Reply:
     plan, assembled = planned.plan, planned.assembled
     news = list(_news(planned, planned.changes)) if planned.changes else []
     if stopped := planned.stopped:
-        return f"{'TIMEOUT' if stopped.kind == 'timeout' else 'REJECTED'} {stopped.description}"
+        return Reply.of("TIMEOUT" if stopped.kind == "timeout" else "REJECTED", stopped.description)
     if refused := planned.refused:
         reasons = [
             *(hanging("", r) for r in refused.reasons),
             *map(diagnostic_text, refused.errors),
         ]
         kept = [hanging("kept: ", "\n".join(news))] if news else []
-        head = f"REJECTED {counted(len(reasons), 'error')}" if refused.errors else "REJECTED"
-        return "\n".join([head, *_fitted([*reasons, *kept], _ROOM)])
+        head = counted(len(reasons), "error") if refused.errors else ""
+        return Reply.of("REJECTED", head, *_fitted([*reasons, *kept], _ROOM))
     foot = (
         [f"your version of the file is kept as {assembled.kept}"]
         if assembled and assembled.kept
         else []
     )
     if assembled and (violations := assembled.verdict.violations):
-        head = f"REJECTED the judge refused the assembled {planned.working_file}"
+        head = f"the judge refused the assembled {planned.working_file}"
         foot += [f"open again: {_names(assembled.reopened)}"] if assembled.reopened else []
         reasons = [
             hanging(f"line {v.line} " if v.line else "", f"{v.rule}: {v.message}")
             for v in violations
         ]
-        return "\n".join([head, *foot, *_fitted(reasons, _ROOM - 1500)])
+        return Reply.of("REJECTED", head, *foot, *_fitted(reasons, _ROOM - 1500))
+    status: ReplyStatus = "OPEN"
     if planned.verdict and planned.verdict.solved:
-        head = f"SOLVED {planned.working_file}: {planned.verdict} by the judge"
+        status, head = "SOLVED", f"{planned.working_file}: {planned.verdict} by the judge"
     elif planned.verdict is Status.NEEDS_REVIEW and plan.closed:
-        head = f"OPEN {planned.working_file}: NEEDS_REVIEW of an answer that is no literal"
+        head = f"{planned.working_file}: NEEDS_REVIEW of an answer that is no literal"
     elif plan.closed and planned.lapsed:
-        head = f"OPEN {planned.working_file}"
+        head = planned.working_file
     elif plan.closed:
-        head = f"OPEN the judge refused the assembled {planned.working_file}: mend it and submit it"
+        head = f"the judge refused the assembled {planned.working_file}: mend it and submit it"
     else:
-        head = f"OPEN {_tally(plan)}"
+        head = _tally(plan)
     foot += planned.lapsed
     room = _ROOM - 500 - size("\n".join(planned.lapsed))
     if planned.view:
@@ -61,7 +63,7 @@ def planned_text(planned: Planned) -> str:
         body = outline(plan, planned.failures, room)
     else:
         body = _fitted([*(news or ["nothing in the code is new"]), *_next(plan)], room)
-    return "\n".join([head, *foot, *body])
+    return Reply.of(status, head, *foot, *body)
 
 
 def memory_text(memory: Memory) -> list[str]:

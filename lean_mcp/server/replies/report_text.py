@@ -8,6 +8,7 @@ from lean_mcp.api.profile import Profile, Timing
 from lean_mcp.engine.results import Diagnostic, Hole
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, hanging, indented, share, size
 from lean_mcp.server.replies.goal_text import folded
+from lean_mcp.server.reply import Reply
 
 # What follows these is advice to silence a linter, or pages that an editor shows folded.
 _TAILS = ("\n\nNote: This linter can be disabled", "\n[grind] Goal diagnostics")
@@ -49,6 +50,10 @@ def _profile_text(profile: Profile) -> str:
         rows("slowest declarations", profile.declarations)
         + rows("slowest tactics", profile.tactics)
     )
+
+
+def report_reply(report: Report) -> Reply:
+    return Reply(report.status, report_text(report))
 
 
 def report_text(report: Report, room: int = MAX_BYTES) -> str:

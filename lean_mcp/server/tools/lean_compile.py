@@ -4,7 +4,9 @@ from pydantic import Field
 
 from lean_mcp.api.compile import compile_file
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.server.replies.report_text import report_text
+from lean_mcp.server.operation import Effects
+from lean_mcp.server.replies.report_text import report_reply
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
 
 
@@ -13,10 +15,13 @@ class CompileArguments(Arguments):
     timeout: Seconds | None = None
     profile: bool = Field(False, description="List the slowest declarations and tactics")
 
+    def effects(self) -> Effects:
+        return Effects(finishes_edits_of=self.path)
 
-async def _compile(ws: Workspace, args: CompileArguments) -> str:
+
+async def _compile(ws: Workspace, args: CompileArguments) -> Reply:
     report = await compile_file(ws, args.path, timeout=args.timeout, profile=args.profile)
-    return report_text(report)
+    return report_reply(report)
 
 
 TOOL = Tool(

@@ -2,10 +2,13 @@
 
 from pydantic import Field
 
+from lean_mcp.api.compile import compile_file
 from lean_mcp.api.edit import replace_proof, replace_text
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.server.replies.report_text import report_text
+from lean_mcp.server.operation import Effects, FileEdit, Once
+from lean_mcp.server.replies.report_text import report_reply
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 
@@ -20,8 +23,17 @@ class EditArguments(Arguments):
     )
     timeout: Seconds | None = None
 
+    def effects(self) -> Effects:
+        async def check(ws: Workspace) -> Reply:
+            return report_reply(await compile_file(ws, self.path, timeout=self.timeout))
 
-async def _edit(ws: Workspace, args: EditArguments) -> str:
+        return Effects(
+            edit=FileEdit(self.path, None if self.declaration else self.new or ""),
+            once=Once(self.model_dump(exclude={"path", "timeout"}), check),
+        )
+
+
+async def _edit(ws: Workspace, args: EditArguments) -> Reply:
     match args:
         case EditArguments(new=str(new), declaration=None, proof=None):
             edit = replace_text(ws, args.path, args.old or "", new, args.line, timeout=args.timeout)
@@ -31,7 +43,7 @@ async def _edit(ws: Workspace, args: EditArguments) -> str:
             raise LeanMcpError(
                 "Nothing changed: give `old` and `new`, or `declaration` and `proof`."
             )
-    return report_text(await edit)
+    return report_reply(await edit)
 
 
 TOOL = Tool(

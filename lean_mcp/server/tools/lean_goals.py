@@ -5,6 +5,7 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.server.replies.fitting import MAX_BYTES, indented, share
 from lean_mcp.server.replies.goal_text import goal_list
 from lean_mcp.server.replies.report_text import diagnostic_text
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 
@@ -15,7 +16,7 @@ class GoalsArguments(Arguments):
     timeout: Seconds | None = None
 
 
-def goals_text(found: Goals) -> str:
+def _goals_reply(found: Goals) -> Reply:
     before, after = found.before, found.after
     parts = []
     if before is not None and after is not None and before != after:
@@ -26,20 +27,21 @@ def goals_text(found: Goals) -> str:
         parts.append(goal_list(before or after or []))
     elif found.expected and before is None:
         parts.append(f"expected type:\n{indented(found.expected)}")
+    lines = share([*parts, *map(diagnostic_text, found.diagnostics)], MAX_BYTES - 100)
     if found.unreached:
-        head = f"{'FAIL' if found.failed else 'NO_GOALS'} Lean does not get to that place"
-    elif parts:
-        head = f"GOALS {len(before or after or [found.expected])}"
-    elif found.failed:
-        head = "FAIL the declaration is not proved, and Lean has no goal to show here"
-    else:
-        head = "NO_GOALS" + (" not inside a proof" if before is None and after is None else "")
-    parts += map(diagnostic_text, found.diagnostics)
-    return "\n".join([head, *share(parts, MAX_BYTES - 100)])
+        why = "Lean does not get to that place"
+        return Reply.of("FAIL" if found.failed else "NO_GOALS", why, *lines)
+    if parts:
+        return Reply.of("GOALS", str(len(before or after or [found.expected])), *lines)
+    if found.failed:
+        why = "the declaration is not proved, and Lean has no goal to show here"
+        return Reply.of("FAIL", why, *lines)
+    outside = before is None and after is None
+    return Reply.of("NO_GOALS", "not inside a proof" if outside else "", *lines)
 
 
-async def _goals(ws: Workspace, args: GoalsArguments) -> str:
-    return goals_text(await goals_at(ws, args.path, args.line, args.column, timeout=args.timeout))
+async def _goals(ws: Workspace, args: GoalsArguments) -> Reply:
+    return _goals_reply(await goals_at(ws, args.path, args.line, args.column, timeout=args.timeout))
 
 
 TOOL = Tool(

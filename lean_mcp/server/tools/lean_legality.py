@@ -4,12 +4,14 @@ from pydantic import Field
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.problems.submit import Unjudged, examine
+from lean_mcp.server.operation import Effects
 from lean_mcp.server.replies.verdict_text import (
     name_list,
-    timed_out,
-    unjudged_text,
-    violations_text,
+    timeout_reply,
+    unjudged_reply,
+    violations_reply,
 )
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.lean_submit import SubmitArguments, submission_of
 from lean_mcp.server.tools.tool import Tool
 
@@ -17,17 +19,22 @@ from lean_mcp.server.tools.tool import Tool
 class LegalityArguments(SubmitArguments):
     sketch: bool = Field(False, description="Allow sorry in new lemmas")
 
+    def effects(self) -> Effects:
+        return Effects(problem=self.problem, new_statement=self.statement is not None)
 
-async def _legality(ws: Workspace, args: LegalityArguments) -> str:
+
+async def _legality(ws: Workspace, args: LegalityArguments) -> Reply:
     try:
         submission = await submission_of(ws, args)
         verdict = await examine(ws, submission, sketch=args.sketch, timeout=args.timeout)
     except Unjudged as why:
-        return unjudged_text("ILLEGAL", why)
+        return unjudged_reply("ILLEGAL", why)
     if verdict.violations:
-        return violations_text("TIMEOUT" if timed_out(verdict) else "ILLEGAL", verdict)
+        return timeout_reply(verdict) or violations_reply("ILLEGAL", verdict)
     reviewed = [answer.name for answer in verdict.answers if answer.needs_review]
-    return f"LEGAL; will need review: {name_list(reviewed)}" if reviewed else "LEGAL"
+    return Reply(
+        "LEGAL", f"LEGAL; will need review: {name_list(reviewed)}" if reviewed else "LEGAL"
+    )
 
 
 TOOL = Tool(

@@ -5,7 +5,8 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.naming import Show
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, indented, share, size
-from lean_mcp.server.replies.report_text import report_text
+from lean_mcp.server.replies.report_text import report_reply
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 
@@ -18,14 +19,14 @@ class LookupArguments(Arguments):
     timeout: Seconds | None = None
 
 
-def _page(head: str, rows: list[tuple[int, str]], rest: str) -> str:
+def _page(rows: list[tuple[int, str]], rest: str) -> list[str]:
     """As many rows as fit. `rest` says how to get those from line `{}` on."""
     room = MAX_BYTES - 300
     for count, (line, row) in enumerate(rows):
         if (room := room - size(row) - 1) < 0:
             shown = [row for _, row in rows[:count]]
-            return "\n".join([head, *shown, f"left out: {len(rows) - count}. {rest.format(line)}"])
-    return "\n".join([head, *(row for _, row in rows)])
+            return [*shown, f"left out: {len(rows) - count}. {rest.format(line)}"]
+    return [row for _, row in rows]
 
 
 def _described_text(found: Described, show: Show | None) -> str:
@@ -53,14 +54,14 @@ def _described_text(found: Described, show: Show | None) -> str:
             (0, clip(f"  {r.path}: {' '.join(map(str, r.lines)) or 'not checked'}", 200))
             for r in found.references
         ]
-        lines.append(_page(head, rows, "lean_search with kind text finds uses in one place."))
+        lines += [head, *_page(rows, "lean_search with kind text finds uses in one place.")]
     return "\n".join(lines)
 
 
-def _outline_text(found: Outline) -> str:
+def _outline_reply(found: Outline) -> Reply:
     report = found.report
     if report and (report.stopped or not found.headings) and report.status != "PASS":
-        return report_text(report)
+        return report_reply(report)
 
     def rows(words: int | None) -> list[tuple[int, str]]:
         return [
@@ -72,19 +73,21 @@ def _outline_text(found: Outline) -> str:
     fitting = rows(None)
     if sum(size(row) + 1 for _, row in fitting) > MAX_BYTES - 300:
         fitting = rows(2)
-    head = f"FOUND {counted(len(fitting), 'declaration')}" if fitting else "NONE no declarations"
-    return _page(head, fitting, "They start at line {}: add show=source and that line.")
+    if not fitting:
+        return Reply.of("NONE", "no declarations")
+    page = _page(fitting, "They start at line {}: add show=source and that line.")
+    return Reply.of("FOUND", counted(len(fitting), "declaration"), *page)
 
 
-async def _lookup(ws: Workspace, args: LookupArguments) -> str:
+async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:
     if args.path is not None and args.name is None and args.column is None:
         if args.show == "source":
             lines = ws.source(args.path).text.removesuffix("\n").split("\n")
             rows = [(n, f"{n} {clip(row, 2000)}") for n, row in enumerate(lines, 1)]
-            head = f"FOUND {counted(len(rows), 'line')}"
-            return _page(head, rows[(args.line or 1) - 1 :], "Go on with line {}.")
+            page = _page(rows[(args.line or 1) - 1 :], "Go on with line {}.")
+            return Reply.of("FOUND", counted(len(rows), "line"), *page)
         if args.line is None and args.show is None:
-            return _outline_text(await outline(ws, args.path, timeout=args.timeout))
+            return _outline_reply(await outline(ws, args.path, timeout=args.timeout))
     if args.name is None and args.line is None:
         raise LeanMcpError("Give `name`, or `path` alone, or `path` with `line` and `column`.")
     found = await describe(
@@ -97,9 +100,10 @@ async def _lookup(ws: Workspace, args: LookupArguments) -> str:
         timeout=args.timeout,
     )
     if not found:
-        return "NONE no such name here: try lean_search" if args.name else "NONE at that position"
+        why = "no such name here: try lean_search" if args.name else "at that position"
+        return Reply.of("NONE", why)
     texts = [_described_text(item, args.show) for item in found]
-    return "\n".join([f"FOUND {len(found)}", *share(texts, MAX_BYTES)])
+    return Reply.of("FOUND", str(len(found)), *share(texts, MAX_BYTES))
 
 
 TOOL = Tool(

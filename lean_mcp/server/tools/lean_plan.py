@@ -4,7 +4,9 @@ from pydantic import Field
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.plans.actions import Action, plan_problem
-from lean_mcp.server.replies.plan_text import planned_text
+from lean_mcp.server.operation import Effects, Once
+from lean_mcp.server.replies.plan_text import planned_reply
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
 
 
@@ -22,8 +24,19 @@ class PlanArguments(Arguments):
     reason: str | None = Field(None, description="Why you prune; your name for claim, release")
     timeout: Seconds | None = None
 
+    def effects(self) -> Effects:
+        async def outline(ws: Workspace) -> Reply:
+            return await _plan(ws, PlanArguments(problem=self.problem))
 
-async def _plan(ws: Workspace, args: PlanArguments) -> str:
+        once = self.code is not None or self.action in ("prune", "claim", "release")
+        return Effects(
+            problem=self.problem,
+            stores=self.code is not None or self.action is not None,
+            once=Once(self.model_dump(exclude={"timeout"}), outline) if once else None,
+        )
+
+
+async def _plan(ws: Workspace, args: PlanArguments) -> Reply:
     planned = await plan_problem(
         ws,
         args.problem,
@@ -33,7 +46,7 @@ async def _plan(ws: Workspace, args: PlanArguments) -> str:
         reason=args.reason,
         timeout=args.timeout,
     )
-    return planned_text(planned)
+    return planned_reply(planned)
 
 
 TOOL = Tool(

@@ -5,14 +5,12 @@ from pydantic import Field
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.plans.actions import recall
 from lean_mcp.problems.opening import OpenedProblem, open_problem
+from lean_mcp.server.operation import Effects
 from lean_mcp.server.replies.fitting import clip, hanging, size
 from lean_mcp.server.replies.plan_text import memory_text
 from lean_mcp.server.replies.report_text import report_text
-from lean_mcp.server.replies.verdict_text import (
-    ROOM,
-    fitted,
-    name_list,
-)
+from lean_mcp.server.replies.verdict_text import ROOM, fitted, name_list
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
 
 
@@ -23,8 +21,12 @@ class ProblemArguments(Arguments):
     targets: list[str] = Field([], description="Only these theorems")
     timeout: Seconds | None = None
 
+    def effects(self) -> Effects:
+        locks = self.statement is not None or self.path is not None
+        return Effects(problem=self.name, new_statement=locks)
 
-async def _problem(ws: Workspace, args: ProblemArguments) -> str:
+
+async def _problem(ws: Workspace, args: ProblemArguments) -> Reply:
     opened = await open_problem(
         ws,
         args.name,
@@ -33,14 +35,14 @@ async def _problem(ws: Workspace, args: ProblemArguments) -> str:
         targets=args.targets,
         timeout=args.timeout,
     )
-    return await opened_text(ws, args.name, opened)
+    return await opened_reply(ws, args.name, opened)
 
 
-async def opened_text(ws: Workspace, name: str, opened: OpenedProblem) -> str:
+async def opened_reply(ws: Workspace, name: str, opened: OpenedProblem) -> Reply:
     if opened.reasons:
         reasons = fitted([hanging("", reason) for reason in opened.reasons])
-        return "\n".join([opened.status, *reasons])
-    lines = [f"{opened.status} {opened.working_file}"]
+        return Reply.of(opened.status, "", *reasons)
+    lines = [opened.working_file]
     if opened.verdict:
         lines.append(f"submitted: {opened.verdict}")
     lines += opened.lapsed
@@ -52,7 +54,7 @@ async def opened_text(ws: Workspace, name: str, opened: OpenedProblem) -> str:
             lines.append(clip("\n".join(f"warning: {text}" for text in opened.warnings), 1200))
         lines += memory_text(await recall(ws, name))
         lines.append(report_text(opened.report, ROOM - size("\n".join(lines))))
-    return "\n".join(lines)
+    return Reply.of(opened.status, *lines)
 
 
 TOOL = Tool(

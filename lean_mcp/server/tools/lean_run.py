@@ -2,7 +2,8 @@
 
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.server.replies.report_text import report_text
+from lean_mcp.server.replies.report_text import report_reply
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 
@@ -14,11 +15,11 @@ class RunArguments(Arguments):
     timeout: Seconds | None = None
 
 
-async def _run(ws: Workspace, args: RunArguments) -> str:
+async def _run(ws: Workspace, args: RunArguments) -> Reply:
     report = await run_snippet(
         ws, args.code, path=args.path, line=args.line, state=args.state, timeout=args.timeout
     )
-    return report_text(report)
+    return report_reply(report)
 
 
 TOOL = Tool(

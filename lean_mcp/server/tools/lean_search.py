@@ -1,9 +1,11 @@
 """The `lean_search` tool: its schema and its reply text."""
 
-from lean_mcp.api.search import DEFAULT_LIMIT, Kind, search
+from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.search.hits import Hit, Results
+from lean_mcp.search.kinds import DEFAULT_LIMIT, Kind
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, share, size
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 _HIT_BYTES = 1200
@@ -49,17 +51,19 @@ def _hit_text(hit: Hit) -> str:
     return clip("\n  ".join(line for line in lines if line), _HIT_BYTES)
 
 
-def results_text(results: Results) -> str:
+def results_reply(results: Results) -> Reply:
     notes = [clip(_one_line(note), 300) for note in results.notes[:8]]
     room = MAX_BYTES - 200 - sum(size(note) + 1 for note in notes)
     shown = share([_hit_text(hit) for hit in results.hits], room, least=400)
     if left := len(results.hits) - len(shown):
         notes.append(f"{left} more did not fit: narrow the query.")
-    head = f"FOUND {len(shown)}" + (" (more exist)" if results.more else "") if shown else "NONE"
-    return "\n".join([head, *shown, *notes])
+    if not shown:
+        return Reply.of("NONE", "", *notes)
+    more = " (more exist)" if results.more else ""
+    return Reply.of("FOUND", f"{len(shown)}{more}", *shown, *notes)
 
 
-async def _search(ws: Workspace, args: SearchArguments) -> str:
+async def _search(ws: Workspace, args: SearchArguments) -> Reply:
     results = await search(
         ws,
         args.query,
@@ -69,7 +73,7 @@ async def _search(ws: Workspace, args: SearchArguments) -> str:
         limit=args.limit,
         timeout=args.timeout,
     )
-    return results_text(results)
+    return results_reply(results)
 
 
 TOOL = Tool(

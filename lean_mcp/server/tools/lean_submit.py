@@ -4,12 +4,9 @@ from pydantic import Field
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.problems.submit import Submission, Unjudged, prepare, submit
-from lean_mcp.server.replies.verdict_text import (
-    timed_out,
-    unjudged_text,
-    verdict_text,
-    violations_text,
-)
+from lean_mcp.server.operation import Effects
+from lean_mcp.server.replies.verdict_text import timeout_reply, unjudged_reply, verdict_reply
+from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
 
 
@@ -19,6 +16,9 @@ class SubmitArguments(Arguments):
     code: str | None = Field(None, description="Whole file; default: the working file")
     timeout: Seconds | None = None
 
+    def effects(self) -> Effects:
+        return Effects(problem=self.problem, stores=True, new_statement=self.statement is not None)
+
 
 async def submission_of(ws: Workspace, args: SubmitArguments) -> Submission:
     return await prepare(
@@ -26,18 +26,19 @@ async def submission_of(ws: Workspace, args: SubmitArguments) -> Submission:
     )
 
 
-async def _submit(ws: Workspace, args: SubmitArguments) -> str:
+async def _submit(ws: Workspace, args: SubmitArguments) -> Reply:
     try:
         submission = await submission_of(ws, args)
         verdict = (await submit(ws, submission, timeout=args.timeout)).verdict
     except Unjudged as why:
-        return unjudged_text("REJECTED", why)
-    text = violations_text("TIMEOUT", verdict) if timed_out(verdict) else verdict_text(verdict)
+        return unjudged_reply("REJECTED", why)
+    reply = timeout_reply(verdict) or verdict_reply(verdict)
     if verdict.status.solved and (path := submission.locked.working_file):
         file = ws.project.root / path
         if file.is_file() and file.read_bytes().split() != submission.code.encode().split():
-            text += f"\n{path} holds another text. The problem is SOLVED once that file passes."
-    return text
+            note = f"{path} holds another text. The problem is SOLVED once that file passes."
+            return Reply(reply.status, f"{reply.text}\n{note}")
+    return reply
 
 
 TOOL = Tool(

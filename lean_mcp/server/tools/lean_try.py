@@ -6,7 +6,8 @@ from lean_mcp.api.try_tactics import Attempt, Trial, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, hanging, share, size
 from lean_mcp.server.replies.goal_text import goal_list, without_context
-from lean_mcp.server.replies.report_text import report_text, trimmed
+from lean_mcp.server.replies.report_text import report_reply, trimmed
+from lean_mcp.server.reply import Reply, ReplyStatus
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 _TOO_LONG = "\n  (its paste is too long to show)"
@@ -57,19 +58,21 @@ def _fitted(texts: list[str], pastes: list[str], room: int) -> list[str]:
     return [text + paste for text, paste in zip(texts, shown, strict=False)]
 
 
-def trial_text(trial: Trial, line: int | None = None) -> str:
+def _trial_reply(trial: Trial, line: int | None) -> Reply:
     """`line` is the one that was asked for."""
     if refuted := trial.counterexample:
         condition = f", assuming {', '.join(refuted.assumed)}" if refuted.assumed else ""
-        return f"FAIL this goal is {falsity(refuted.values)}{condition}"
+        return Reply.of("FAIL", f"this goal is {falsity(refuted.values)}{condition}")
     attempts = trial.attempts
     outcomes = [attempt.outcome for attempt in attempts]
-    if "solved" in outcomes:
-        head = f"SOLVED {outcomes.count('solved')} of {len(attempts)}"
-    elif "progress" in outcomes:
-        head = f"PROGRESS {outcomes.count('progress')} of {len(attempts)}"
+    status: ReplyStatus
+    if count := outcomes.count("solved"):
+        status = "SOLVED"
+    elif count := outcomes.count("progress"):
+        status = "PROGRESS"
     else:
-        head = f"{'TIMEOUT' if set(outcomes) == {'timeout'} else 'FAIL'} 0 of {len(attempts)}"
+        status = "TIMEOUT" if set(outcomes) == {"timeout"} else "FAIL"
+    head = f"{count} of {len(attempts)}"
     elsewhere = {a.start for a in attempts if a.start and line and a.start[0] != line}
     foot = ["tried at {}:{}".format(*start) for start in elsewhere]
     if trial.automatic:
@@ -89,10 +92,11 @@ def trial_text(trial: Trial, line: int | None = None) -> str:
         if attempt.goals and not same_goals:
             previous = attempt.goals[-1]
         seen.setdefault(tuple(attempt.goals), number)
-    return "\n".join([head, *_fitted(texts, [*map(_paste_text, attempts)], MAX_BYTES - 400), *foot])
+    shown = _fitted(texts, [*map(_paste_text, attempts)], MAX_BYTES - 400)
+    return Reply.of(status, head, *shown, *foot)
 
 
-async def _try(ws: Workspace, args: TryArguments) -> str:
+async def _try(ws: Workspace, args: TryArguments) -> Reply:
     try:
         trial = await try_tactics(
             ws,
@@ -105,8 +109,8 @@ async def _try(ws: Workspace, args: TryArguments) -> str:
         )
     except Unreached as stop:
         why = "Lean does not get to that place, so nothing was tried"
-        return report_text(partial("FAIL", why, [stop.command], stop.hidden_lines))
-    return trial_text(trial, args.line)
+        return report_reply(partial("FAIL", why, [stop.command], stop.hidden_lines))
+    return _trial_reply(trial, args.line)
 
 
 TOOL = Tool(

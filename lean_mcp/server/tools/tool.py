@@ -1,14 +1,16 @@
-"""What a tool is made of: a flat argument model, annotations, and a function that gives text."""
+"""What a tool is made of: a flat argument model, annotations, and a function that replies."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from mcp import types
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.server.operation import Effects, Operation
+from lean_mcp.server.reply import Reply
 
 Position = Annotated[int, Field(ge=1, le=1 << 31)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
@@ -20,6 +22,10 @@ _UNSAID = {"title", "default", "minimum", "maximum", "exclusiveMinimum", "minLen
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
+    def effects(self) -> Effects:
+        """A tool that writes, or that is about a problem, says so here."""
+        return Effects()
+
 
 A = TypeVar("A", bound=Arguments)
 
@@ -29,7 +35,7 @@ class Tool(Generic[A]):
     name: str
     description: str
     arguments: type[A]
-    run: Callable[[Workspace, A], Awaitable[str]]
+    run: Callable[[Workspace, A], Awaitable[Reply]]
     read_only: bool = True
     open_world: bool = False
 
@@ -51,7 +57,12 @@ class Tool(Generic[A]):
             name=self.name, description=self.description, input_schema=flat, annotations=hints
         )
 
-    def parse(self, given: dict[str, Any]) -> A:
+    def operation(self, given: Mapping[str, object]) -> Operation:
+        """The call with these arguments. Raises `LeanMcpError` if they are wrong."""
+        args = self._parse(given)
+        return Operation(self.name, lambda ws: self.run(ws, args), args.effects(), args)
+
+    def _parse(self, given: Mapping[str, object]) -> A:
         try:
             return self.arguments.model_validate({k: v for k, v in given.items() if v is not None})
         except ValidationError as error:
@@ -63,6 +74,17 @@ class Tool(Generic[A]):
             )
             known = ", ".join(self.arguments.model_fields)
             raise LeanMcpError(f"{problems}. {self.name} takes: {known}.") from None
+
+
+class AnyTool(Protocol):
+    """A `Tool`, whatever the type of its arguments."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def description(self) -> str: ...
+    def listing(self) -> types.Tool: ...
+    def operation(self, given: Mapping[str, object]) -> Operation: ...
 
 
 def _flatten(field: dict[str, Any]) -> dict[str, Any]:

@@ -10,9 +10,12 @@ from pathlib import Path
 import anyio
 import psutil
 import pytest
+from anyio.to_thread import run_sync
 
 import lean_mcp
 from lean_mcp.server.daemon import address
+from lean_mcp.server.daemon.attach import dismiss
+from lean_mcp.server.daemon.messages import Retire, Stop
 from lean_mcp.settings import Settings
 from lean_mcp.system.sandbox import choose_sandbox
 from tests.agent import VERSION, Agent, states
@@ -146,6 +149,22 @@ async def test_a_socket_folder_that_others_can_open_is_refused(site, tmp_path):
     tmp_path.chmod(0o755)
     done = await site.changed(socket_dir=tmp_path).command("check", "A.lean")
     assert done.returncode == 2 and b"only you can open" in done.stderr
+
+
+@pytest.mark.parametrize(("message", "line"), [(Retire(), b"retire"), (Stop(), b"stop")])
+async def test_a_process_of_the_first_release_can_be_sent_away(sockets, message, line):
+    def first_release():
+        connection, _ = listener.accept()
+        with connection, connection.makefile("rb") as lines:
+            connection.sendall(b'{"pid":1}\n')
+            request = lines.readline()
+            connection.sendall(b'{"leaves":true}\n')
+        return request
+
+    path = sockets / "older"
+    with address.listen(path) as listener:
+        results = await together(run_sync(first_release), run_sync(dismiss, path, message))
+    assert results == [b'{"want":"%s"}\n' % line, True]
 
 
 def test_what_decides_which_process_serves(sockets, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from prometheus_client.parser import text_string_to_metric_families
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.server.http.web_server import require_sandbox
+from lean_mcp.server.http.access import require_sandbox
 from lean_mcp.settings import Settings
 from lean_mcp.system.sandbox import choose_sandbox
 from tests.agent import LAKEFILE, Agent, make_project, states

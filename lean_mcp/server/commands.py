@@ -1,0 +1,119 @@
+"""What the background process does for each shell command and hook. `cli/` has the other half."""
+
+import json
+import math
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from lean_mcp.api.compile import compile_file
+from lean_mcp.api.search import search
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.standing import standing
+from lean_mcp.problems.statements import warm_judge
+from lean_mcp.problems.submit import pair, submit
+from lean_mcp.server.calls import Calls
+from lean_mcp.server.daemon.messages import (
+    CheckCommand,
+    Command,
+    EditedHook,
+    SearchCommand,
+    StopHook,
+    VerifyCommand,
+)
+from lean_mcp.server.operation import Operation
+from lean_mcp.server.replies.report_text import report_reply, report_text
+from lean_mcp.server.replies.verdict_text import verdict_reply
+from lean_mcp.server.reply import Reply
+from lean_mcp.server.tools.lean_search import results_reply
+
+_ROOM = 64 << 20  # A shell has no use for the limit on an agent's replies.
+
+
+async def answer(calls: Calls, command: Command, agent: Hashable) -> Reply:
+    operation = _operation(command)
+
+    async def receive() -> Operation:
+        return operation
+
+    # An agent waits for this hook as it does for a tool.
+    within = calls.settings.reply_within if isinstance(command, EditedHook) else math.inf
+    with calls.stats.timed(operation.name) as call:
+        reply = await calls.run(receive, agent, within)
+        call.outcome = reply.status
+    return reply
+
+
+def _operation(command: Command) -> Operation:
+    match command:
+        case CheckCommand():
+            return Operation("check", partial(_check, command))
+        case VerifyCommand():
+            return Operation("verify", partial(_verify, command))
+        case SearchCommand():
+            return Operation("search", partial(_search, command))
+        case EditedHook():
+            return Operation("hook edited", partial(_edited, command))
+        case StopHook():
+            return Operation("hook stop", partial(unproved, command))
+
+
+async def _check(command: CheckCommand, ws: Workspace) -> Reply:
+    report = await compile_file(ws, command.path, profile=command.profile)
+    # No command takes a handle.
+    report = replace(report, holes=[replace(hole, state=None) for hole in report.holes])
+    if command.json:
+        return Reply(report.status, json.dumps(asdict(report), ensure_ascii=False))
+    return Reply(report.status, report_text(report, _ROOM))
+
+
+async def _verify(command: VerifyCommand, ws: Workspace) -> Reply:
+    statement, code = ws.read(Path(command.problem)), ws.read(Path(command.submission))
+    context = None
+    # A problem in the project gets its library's options. The operator may name any other file.
+    with suppress(LeanMcpError):
+        context = ws.project.display(ws.project.resolve(command.problem, write=True))
+    submission = await pair(ws, statement, code, targets=command.targets, context=context)
+    ws.tasks.start(warm_judge, ws, submission.locked)
+    receipt = await submit(ws, submission)
+    reply = verdict_reply(receipt.verdict)
+    if command.json:
+        return Reply(reply.status, json.dumps(receipt.as_json(), ensure_ascii=False, indent=2))
+    return reply
+
+
+async def _search(command: SearchCommand, ws: Workspace) -> Reply:
+    results = await search(
+        ws, command.query, command.kind, path=command.path, line=command.line, limit=command.limit
+    )
+    reply = results_reply(results)
+    if command.json:
+        fields = {"status": reply.status, **asdict(results)}
+        return Reply(reply.status, json.dumps(fields, ensure_ascii=False))
+    return reply
+
+
+async def _edited(command: EditedHook, ws: Workspace) -> Reply:
+    return report_reply(await compile_file(ws, command.path))
+
+
+async def unproved(command: StopHook, ws: Workspace) -> Reply:
+    """An answer that waits for a person's review is as far as the agent can get."""
+    store = ws.store
+    left = {name: locked for name in command.problems if (locked := store.get(name))}
+    with anyio.move_on_after(ws.settings.reply_within):
+        for name, locked in list(left.items()):
+            if (await standing(ws, locked)).verdict:
+                del left[name]
+    if not left:
+        return Reply.of("SOLVED")
+    return Reply(
+        "OPEN",
+        f"Not proved yet: {', '.join(left)}. Resume with lean_problem and go on until "
+        "lean_submit accepts the working file. If a statement is false, prove its disproof.",
+    )

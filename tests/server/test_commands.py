@@ -1,0 +1,94 @@
+"""Shell commands and hooks get what tool calls get: an answer about the files as they are now."""
+
+import json
+
+import anyio
+import pytest
+
+from tests.agent import Agent, make_project
+from tests.processes import gated, server, together, until, workers
+from tools.soak.site import COMMAND, Site
+
+pytestmark = pytest.mark.anyio
+
+PROBLEM = "theorem t : 1 ≤ 2 := sorry\n"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, engine):
+    """Its background process stays between the commands."""
+    root = make_project(tmp_path_factory.mktemp("commands").resolve() / "p")
+    site = Site(root, engine=engine, idle_exit=600, watch=False)
+    anyio.run(site.command, "check", "Lib.lean")
+    yield site
+    anyio.run(site.command, "stop")
+
+
+async def hook(site, event, **fields):
+    given = json.dumps({"cwd": str(site.root), "session_id": "one", **fields}).encode()
+    done = await anyio.run_process([*COMMAND, "hook", event], input=given, env=site.env)
+    return done.stdout and json.loads(done.stdout)
+
+
+async def edited(site, file):
+    output = await hook(site, "edited", tool_input={"file_path": file})
+    return output["hookSpecificOutput"]["additionalContext"]
+
+
+async def spoiling(site, name, command):
+    """Runs the command on a file that would pass, and breaks the file while Lean is at it."""
+    file = site.root / f"{name}.lean"
+    file.write_text(gated(site.root, name))
+
+    async def spoil():
+        await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
+        file.write_text("theorem t : 1 ≤ 2 := rfl\n")
+        (site.root / name).touch()
+
+    return (await together(command, spoil()))[0]
+
+
+async def test_check_reports_on_a_file_that_changed_meanwhile(site):
+    done = await spoiling(site, "A", site.command("check", "A.lean"))
+    assert (done.returncode, done.stdout.split()[0]) == (1, b"FAIL")
+
+
+async def test_the_hook_reports_on_a_file_that_changed_meanwhile(site):
+    assert (await spoiling(site, "B", edited(site, "B.lean"))).startswith("Lean on B.lean: FAIL")
+
+
+async def test_verify_judges_a_submission_that_changed_meanwhile(site):
+    (site.root / "P.lean").write_text(PROBLEM)
+    (site.root / "C.lean").write_text(PROBLEM.replace("sorry", "by decide"))
+    assert (await site.command("verify", "P.lean", "C.lean")).returncode == 0
+    slow = PROBLEM.replace("sorry", "by\n  sleep 1500\n  decide")
+    (site.root / "C.lean").write_text(slow)
+
+    async def spoil():
+        await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
+        (site.root / "C.lean").write_text(PROBLEM)
+
+    done, _ = await together(site.command("verify", "P.lean", "C.lean"), spoil())
+    assert (done.returncode, done.stdout.split()[0]) == (1, b"REJECTED")
+
+
+async def test_the_hook_says_what_it_could_not_check(site):
+    assert "not checked. There is no file" in await edited(site, "Missing.lean")
+    assert not await hook(site, "edited", tool_input={"file_path": "notes.txt"})
+
+
+async def test_the_hook_does_not_keep_an_agent_waiting(site):
+    (site.root / "D.lean").write_text(gated(site.root, "never"))
+    hasty = site.changed(reply_within=0.001, share=False)
+    assert "D.lean: RUNNING Lean has not finished" in await edited(hasty, "D.lean")
+
+
+async def test_the_stop_hook_blocks_until_the_problem_is_proved(site):
+    async with site.stdio() as client:
+        agent = Agent(client, site.root)
+        await agent("lean_problem", name="p", statement=PROBLEM)
+        await hook(site, "opened", tool_input={"name": "p"})
+        assert (await hook(site, "stop"))["reason"].startswith("Not proved yet: p.")
+        await agent("lean_edit", path="Problems/p.lean", declaration="t", proof="by decide")
+        await agent("lean_submit", problem="p")
+        assert await hook(site, "stop") == {}
