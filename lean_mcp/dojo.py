@@ -16,7 +16,7 @@ from lean_mcp.api.try_tactics import Attempt
 from lean_mcp.engine.operations.trying import ONLY_SORRY
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.statements import with_library
+from lean_mcp.problems.libraries import with_library
 from lean_mcp.reports.traces import show_goals, traced_theorems
 from lean_mcp.sdk import AsyncLean, Lean, Task
 from lean_mcp.sdk.blocking import shared

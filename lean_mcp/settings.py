@@ -40,7 +40,7 @@ class Settings(BaseModel):
     pool_memory_mb: int | None = Field(
         None,
         gt=0,
-        description="Limit on the private memory of all workers "
+        description="Limit on the private memory of all workers and judges "
         "(default: half the memory of the machine or container)",
     )
     max_workers: int | None = Field(

@@ -24,7 +24,8 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.checking import Declaration
 from lean_mcp.engine.source import Source
 from lean_mcp.problems import statements
-from lean_mcp.problems.submit import Submission, examine
+from lean_mcp.problems.submission import Submission
+from lean_mcp.problems.submit import examine
 from lean_mcp.server.replies.verdict_text import verdict_text
 from lean_mcp.settings import Settings
 from safeverify.problem import InvalidProblem

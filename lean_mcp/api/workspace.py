@@ -79,7 +79,7 @@ class Workspace:
         self.engine = Engine(project, pool, tasks, progress)
         self.states = States(numbers, self.source)
         self.searchers = Searchers(project, self.engine, tasks, self.read, progress)
-        self.judges = Judges(project, progress)
+        self.judges = Judges(project, pool, progress)
         self.cores = Cores(pool.cores)
         self.statements: LRUCache[object, Locked] = LRUCache(_KEPT_STATEMENT_BYTES, _statement_size)
         """Those that were locked for one call, and may come again."""

@@ -17,7 +17,7 @@ from lean_mcp.batch.output import Output, claimed
 from lean_mcp.batch.row_store import RowStore
 from lean_mcp.batch.summary import Summary
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems import statements
+from lean_mcp.problems.libraries import with_library
 from lean_mcp.problems.rows import Result, Row
 from lean_mcp.settings import Settings
 from lean_mcp.system import machine
@@ -103,7 +103,7 @@ async def _read(ws: Workspace, source: Path, spool: RowStore, hidden: bool | Non
                 await engine.backend()  # A failure of the set-up is no row's.
                 with suppress(LeanMcpError):  # Judging will say why.
                     if statement:
-                        text = await statements.with_library(ws, ws.accept(task.statement))
+                        text = await with_library(ws, ws.accept(task.statement))
                         spool.set_header(statement, await engine.header(text))
                     if "import" in task.code:  # An attempt may rest on a module of its own choice.
                         spool.add_imports(await engine.header(ws.accept(task.code)))

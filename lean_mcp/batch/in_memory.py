@@ -7,8 +7,8 @@ import anyio
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.exporting import SUBMISSION_ROLE
 from lean_mcp.problems.rows import Result, Row, judge_row
-from lean_mcp.problems.statements import SUBMISSION_ROLE
 from lean_mcp.sets.reading import from_row
 from lean_mcp.sets.task import Task
 

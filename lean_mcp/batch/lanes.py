@@ -11,7 +11,8 @@ import anyio
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.row_store import StoredRow
-from lean_mcp.problems import statements
+from lean_mcp.problems.exporting import SUBMISSION_ROLE
+from lean_mcp.problems.libraries import with_library
 from lean_mcp.problems.rows import Result, Row, judge_row
 from lean_mcp.settings import Settings
 
@@ -41,7 +42,7 @@ class Lanes:
         self._measured = 0.0
 
     async def judge(self, lane: int, row: Row) -> Result:
-        statements.SUBMISSION_ROLE.set(f"submission {0 if self._short_of_memory() else lane}")
+        SUBMISSION_ROLE.set(f"submission {0 if self._short_of_memory() else lane}")
         if lane not in self._started:
             self._started.add(lane)
             self._ws.tasks.start(self._warm, row)
@@ -68,5 +69,5 @@ class Lanes:
     async def _warm(self, row: Row) -> None:
         """Loads the code's imports while another worker loads the statement's."""
         if not row.context:
-            code = await statements.with_library(self._ws, self._ws.accept(row.code))
-            await self._ws.engine.warm(code, statements.SUBMISSION_ROLE.get())
+            code = await with_library(self._ws, self._ws.accept(row.code))
+            await self._ws.engine.warm(code, SUBMISSION_ROLE.get())

@@ -26,7 +26,7 @@ def _describe(server: ServerStatus | Literal["silent"]) -> Iterator[str]:
     if server == "silent":
         yield "a server does not answer; `lean-mcp stop` ends it"
         return
-    workers = server.workers
+    workers, judges = server.workers, server.judges
     yield (
         f"server {server.pid}: version {server.version}, up {server.seconds} s, "
         f"{_megabytes(server.memory)}, clients {server.clients}"
@@ -34,11 +34,13 @@ def _describe(server: ServerStatus | Literal["silent"]) -> Iterator[str]:
     )
     yield f"  calls: {server.running} running, {server.queued} queued"
     yield (
-        f"  workers: {len(workers)} of {server.max_workers}, "
-        f"{_megabytes(sum(w.memory for w in workers))} of {_megabytes(server.budget)}"
+        f"  workers: {len(workers)} of {server.max_workers}, judges: {len(judges)}, "
+        f"{_megabytes(sum(w.memory for w in workers + judges))} of {_megabytes(server.budget)}"
     )
     for w in workers:
         yield f"    {w.pid} {w.state}, {_megabytes(w.memory)}, documents {w.documents}"
+    for judge in judges:
+        yield f"    {judge.pid} judge, {judge.state}, {_megabytes(judge.memory)}"
     for tool, took in server.latencies.items():
         yield f"  {tool}: calls {took.calls}, p50 {took.p50_ms} ms, p99 {took.p99_ms} ms"
 

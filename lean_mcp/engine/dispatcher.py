@@ -1,19 +1,21 @@
 """Gets a request to a warm process that has the text's current imports, building them if needed."""
 
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import anyio
 
-from lean_mcp.engine.activity import Activity, activity
+from lean_mcp.engine.activity import activity
 from lean_mcp.engine.background import Background
-from lean_mcp.engine.lean_process import LeanProcess, Work
+from lean_mcp.engine.lean_process import LeanProcess, Spawn, Work
 from lean_mcp.engine.operations.checking import Check
 from lean_mcp.engine.operations.request import R, Request, WorkerFailure
-from lean_mcp.engine.pool import Claim, GaveWay, Key, Load, Pool, Spawn
+from lean_mcp.engine.pool import Claim, GaveWay, Pool
 from lean_mcp.engine.results import Stopped
-from lean_mcp.engine.source import Opening, Source
+from lean_mcp.engine.scheduling import Call, Key, Owner
+from lean_mcp.engine.source import Opening
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
@@ -23,7 +25,8 @@ from lean_mcp.system.stamps import Stamps
 
 _KEPT_WARM = 3
 _RETRIES = 3
-_NOTHING = Source("")
+
+_Load = Callable[[LeanProcess], Awaitable[None]]
 
 
 class Dispatcher:
@@ -42,6 +45,7 @@ class Dispatcher:
         """Starts a process that has imported nothing. Outside the pool, the caller must end it."""
         self._project = project
         self._pool = pool
+        self._owner = Owner("worker")
         self._tasks = tasks
         self._progress = progress
         self._one_file = one_file
@@ -52,13 +56,13 @@ class Dispatcher:
 
     async def perform(self, request: Request[R], work: Work, opening: Opening, role: str) -> R:
         """Tries again if the process is lost for a reason that is not the text's."""
-        crowd, retries, joins = 0, _RETRIES, isinstance(request, Check)
+        gave_way, retries, joins = None, _RETRIES, isinstance(request, Check)
         while True:
             setup = await self.setup(opening)
             key, load = self._plan(opening, setup, role)
             if role == "edit":
                 self._note_use(opening, key)
-            claim = Claim(self.spawn, key, work.source, load, joins=joins, crowd=crowd)
+            claim = Claim(Call(self._owner, key, work.source, joins), self.spawn, load, gave_way)
             try:
                 async with self._pool.lease(claim) as process:
                     try:
@@ -68,10 +72,9 @@ class Dispatcher:
                         return reply
                     finally:
                         if (process.retired or not process.child.alive) and not self._closed:
-                            spare = Claim(self.spawn, key, _NOTHING, load, activity=Activity())
-                            self._tasks.start(self._pool.preload, spare)
+                            self._tasks.start(self._pool.preload, claim.spare())
             except GaveWay as way:
-                crowd = way.crowd
+                gave_way = way
             except Stopped:
                 if (retries := retries - 1) < 0 or not claim.killed_from_outside:
                     raise
@@ -88,7 +91,7 @@ class Dispatcher:
         retries = _RETRIES
         while True:
             try:
-                async with self._pool.lease(Claim(self.spawn, None, _NOTHING)) as process:
+                async with self._pool.lease(Claim(Call(self._owner, None), self.spawn)) as process:
                     return await process.call(request, work)
             except (Stopped, GaveWay):  # An idle process can die unseen.
                 if (retries := retries - 1) < 0:
@@ -97,7 +100,7 @@ class Dispatcher:
     async def warm(self, opening: Opening, role: str) -> None:
         """Has a process load these imports."""
         key, load = self._plan(opening, await self.setup(opening), role)
-        async with self._pool.lease(Claim(self.spawn, key, _NOTHING, load)):
+        async with self._pool.lease(Claim(Call(self._owner, key), self.spawn, load)):
             pass
 
     def recent(self) -> list[Opening]:
@@ -118,7 +121,7 @@ class Dispatcher:
                 key, load = self._plan(opening, opening.adjusted(setup), "edit")
                 if key != self._in_use.get(opening):
                     self._note_use(opening, key)
-                    await self._pool.preload(Claim(self.spawn, key, _NOTHING, load))
+                    await self._pool.preload(Claim(Call(self._owner, key), self.spawn, load))
         self._rewarming = None
 
     async def setup(self, opening: Opening) -> Setup:
@@ -143,7 +146,7 @@ class Dispatcher:
 
     async def aclose(self) -> None:
         self._closed = True
-        await self._pool.dismiss(self.spawn)
+        await self._pool.dismiss(self._owner)
 
     def _note_use(self, opening: Opening, key: Key) -> None:
         self._in_use.pop(opening, None)
@@ -151,7 +154,7 @@ class Dispatcher:
         if len(self._in_use) > _KEPT_WARM:
             del self._in_use[next(iter(self._in_use))]
 
-    def _plan(self, opening: Opening, setup: Setup, role: str) -> tuple[Key, Load]:
+    def _plan(self, opening: Opening, setup: Setup, role: str) -> tuple[Key, _Load]:
         """Which processes can serve a source, and how to make one."""
 
         async def load(process: LeanProcess) -> None:

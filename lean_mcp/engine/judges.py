@@ -1,27 +1,36 @@
-"""Warm judge processes. Each has imported one set of trusted modules and serves one call at a time.
+"""The judge processes of a project. Each has imported one set of trusted modules.
 
+They live in the pool under an owner of their own, so no process is ever both worker and judge.
 A judge whose call is cut short is killed, so a late reply can never be taken for another's.
 """
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 
+from lean_mcp.engine.pool import Claim, GaveWay, Pool
+from lean_mcp.engine.scheduling import Call, Key, Owner
+from lean_mcp.engine.source import Source
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.own_programs import build_executable
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.trusted_libraries import trusted_path, versions
-from lean_mcp.system.process import Child
+from lean_mcp.system.process import Child, ChildDied
 from safeverify.facts import JUDGE_SOURCES, Module, opening, request
 from safeverify.problem import Problem
 
-Key = tuple[frozenset[Module], tuple[tuple[str, str], ...], str]
+T = TypeVar("T")
 
 _NO_DECLARATIONS = "0 "
-_PATIENCE_SECONDS = 0.1
+_RETRIES = 2
+
+
+class SlowImports(LeanMcpError):
+    """A new judge did not load its imports in time, which says nothing about a proof."""
 
 
 async def build_judge(project: Project, progress: Progress) -> Path:
@@ -32,93 +41,73 @@ async def build_judge(project: Project, progress: Progress) -> Path:
 @dataclass
 class Judge:
     child: Child
-    key: Key
-    cold: bool = True
-
-    async def warm(self, problem: Problem, seconds: float) -> None:
-        """Waits until a new judge has imported, and walked what a statement rests on."""
-        if self.cold:
-            with anyio.fail_after(seconds):
-                await self.ask(request(problem, _NO_DECLARATIONS))
-            self.cold = False
+    retired: bool = False
+    documents: Mapping[str, Source] = field(default_factory=dict)
+    """It keeps none."""
 
     async def ask(self, line: bytes) -> bytes:
         try:
             await self.child.send(line)
             return await self.child.receive()
-        except anyio.get_cancelled_exc_class():
+        except BaseException:
+            self.retired = True
             self.child.kill()
             raise
 
 
-@dataclass
 class Judges:
-    project: Project
-    progress: Progress
-    _executable: Path | None = None
-    _idle: list[Judge] = field(default_factory=list)
-    """Least recently used first."""
-    _busy: list[Judge] = field(default_factory=list)
-    _freed: anyio.Event = field(default_factory=anyio.Event)
-    _warming: dict[Key, anyio.Event] = field(default_factory=dict)
+    def __init__(self, project: Project, pool: Pool, progress: Progress) -> None:
+        self._project = project
+        self._pool = pool
+        self._progress = progress
+        self._owner = Owner("judge", project.settings.max_judges)
+        self._executable: Path | None = None
 
-    def __post_init__(self) -> None:
-        self._turns = anyio.Semaphore(self.project.settings.max_judges)
+    async def run(
+        self,
+        work: Callable[[Judge], Awaitable[T]],
+        problem: Problem,
+        modules: frozenset[Module],
+        *,
+        build: str = "",
+        load_seconds: float = 0,
+    ) -> T:
+        """Gives `work` a judge that has imported the `modules`. Raises `ChildDied`, `SlowImports`.
 
-    @asynccontextmanager
-    async def lease(
-        self, modules: frozenset[Module], *, build: str = "", warming: bool = False
-    ) -> AsyncIterator[Judge]:
-        """`build` marks those of the project's modules that the problem has pinned, if any.
-
-        Other calls wait for a judge that is `warming`, since their own would be no sooner.
+        `build` marks those of the project's modules that the problem has pinned, if any. The work
+        starts again if it gives way, or if the user or the system kills the judge.
         """
-        key = (modules, tuple(sorted(versions(self.project, modules).items())), build)
-        while event := self._warming.get(key):
-            await event.wait()
-        if warming:
-            self._warming[key] = anyio.Event()
-        try:
-            async with self._turns:
-                judge = await self._take(key)
-                self._busy.append(judge)
-                try:
-                    yield judge
-                finally:
-                    self._busy.remove(judge)
-                    self._idle.append(judge)
-                    self._freed.set()
-                    self._freed = anyio.Event()
-                    await self._trim(self.project.settings.max_judges)
-        finally:
-            if warming:
-                self._warming.pop(key).set()
+        pinned = bool(build)
+        key = Key(
+            (modules, pinned), repr((sorted(versions(self._project, modules).items()), build))
+        )
+
+        async def load(judge: Judge) -> None:
+            """Also has it walk what the statement rests on, which later calls need not repeat."""
+            with anyio.move_on_after(max(load_seconds, self._project.settings.timeout)):
+                await judge.child.send(opening(modules))
+                await judge.ask(request(problem, _NO_DECLARATIONS))
+                return
+            raise SlowImports("the judge did not load the imports in time")
+
+        gave_way, retries = None, _RETRIES
+        while True:
+            claim = Claim(Call(self._owner, key), lambda: self._spawn(pinned), load, gave_way)
+            try:
+                async with self._pool.lease(claim) as judge:
+                    return await work(judge)
+            except GaveWay as way:
+                gave_way = way
+            except ChildDied as death:
+                if (retries := retries - 1) < 0 or not death.from_outside:
+                    raise
 
     async def aclose(self) -> None:
-        await self._trim(0)
+        await self._pool.dismiss(self._owner)
 
-    async def _take(self, key: Key) -> Judge:
-        # Most checks take far less time than a new judge needs to start.
-        with anyio.move_on_after(_PATIENCE_SECONDS):
-            while key in (j.key for j in self._busy) and key not in (j.key for j in self._idle):
-                await self._freed.wait()
-        for judge in reversed(self._idle):
-            if judge.key == key and judge.child.alive:
-                self._idle.remove(judge)
-                return judge
-        self._executable = self._executable or await build_judge(self.project, self.progress)
-        search = trusted_path(self.project, pinned=bool(key[2]))
-        launch = self.project.launch([self._executable], lean_path=search)
-        limit = self.project.toolchain.judge_memory_mb(self.project.settings.worker_memory_mb)
-        child = Child(replace(launch, memory_mb=limit))
-        await child.send(opening(key[0]))
-        return Judge(child, key)
-
-    async def _trim(self, keep: int) -> None:
-        budget = self.project.settings.worker_memory_mb << 19
-        fit = [j for j in self._idle if j.child.alive and j.child.memory() < budget]
-        kept = fit[max(0, len(fit) - keep) :]
-        dropped, self._idle = [j for j in self._idle if j not in kept], kept
-        with anyio.CancelScope(shield=True):
-            for judge in dropped:
-                await judge.child.aclose()
+    async def _spawn(self, pinned: bool) -> Judge:
+        project = self._project
+        self._executable = self._executable or await build_judge(project, self._progress)
+        launch = project.launch([self._executable], lean_path=trusted_path(project, pinned=pinned))
+        limit = project.toolchain.judge_memory_mb(project.settings.worker_memory_mb)
+        return Judge(Child(replace(launch, memory_mb=limit)))

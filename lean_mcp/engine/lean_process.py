@@ -1,13 +1,13 @@
-"""What the pool needs of a process, be it a worker or a language server."""
+"""A process that elaborates text, be it a worker or a language server."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.pool import Pooled
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.lake import Setup
-from lean_mcp.system.process import Child
 
 
 @dataclass(frozen=True)
@@ -22,21 +22,16 @@ class Work:
     """The name under which the text is elaborated."""
 
 
-class LeanProcess(Protocol):
+class LeanProcess(Pooled, Protocol):
     """A process that imports one header, once, and then serves one request at a time.
 
     A call that is cut short leaves it idle, retired or dead.
     """
 
-    child: Child
-    retired: bool
-    """It must not serve another call."""
-
-    @property
-    def documents(self) -> Mapping[str, Source]:
-        """The texts whose results it keeps, by name."""
-
     async def load(self, opening: Opening, setup: Setup, seconds: float) -> None: ...
 
     async def call(self, request: Request[R], work: Work) -> R:
         """Raises `Stopped` or `WorkerFailure`."""
+
+
+Spawn = Callable[[], Awaitable[LeanProcess]]

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import anyio
 
-from lean_mcp.engine.lean_process import LeanProcess, Work
+from lean_mcp.engine.lean_process import LeanProcess, Spawn, Work
 from lean_mcp.engine.operations.checking import Check, GoalsAt, ParseHeader
 from lean_mcp.engine.operations.exporting import ExportText
 from lean_mcp.engine.operations.request import R, Request, WorkerFailure
 from lean_mcp.engine.operations.trying import Tried, TrySteps
-from lean_mcp.engine.pool import Spawn
 from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project import build_memo

@@ -21,9 +21,12 @@ from lean_mcp.loop.rejudge import basis, is_stale
 from lean_mcp.loop.run_config import RunConfig
 from lean_mcp.loop.session_runner import SessionRunner, Tools
 from lean_mcp.problems import statements
+from lean_mcp.problems.judging import Unjudged
 from lean_mcp.problems.notes import MAX_NOTES_BYTES, notes
 from lean_mcp.problems.opening import open_problem
-from lean_mcp.problems.submit import Submission, Unjudged, policy_for, submit
+from lean_mcp.problems.policy import policy_for
+from lean_mcp.problems.submission import Submission
+from lean_mcp.problems.submit import submit
 from lean_mcp.sets import Task
 from safeverify.verdict import Rule, Status
 

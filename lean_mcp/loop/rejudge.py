@@ -8,9 +8,9 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.loop.events import Judged
 from lean_mcp.loop.records import Iteration, ProblemRecord, Revisions, read_run
 from lean_mcp.loop.run_config import RunConfig
-from lean_mcp.problems import statements
+from lean_mcp.problems.libraries import build_imports
+from lean_mcp.problems.policy import policy_for
 from lean_mcp.problems.rows import Result, Row, judge_row
-from lean_mcp.problems.submit import policy_for
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.trusted_libraries import build_hashes
 from lean_mcp.sets import Task
@@ -25,7 +25,7 @@ async def basis(
     """A hash of all that a verdict on `source` rests on. `settings` are the operator's."""
     project, policy = ws.project, policy_for(settings, name)
     hashes = None
-    if await statements.build_imports(ws, source, None):
+    if await build_imports(ws, source, None):
         with suppress(ImportsFailed):
             header = await ws.engine.header(source)
             imports = [i.module for i in header.imports]

@@ -18,9 +18,10 @@ from lean_mcp.plans.plan_store import PlanAttempt, PlanStore
 from lean_mcp.plans.script import flat
 from lean_mcp.plans.steps import PlanChanges, settle, take
 from lean_mcp.problems import statements
+from lean_mcp.problems.judging import Unjudged
 from lean_mcp.problems.notes import notes
+from lean_mcp.problems.renewal import renewed
 from lean_mcp.problems.standing import standing
-from lean_mcp.problems.submit import Unjudged, renewed
 from safeverify.problem import InvalidProblem
 from safeverify.verdict import Status
 

@@ -6,7 +6,8 @@ from lean_mcp.api.backup import keep_beside
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.plan_session import PlanSession
 from lean_mcp.problems.standing import standing
-from lean_mcp.problems.submit import Submission, submit
+from lean_mcp.problems.submission import Submission
+from lean_mcp.problems.submit import submit
 from lean_mcp.store.receipt import sha256
 from safeverify.verdict import Verdict
 

@@ -13,7 +13,7 @@ from lean_mcp.plans.plan_session import CodeRefused, PlanSession, ambient, last_
 from lean_mcp.plans.script import ScriptCommand, after_name, flat
 from lean_mcp.plans.shapes import Shapes
 from lean_mcp.plans.template import Rendered
-from lean_mcp.problems.submit import policy_for
+from lean_mcp.problems.policy import policy_for
 from safeverify import legality
 from safeverify.worker_export import Export
 

@@ -14,9 +14,13 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import statements
+from lean_mcp.problems.exporting import warm_worker
+from lean_mcp.problems.judging import Unjudged
+from lean_mcp.problems.libraries import changed_libraries, with_library
+from lean_mcp.problems.recheck import warm_judge
+from lean_mcp.problems.renewal import differences, renewed
 from lean_mcp.problems.standing import standing
 from lean_mcp.problems.statement_checks import statement_warnings
-from lean_mcp.problems.submit import Unjudged, differences, renewed
 from lean_mcp.store.database import Best, Locked, Store
 from safeverify.problem import InvalidProblem, Problem
 from safeverify.verdict import Status
@@ -62,7 +66,7 @@ async def open_problem(
         file = project.resolve(path, write=True)
         path, statement = project.display(file), ws.accept(ws.read(file))
     elif statement is not None:
-        statement = await statements.with_library(ws, ws.accept(statement, "The statement"))
+        statement = await with_library(ws, ws.accept(statement, "The statement"))
     try:
         if statement is not None and store.get(name) is None:
             # Whoever works inside Mathlib may go on to change what the file imports.
@@ -72,7 +76,7 @@ async def open_problem(
             )
             await _add(ws, store, name, locked)
         locked = await statements.find(ws, name)
-        if changed := await statements.changed_libraries(ws, locked):
+        if changed := await changed_libraries(ws, locked):
             raise InvalidProblem(changed)
         with suppress(Unjudged):  # It stays open, and no submission is judged until it is renewed.
             locked = await renewed(ws, locked, timeout)
@@ -156,7 +160,7 @@ async def _resume(
         copy = project.display(keep_beside(ws, file, best.source))
         opened = replace(opened, lapsed=(*now.lapsed, f"the earlier text is kept as {copy}"))
     report = await compile_file(ws, path, timeout=timeout)
-    for warm in (statements.warm_worker, statements.warm_judge):
+    for warm in (warm_worker, warm_judge):
         ws.tasks.start(warm, ws, locked)
     ws.tasks.start(warm_hints, ws)
     return replace(opened, status="OPEN", report=report)

@@ -12,7 +12,8 @@ from typing import Any, Literal
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import submit
-from safeverify import legality
+from lean_mcp.problems.judging import judge_submission
+from lean_mcp.problems.recheck import CHANGED, UNDECIDED
 from safeverify.verdict import Rule, Verdict, Violation
 
 Word = Literal["ACCEPTED", "DISPROVED", "NEEDS_REVIEW", "REJECTED", "INVALID", "FAULT"]
@@ -103,18 +104,10 @@ async def _judge(ws: Workspace, row: Row, timeout: float | None) -> Result:
         context=row.context,
         timeout=timeout,
     )
-    exported = await submit.elaborate(ws, submission, timeout)
-    if isinstance(exported, Verdict):
-        verdict, compiled = exported, False
-    elif exported.errors:  # Nothing that the judge finds could change the result.
-        policy = submit.policy_for(ws.settings, None)
-        found = legality.violations(submission.locked.problem, exported, policy)
-        verdict, compiled = Verdict.rejected(*found), False
-    else:
-        verdict = await submit.judge(ws, submission.locked, exported, row.answers, timeout=timeout)
-        verdict, compiled = submit.decided(verdict), True
-    rules = {violation.rule for violation in verdict.violations}
-    return _result(submission.located(verdict), compiles=compiled and Rule.SORRY not in rules)
+    submission = replace(submission, answers=row.answers)
+    judged = await judge_submission(ws, submission, timeout, stop_at_errors=True)
+    has_sorry = any(violation.rule is Rule.SORRY for violation in judged.verdict.violations)
+    return _result(judged.verdict, compiles=judged.compiled and not has_sorry)
 
 
 def _text(violation: Violation) -> str:
@@ -123,7 +116,7 @@ def _text(violation: Violation) -> str:
 
 def _result(verdict: Verdict, *, compiles: bool) -> Result:
     rules = {violation.rule for violation in verdict.violations}
-    same = compiles and rules.isdisjoint(submit.CHANGED | submit.UNDECIDED | {Rule.TIMEOUT})
+    same = compiles and rules.isdisjoint(CHANGED | UNDECIDED | {Rule.TIMEOUT})
     reasons = (Reason(v.rule.value, v.line, _text(v)) for v in verdict.violations[:_MOST_REASONS])
     answers = {answer.name: answer.value[:_LONGEST_TEXT] for answer in verdict.answers}
     return Result(verdict.status.value, tuple(reasons), compiles, same, not rules, answers)

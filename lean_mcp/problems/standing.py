@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import submit
+from lean_mcp.problems.policy import policy_for
+from lean_mcp.problems.renewal import renewed
+from lean_mcp.problems.submission import Submission
 from lean_mcp.store.database import Best, Locked
 from lean_mcp.store.receipt import judge_version, policy_json
 from safeverify.problem import InvalidProblem
@@ -39,8 +42,8 @@ async def standing(ws: Workspace, locked: Locked, timeout: float | None = None) 
     try:
         root = ws.project.root
         text = ws.accept(ws.read(root / (locked.working_file or "")))
-        locked = await submit.renewed(ws, locked, timeout)
-        verdict = await submit.examine_once(ws, submit.Submission(locked, text), timeout)
+        locked = await renewed(ws, locked, timeout)
+        verdict = await submit.examine_once(ws, Submission(locked, text), timeout)
     except InvalidProblem as invalid:
         faults = list(invalid.args)
     except LeanMcpError as error:
@@ -70,7 +73,7 @@ def _faults(verdict: Verdict) -> list[str]:
 
 
 def _changes(ws: Workspace, locked: Locked, best: Best, text: str | None) -> str:
-    policy = policy_json(locked.problem, submit.policy_for(ws.settings, locked.name))
+    policy = policy_json(locked.problem, policy_for(ws.settings, locked.name))
     changes = {
         "the working file does not hold that text": text is None or not best.is_in(text),
         "the policy has changed": best.receipt["policy"] != policy,

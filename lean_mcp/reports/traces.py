@@ -10,7 +10,7 @@ from lean_mcp.batch.in_memory import judge_all
 from lean_mcp.engine.operations.checking import Declaration, Premise, TraceTactics
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.statements import with_library
+from lean_mcp.problems.libraries import with_library
 from lean_mcp.sets.task import Task
 
 Json = dict[str, Any]

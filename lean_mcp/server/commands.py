@@ -14,8 +14,8 @@ from lean_mcp.api.compile import compile_file
 from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.recheck import warm_judge
 from lean_mcp.problems.standing import standing
-from lean_mcp.problems.statements import warm_judge
 from lean_mcp.problems.submit import pair, submit
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.daemon.messages import (

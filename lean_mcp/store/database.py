@@ -2,7 +2,7 @@
 
 `PRAGMA user_version` holds the format. A release that changes the tables appends a step to
 `_MIGRATIONS`; a file from a later release is refused and left as it is. An export of an earlier
-format needs Lean to be renewed, so `problems/submit.py` does that when the problem is next used.
+format needs Lean to be renewed, so `problems/renewal.py` does that when the problem is next used.
 """
 
 import hashlib

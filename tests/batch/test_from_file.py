@@ -166,7 +166,7 @@ async def test_a_fault_is_no_failed_proof_and_is_retried(tmp_path, monkeypatch):
         return Verdict.rejected(Violation(Rule.CRASH, None, "Lean was killed"))
 
     with monkeypatch.context() as patch:
-        patch.setattr("lean_mcp.problems.submit._export", no_worker)
+        patch.setattr("lean_mcp.problems.judging.export_or_reject", no_worker)
         assert (await batch(tmp_path, rows))[1][0]["verdict"] == "FAULT"
 
     summary, again = await batch(tmp_path, rows)

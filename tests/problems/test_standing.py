@@ -10,7 +10,7 @@ import pytest
 
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.plans.actions import recall
-from lean_mcp.problems import statements, submit
+from lean_mcp.problems import judging, libraries, submit
 from lean_mcp.problems.opening import open_problem
 from lean_mcp.reports.page_data import read_project
 from lean_mcp.server.commands import unproved
@@ -165,7 +165,7 @@ async def test_what_the_first_release_accepted(ws):
     assert (await recall(ws, "dropped")).notes == "try a square root"
     # Locking it again must not adopt the new definition.
     changed = "import Lib.Base\ntheorem t : f = 2 := sorry"
-    with pytest.raises(submit.Unjudged, match="changed"):
+    with pytest.raises(judging.Unjudged, match="changed"):
         await submit.prepare(ws, problem="imported", code=changed)
     base.write_text("def f := 2\n")
     assert (await open_problem(ws, "imported")).status == "SOLVED"
@@ -177,13 +177,13 @@ async def test_a_fault_of_ours_is_no_verdict(ws, monkeypatch):
 
     monkeypatch.setattr("lean_mcp.engine.judges.build_judge", dead)
     await open_problem(ws, "p", statement=CLAIM)
-    with pytest.raises(submit.Unjudged, match="the judge"):
+    with pytest.raises(judging.Unjudged, match="the judge"):
         await submit.submit(ws, await submit.prepare(ws, problem="p", code=PROVED))
 
     (ws.project.root / "Lib/Slow.lean").write_text("initialize IO.sleep 1000000\n")
     slow = await submit.prepare(ws, problem="p", code=f"import Lib.Slow\n{PROVED}")
-    await statements.build_imports(ws, slow.code, None)
+    await libraries.build_imports(ws, slow.code, None)
     monkeypatch.setitem(vars(ws.settings), "timeout", 1)
-    with pytest.raises(submit.Unjudged, match="loading the imports"):
+    with pytest.raises(judging.Unjudged, match="loading the imports"):
         await submit.submit(ws, slow)
     assert ws.store.history("p")[2] == []

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.problems import submit
+from lean_mcp.problems import judging, recheck, submit
 from lean_mcp.settings import Settings
 from tests.agent import LAKEFILE, make_project
 
@@ -115,18 +115,18 @@ async def test_an_unchanged_clone_of_mathlib_is_a_library(tmp_path, engine):
         lake = ws.project.toolchain
         await anyio.run_process([lake.lake, "build", "Mathlib"], cwd=root, env=lake.env())
         submission = await submit.pair(ws, statement, code)
-        exported = await submit.elaborate(ws, submission, None)
+        exported = await judging.elaborate(ws, submission, None)
         assert [item.name for item in exported.items] == ["n", "own", "t"]
-        assert (await submit.judge(ws, submission.locked, exported)).status == "ACCEPTED"
+        assert (await recheck.judge(ws, submission.locked, exported)).status == "ACCEPTED"
         # A worker cannot have the judge import any other module of the project.
         lie = exported.model_copy(update={"trusted": (("Lib", "Own"),)})
-        [violation] = (await submit.judge(ws, submission.locked, lie)).violations
+        [violation] = (await recheck.judge(ws, submission.locked, lie)).violations
         assert violation.message == "Lib.Own is no library's module"
 
         (root / "Mathlib/Basic.lean").write_text(basic + "theorem more : True := trivial\n")
-        with pytest.raises(submit.Unjudged, match="The build of Mathlib changed"):
+        with pytest.raises(judging.Unjudged, match="The build of Mathlib changed"):
             await submit.examine(ws, submission)
-        rechecked = await submit.elaborate(ws, await submit.pair(ws, statement, code), None)
+        rechecked = await judging.elaborate(ws, await submit.pair(ws, statement, code), None)
         assert "pos" in [item.name for item in rechecked.items]
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from lean_mcp.problems import statements
-from lean_mcp.problems.submit import judge
+from lean_mcp.problems import exporting, statements
+from lean_mcp.problems.recheck import judge
 from safeverify.problem import InvalidProblem
 from safeverify.worker_export import Export, Item
 
@@ -31,7 +31,7 @@ async def test_case(ws, folder):
         return
     code = ws.accept(ws.read(folder / "submission.lean"))
     locked = await statements.lock(ws, statement, case.get("targets", ()))
-    export = await statements.export(ws, code, None, locked.problem, None)
+    export = await exporting.export(ws, code, None, locked.problem, None)
 
     verdict = await judge(ws, locked, export)
     assert verdict.status == case["verdict"], verdict

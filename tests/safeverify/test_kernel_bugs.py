@@ -3,7 +3,7 @@
 import pytest
 
 from lean_mcp.problems import statements
-from lean_mcp.problems.submit import judge
+from lean_mcp.problems.recheck import judge
 from tests.safeverify.test_lying_worker import forged, wrong_statement
 
 pytestmark = pytest.mark.anyio

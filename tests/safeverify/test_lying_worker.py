@@ -6,8 +6,8 @@ import orjson
 import pytest
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.problems import statements
-from lean_mcp.problems.submit import judge
+from lean_mcp.problems import exporting, statements
+from lean_mcp.problems.recheck import judge
 from safeverify import facts
 from safeverify.worker_export import Export, Item
 
@@ -295,7 +295,7 @@ async def test_fuzzed_data_never_proves_a_false_statement(ws):
         def size : Tree → Nat | .leaf => 1 | .node l r _ => size l + size r
         theorem goal : size (.node .leaf .leaf "x") = {} := {}"""
     locked = await statements.lock(ws, text.format(3, "sorry"))
-    real = await statements.export(ws, text.format(2, "rfl"), None, locked.problem, None)
+    real = await exporting.export(ws, text.format(2, "rfl"), None, locked.problem, None)
     tokens = real.data.split(" ")
     chance = random.Random(1)
     seen = set()
@@ -322,6 +322,6 @@ async def test_fuzzed_data_never_proves_a_false_statement(ws):
 @pytest.mark.parametrize("line", [b"", b"{", b"[]", b'{"problem": 1}', b"[" * 5000])
 async def test_a_malformed_request_gets_an_error(ws, line):
     locked = await statements.lock(ws, FALSE)
-    judges = ws.judges
-    async with judges.lease(facts.modules_for(locked.problem.export)) as leased:
-        assert "error" in orjson.loads(await leased.ask(line))
+    modules = facts.modules_for(locked.problem.export)
+    reply = await ws.judges.run(lambda judge: judge.ask(line), locked.problem, modules)
+    assert "error" in orjson.loads(reply)

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from lean_mcp.problems import statements
+from lean_mcp.problems import exporting
 
 pytestmark = pytest.mark.anyio
 
@@ -29,9 +29,9 @@ async def retires(ws, text):
         children = psutil.Process().children(recursive=True)
         return {child.pid for child in children if child.is_running() and child.name() == "worker"}
 
-    await statements.export(ws, "", None, None, None)
+    await exporting.export(ws, "", None, None, None)
     before = workers()
-    await statements.export(ws, text, None, None, None)
+    await exporting.export(ws, text, None, None, None)
     return bool(before - workers())
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from lean_mcp.engine.operations.exporting import ExportText
 from lean_mcp.engine.source import Source
-from lean_mcp.problems import statements, submit
+from lean_mcp.problems import exporting, recheck, statements, submit
 from safeverify.verdict import Rule
 
 pytestmark = pytest.mark.anyio
@@ -50,9 +50,9 @@ async def test_only_what_differs_is_elaborated(ws):
 async def test_a_checked_lemma_is_checked_again_on_another_definition(ws):
     text = "def c := nat_lit 777\ntheorem same : Nat.beq c (nat_lit 778) = false := Eq.refl false\n"
     locked = await statements.lock(ws, STATEMENT)
-    honest = await statements.export(ws, text + LEMMA + MAIN, None, locked.problem, None)
+    honest = await exporting.export(ws, text + LEMMA + MAIN, None, locked.problem, None)
     assert honest.data.count(" 14 777 ") == 1
     forged = honest.model_copy(update={"data": honest.data.replace(" 14 777 ", " 14 778 ")})
     for export in (honest, forged, honest, forged):
-        verdict = await submit.judge(ws, locked, export)
+        verdict = await recheck.judge(ws, locked, export)
         assert [v.rule for v in verdict.violations] == [Rule.KERNEL] * (export is forged)

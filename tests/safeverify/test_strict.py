@@ -2,7 +2,7 @@
 
 import pytest
 
-from lean_mcp.problems import statements
+from lean_mcp.problems import exporting, statements
 from safeverify import facts, rules
 from safeverify.verdict import Policy
 
@@ -20,10 +20,9 @@ PROOF = "theorem main : Nat.gcd n n + two > n := by simp\n"
 
 async def verdicts(ws, code):
     problem = (await statements.lock(ws, PROBLEM)).problem
-    export = await statements.export(ws, code, None, problem, None)
-    judges = ws.judges
-    async with judges.lease(facts.modules_for(export)) as judge:
-        found = await facts.gather(judge, problem, export)
+    export = await exporting.export(ws, code, None, problem, None)
+    modules = facts.modules_for(export)
+    found = await ws.judges.run(lambda j: facts.gather(j, problem, export), problem, modules)
     return [rules.decide(problem, export, found, (), Policy(strict)) for strict in (False, True)]
 
 

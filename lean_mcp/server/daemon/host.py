@@ -146,6 +146,7 @@ class Host:
             clients=len(self._clients),
             memory=posix.private_memory(os.getpid()),
             workers=[WorkerUsage(w.pid, w.state, w.memory, w.documents) for w in pool.workers()],
+            judges=[WorkerUsage(w.pid, w.state, w.memory, w.documents) for w in pool.judges()],
             max_workers=pool.max_workers,
             budget=pool.budget,
             running=self.stats.running.total(),

@@ -116,3 +116,5 @@ class ServerStatus(Struct):
     running: int
     queued: int
     latencies: dict[str, Latency]
+    judges: list[WorkerUsage] = []
+    """A server of an earlier release lists none."""

@@ -30,15 +30,17 @@ class Metrics:
 
         stats.observers.append(observe)
         gauge("running_calls", "Unfinished calls").set_function(lambda: stats.running.total())
-        gauge("queued_calls", "Calls that wait for a worker").set_function(lambda: pool.queued)
-        gauge("memory_budget_bytes", "For all workers").set(pool.budget)
-        self._workers = gauge("workers", "Lean workers", "state")
+        gauge("queued_calls", "Calls that wait for a process").set_function(lambda: pool.queued)
+        gauge("memory_budget_bytes", "For all workers and judges").set(pool.budget)
+        self._counts = {
+            kind: gauge(kind, f"Lean {kind}", "state") for kind in ("workers", "judges")
+        }
         self._memory = gauge("memory_bytes", "Private memory", "of")
 
     def text(self) -> bytes:
-        workers = self._pool.workers()
-        for state in ("idle", "busy", "loading"):
-            self._workers.labels(state).set(sum(worker.state == state for worker in workers))
-        self._memory.labels("workers").set(sum(worker.memory for worker in workers))
+        for kind, found in (("workers", self._pool.workers()), ("judges", self._pool.judges())):
+            for state in ("idle", "busy", "loading"):
+                self._counts[kind].labels(state).set(sum(p.state == state for p in found))
+            self._memory.labels(kind).set(sum(process.memory for process in found))
         self._memory.labels("server").set(posix.private_memory(os.getpid()))
         return generate_latest(self._registry)

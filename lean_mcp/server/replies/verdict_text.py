@@ -1,7 +1,7 @@
 """The text of a verdict and of its violations."""
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.submit import Unjudged
+from lean_mcp.problems.judging import Unjudged
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, hanging, share
 from lean_mcp.server.reply import Reply, ReplyStatus
 from safeverify.verdict import Rule, Status, Verdict, Violation

@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.problems.submit import Unjudged, examine
+from lean_mcp.problems.judging import Unjudged
+from lean_mcp.problems.submit import examine
 from lean_mcp.server.operation import Effects
 from lean_mcp.server.replies.verdict_text import (
     name_list,

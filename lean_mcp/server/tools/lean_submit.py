@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.problems.submit import Submission, Unjudged, prepare, submit
+from lean_mcp.problems.judging import Unjudged
+from lean_mcp.problems.submission import Submission
+from lean_mcp.problems.submit import prepare, submit
 from lean_mcp.server.operation import Effects
 from lean_mcp.server.replies.verdict_text import timeout_reply, unjudged_reply, verdict_reply
 from lean_mcp.server.reply import Reply
