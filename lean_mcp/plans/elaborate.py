@@ -15,7 +15,7 @@ from lean_mcp.plans.shapes import Shapes
 from lean_mcp.plans.template import Rendered
 from lean_mcp.problems.policy import policy_for
 from safeverify import legality
-from safeverify.worker_export import Export
+from safeverify.worker_export import Command, Export
 
 _INSTANCE = "Lean.Parser.Command.instance"
 
@@ -100,6 +100,10 @@ class _Elaborated:
     def _line(self, command: ScriptCommand) -> int:
         return self.context.lines + self.code.script.line(command.extent[0])
 
+    def _exported(self, command: ScriptCommand) -> list[Command]:
+        line = self._line(command)
+        return [exported for exported in self.export.commands if exported.line == line]
+
     @cached_property
     def items(self) -> dict[ScriptCommand, list[int]]:
         """What each of the code's declarations states."""
@@ -151,7 +155,7 @@ class _Elaborated:
             items = self.export.items
             parts = (i for i in self._uses(command) if items[i].origin == "auxiliary")
             return any(items[i].has_sorry for i in (*self.items[command], *parts))
-        return any(c.has_sorry for c in self.export.commands if c.line == self._line(command))
+        return any(c.has_sorry for c in self._exported(command))
 
     def faults(self) -> Iterator[str]:
         """What the judge would hold against the assembled file."""
@@ -228,9 +232,7 @@ class _Elaborated:
         shape, negates = self.shapes.of(main[0]) if lemma else ("", "")
         signature = flat(self.export.items[main[0]].shown) if lemma else ""
         hidden = lemma and any(text.startswith("variable") for text in statement.scope.opening)
-        constructs = (
-            x for c in self.export.commands if c.line == self._line(command) for x in c.constructs
-        )
+        constructs = (x for c in self._exported(command) for x in c.constructs)
         node = Node(
             name=name,
             kind="lemma" if lemma else "definition",

@@ -147,9 +147,10 @@ async def settle(session: PlanSession, names: Sequence[str], changes: PlanChange
     """A counterexample search and then automation, for each of these that is an open leaf."""
     left = session.ws.settings.plan_seconds * _LEMMAS_WORTH_OF_TIME
     for number, name in enumerate(names):
+        if (seconds := min(session.ws.settings.plan_seconds, left / (len(names) - number))) <= 0:
+            return
         plan = session.store.load()
-        seconds = min(session.ws.settings.plan_seconds, left / (len(names) - number))
-        if seconds > 0 and plan.children.get(name) == [] and plan.nodes[name].kind == "lemma":
+        if plan.children.get(name) == [] and plan.nodes[name].kind == "lemma":
             began = anyio.current_time()
             with suppress(Stopped, Unsupported, Unreached, CodeRefused):
                 await _settle(session, plan, name, seconds, changes)
