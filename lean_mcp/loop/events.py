@@ -96,6 +96,8 @@ class Call(_Event):
     reply: str
     status: str = ""
     """The reply's status, such as PASS or OPEN. The agent's own tools have none."""
+    waiting: dict[str, list[str]] = {}
+    """From `lean_plan`: each goal that the call sketched, and the open lemmas that it needs."""
     is_error: bool = False
     seconds: float = 0
 

@@ -31,6 +31,7 @@ from lean_mcp.loop.events import (
     Text,
     Used,
 )
+from lean_mcp.loop.migration import migrated
 from lean_mcp.store.receipt import sha256
 from safeverify.verdict import Status
 
@@ -166,7 +167,8 @@ def read_record(path: Path) -> ProblemRecord | None:
         record = ProblemRecord(Begun.model_validate_json(lines[0]))
         for line in lines[1:]:
             number += 1
-            record.add(_EVENT.validate_json(line))
+            event = _EVENT.validate_json(line)
+            record.add(migrated(event) if isinstance(event, Call) else event)
     except (ValueError, LookupError, TypeError):
         raise LeanMcpError(f"Line {number} of {path} is no record of `lean-mcp prove`.") from None
     return record

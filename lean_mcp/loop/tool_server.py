@@ -65,6 +65,7 @@ class _SessionCalls(Calls):
                         tool=tool.name,
                         arguments=dict(given),
                         status=reply.status,
+                        waiting=reply.waiting,
                         reply=reply.text,
                         is_error=reply.is_error,
                         seconds=round(anyio.current_time() - started, 3),

@@ -61,6 +61,21 @@ class Planned:
     stopped: Stopped | None = None
     assembled: Assembled | None = None
 
+    @property
+    def waiting(self) -> dict[str, list[str]]:
+        """Each open goal that the call's code declared, and the open lemmas of its sketch."""
+        plan, waiting = self.plan, {}
+        for name in self.changes.declared if self.changes else ():
+            if (
+                name in plan.nodes
+                and plan.nodes[name].kind == "lemma"
+                and plan.state(name) == "open"
+            ):
+                sketches = [step for step in plan.steps[plan.goal_of[name]] if plan.is_live(step)]
+                if sketches:
+                    waiting[name] = plan.open_in(sketches[-1])
+        return waiting
+
 
 @dataclass(frozen=True)
 class Memory:

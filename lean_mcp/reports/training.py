@@ -69,10 +69,6 @@ def _conversation(kind: Kind, prompt: str, steps: Sequence[Text | Call]) -> _Tra
     return _Trajectory(kind, True, messages)
 
 
-def _has_calls(steps: Sequence[Text | Call]) -> bool:
-    return any(isinstance(step, Call) for step in steps)
-
-
 def _with_feedback(sessions: list[SessionRecord], sketch: Sketch | None) -> Iterator[_Trajectory]:
     """The last session finished the proof. Its prompt holds what earlier ones left for it."""
     last = sessions[-1]
@@ -89,9 +85,9 @@ def _with_feedback(sessions: list[SessionRecord], sketch: Sketch | None) -> Iter
     yield _conversation("sketch", session.prompt, session.steps[: i + 1])
     if session is not last:
         yield _conversation("sketch_proof", last.prompt, last.steps)
-    elif _has_calls(rest := last.steps[i + 1 :]):
+    elif any(isinstance(step, Call) for step in last.steps[i + 1 :]):
         given = f"The plan has this sketch. Prove its lemmas.\n\n{_lean(sketch.text)}"
-        yield _conversation("sketch_proof", f"{last.prompt}\n\n{given}", rest)
+        yield _conversation("sketch_proof", f"{last.prompt}\n\n{given}", last.steps[i + 1 :])
 
 
 def _trajectories(record: ProblemRecord, warn: Callable[[str], None]) -> Iterator[_Trajectory]:
@@ -111,7 +107,7 @@ def _trajectories(record: ProblemRecord, warn: Callable[[str], None]) -> Iterato
         yield _direct("sketch", _lean(problem.statement), sketch.text)
         yield _direct("sketch_proof", _lean(sketch.text), verdict.source)
     proving = (session for session in record.sessions if session.role == "prove")
-    if sessions := [session for session in proving if _has_calls(session.steps)]:
+    if sessions := [session for session in proving if session.calls]:
         yield from _with_feedback(sessions, sketch)
 
 

@@ -21,22 +21,16 @@ class Sketch:
     lemmas: frozenset[str]
 
     def made_by(self, step: Text | Call) -> bool:
-        """Whether `lean_plan` answered that a target now waits for these lemmas and no others."""
-        lines = step.reply.splitlines() if _plans(step) and isinstance(step, Call) else []
-        news = (line.partition(" waits for ") for line in lines)
-        return any(
-            goal in self.roots and self.lemmas.issuperset(needs.split(", "))
-            for goal, _, needs in news
+        """Whether this call left a target waiting for these lemmas and no others."""
+        return isinstance(step, Call) and any(
+            goal in self.roots and self.lemmas.issuperset(lemmas)
+            for goal, lemmas in step.waiting.items()
         )
-
-
-def _plans(step: Text | Call) -> bool:
-    return isinstance(step, Call) and step.tool == "lean_plan"
 
 
 def find_sketch(record: ProblemRecord, source: str) -> Sketch | None:
     """None unless the plan assembled `source`, from a step that waited for lemmas."""
-    planned = any(_plans(step) for session in record.sessions for step in session.steps)
+    planned = any(call.tool == "lean_plan" for session in record.sessions for call in session.calls)
     if not (planned and record.opened):
         return None
     if not (path := Path(record.opened.store)).is_file():

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 ReplyStatus = Literal[
     "PASS",
@@ -41,6 +41,8 @@ class Reply(Struct, frozen=True):
 
     status: ReplyStatus
     text: str
+    waiting: dict[str, list[str]] = field(default_factory=dict)
+    """From `lean_plan`: each goal that the call sketched, and the open lemmas that it needs."""
 
     @classmethod
     def of(cls, status: ReplyStatus, summary: str = "", *lines: str) -> Self:

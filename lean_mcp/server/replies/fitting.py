@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from lean_mcp.server.reply import Reply
 
 MAX_BYTES = 9500
@@ -42,7 +44,7 @@ def with_notes(reply: Reply, *notes: str) -> Reply:
     if not notes:
         return reply
     foot = "".join(f"\n{note}" for note in notes)
-    return Reply(reply.status, clip(reply.text, MAX_BYTES + 300 - size(foot)) + foot)
+    return structs.replace(reply, text=clip(reply.text, MAX_BYTES + 300 - size(foot)) + foot)
 
 
 def share(items: Sequence[str], room: int, least: int = 120) -> list[str]:

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec import structs
+
 from lean_mcp.plans.actions import GoalView, Memory, Planned
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.plan_store import PlanAttempt
@@ -63,7 +65,7 @@ def planned_reply(planned: Planned) -> Reply:
         body = outline(plan, planned.failures, room)
     else:
         body = _fitted([*(news or ["nothing in the code is new"]), *_next(plan)], room)
-    return Reply.of(status, head, *foot, *body)
+    return structs.replace(Reply.of(status, head, *foot, *body), waiting=planned.waiting)
 
 
 def memory_text(memory: Memory) -> list[str]:
@@ -128,11 +130,10 @@ def _tree(plan: Plan, name: str, depth: int, shown: set[str]) -> Iterator[str]:
 
 def _news(planned: Planned, changes: PlanChanges) -> Iterator[str]:
     """A line for each declaration, then the goals that this settled or set back."""
-    plan, before = planned.plan, planned.before
+    plan, before, waiting = planned.plan, planned.before, planned.waiting
     declared = [name for name in dict.fromkeys(changes.declared) if name in plan.nodes]
     for name in declared:
         goal, kind = plan.goal_of[name], plan.nodes[name].kind
-        sketches = [step for step in plan.steps.get(goal, ()) if plan.is_live(step)]
         if name in plan.dead:
             line = "{}: {}".format(*plan.dead[name])
         elif kind != "lemma":
@@ -141,8 +142,8 @@ def _news(planned: Planned, changes: PlanChanges) -> Iterator[str]:
             line = f"proved by {changes.automatic[name]}"
         elif name in plan.proofs:
             line = "proved"
-        elif sketches:
-            line = f"waits for {_names(plan.open_in(sketches[-1]))}"
+        elif name in waiting:
+            line = f"waits for {_names(waiting[name])}"
         elif steps := plan.steps.get(goal):
             line = f"open: its sketch needs {_names(n for n in steps[-1].needs if n in plan.dead)}"
         else:
