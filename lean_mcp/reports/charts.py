@@ -1,39 +1,30 @@
-"""The report's pictures, as SVG elements. Text goes in as text, so the serializer escapes it."""
+"""Lays out the report's pictures, in pixels. `templates/charts.html` draws them."""
 
-import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from xml.etree.ElementTree import Element, SubElement
+from dataclasses import dataclass
+from typing import ClassVar
 
-from lean_mcp.plans.graph import Plan
-from lean_mcp.reports.page_data import Mark, Unit, tone
+from lean_mcp.loop.events import Role
+from lean_mcp.loop.records import SessionRecord
+from lean_mcp.plans.graph import GoalState, Plan
+from lean_mcp.plans.plan_store import PlanAttempt
+from lean_mcp.reports.page_data import PLAN_TONES, Mark, ReportedRun, Tone, Unit, curve
 
-SERIES = 6
-_WIDTH, _LABELS = 1040, 220
-_SIGNS = {"proved": "✓", "open": "○", "false": "✗", "pruned": "–"}
+WIDTH = 1040
+
+_LABELS_WIDTH = 220
+_FIRST_LANE, _LANE_HEIGHT = 22, 20
 _CHARACTER = 7.3  # The width of one, in the 12 px monospace font.
-
-
-def add(parent: Element, tag: str, text: str | None = None, **attributes: object) -> Element:
-    """`kind` is the class, and an underscore in a name is a hyphen."""
-    child = SubElement(parent, tag)
-    child.text = text
-    for name, value in attributes.items():
-        shown = f"{value:.1f}" if isinstance(value, float) else str(value)
-        child.set("class" if name == "kind" else name.replace("_", "-"), shown)
-    return child
+_SIGNS: dict[GoalState, str] = {"proved": "✓", "open": "○", "false": "✗", "pruned": "–"}
+_PAINTING_ORDER: tuple[Tone, ...] = ("plain", "open", "bad", "good")
 
 
 def amount(value: float, unit: Unit) -> str:
     if unit == "dollars":
-        return (
-            f"${value:,.0f}"
-            if value >= 100
-            else f"${value:.3g}"
-            if 0 < value < 0.1
-            else f"${value:.2f}"
-        )
+        if value >= 100:
+            return f"${value:,.0f}"
+        return f"${value:.3g}" if 0 < value < 0.1 else f"${value:.2f}"
     scales = [(1e9, "B"), (1e6, "M"), (1e3, "k"), (1, "")]
     if unit == "time":
         scales = [(86400, " d"), (3600, " h"), (60, " min"), (1, " s")]
@@ -51,108 +42,154 @@ def _ticks(top: float, unit: Unit | None) -> list[float]:
     return [i * step for i in range(math.ceil(top / step - 1e-9) + 1)]
 
 
-def _short(name: str, limit: int) -> str:
+def short(name: str, limit: int) -> str:
+    """The end of a name, in at most `limit` characters."""
     return name if len(name) <= limit else f"…{name[1 - limit :]}"
 
 
-def _canvas(parent: Element, width: float, height: float, label: str) -> Element:
-    box = f"0 0 {width:.0f} {height:.0f}"
-    return add(parent, "svg", width=round(width), viewBox=box, role="img", aria_label=label)
+@dataclass(frozen=True)
+class Corner:
+    x: float
+    y: float
+    cost: float
+    solved: int
 
 
-def curves(
-    parent: Element, lines: Sequence[Sequence[tuple[float, int]]], most: int, unit: Unit, label: str
-) -> None:
-    """Step functions of problems solved, out of `most`."""
-    svg = _canvas(parent, 510, 300, f"Problems solved against {label}")
-    left, right, top, bottom = 46, 484, 24, 256
-    xs = _ticks(max((x for line in lines for x, _ in line), default=0), unit)
+@dataclass(frozen=True)
+class CostChart:
+    """For each run, a step function of the problems solved. A tick is a place and its value."""
 
-    def at(x: float, y: float) -> tuple[float, float]:
-        return left + (right - left) * x / xs[-1], bottom - (bottom - top) * y / max(most, 1)
+    left: ClassVar[int] = 46
+    right: ClassVar[int] = 484
+    top: ClassVar[int] = 24
+    bottom: ClassVar[int] = 256
 
-    for y in [*(y for y in _ticks(most, None) if y < most * 0.93), most]:
-        add(svg, "path", d=f"M{left} {at(0, y)[1]:.1f}H{right}", kind="grid")
-        add(svg, "text", f"{y:g}", x=left - 6, y=at(0, y)[1] + 4, text_anchor="end")
-    for x in xs:
-        add(svg, "path", d=f"M{at(x, 0)[0]:.1f} {bottom}v4", kind="grid")
-        add(svg, "text", amount(x, unit), x=at(x, 0)[0], y=bottom + 18, text_anchor="middle")
-    add(svg, "text", "problems solved", x=left, y=12)
-    add(svg, "text", label, x=(left + right) / 2, y=bottom + 38, text_anchor="middle")
-    for number, line in enumerate(lines):
-        steps = "".join("H{:.1f}V{:.1f}".format(*at(x, y)) for x, y in line)
-        add(svg, "path", d=f"M{left} {bottom}{steps}", kind=f"curve s{number % SERIES}")
-        for x, y in line[-1:]:
-            dot = add(
-                svg, "circle", cx=at(x, y)[0], cy=at(x, y)[1], r=3.5, kind=f"s{number % SERIES}"
-            )
-            add(dot, "title", f"{y} solved, {amount(x, unit)}")
+    x_ticks: list[tuple[float, float]]
+    y_ticks: list[tuple[float, int]]
+    lines: list[list[Corner]]
+
+
+def cost_charts(runs: Sequence[ReportedRun], unit: Unit) -> tuple[CostChart, CostChart]:
+    """Against the budget for each problem, and against the cost of the whole run."""
+    most = max(len(run.entries) for run in runs)
+    curves = [curve(run.records, unit) for run in runs]
+    budgets = [[(point.budget, point.solved) for point in points] for points in curves]
+    totals = [[(point.spent, point.solved) for point in points] for points in curves]
+    return _cost_chart(budgets, most, unit), _cost_chart(totals, most, unit)
+
+
+def _cost_chart(lines: list[list[tuple[float, int]]], most: int, unit: Unit) -> CostChart:
+    costs = _ticks(max((cost for line in lines for cost, _ in line), default=0), unit)
+    counts = [*(round(count) for count in _ticks(most, None) if count < most * 0.93), most]
+
+    def x(cost: float) -> float:
+        return CostChart.left + (CostChart.right - CostChart.left) * cost / costs[-1]
+
+    def y(solved: int) -> float:
+        return CostChart.bottom - (CostChart.bottom - CostChart.top) * solved / max(most, 1)
+
+    return CostChart(
+        x_ticks=[(x(cost), cost) for cost in costs],
+        y_ticks=[(y(count), count) for count in counts],
+        lines=[[Corner(x(cost), y(n), cost, n) for cost, n in line] for line in lines],
+    )
 
 
 @dataclass(frozen=True)
 class Lane:
     label: str
-    marks: Sequence[Mark]
-    spans: Sequence[tuple[float, float, str]] = field(default_factory=list)
-    """Sessions: the start, the end and the role."""
-    link: str = ""
+    y: int
+    sessions: list[tuple[int, int, Role]]
+    """The left edge, the width and the role of each."""
+    ticks: dict[Tone, list[int]]
+    verdicts: list[tuple[int, Mark]]
 
 
-def timeline(parent: Element, lanes: Sequence[Lane]) -> None:
-    row = 20
-    ends = [*(m.seconds for x in lanes for m in x.marks), *(s[1] for x in lanes for s in x.spans)]
-    xs, height = _ticks(max(ends, default=0), "time"), 22 + row * len(lanes)
-    svg = _canvas(parent, _WIDTH, height + 4, "Attempts over time")
-    left = min(_LABELS, max(len(lane.label) for lane in lanes) * _CHARACTER + 16)
+@dataclass(frozen=True)
+class Timeline:
+    left: float
+    bottom: int
+    x_ticks: list[tuple[int, float]]
+    lanes: list[Lane]
 
-    def at(seconds: float) -> int:
-        return round(left + (_WIDTH - 30 - left) * max(seconds, 0) / xs[-1])
 
-    for x in xs:
-        add(svg, "path", d=f"M{at(x)} 18V{height}", kind="grid")
-        add(svg, "text", amount(x, "time"), x=at(x), y=12, text_anchor="middle")
-    for y, lane in zip(itertools.count(22, row), lanes):
-        group = add(svg, "g", kind="lane")
-        holder = add(group, "a", href=f"#{lane.link}") if lane.link else group
-        name = add(
-            holder,
-            "text",
-            _short(lane.label, 28),
-            x=left - 10,
-            y=y + 13,
-            text_anchor="end",
-            kind="name",
+def run_timeline(run: ReportedRun) -> Timeline:
+    """A lane for each problem."""
+    return _timeline(
+        [(e.name, e.marks, e.record.sessions if e.record else []) for e in run.entries]
+    )
+
+
+def goal_timeline(attempts: Sequence[PlanAttempt]) -> Timeline:
+    """A lane for each goal."""
+    marks: dict[str, list[Mark]] = {}
+    for attempt in attempts:
+        mark = Mark(attempt.at - attempts[0].at, PLAN_TONES[attempt.outcome])
+        marks.setdefault(attempt.goal, []).append(mark)
+    return _timeline([(goal, its_marks, []) for goal, its_marks in marks.items()])
+
+
+def _timeline(rows: list[tuple[str, list[Mark], list[SessionRecord]]]) -> Timeline:
+    ends = [mark.seconds for _, marks, _ in rows for mark in marks]
+    ends += [session.end for _, _, sessions in rows for session in sessions]
+    times = _ticks(max(ends, default=0), "time")
+    left = min(_LABELS_WIDTH, max(len(label) for label, _, _ in rows) * _CHARACTER + 16)
+
+    def x(seconds: float) -> int:
+        return round(left + (WIDTH - 30 - left) * max(seconds, 0) / times[-1])
+
+    lanes = [
+        Lane(
+            label,
+            y=_FIRST_LANE + _LANE_HEIGHT * number,
+            sessions=[(x(s.start), max(x(s.end) - x(s.start) - 1, 1), s.role) for s in sessions],
+            ticks={
+                tone: sorted({x(m.seconds) for m in marks if m.tone == tone and not m.verdict})
+                for tone in _PAINTING_ORDER
+            },
+            verdicts=[(x(mark.seconds), mark) for mark in marks if mark.verdict],
         )
-        add(name, "title", lane.label)
-        for start, end, role in lane.spans:
-            add(
-                group,
-                "rect",
-                x=at(start),
-                y=y + 2,
-                width=max(at(end) - at(start) - 1, 1),
-                height=14,
-                kind=role,
-            )
-        # One path for each colour keeps a run of a million calls small.
-        for shade in ("plain", "open", "bad", "good"):
-            places = {at(m.seconds) for m in lane.marks if m.tone == shade and not m.verdict}
-            if places:
-                path = "".join(f"M{x} {y + 4}v10" for x in sorted(places))
-                add(group, "path", d=path, kind=f"tick {shade}")
-        for mark in (mark for mark in lane.marks if mark.verdict):
-            shape = (
-                "m-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0"
-                if mark.tone == "good"
-                else "m-5 0l5-6 5 6-5 6z"
-            )
-            dot = add(
-                group, "path", d=f"M{at(mark.seconds)} {y + 9}{shape}", kind=f"verdict {mark.tone}"
-            )
-            add(dot, "title", f"{mark.text} at {amount(mark.seconds, 'time')}")
+        for number, (label, marks, sessions) in enumerate(rows)
+    ]
+    bottom = _FIRST_LANE + _LANE_HEIGHT * len(lanes)
+    return Timeline(left, bottom, [(x(seconds), seconds) for seconds in times], lanes)
 
 
-def graph(parent: Element, plan: Plan) -> None:
+@dataclass(frozen=True)
+class Edge:
+    """A line down and then to the right: from a goal to a sketch, or from there to a lemma."""
+
+    x: int
+    top: int
+    bottom: int
+    right: int
+    live: bool
+    to_sketch: bool
+
+
+@dataclass(frozen=True)
+class GoalBox:
+    x: int
+    y: int
+    right: float
+    label: str
+    tone: Tone
+    statement: str
+    about: str
+    """Beside the box: the goal's claim, or why it is false or pruned."""
+    again: bool
+    """The goal is drawn above too."""
+
+
+@dataclass(frozen=True)
+class PlanChart:
+    width: int
+    height: int
+    edges: list[Edge]
+    boxes: list[GoalBox]
+
+
+def plan_chart(plan: Plan) -> PlanChart:
     """Under each goal, a dot for each of its sketches, and beside it the lemmas that it needs.
 
     A goal with several users is unfolded once and dashed elsewhere, so that no lines cross.
@@ -162,44 +199,35 @@ def graph(parent: Element, plan: Plan) -> None:
         for goal, steps in plan.steps.items()
     }
     used = {child for children in below.values() for child, _ in children}
-    svg = Element("svg")
-    edges, y, width = add(svg, "g"), 14, float(_WIDTH)
+    unused = (goal for goal in below if goal not in used)
+    edges, boxes, y = [], [], 14
     rows: dict[str, int] = {}
     dots: dict[tuple[str, int], int] = {}
-    for start in [
-        *plan.goals_in(plan.roots),
-        *(goal for goal in below if goal not in used),
-        *below,
-    ]:
+    for start in [*plan.goals_in(plan.roots), *unused, *below]:
         # A goal, its place, and the goal and sketch that it hangs from.
         pending = [] if start in rows else [(start, 2, "", 0)]
         while pending:
             goal, x, user, number = pending.pop()
             if user:
-                dead = "" if plan.is_live(plan.steps[user][number]) else " dead"
+                live = plan.is_live(plan.steps[user][number])
                 if (user, number) not in dots:
                     dots[user, number] = y
-                    add(edges, "path", d=f"M{x - 38} {rows[user] + 10}V{y}h18", kind=f"edge{dead}")
-                    add(svg, "circle", cx=x - 20, cy=y, r=4, kind=f"sketch{dead}")
-                add(edges, "path", d=f"M{x - 20} {dots[user, number]}V{y}h20", kind=f"edge{dead}")
-            width = max(width, _box(svg, plan, goal, x, y, again=goal in rows))
+                    edges.append(Edge(x - 38, rows[user] + 10, y, x - 20, live, to_sketch=True))
+                edges.append(Edge(x - 20, dots[user, number], y, x, live, to_sketch=False))
+            boxes.append(_box(plan, goal, x, y, again=goal in rows))
             if goal not in rows:
                 rows[goal] = y
                 pending += [(child, x + 48, goal, n) for child, n in reversed(below[goal])]
             y += 25
-    _canvas(add(parent, "div", kind="scroll"), width, y - 10, "The plan's graph").extend(svg)
+    width = max([WIDTH, *(round(box.right + 2) for box in boxes)])
+    return PlanChart(width, y - 10, edges, boxes)
 
 
-def _box(svg: Element, plan: Plan, goal: str, x: int, y: int, *, again: bool) -> float:
-    """Gives its right edge."""
+def _box(plan: Plan, goal: str, x: int, y: int, *, again: bool) -> GoalBox:
     state, node = plan.state(goal), plan.nodes[goal]
-    label = f"{_SIGNS[state]} {_short(goal, 40)}"
+    label = f"{_SIGNS[state]} {short(goal, 40)}"
     right = x + len(label) * _CHARACTER + 16
-    group = add(svg, "g", kind=f"goal {tone(state)}{' again' * again}")
-    add(group, "title", node.statement.in_scope)
-    add(group, "rect", x=x, y=y - 10, width=right - x, height=20, rx=4)
-    add(group, "text", label, x=x + 6, y=y + 4, kind="name")
+    room = int((WIDTH - right - 10) / _CHARACTER)
     about = plan.dead[goal][1] if goal in plan.dead else node.claim
-    if not again and (room := int((_WIDTH - right - 10) / _CHARACTER)) > 10:
-        add(group, "text", _short(about, room), x=right + 8, y=y + 4, kind="about")
-    return right + 2
+    about = short(about, room) if room > 10 and not again else ""
+    return GoalBox(x, y, right, label, PLAN_TONES[state], node.statement.in_scope, about, again)

@@ -1,17 +1,19 @@
 """What `lean-mcp report` shows, read from runs' records and from problem stores."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.loop.events import Call
+from lean_mcp.loop.events import Outcome
 from lean_mcp.loop.records import ProblemRecord, Revisions, read_run
-from lean_mcp.plans.graph import Plan
-from lean_mcp.plans.plan_store import PlanAttempt, PlanStore
+from lean_mcp.plans.graph import GoalState, Plan
+from lean_mcp.plans.plan_store import AttemptOutcome, PlanAttempt, PlanStore
 from lean_mcp.problems import statements
 from lean_mcp.problems.standing import standing
 from lean_mcp.store.database import Store
@@ -20,60 +22,76 @@ from safeverify.verdict import Status
 Tone = Literal["good", "open", "bad", "plain"]
 Unit = Literal["dollars", "tokens", "time"]
 
-_VERDICTS = {
-    Status.ACCEPTED: "solved",
-    Status.DISPROVED: "disproved",
-    Status.NEEDS_REVIEW: "to review",
+PLAN_TONES: dict[GoalState | AttemptOutcome, Tone] = {
+    "proved": "good",
+    "open": "open",
+    "sketched": "open",
+    "false": "bad",
+    "failed": "bad",
+    "pruned": "plain",
 }
-_WORDS = {
-    "budget": "out of budget",
-    "fault": "not judged",
+# Of the status of a reply or a verdict. Any other is plain.
+_STATUS_TONES: dict[str, Tone] = {
+    **dict.fromkeys(("PASS", "SOLVED", "ACCEPTED", "DISPROVED", "LEGAL"), "good"),
+    **dict.fromkeys(("SORRY", "PROGRESS", "OPEN", "NEEDS_REVIEW"), "open"),
+    **dict.fromkeys(("FAIL", "REJECTED", "ILLEGAL", "INVALID", "TIMEOUT"), "bad"),
+}
+
+
+class ProblemState(StrEnum):
+    """How a problem stands. The values are the page's words."""
+
+    SOLVED = "solved"
+    DISPROVED = "disproved"
+    TO_REVIEW = "to review"
+    OPEN = "open"
+    UNFINISHED = "unfinished"
+    OUT_OF_BUDGET = "out of budget"
+    INVALID = "invalid"
+    NOT_JUDGED = "not judged"
+    NO_LONGER_ACCEPTED = "no longer accepted"
+
+    @property
+    def tone(self) -> Tone:
+        return _STATE_TONES.get(self, "plain")
+
+
+_STATE_TONES: dict[ProblemState, Tone] = {
+    **dict.fromkeys((ProblemState.SOLVED, ProblemState.DISPROVED), "good"),
+    **dict.fromkeys((ProblemState.OPEN, ProblemState.TO_REVIEW), "open"),
+    **dict.fromkeys((ProblemState.OUT_OF_BUDGET, ProblemState.INVALID), "bad"),
+}
+_BY_VERDICT = {
+    Status.ACCEPTED: ProblemState.SOLVED,
+    Status.DISPROVED: ProblemState.DISPROVED,
+    Status.NEEDS_REVIEW: ProblemState.TO_REVIEW,
+}
+_BY_OUTCOME: dict[Outcome, ProblemState] = {
+    "budget": ProblemState.OUT_OF_BUDGET,
+    "invalid": ProblemState.INVALID,
+    "fault": ProblemState.NOT_JUDGED,
     # Where the verdict that closed it does not count:
-    **dict.fromkeys(("solved", "review"), "no longer accepted"),
+    "solved": ProblemState.NO_LONGER_ACCEPTED,
+    "review": ProblemState.NO_LONGER_ACCEPTED,
 }
-_TONES: dict[str, Tone] = {
-    **dict.fromkeys(
-        ("PASS", "SOLVED", "ACCEPTED", "DISPROVED", "LEGAL", "proved", "solved", "disproved"),
-        "good",
-    ),
-    **dict.fromkeys(
-        ("SORRY", "PROGRESS", "OPEN", "NEEDS_REVIEW", "sketched", "open", "to review"), "open"
-    ),
-    **dict.fromkeys(
-        (
-            "FAIL",
-            "REJECTED",
-            "ILLEGAL",
-            "INVALID",
-            "TIMEOUT",
-            "failed",
-            "false",
-            "out of budget",
-            "invalid",
-        ),
-        "bad",
-    ),
-}
-
-
-def tone(word: str) -> Tone:
-    return _TONES.get(word, "plain")
 
 
 @dataclass(frozen=True)
 class Mark:
+    """A tool call, a step of a plan or a verdict, on a timeline."""
+
     seconds: float
     tone: Tone
-    text: str
-    verdict: bool = False
+    verdict: str = ""
+    """Its caption, if it is one."""
 
 
-@dataclass
+@dataclass(eq=False)
 class ProblemEntry:
     """One problem."""
 
     name: str
-    outcome: str
+    outcome: ProblemState
     statement: str
     record: ProblemRecord | None = None
     marks: list[Mark] = field(default_factory=list)
@@ -96,6 +114,25 @@ class ReportedRun:
     def records(self) -> list[ProblemRecord]:
         return [entry.record for entry in self.entries if entry.record]
 
+    @property
+    def agents(self) -> list[str]:
+        opened = (record.opened for record in self.records if record.opened)
+        return sorted({f"{event.agent} {event.model or ''}".strip() for event in opened})
+
+    @property
+    def solved(self) -> int:
+        return sum(entry.outcome is ProblemState.SOLVED for entry in self.entries)
+
+    @property
+    def other_outcomes(self) -> list[tuple[ProblemState, int]]:
+        """With their counts, the commonest first."""
+        outcomes = Counter(entry.outcome for entry in self.entries)
+        del outcomes[ProblemState.SOLVED]
+        return outcomes.most_common()
+
+    def total(self, unit: Unit) -> float:
+        return sum(cost(record, unit) for record in self.records)
+
 
 def read_runs(folders: Sequence[Path], revisions: Revisions | None = None) -> list[ReportedRun]:
     runs = []
@@ -110,7 +147,7 @@ def read_runs(folders: Sequence[Path], revisions: Revisions | None = None) -> li
                     if path not in stores and path.is_file():
                         stores[path] = stack.enter_context(closing(Store(path)))
                     if path in stores:
-                        _add_memory(entry, stores[path], opened.name)
+                        _add_notes_and_plan(entry, stores[path], opened.name)
                     entry.store_missing = path not in stores
             runs.append(ReportedRun(str(folder), entries))
     return runs
@@ -122,40 +159,45 @@ async def read_project(ws: Workspace) -> ReportedRun:
     for problem in reversed(store.recent_names(-1)):
         statement, locked_at, verdicts = store.history(problem)
         now = await standing(ws, await statements.find(ws, problem))
-        outcome = _VERDICTS[now.verdict] if now.verdict else "open"
+        outcome = _BY_VERDICT[now.verdict] if now.verdict else ProblemState.OPEN
         entries.append(entry := ProblemEntry(problem, outcome, statement, lapsed=now.lapsed))
-        _add_memory(entry, store, problem)
+        _add_notes_and_plan(entry, store, problem)
         entry.marks = [
-            *(
-                Mark(a.at - locked_at, tone(a.outcome), f"{a.goal} {a.outcome}")
-                for a in entry.attempts
-            ),
-            *(Mark(at - locked_at, tone(status), status, True) for at, status in verdicts),
+            *(Mark(a.at - locked_at, PLAN_TONES[a.outcome]) for a in entry.attempts),
+            *(Mark(at - locked_at, _tone(status), status) for at, status in verdicts),
         ]
     return ReportedRun(ws.project.root.name, entries)
 
 
-def _add_memory(entry: ProblemEntry, store: Store, problem: str) -> None:
+def _add_notes_and_plan(entry: ProblemEntry, store: Store, problem: str) -> None:
     plans = PlanStore(store, problem)
     entry.notes = store.notes(problem) or entry.notes
     entry.attempts = [attempt for attempt in plans.attempts() if attempt.outcome != "assembled"]
     entry.plan = plan if (plan := plans.load()).nodes else None
 
 
+def _tone(status: str) -> Tone:
+    return _STATUS_TONES.get(status, "plain")
+
+
+def _state(record: ProblemRecord) -> ProblemState:
+    best, closed = record.verdict, record.closed
+    passed = closed is not None and closed.outcome in ("solved", "review")
+    if best and best.status in _BY_VERDICT and (best.status.solved or passed):
+        return _BY_VERDICT[best.status]
+    return _BY_OUTCOME[closed.outcome] if closed else ProblemState.UNFINISHED
+
+
 def _recorded(record: ProblemRecord) -> ProblemEntry:
-    closed: str = record.closed.outcome if record.closed else "unfinished"
-    best = record.verdict
-    counts = best and (best.status.solved or closed in ("solved", "review"))
-    outcome = (best and counts and _VERDICTS.get(best.status)) or _WORDS.get(closed, closed)
-    entry = ProblemEntry(record.problem.id, outcome, record.problem.statement, record)
-    for call in (step for s in record.sessions for step in s.steps if isinstance(step, Call)):
-        word = "FAIL" if call.is_error else "".join(call.reply[:20].split()[:1])
-        entry.marks.append(Mark(call.elapsed, tone(word), f"{call.tool} {word}"))
+    entry = ProblemEntry(record.problem.id, _state(record), record.problem.statement, record)
+    for call in (call for session in record.sessions for call in session.calls):
+        entry.marks.append(Mark(call.elapsed, "bad" if call.is_error else _tone(call.status)))
     for iteration in record.iterations:
         entry.notes = iteration.notes or entry.notes
-        if verdict := iteration.verdict:
-            word = f"{verdict.status} by another judge" if verdict.outdated else verdict.status
-            entry.marks.append(Mark(verdict.elapsed, tone(word), word, True))
+        if (verdict := iteration.verdict) and verdict.outdated:
+            entry.marks.append(Mark(verdict.elapsed, "plain", f"{verdict.status} by another judge"))
+        elif verdict:
+            entry.marks.append(Mark(verdict.elapsed, _tone(verdict.status), verdict.status))
     return entry
 
 

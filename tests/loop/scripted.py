@@ -37,6 +37,8 @@ for step in iterations[min(tried, len(iterations) - 1)]:
     match step:
         case {"tool": tool, "input": arguments}:
             call(tool, arguments)
+        case {"say": text}:
+            print(text, flush=True)
         case {"usage": _}:
             print(json.dumps(step), flush=True)
         case {"exit": code}:

@@ -37,7 +37,7 @@ def write_run(folder, problems, store="gone"):
             status = "ACCEPTED" if solved and i == len(costs) - 1 else "REJECTED"
             events += [
                 Started(role="prove", prompt="", elapsed=10 * i),
-                Call(tool="lean_try", arguments={}, reply="FAIL", elapsed=10 * i + 3),
+                Call(tool="lean_try", arguments={}, reply="", status="FAIL", elapsed=10 * i + 3),
                 Used(cost=Cost(output_tokens=100, dollars=dollars), elapsed=10 * i + 8),
                 Judged(status=status, reply="", source="", receipt=RECEIPT, elapsed=10 * i + 9),
                 Reflected(notes=name, elapsed=10 * i + 9),
@@ -103,6 +103,7 @@ def test_the_page_works_in_a_browser_and_text_stays_text(tmp_path):
             page.get_by_text("in tokens").click()
             assert page.locator("#tokens svg").first.is_visible()
             assert page.locator(".verdict.good").count() == 1
+            assert page.locator(".lane:has(a) .tick.bad").count() == 3
             goals = page.locator(".goal .name").all_text_contents()
             assert {"○ main", "✓ plus", "○ times", "✗ same"} <= set(goals)
             for goal in page.locator(".goal").all():

@@ -1,9 +1,6 @@
 """`lean-mcp export`, on journals of real tool calls."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
@@ -16,15 +13,12 @@ from lean_mcp.loop.events import (
     Judged,
     Opened,
     Started,
-    Text,
 )
 from lean_mcp.sets.attempts import extract_code
-from lean_mcp.store.database import store_path
 from lean_mcp.store.receipt import judge_version
 from tests.agent import make_project
-from tests.conftest import REPOSITORY
-
-pytestmark = pytest.mark.anyio
+from tests.clients.rig import call
+from tests.loop.bench import PAY, Bench
 
 RECEIPT = {"judge": judge_version()}
 SUM = "def total : Nat → Nat\n  | 0 => 0\n  | n + 1 => total n + 2\n\n"
@@ -68,40 +62,29 @@ def export(tmp_path):
 
 
 @pytest.fixture(scope="module")
-async def planned(serve, tmp_path_factory):
-    """A run that fails once, then proves its problem through a plan; and the sketch's legality."""
-    folder = tmp_path_factory.mktemp("training").resolve()
-    root, data = make_project(folder / "p"), folder / "data"
-    async with serve(root, data_dir=data, check_seconds=0) as agent:
-        await agent("lean_problem", name="p", statement=STATEMENT)
-        steps = [Text(text="I need a closed form.")]
-        for goal, code in (("main", SKETCH), ("closed", DEEPER)):
-            arguments = {"problem": "p", "goal": goal, "code": code}
-            reply = await agent("lean_plan", **arguments)
-            steps.append(Call(tool="lean_plan", arguments=arguments, reply=reply))
-        assert reply.startswith("SOLVED"), reply
-        store = store_path(data, root)
-        opened = Opened(name="p", working_file="", project="", store=str(store), agent="a", at=0)
-        run = journal(
-            folder / "run",
-            Begun(id="p", statement=STATEMENT, informal="The total is even."),
-            opened,
-            *attempt("REJECTED", STATEMENT, Text(text="No idea.")),
-            *attempt("ACCEPTED", agent.read("Problems/p.lean"), *steps),
-        )
-        yield run, agent
+def planned(tmp_path_factory):
+    """A run that fails once, then proves its problem through a plan. Its rows are beside it."""
+    bench = Bench(tmp_path_factory.mktemp("training").resolve())
+    bench.set = bench.folder / "set.jsonl"
+    row = {"id": "p", "statement": STATEMENT, "informal": "The total is even."}
+    bench.set.write_text(json.dumps(row))
+    steps = [
+        call("lean_plan", problem="p", goal=goal, code=code)
+        for goal, code in (("main", SKETCH), ("closed", DEEPER))
+    ]
+    script = {"p": [[{"say": "No idea."}, PAY], [{"say": "I need a closed form."}, *steps, PAY]]}
+    assert bench.prove(script, "--max-dollars", 3, "--plan-seconds", 0) == 0
+    assert main(["export", str(bench.out), "--out", str(bench.folder / "rows.jsonl")]) == 0
+    return bench
 
 
-def command(*args, cwd):
-    env = os.environ | {"PYTHONPATH": str(REPOSITORY)}
-    line = [sys.executable, "-m", "lean_mcp", "export", *map(str, args)]
-    return subprocess.run(line, cwd=cwd, env=env, text=True, capture_output=True)
-
-
-async def test_a_planned_proof_gives_every_kind(planned, tmp_path):
-    run, agent = planned
-    assert command(run, "--out", "out.jsonl", cwd=tmp_path).returncode == 0
-    found = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+@pytest.mark.anyio
+async def test_a_planned_proof_gives_every_kind(planned, lean):
+    [record] = planned.records().values()
+    sketched, solved = record.sessions[-1].calls
+    assert (sketched.status, sketched.waiting) == ("OPEN", {"main": ["closed"]})
+    assert (solved.status, solved.waiting) == ("SOLVED", {})
+    found = map(json.loads, (planned.folder / "rows.jsonl").read_text().splitlines())
     rows = {(row["kind"], row["tool_feedback"]): row for row in found}
     direct = {kind: row["messages"] for (kind, feedback), row in rows.items() if not feedback}
     asked, answered = ({k: m[i]["content"] for k, m in direct.items()} for i in (0, 1))
@@ -114,14 +97,16 @@ async def test_a_planned_proof_gives_every_kind(planned, tmp_path):
         == extract_code(asked["sketch_proof"])
         == f"{SUM}{SKETCH}\n".replace("y\nt", "y\n\nt")
     )
-    assert (await agent("lean_legality", problem="p", code=sketch, sketch=True)).startswith("LEGAL")
+    await lean("lean_problem", name="exported", statement=STATEMENT)
+    reply = await lean("lean_legality", problem="exported", code=sketch, sketch=True)
+    assert reply.startswith("LEGAL")
     proof = extract_code(answered["sketch_proof"])
-    assert (await agent("lean_submit", problem="p", code=proof)).startswith("ACCEPTED")
+    assert (await lean("lean_submit", problem="exported", code=proof)).startswith("ACCEPTED")
 
     _, turn, reply = rows["sketch", True]["messages"]
-    [call] = turn["tool_calls"]
-    assert turn["content"] == "I need a closed form." and reply["tool_call_id"] == call["id"]
-    assert json.loads(call["function"]["arguments"])["code"] == SKETCH
+    [made] = turn["tool_calls"]
+    assert turn["content"] == "I need a closed form." and reply["tool_call_id"] == made["id"]
+    assert json.loads(made["function"]["arguments"])["code"] == SKETCH
     prompt, _, reply = rows["sketch_proof", True]["messages"]
     assert sketch in prompt["content"] and reply["content"].startswith("SOLVED")
     assert all(
@@ -173,13 +158,13 @@ def test_no_file_is_overwritten_or_left_unfinished(export, tmp_path):
     assert kept.read_text() == "mine"
 
 
-async def test_traced_tactics_from_a_run_and_from_attempts(planned, tmp_path):
-    run, agent = planned
+def test_traced_tactics_from_a_run_and_from_attempts(planned, tmp_path, capsys):
     rows = [{"id": proof, "statement": EASY, "proof": proof} for proof in ("rfl", "sorry")]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     out = tmp_path / "traced.json"
-    done = command(run, tmp_path / "rows.jsonl", "--leandojo", "--out", out, cwd=agent.root)
-    assert done.stdout.endswith("1 attempts left out as not accepted, 4 theorems\n"), done.stderr
+    options = ["--leandojo", "--out", out, "--project", planned.root]
+    assert main(list(map(str, ["export", planned.out, tmp_path / "rows.jsonl", *options]))) == 0
+    assert capsys.readouterr().out.endswith("1 attempts left out as not accepted, 4 theorems\n")
     traced = {entry["full_name"]: entry["traced_tactics"] for entry in json.loads(out.read_text())}
     assert {name: [t["tactic"] for t in tactics] for name, tactics in traced.items()} == {
         "step": ["simp [total, h]", "omega"],
@@ -206,4 +191,4 @@ def test_another_judges_verdicts_count_only_if_this_one_agrees(tmp_path, export)
     assert [row["id"] for row in export(run, *project)] == ["honest", "wrong"]
     assert main(["report", str(run), *project, "--out", str(tmp_path / "r.html")]) == 0
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "<td>1 of 3</td><td>1 no longer accepted, 1 disproved</td>" in page
+    assert "<td>1 of 3</td>" in page and "<td>1 no longer accepted, 1 disproved</td>" in page
