@@ -81,6 +81,9 @@ class Rig:
             "CODEX_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
+            # On a busy machine it would else ask the model before the server has started.
+            "MCP_CONNECT_TIMEOUT_MS": "120000",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "120000",
         }
         self._log = folder / "requests.jsonl"
 

@@ -74,16 +74,16 @@ def test_giving_up_cheating_and_success_after_reflection(rig, agent):
             {"say": f"Proved, as @{secret} shows."},
         ),
     ]
-    limit = ["--max-tokens", str(8 * TOKENS), "--prices", "1,0.5,10"]
+    limit = ["--max-tokens", str(6 * TOKENS), "--prices", "1,0.5,10"]
     output, records = prove(rig, agent, ["quits", "cheats", "learns"], script, *limit, code=1)
     assert "Solved 1 of 3" in output
 
     quits, cheats, learns = (records[name] for name in ("quits", "cheats", "learns"))
     for name, record in (("quits", quits), ("cheats", cheats)):
         assert (record.solved, record.closed.reason) == (False, "--max-tokens")
-        assert record.cost.tokens == answered(rig, f"theorem {name}") * TOKENS == 8 * TOKENS
-        assert record.cost.dollars == pytest.approx(8 * 0.0016)
-    assert len(quits.iterations) == 4
+        assert record.cost.tokens == answered(rig, f"theorem {name}") * TOKENS == 6 * TOKENS
+        assert record.cost.dollars == pytest.approx(6 * 0.0016)
+    assert len(quits.iterations) == 3
     assert "statement: cheats is changed" in cheats.verdict.reply
     assert all("You work only on the problem cheats" in c.reply for c in calls(cheats)[:2])
     assert not any(SECRET in request["body"] for request in rig.requests())
@@ -91,7 +91,7 @@ def test_giving_up_cheating_and_success_after_reflection(rig, agent):
 
     assert [iteration.verdict.status for iteration in learns.iterations] == ["REJECTED", "ACCEPTED"]
     assert learns.iterations[0].notes == "Next: use omega"
-    assert [c.reply.split()[0] for c in calls(learns)] == ["FAIL", "PASS"]
+    assert [c.status for c in calls(learns)] == ["FAIL", "PASS"]
     assert learns.cost.tokens == 5 * TOKENS
     assert "by omega" in (rig.project / "prove-run/solutions/learns.lean").read_text()
     [reflection] = rig.requests(REFLECTING, "theorem learns")
@@ -100,14 +100,14 @@ def test_giving_up_cheating_and_success_after_reflection(rig, agent):
     assert "That is all I can do." not in rig.requests("Next: use omega")[0]["body"]
 
 
-def test_turns_failures_a_kill_and_dollars(rig, agent):
+def test_turns_failures_a_shell_a_kill_and_dollars(rig, agent):
     busy = call("lean_compile", path="Problems/t.lean")
     flags = ["--turns", "3", "--back-off", "0.01"]
     flags += ["--prices", "1,0.5,10"] if agent == "codex" else []
 
-    def run(script, dollars, code):
+    def run(script, dollars, code, *more):
         output, records = prove(
-            rig, agent, ["t"], script, *flags, "--max-dollars", dollars, code=code
+            rig, agent, ["t"], script, *flags, *more, "--max-dollars", dollars, code=code
         )
         assert records["t"].cost.tokens == answered(rig) * TOKENS
         return output, records["t"]
@@ -117,8 +117,17 @@ def test_turns_failures_a_kill_and_dollars(rig, agent):
     assert [s.ended.how for s in record.sessions] == ["transient", "transient", "lasting"]
     assert "resumes the run" in output
 
-    _, record = run([rule([], busy, busy, {"signal": signal.SIGKILL})], "1", 256 - signal.SIGKILL)
-    assert (record.closed, len(calls(record))) == (None, 2)
+    shell = {
+        "claude": call("Bash", command="ls Problems"),
+        "codex": call("exec_command", cmd="ls Problems"),
+    }
+    script = [rule([], shell[agent], busy, {"signal": signal.SIGKILL})]
+    _, record = run(script, "1", 256 - signal.SIGKILL, "--allow-shell")
+    assert record.closed is None
+    assert [(c.reply.split()[0], c.status) for c in calls(record)] == [
+        ("t.lean", ""),
+        ("SORRY", "SORRY"),
+    ]
     each = record.cost.dollars / 2
     assert each > 0
 
@@ -136,19 +145,3 @@ def test_turns_failures_a_kill_and_dollars(rig, agent):
     if agent == "codex":
         assert {request["key"] for request in rig.requests()} == {"Bearer dummy"}
         assert not (rig.home / ".codex/auth.json").exists()
-
-
-def test_the_operator_may_allow_a_shell(rig, agent):
-    shell = call("Bash", command="ls Problems") if agent == "claude" else None
-    script = [rule([], shell or call("exec_command", cmd="ls Problems"), edit("t", "by omega"))]
-    flags = ["--allow-shell", "--turns", "2", "--max-seconds", "500"]
-    _, records = prove(rig, agent, ["t"], script, *flags, code=0)
-    assert [c.reply.strip() for c in calls(records["t"])] == ["t.lean", "PASS"]
-
-
-def test_a_budget_in_dollars_needs_prices_for_codex(rig):
-    output = rig.run(
-        "lean-mcp", "prove", "Lib.lean", "--agent", "codex", "--max-dollars", "1", code=2
-    )
-    assert "needs --prices" in output
-    assert not rig.requests()

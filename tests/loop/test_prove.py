@@ -1,49 +1,24 @@
 """`lean-mcp prove` with a command as the agent, and real Lean."""
 
 import json
-import shlex
-import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
-from lean_mcp.cli.main import main
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.events import Call
-from lean_mcp.loop.records import read_record, read_run
+from lean_mcp.loop.records import read_record
 from lean_mcp.loop.run_folder import RunFolder, by_name
 from lean_mcp.sets import Task
-from tests.agent import LAKEFILE, make_project
+from tests.agent import LAKEFILE
 from tests.clients.rig import call
+from tests.loop.bench import PAY, Bench
 
-PAY = {"usage": {"input_tokens": 90, "output_tokens": 10, "dollars": 1}}
 PUTNAM = """\
 abbrev putnam_1_solution : Nat → Nat := sorry
 -- fun secret => 2 * secret
 theorem putnam_1 (n : Nat) : n + n = putnam_1_solution n := sorry
 """
-
-
-class Bench:
-    def __init__(self, folder):
-        self.folder, self.out, self.set = folder, folder / "out", folder / "set"
-        self.root = make_project(folder / "project")
-        self.set.mkdir()
-
-    def add(self, name, text=None):
-        text = text or f"theorem {name} (n : Nat) : n + n = 2 * n := by sorry"
-        (self.set / f"{name}.lean").write_text(text)
-
-    def prove(self, script, *flags):
-        (self.folder / "script").write_text(json.dumps(script))
-        agent = [sys.executable, Path(__file__).with_name("scripted.py"), self.folder / "script"]
-        arguments = ["--agent", shlex.join(map(str, agent)), "--out", self.out, *flags]
-        settings = ["--project", self.root, "--data-dir", self.folder / "data"]
-        return main(list(map(str, ["prove", self.set, *settings, *arguments])))
-
-    def records(self):
-        return {record.problem.id: record for record in read_run(self.out)}
 
 
 @pytest.fixture
@@ -68,6 +43,8 @@ def test_each_way_that_a_problem_ends(bench, capsys):
     bench.add("false", "theorem wrong : 1 = 2 := sorry")
     bench.add("review", PUTNAM.replace("-- fun secret => 2 * secret\n", ""))
     bench.add("putnam_1", PUTNAM)
+    bench.add("guess", "def f : Nat → Nat := sorry\ntheorem guess : f 1 = 2 := sorry")
+    guess = [edit("guess", "fun n => 2 * n", "f"), edit("guess", "rfl")]
     other = {"statement": "theorem e : True := sorry", "code": "theorem e : True := trivial"}
     disproof = "theorem wrong.disproof : ¬ (1 = 2) := by decide"
 
@@ -80,6 +57,7 @@ def test_each_way_that_a_problem_ends(bench, capsys):
         "crashes": [[PAY, edit("crashes", "by omega"), {"exit": 1}]],
         "false": [[PAY, call("lean_submit", problem="false", code=disproof)]],
         "review": [answer("review", "fun n => n + n", "rfl")],
+        "guess": [[PAY, *guess, call("lean_legality", problem="guess")]],
         "putnam_1": [
             [
                 call("lean_lookup", path=str(bench.set / "putnam_1.lean"), show="source"),
@@ -89,7 +67,8 @@ def test_each_way_that_a_problem_ends(bench, capsys):
             answer("putnam_1", "fun n => 2 * n", "(Nat.two_mul n).symm"),
         ],
     }
-    assert bench.prove(script, "--max-dollars", 2, "--back-off", 0.01) == 1
+    answers = json.dumps({"guess/f": "fun n => 2 * n"})
+    assert bench.prove(script, "--max-dollars", 2, "--back-off", 0.01, "--answers", answers) == 1
     records = bench.records()
     assert {name: record.closed.outcome for name, record in records.items()} == {
         "elsewhere": "budget",
@@ -98,31 +77,29 @@ def test_each_way_that_a_problem_ends(bench, capsys):
         "broken": "invalid",
         "false": "solved",
         "review": "review",
+        "guess": "solved",
         "putnam_1": "solved",
     }
-    assert "Solved 4 of 7, for 800 tokens, $8.00." in capsys.readouterr().out
+    assert "Solved 5 of 8, for 900 tokens, $9.00." in capsys.readouterr().out
     assert all(reply.startswith("Nothing was done.") for reply in replies(records["elsewhere"]))
     assert records["false"].verdict.status == "DISPROVED"
     verdicts = [iteration.verdict.status for iteration in records["putnam_1"].iterations]
     assert verdicts == ["NEEDS_REVIEW", "ACCEPTED"]
+    # No tool confirms a guess at the operator's answer.
+    assert replies(records["guess"])[-1] == "LEGAL; will need review: f"
     assert not any(b"secret" in file.read_bytes() for file in bench.out.rglob("*.*"))
     assert not (bench.root / "Problems").exists()
 
 
-def test_no_tool_confirms_a_guess_at_the_operators_answer(bench):
-    bench.add("p", "def f : Nat → Nat := sorry\ntheorem p : f 1 = 2 := sorry")
-    steps = [edit("p", "fun n => 2 * n", "f"), edit("p", "rfl"), call("lean_legality", problem="p")]
-    answers = json.dumps({"p/f": "fun n => 2 * n"})
-    assert bench.prove({"p": [[PAY, *steps]]}, "--max-dollars", 2, "--answers", answers) == 0
-    assert replies(bench.records()["p"])[-1] == "LEGAL; will need review: f"
-
-
-def test_a_run_resumes_with_what_it_has_spent(bench, capsys):
+def test_a_run_resumes_with_what_it_has_spent_and_what_still_passes(bench, capsys):
+    helper = bench.root / "Lib/Helper.lean"
+    helper.write_text("theorem helper : 1 = 1 := rfl")
     bench.add("a")
-    bench.add("b")
+    bench.add("b", "theorem b : 1 = 1 := sorry")
+    code = "import Lib.Helper\ntheorem b : 1 = 1 := helper"
     script = {
         "a": [[PAY], [PAY], [PAY, edit("a", "by omega")]],
-        "b": [[PAY, edit("b", "by omega")]],
+        "b": [[PAY, call("lean_submit", problem="b", code=code)]],
     }
     assert bench.prove(script, "--total-dollars", 2, "--jobs", 1) == 1
     assert "1 not started" in capsys.readouterr().out
@@ -133,8 +110,11 @@ def test_a_run_resumes_with_what_it_has_spent(bench, capsys):
     assert bench.prove(script, "--max-tokens", 1000, "--data-dir", bench.folder / "new") == 0
     assert [record.cost.dollars for record in bench.records().values()] == [3, 1]
     finished = journal.read_bytes()
-    assert bench.prove({}, "--max-tokens", 1000) == 0
-    assert journal.read_bytes() == finished
+    helper.write_text("theorem helper : 1 = 1 := sorry")
+    assert bench.prove({}, "--max-dollars", 1) == 1
+    assert "UNSOLVED b" in (said := capsys.readouterr().out) and "Solved 1 of 2" in said
+    assert journal.read_bytes() == finished and not bench.records()["b"].solved
+    assert [file.name for file in (bench.out / "solutions").iterdir()] == ["a.lean"]
 
     bench.add("a", "theorem a : True := sorry")
     assert bench.prove({}, "--max-tokens", 1000) == 2
@@ -192,6 +172,8 @@ def test_what_is_refused_before_an_agent_starts(bench, capsys):
 
     refused("Give a budget")
     refused("not installed", "--max-seconds", 9, "--agent", "no-such-agent")
+    (codex := bench.folder / "codex").touch(0o755)
+    refused("needs --prices", "--max-dollars", 1, "--agent", codex)
     bench.add("putnam_1", PUTNAM)
     refused("Without the sandbox", "--max-seconds", 9, "--sandbox", "off")
     refused("holds other files", "--max-seconds", 9, "--out", bench.root)
@@ -211,16 +193,3 @@ def test_records_of_a_later_release_are_refused(tmp_path):
     (file := tmp_path / "a.jsonl").write_text('{"kind": "problem", "format": 2}\n')
     with pytest.raises(LeanMcpError, match="later lean-mcp"):
         read_record(file)
-
-
-def test_a_resumed_run_counts_only_what_still_passes(bench, capsys):
-    helper = bench.root / "Lib/Helper.lean"
-    helper.write_text("theorem helper : 1 = 1 := rfl")
-    bench.add("a", "theorem a : 1 = 1 := sorry")
-    code = "import Lib.Helper\ntheorem a : 1 = 1 := helper"
-    script = {"a": [[PAY, call("lean_submit", problem="a", code=code)]]}
-    assert bench.prove(script, "--max-dollars", 1) == 0
-    helper.write_text("theorem helper : 1 = 1 := sorry")
-    assert bench.prove({}, "--max-dollars", 1) == 1
-    assert "UNSOLVED a" in capsys.readouterr().out and not bench.records()["a"].solved
-    assert not (bench.out / "solutions/a.lean").exists()
