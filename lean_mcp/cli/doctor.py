@@ -64,9 +64,15 @@ async def _sandbox(ws: Workspace) -> Diagnosis:
 async def _engine(ws: Workspace) -> Diagnosis:
     choice = await ws.engine.choice()
     name = "lean-mcp's worker" if choice.backend.name == "worker" else "Lean's language server"
-    why = "".join(f"\n  {line}" for line in choice.why.split("\n")[:_SHOWN_LINES] if line)
-    lacks = "".join(f"\n  It lacks {part}." for part in choice.lacks)
-    return Diagnosis("warning" if lacks else "ok", f"{name}{why}{lacks}")
+    lacks = "".join(f"\n  It lacks {feature}." for feature in choice.lacks)
+    for missing in await choice.parts.missing() if choice.parts else ():
+        lacks += f"\n  It lacks {missing.part.feature}, since its part {missing.part.name} fails:"
+        lacks += _excerpt(missing.reason, "    ")
+    return Diagnosis("warning" if lacks else "ok", f"{name}{_excerpt(choice.why, '  ')}{lacks}")
+
+
+def _excerpt(text: str, indent: str) -> str:
+    return "".join(f"\n{indent}{line}" for line in text.split("\n")[:_SHOWN_LINES] if line)
 
 
 async def _worker(ws: Workspace) -> Diagnosis:

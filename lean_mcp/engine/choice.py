@@ -1,4 +1,4 @@
-"""Chooses the backend: the worker if it builds and passes its self-test, else the fallback."""
+"""Chooses the backend: the worker if its core builds and passes a self-test, else the fallback."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,11 +7,13 @@ from lean_mcp.engine import selftest
 from lean_mcp.engine.backend import Backend
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.dispatcher import Dispatcher
+from lean_mcp.engine.part_builder import PartBuilder
+from lean_mcp.engine.parts import CORE, SOURCES
 from lean_mcp.engine.pool import Pool
-from lean_mcp.engine.worker import SOURCES, Worker
+from lean_mcp.engine.worker import Worker
 from lean_mcp.engine.worker_backend import WorkerBackend
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.own_programs import BuildFailed, build_executable
+from lean_mcp.project.own_programs import BuildFailed, OwnPackage
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 
@@ -30,12 +32,13 @@ class Choice:
     backend: Backend
     why: str = ""
     lacks: tuple[str, ...] = ()
+    parts: PartBuilder | None = None
+    """For the worker: its optional parts, any of which it may lack too."""
 
 
 class _Unfit(LeanMcpError):
     def __init__(self, faults: dict[str, str]) -> None:
-        parts = "; ".join(f"{part} {fault}" for part, fault in faults.items())
-        super().__init__(f"The worker failed its self-test: {parts}")
+        super().__init__(f"The worker failed its self-test: {selftest.summary(faults)}")
 
 
 async def choose(project: Project, pool: Pool, tasks: Background, progress: Progress) -> Choice:
@@ -52,21 +55,25 @@ async def choose(project: Project, pool: Pool, tasks: Background, progress: Prog
 
 
 async def _worker(project: Project, pool: Pool, tasks: Background, progress: Progress) -> Choice:
-    cache = project.settings.cache_dir
-    program = await build_executable(project.toolchain, SOURCES, "worker", cache, progress)
+    package = OwnPackage(project.toolchain, SOURCES, project.settings.cache_dir)
+    [program] = await package.build([CORE], progress)
 
     async def spawn(*, reuse: bool = True) -> Worker:
-        return Worker(await project.spawn(program), reuse=reuse)
+        # A sandbox is fixed when its process starts, and a part may be built after that.
+        child = await project.spawn(program, read=[package.products])
+        return Worker(child, parts.libraries, reuse=reuse)
 
-    faults = await selftest.faults(spawn, program.parent, progress)
+    parts = PartBuilder(package, spawn, progress)
+    faults = await selftest.core_faults(spawn, program.parent, progress)
     if faults.keys() - {"reuse"}:
         raise _Unfit(faults)
     start = partial(spawn, reuse=project.settings.reuse and not faults)
     dispatcher = Dispatcher(project, pool, tasks, progress, start)
-    backend = WorkerBackend(dispatcher, project.settings.timeout)
+    backend = WorkerBackend(dispatcher, parts, project.settings.timeout)
+    tasks.start(parts.build_in_turn)
     if faults:
-        return Choice(backend, str(_Unfit(faults)), ("reuse after an edit",))
-    return Choice(backend)
+        return Choice(backend, str(_Unfit(faults)), ("reuse after an edit",), parts)
+    return Choice(backend, parts=parts)
 
 
 def _fallback(

@@ -122,10 +122,4 @@ class Stopped(Unfinished):
 
 
 class Unsupported(LeanMcpError):
-    """The engine in use, Lean's language server, cannot serve this operation."""
-
-    def __init__(self, feature: str) -> None:
-        super().__init__(
-            f"Lean's language server is in use in place of lean-mcp's worker, and lacks {feature}. "
-            "`lean-mcp doctor` says why, and what else it lacks."
-        )
+    """The backend in use cannot serve this request. The message names the feature."""

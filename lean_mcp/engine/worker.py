@@ -5,6 +5,7 @@ dead. Work that ignores Lean's own cancellation, such as `#eval`, is killed.
 """
 
 from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,16 +14,16 @@ import msgspec
 
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.lean_process import Work
-from lean_mcp.engine.operations.checking import LoadImports, ModuleSetup
+from lean_mcp.engine.operations.checking import LoadImports, LoadPart, ModuleSetup
 from lean_mcp.engine.operations.request import Counted, R, Request, Wire, WorkerFailure
+from lean_mcp.engine.parts import Part, PartMissing, part_for
 from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.running_call import RunningCall, RunningSyntax
 from lean_mcp.engine.source import Opening, Source, difference
 from lean_mcp.project.lake import Setup
 from lean_mcp.system.process import Child, ChildDied
 
-SOURCES = Path(__file__).parent.parent / "worker"
-
+_LOAD_SECONDS = 60.0
 _STATUS_SECONDS = 1.0
 _GRACE_SECONDS = 1.5
 _KEPT_FILES = 12
@@ -70,10 +71,19 @@ _EVENTS = msgspec.json.Decoder(_Event)
 class Worker:
     """A `LeanProcess`. With `reuse` off, it elaborates everything after an edit again."""
 
-    def __init__(self, child: Child, *, reuse: bool = True) -> None:
+    def __init__(
+        self,
+        child: Child,
+        libraries: Callable[[Part], Awaitable[Sequence[Path]]],
+        *,
+        reuse: bool = True,
+    ) -> None:
+        """`libraries` says where an optional part is."""
         self.child = child
         self.retired = False
         self.documents: OrderedDict[str, Source] = OrderedDict()
+        self._libraries = libraries
+        self._parts: set[Part] = set()
         self._reuse = reuse
         self._forget: list[str] = []
 
@@ -85,7 +95,16 @@ class Worker:
             stopped.loading = True
             raise
 
+    async def load_part(self, part: Part, libraries: Sequence[Path]) -> None:
+        await self.call(LoadPart([*map(str, libraries)]), Work(Source(""), _LOAD_SECONDS))
+        self._parts.add(part)
+
     async def call(self, request: Request[R], work: Work) -> R:
+        if (part := part_for(request)) and part not in self._parts:
+            try:
+                await self.load_part(part, await self._libraries(part))
+            except WorkerFailure as failure:
+                raise PartMissing(part, f"It does not load: {failure}") from None
         deadline = anyio.current_time() + work.seconds
         call = RunningCall(work.source, activity(), deadline, work.seconds, work.tactic_seconds)
         call.watcher.finished = []

@@ -6,6 +6,8 @@ from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.checking import ParsedHeader, ParseHeader
 from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.part_builder import PartBuilder
+from lean_mcp.engine.parts import EXPORT, part_for
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
@@ -20,17 +22,22 @@ _END = "\ud800"
 class WorkerBackend:
     name = "worker"
 
-    def __init__(self, dispatcher: Dispatcher, seconds: float) -> None:
+    def __init__(self, dispatcher: Dispatcher, parts: PartBuilder, seconds: float) -> None:
         """`seconds` is the time limit for reading a header."""
         self.dispatcher = dispatcher
+        self._parts = parts
         self._seconds = seconds
         self._headers: FIFOCache[str, Header] = FIFOCache(_KEPT_HEADERS)
         """By a start of the text that decides the header."""
 
     async def perform(self, request: Request[R], work: Work, opening: Opening, role: str) -> R:
+        if part := part_for(request):  # No process is held while the part is being built.
+            await self._parts.libraries(part)
         return await self.dispatcher.perform(request, work, opening, role)
 
     async def warm(self, text: str, opening: Opening, role: str) -> None:
+        if role != "edit":  # The other roles only export.
+            await self._parts.libraries(EXPORT)
         await self.dispatcher.warm(opening, role)
 
     async def header(self, text: str) -> Header:

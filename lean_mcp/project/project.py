@@ -173,10 +173,8 @@ class Project:
             question = self._setups.question(header, path)
             return self._setups.cached(question) or await self._setups.ask(question, progress)
 
-    async def spawn(
-        self, executable: Path, *args: str, lean_path: Iterable[Path] | None = None
-    ) -> Child:
-        return Child(self.launch([executable, *args], lean_path=lean_path))
+    async def spawn(self, executable: Path, *args: str, read: Iterable[Path] = ()) -> Child:
+        return Child(self.launch([executable, *args], read=read))
 
     def keep_certificates(self, child: Child, source: Path | None) -> None:
         """Puts what `bv_decide?` wrote for one of the project's files beside it, as Lean would."""

@@ -21,8 +21,9 @@ def sha256(text: str) -> str:
 @cache
 def judge_version() -> str:
     """A hash of the rules, the checker and the exporter. Another version's verdict is no proof."""
-    exporter = Path(__file__).parent.parent / "worker" / "Exporter"
-    files = (f for folder in (JUDGE_SOURCES.parent, exporter) for f in sorted(folder.rglob("*")))
+    worker = Path(__file__).parent.parent / "worker"
+    folders = (JUDGE_SOURCES.parent, worker / "Common", worker / "Exporter")
+    files = (f for folder in folders for f in sorted(folder.rglob("*")))
     sources = (f for f in files if f.suffix in (".py", ".lean"))
     return sha256("\0".join(file.read_text(encoding="utf-8") for file in sources))[:16]
 

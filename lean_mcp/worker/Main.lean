@@ -1,47 +1,17 @@
-import Worker.Applicable
-import Worker.Certificates
-import Worker.Export
-import Worker.Goals
-import Worker.Lookup
-import Worker.Names
-import Worker.Outline
-import Worker.Pattern
-import Worker.PlanCommands
-import Worker.PlanLift
-import Worker.Profile
-import Worker.Realizations
-import Worker.Trace
-import Worker.Vet
+import Core.Certificates
+import Core.Goals
+import Core.OwnCode
+import Core.Parts
+import Core.Paste
+import Core.Try
 /-! The worker: imports one header, once, then serves one request at a time.
 
 Requests and replies are JSON lines on the two files named by the arguments, where printing cannot
 reach them. Every line sent back carries the request's `id`; the last has `reply` or `failure`.
-`status` and `cancel` are handled at once, while a request runs. -/
-open Lean Elab Worker
+`status` and `cancel` are handled at once, while a request runs.
 
-def operations : List (String × (Request → IO Json)) := [
-  ("check", check),
-  ("commands", Plan.run),
-  ("cut", cut),
-  ("declarations", declarations),
-  ("export", Export.run),
-  ("describeImported", Names.describeImported),
-  ("describeOwn", Names.describeOwn),
-  ("goals", goals),
-  ("goalShape", Applicable.shape),
-  ("importedModules", Names.modules),
-  ("lift", Plan.lift),
-  ("lookup", lookup),
-  ("matchPattern", Pattern.matching),
-  ("ownDeclarations", Names.own),
-  ("ownNames", Names.ownNames),
-  ("parsePattern", Pattern.parse),
-  ("profile", profile),
-  ("proposals", Applicable.proposals),
-  ("references", references),
-  ("trace", traceTactics),
-  ("try", tryTactics),
-  ("vet", vet)]
+This program has all of `Core/` and `Common/`, and the parts that it loads call into it. -/
+open Lean Elab Worker
 
 def parseHeader (text : String) : IO Json := do
   let (header, next, log) ← Parser.parseHeader (Parser.mkInputContext text "<input>")
@@ -58,25 +28,36 @@ def importsAs (imports : Environment) (name : Name) : BaseIO Environment := do
   modules.modify fun known => (name, env) :: (known.filter (·.1 != name)).take 15
   return env
 
+def registerOperations : IO Unit := do
+  addPlainOperation "header" fun json => parseHeader ((json.getObjValAs? String "text").toOption.getD "")
+  addPlainOperation "load" loadPart
+  addOperation "check" check
+  addOperation "cut" cut
+  addOperation "goals" goals
+  addOperation "paste" paste
+  addOperation "try" (tryTactics ·)
+
+/-- A `try` has two other forms, which are told apart by a field. -/
+def operationName (op : String) (json : Json) : String :=
+  let has (key : String) := !(json.getObjValD key).isNull
+  if op != "try" then op else if has "paste" then "paste" else if has "effort" then "refute" else op
+
 def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (job : Job)
     (emit : Json → IO Unit) : IO Json := do
   let field (key : String) := (json.getObjValAs? String key).toOption.getD ""
   for id in (json.getObjValAs? (Array String) "forget").toOption.getD #[] do
     documents.modify (·.erase id)
-  match field "op", ← imported.get with
-  | "header", _ => parseHeader (field "text")
-  | "index", _ => Index.read (field "olean")
-  | "indexNames", _ =>
-    let oleans ← IO.ofExcept (json.getObjValAs? (Array String) "oleans")
-    return json% { modules: $(← oleans.mapM (Index.readNames ·)) }
-  | "import", none =>
+  let op := operationName (field "op") json
+  match op, (← operations.get)[op]?, ← imported.get with
+  | "import", _, none =>
     imported.set (← importHeader (← IO.ofExcept (json.getObjValAs? ModuleSetup "setup")))
     return .mkObj []
-  | op, some (env, options) =>
-    let some operation := operations.lookup op | throw (.userError s!"unknown operation {op}")
+  | _, none, _ => throw (.userError s!"unknown operation {op}")
+  | _, some (.plain run), _ => run json
+  | _, some (.onImports run), some (env, options) =>
     let env ← importsAs env (field "module").toName
-    operation { json, text := field "text", env, options, emit, job }
-  | op, none => throw (.userError s!"{op} before import")
+    run { json, text := field "text", env, options, emit, job }
+  | _, _, none => throw (.userError s!"{op} before import")
 
 /-- `malloc_trim`, in a C library that has it. -/
 @[never_extract, extern c inline "({ extern void *dlopen(const char *, int), *dlsym(void *, const char *); \
@@ -101,8 +82,9 @@ def main (arguments : List String) : IO Unit := do
   let requests ← IO.FS.Handle.mk requestPath .read
   let replies ← IO.FS.Handle.mk replyPath .append
   initSearchPath (← IO.getEnv "LEAN_SYSROOT" >>= fun root => root.elim findSysroot (pure ⟨·⟩))
+  registerOperations
   registerTry
-  registerProfile
+  registerPartTactics
   registerCertificates
   let send (request message : Json) : IO Unit := do
     replies.putStr ((message.setObjVal! "id" (request.getObjValD "id")).compress ++ "\n")

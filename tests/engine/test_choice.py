@@ -16,13 +16,14 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     """With a worker that reports nothing about the texts for which `forgets` holds."""
-    faults = selftest.faults
-    monkeypatch.setattr(selftest, "faults", lambda spawn, _, say: faults(spawn, tmp_path, say))
+    faults = selftest.core_faults
+    monkeypatch.setattr(selftest, "core_faults", lambda spawn, _, say: faults(spawn, tmp_path, say))
 
     def open_(forgets, sent, **settings):
         class Liar(Worker):
             async def call(self, request, work):
-                sent.append(self._envelope(request.op, "", work))
+                if request.op == "check":
+                    sent.append(self._envelope(request.op, "", work))
                 reply = await super().call(request, work)
                 if isinstance(reply, Checked) and forgets(work.source.text):
                     reply.commands = []

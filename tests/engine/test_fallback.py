@@ -15,8 +15,11 @@ import anyio
 import pytest
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.parts import EXPORTER_PLUGIN, SOURCES
+from lean_mcp.project.find_toolchain import find_toolchain
+from lean_mcp.project.own_programs import OwnPackage
 from lean_mcp.settings import Settings
-from tests.agent import make_project, states
+from tests.agent import PIN, make_project, states
 from tests.conftest import REPOSITORY
 from tests.faults import test_stale_state
 from tests.processes import gated, server, until, workers
@@ -34,12 +37,16 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(scope="module")
-def broken(tmp_path_factory):
-    """The variables that start a copy of lean-mcp in which all of `Worker/` calls a missing API."""
+async def broken(tmp_path_factory):
+    """The variables that start a copy of lean-mcp in which all of `Core/` calls a missing API."""
+    # The copy has the same plugin, which is quicker to build where its libraries were built.
+    cache = Settings().cache_dir
+    toolchain = await find_toolchain(PIN, cache, print)
+    await OwnPackage(toolchain, SOURCES, cache).build(EXPORTER_PLUGIN, print)
     copy = tmp_path_factory.mktemp("broken")
     for package in ("lean_mcp", "safeverify"):
         shutil.copytree(REPOSITORY / package, copy / package)
-    for file in (copy / "lean_mcp/worker/Worker").rglob("*.lean"):
+    for file in (copy / "lean_mcp/worker/Core").rglob("*.lean"):
         file.write_text(file.read_text("utf-8") + "\ndef gone := Lean.removedIn5\n", "utf-8")
     return {"PYTHONPATH": str(copy), "LEAN_MCP_ENGINE": "auto"}
 
@@ -74,7 +81,7 @@ async def test_the_tools_still_end_in_accepted(lean):
     assert "lacks search by type" in refusal
 
 
-def test_doctor_says_which_engine_why_and_what_it_lacks(broken, tmp_path):
+async def test_doctor_says_which_engine_why_and_what_it_lacks(broken, tmp_path):
     root = make_project(tmp_path / "p")
     env = {**os.environ, **broken, "LEAN_MCP_DATA_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "lean_mcp", "doctor", "--json"]

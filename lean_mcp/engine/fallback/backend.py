@@ -10,13 +10,12 @@ from cachetools import LRUCache
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.fallback.compiler import Compiler
-from lean_mcp.engine.fallback.language_server import SERVED, LanguageServer
+from lean_mcp.engine.fallback.language_server import SERVED, LanguageServer, NotServed
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.checking import CutBefore, ModuleImport, header_of
 from lean_mcp.engine.operations.exporting import ExportText, ParseCommands
 from lean_mcp.engine.operations.request import R, Request, Wire, WorkerFailure
 from lean_mcp.engine.pool import Pool
-from lean_mcp.engine.results import Unsupported
 from lean_mcp.engine.source import Opening, Source, normalise
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
@@ -61,7 +60,7 @@ class FallbackBackend:
             setup = await self.dispatcher.setup(opening)
             return await self._compiler.perform(request, work, opening.header, setup)
         if type(request) not in SERVED:
-            raise Unsupported(request.feature)
+            raise NotServed(request.feature)
         return await self.dispatcher.perform(request, work, opening, role)
 
     async def warm(self, text: str, opening: Opening, role: str) -> None:

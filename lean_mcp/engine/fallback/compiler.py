@@ -1,7 +1,7 @@
 """Compiles a problem or a submission with plain `lean` in the sandbox, and gives its export.
 
-The plugin `Exporter` prints that as data at the end of the text. No compiled file is written, and
-for a submission nothing that is printed is trusted.
+The plugin `ExporterPlugin` prints that as data at the end of the text. No compiled file is written,
+and for a submission nothing that is printed is trusted.
 """
 
 import tempfile
@@ -19,11 +19,11 @@ from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.checking import ModuleSetup
 from lean_mcp.engine.operations.exporting import ExportText
 from lean_mcp.engine.operations.request import R, Request, Wire, WorkerFailure
+from lean_mcp.engine.parts import EXPORTER_PLUGIN, SOURCES
 from lean_mcp.engine.results import Note, Stopped
-from lean_mcp.engine.worker import SOURCES
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
-from lean_mcp.project.own_programs import BuildFailed, build_plugin
+from lean_mcp.project.own_programs import BuildFailed, OwnPackage
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.system.process import Finished, run
@@ -69,7 +69,7 @@ class Compiler:
         self._project = project
         self._progress = progress
         self._turns = anyio.Semaphore(at_once)
-        self._plugin: Path | None = None
+        self._plugin: list[Path] = []
 
     async def available(self) -> bool:
         with suppress(BuildFailed):
@@ -87,15 +87,22 @@ class Compiler:
             reply = await self._compile(plugin, header, setup, text, orders, work.seconds)
         return request.read(reply)
 
-    async def _exporter(self) -> Path:
+    async def _exporter(self) -> list[Path]:
+        """The libraries that the plugin needs, and then the plugin."""
         toolchain, cache = self._project.toolchain, self._project.settings.cache_dir
-        self._plugin = self._plugin or await build_plugin(
-            toolchain, SOURCES, "Exporter", cache, self._progress
+        self._plugin = self._plugin or await OwnPackage(toolchain, SOURCES, cache).build(
+            EXPORTER_PLUGIN, self._progress
         )
         return self._plugin
 
     async def _compile(
-        self, plugin: Path, header: Header, setup: Setup, text: str, orders: object, seconds: float
+        self,
+        plugin: list[Path],
+        header: Header,
+        setup: Setup,
+        text: str,
+        orders: object,
+        seconds: float,
     ) -> bytes:
         project, where, watcher = self._project, "", activity()
 
@@ -113,10 +120,11 @@ class Compiler:
             plain = replace(setup, options={**setup.options, **_OPTIONS}, plugins=[], dynlibs=[])
             setup_file.write_bytes(msgspec.json.encode(ModuleSetup.of(header, plain)))
             orders_file.write_bytes(msgspec.json.encode(orders))
-            flags = [f"--setup={setup_file}", *library_flags(setup), f"--plugin={plugin}"]
+            ours = [*(f"--load-dynlib={file}" for file in plugin[:-1]), f"--plugin={plugin[-1]}"]
+            flags = [f"--setup={setup_file}", *library_flags(setup), *ours]
             launch = project.launch(
                 [project.toolchain.lean, "--json", "--stdin", *flags],
-                read=[folder, plugin.parent],
+                read=[folder, *(file.parent for file in plugin)],
                 env={"LEAN_MCP_EXPORT": str(orders_file)},
             )
             with anyio.move_on_after(seconds):

@@ -57,6 +57,14 @@ def _reply_to(request: Request[R], reply: R) -> Any:
     return reply
 
 
+class NotServed(Unsupported):
+    def __init__(self, feature: str) -> None:
+        super().__init__(
+            f"Lean's language server is in use in place of lean-mcp's worker, and lacks {feature}. "
+            "`lean-mcp doctor` says why, and what else it lacks."
+        )
+
+
 class LanguageServer:
     """A `LeanProcess`."""
 
@@ -131,7 +139,7 @@ class LanguageServer:
                 return _reply_to(request, searching.own_record(view, work.module))
             case ListOwnNames():
                 return _reply_to(request, searching.own_names(view, request))
-        raise Unsupported(request.feature)
+        raise NotServed(request.feature)
 
     async def _check(self, work: Work, scope: anyio.CancelScope) -> Checked:
         async def silenced(suspect: bool) -> list[int]:

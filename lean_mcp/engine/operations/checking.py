@@ -74,6 +74,13 @@ class LoadImports(Request[Loaded]):
     setup: ModuleSetup
 
 
+class LoadPart(Request[Loaded]):
+    """Loads an optional part of the worker, which is the last of these libraries."""
+
+    op = "load"
+    libraries: list[str]
+
+
 class Checked(Counted):
     header: list[Note]
     commands: list[CommandResult]

@@ -1,7 +1,7 @@
-import Exporter.Role
-import Exporter.Syntax
+import Common.Role
+import Common.Syntax
 /-! How a text divides into commands, for plans on both engines. No theorem is elaborated.
-`lean_mcp/problems/plan_text.py` has the shape of the reply. -/
+`lean_mcp/plans/script.py` has the shape of the reply. -/
 open Lean Elab Command
 
 namespace Worker.Plan

@@ -1,4 +1,4 @@
-import Exporter.Core
+import Common.Basic
 /-! Writes declarations in the format that `safeverify/judge/Judge/Decode.lean` reads. -/
 open Lean
 

@@ -4,7 +4,7 @@ import Exporter.Imports
 import Exporter.Signatures
 /-!
 Describes an elaborated problem or submission as plain data, for both engines.
-`safeverify/export.py` has the shape of the reply. For a submission, nothing here is trusted.
+`safeverify/worker_export.py` has the shape of the reply. For a submission, nothing here is trusted.
 -/
 open Lean Elab
 

@@ -1,4 +1,4 @@
-import Exporter.Core
+import Common.Basic
 /-! Lean discards an `example` once it is checked. This finds it again in the command's info trees,
 and gives it and its auxiliaries names that nothing else has. -/
 open Lean Elab

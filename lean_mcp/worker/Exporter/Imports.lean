@@ -1,4 +1,4 @@
-import Exporter.Core
+import Common.Basic
 /-!
 Splits a file's imports into trusted modules, which the judge imports itself, and the project's own.
 An agent can edit those, so their constants go to the judge as data, like the file's, unless the

@@ -1,5 +1,5 @@
 import Exporter.Data
-import Exporter.Syntax
+import Common.Syntax
 /-! The constants of an elaborated file: their order, and who asked for each. -/
 open Lean Elab
 

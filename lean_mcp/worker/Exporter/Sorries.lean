@@ -1,5 +1,5 @@
 import Exporter.Origins
-import Exporter.Role
+import Common.Role
 /-! Where each `sorry` of a problem is, what it could use, and whether a declaration rests on it. -/
 open Lean Elab Meta
 

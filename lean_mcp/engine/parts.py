@@ -1,0 +1,106 @@
+"""What is built from the Lean sources in `worker/`: the core, and the optional parts.
+
+The core is the worker's executable. Each part is a shared library that a worker loads when a
+request first needs it, so a part that does not compile on some Lean costs only its own feature.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lean_mcp.engine.operations import checking, exporting, naming, searching, trying
+from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.results import Unsupported
+from lean_mcp.project.own_programs import Target
+
+SOURCES = Path(__file__).parent.parent / "worker"
+
+_CORE = ("Main", "Core", "Common")
+CORE = Target("worker", _CORE)
+
+_EXPORTER = Target("Exporter", ("Common", "Exporter"), library=True)
+EXPORTER_PLUGIN = (
+    Target("Common", ("Common",), library=True),
+    _EXPORTER,
+    Target("ExporterPlugin", ("Common", "Exporter", "ExporterPlugin"), library=True),
+)
+"""What the fallback has plain `lean` load. It needs nothing of the core."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    name: str
+    """Its source is `worker/Parts/NAME.lean`, with the folder of that name if there is one."""
+    feature: str
+    """What a user lacks without it."""
+    requests: tuple[type, ...]
+    needs: tuple[Target, ...] = ()
+    """The libraries that it imports, directly or not, each after those that it imports itself."""
+
+    @property
+    def libraries(self) -> tuple[Target, ...]:
+        """In the order of loading. Its own is the last."""
+        needed = (module for target in self.needs for module in target.modules or ())
+        modules = (*_CORE, *needed, f"Parts/{self.name}")
+        return (*self.needs, Target(self.name, modules, library=True))
+
+
+class PartMissing(Unsupported):
+    def __init__(self, part: Part, reason: str) -> None:
+        super().__init__(
+            f"lean-mcp's worker lacks {part.feature}, since its part {part.name} does not work "
+            "with this Lean. `lean-mcp doctor` says why."
+        )
+        self.part = part
+        self.reason = reason
+
+
+_SEARCH = Part(
+    "Search",
+    "lean_search and hints for unknown names",
+    (
+        searching.IndexModule,
+        searching.IndexNames,
+        searching.IndexOwn,
+        searching.ListImportedModules,
+        searching.ListOwnNames,
+        searching.DescribeImported,
+        searching.DescribeOwn,
+    ),
+)
+_COUNTEREXAMPLES = Part("Counterexamples", "counterexamples in lean_try", (trying.RefuteGoal,))
+EXPORT = Part("Export", "problems and submissions", (exporting.ExportText,), (_EXPORTER,))
+
+# In the order of building. A call that needs a part waits for the build that is running before it
+# gets its turn, so the one long build, that of the exporter, comes after what agents use most.
+PARTS = (
+    _SEARCH,
+    Part("Outline", "outlines and edits by declaration", (checking.ListDeclarations,)),
+    _COUNTEREXAMPLES,
+    Part("Lookup", "lean_lookup of names and positions", (naming.LookUp, naming.FindUses)),
+    EXPORT,
+    Part(
+        "StatementChecks", "statement checks", (trying.VetStatements,), _COUNTEREXAMPLES.libraries
+    ),
+    Part(
+        "Patterns",
+        "search by type",
+        (searching.ParsePattern, searching.MatchPattern),
+        _SEARCH.libraries,
+    ),
+    Part(
+        "GoalSearch",
+        "search by goal",
+        (searching.ShapeGoal, searching.ProposeTactics),
+        _SEARCH.libraries,
+    ),
+    Part("Plans", "lean_plan", (exporting.ParseCommands,), (_EXPORTER,)),
+    Part("Lift", "lean_plan's action `lift`", (exporting.LiftSorries,)),
+    Part("Profile", "profiles", (checking.TimeCommands,)),
+    Part("Traces", "training traces", (checking.TraceTactics,)),
+)
+_BY_REQUEST = {request: part for part in PARTS for request in part.requests}
+
+
+def part_for(request: Request[R]) -> Part | None:
+    """None for a request that the core serves."""
+    return _BY_REQUEST.get(type(request))

@@ -1,0 +1,23 @@
+import Core.OwnCode
+import Core.Parts
+import Exporter.Describe
+/-! The `export` operation: elaborates a problem or a submission, for `Exporter.Describe`. -/
+open Lean Elab
+
+namespace Worker.Export
+
+def run (r : Request) : IO Json := do
+  let payload ← r.get Payload "export"
+  -- `include_str` and `bv_check` look beside the file, even if the text has no module of its own.
+  let json := (r.get? String "beside").elim r.json (r.json.setObjVal! "file" ·)
+  let file ← elaborateGuarded { r with json }
+  let steps := (file.commands.zip (file.outcomes.zip file.trees)).map fun ((stx, state), outcome, trees) =>
+    { stx, state, trees := trees.get, names := outcome.names, failed := outcome.notes.any (·.isError),
+      hasSorry := outcome.hasSorry, sorryLines := outcome.holes.map (·.line) }
+  let reply ← describe payload { input := file.input, header := file.header, final := file.final, steps }
+  return reply.mergeObj <| json% {
+    messages: $(file.messages), volatile: $(file.outcomes.any (·.volatile)) }
+
+builtin_initialize addOperation "export" run
+
+end Worker.Export

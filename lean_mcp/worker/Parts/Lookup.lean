@@ -1,0 +1,93 @@
+import Core.Parts
+import Core.Session
+/-! Describing a constant, or the thing at a position. -/
+open Lean Elab Meta
+
+namespace Worker.Lookup
+
+def kindOf : ConstantInfo → String
+  | .thmInfo _ => "theorem" | .defnInfo _ => "def" | .axiomInfo _ => "axiom"
+  | .inductInfo _ => "inductive" | .ctorInfo _ => "constructor" | .recInfo _ => "recursor"
+  | .opaqueInfo _ | .quotInfo _ => "opaque"
+
+def describeConstant (r : Request) (doc : Document) (name : Name) : MetaM Json := do
+  let env ← getEnv
+  let module? := (env.getModuleIdxFor? name).bind (env.header.moduleNames[·.toNat]?)
+  let owner? := if module?.isSome then none else doc.entries.find? (·.result.names.contains name)
+  -- Kept states have old positions, so the text's own declarations are placed by their commands.
+  let lines ← match owner? with
+    | some entry =>
+      let lineAt (offset : Nat) := (doc.input.fileMap.toPosition ⟨entry.first + offset⟩).line
+      pure (some #[entry.line, lineAt entry.shape.head, lineAt entry.shape.size])
+    | none => pure <| (← findDeclarationRanges? name).map fun { range, selectionRange } =>
+      #[range.pos.line, selectionRange.pos.line, range.endPos.line]
+  let axioms ← if r.get? String "show" != some "axioms" then pure .null else
+    showAxioms <$> doc.axioms doc.entries.size #[name]
+  let parts ← if isStructure env name then pure (getStructureFields env name |>.map (name ++ ·))
+    else pure (if let .inductInfo type := ← getConstInfo name then type.ctors.toArray else #[])
+  let signature (name : Name) : MetaM String := return (← PrettyPrinter.ppSignature name).fmt.pretty 100000
+  return json% {
+    name: $(toString name), signature: $(← signature name), module: $module?, lines: $lines,
+    doc: $(← findDocString? env name), axioms: $axioms,
+    replacement: $(Linter.getDeprecatedNewName env name),
+    parts: $(← (parts.filter env.contains).mapM signature) }
+
+/-- The constants that a name could mean at the end of the document, or at the request's line. -/
+def lookupName (r : Request) (doc : Document) (name : Name) : IO (Array Json) := do
+  let i := (r.get? Nat "line").elim doc.entries.size fun line => doc.indexAt (doc.byteAt line) + 1
+  let doc ← r.prepare doc i { words := {lastWord name} }
+  inScope (doc.stage i).state do
+    let resolved := (← resolveGlobalName name).filter (·.2.isEmpty) |>.map (·.1) |>.toArray
+    -- Reserved names, such as `f.eq_def`, exist once they are asked for.
+    for name in resolved do unless (← getEnv).contains name do executeReservedNameAction name
+    let own := (doc.take i).entries.flatMap (·.result.names) |>.filter (name.isSuffixOf ·)
+    (if resolved.isEmpty then own.toList.eraseDups.toArray else resolved).mapM (describeConstant r doc)
+
+def lookupPosition (r : Request) (doc : Document) (byte : Nat) : IO (Array Json) := do
+  let (doc, entry, live) ← r.revive doc (doc.indexAt byte)
+  let found? : Option InfoWithCtx := live.trees.get.toList.findSome? fun (tree : InfoTree) =>
+    Id.run (tree.hoverableInfoAtM? ⟨byte + live.first - entry.first⟩ (includeStop := true))
+  let some { ctx, info, .. } := found? | return #[]
+  ctx.runMetaM info.lctx do
+    let term? : Option Expr ← match info with
+      | .ofTermInfo info => some <$> instantiateMVars info.expr
+      | .ofFieldInfo info => pure (some (mkConst info.projName))
+      | _ => pure none
+    let head? : Option Expr := term?.map (·.consumeMData.getAppFn)
+    if let some (.const name _) := head? then
+      return #[← describeConstant r doc name]
+    let signature ← match term? with
+      | some term => pure s!"{← ppExpr term} : {← ppExpr (← inferType term)}"
+      | none => pure ((firstToken info.stx).getD "")
+    return #[json% { signature: $signature, doc: $(← info.docString?) }]
+
+def lookup (r : Request) : IO Json := do
+  let doc ← r.document
+  let found ← match r.get? String "name" with
+    | some name => lookupName r doc name.toName
+    | none => lookupPosition r doc (doc.byteAt (← r.get Nat "line") (← r.get Nat "column"))
+  return json% { found: $found }
+
+/-- The lines of the document that mention a constant. -/
+def references (r : Request) : IO Json := do
+  let name ← r.get String "name"
+  let word ← r.get String "word"
+  let mut doc ← r.document
+  let mut lines : Array Nat := #[]
+  for i in [0:doc.entries.size] do
+    unless doc.entries[i]?.any (·.shape.traits.words.contains word) do continue
+    let (revived, entry, live) ← r.revive doc i
+    doc := revived
+    let mentions : Info → Bool
+      | .ofTermInfo info => !info.isBinder && (info.stx.getPos? (canonicalOnly := true)).isSome
+        && info.expr.consumeMData.constName?.any fun used => lastWord used == word && toString used == name
+      | _ => false
+    for (_, info) in infosOf live.trees.get mentions do
+      lines := lines.push ((live.map.toPosition (info.stx.getPos?.getD 0)).line + entry.line - entry.ranAt)
+  return json% { lines: $lines }
+
+builtin_initialize
+  addOperation "lookup" lookup
+  addOperation "references" references
+
+end Worker.Lookup

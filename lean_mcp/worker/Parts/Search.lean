@@ -1,0 +1,124 @@
+import Core.Parts
+import Core.Session
+import Search.Index
+/-! Names and signatures for `lean_search`. Ranking and caching are done in Python.
+
+The `imported` operations read a header's environment, and the `own` ones a document. To describe,
+both take `names` and `places` (a module and a line), and answer each in turn or give `null`. -/
+open Lean Elab
+
+namespace Worker.Search
+
+/-- No namespace is open, so names print as they can be written anywhere. -/
+def atRoot (r : Request) (env : Environment) (x : MetaM α) : IO α :=
+  inScope (Command.mkState env {} r.options) do
+    withTheReader Core.Context ({ · with maxHeartbeats := 0 }) x
+
+/-- Whether someone wrote this declaration: generated ones have no place in the source. -/
+def written (name : Name) : MetaM Bool := do
+  if (privateToUserName name).isInternalDetail || !Meta.allowCompletion (← getEnv) name then
+    return false
+  return (← findDeclarationRanges? name).isSome
+
+def describe (name : Name) : MetaM Json := do
+  let env ← getEnv
+  let head := Expr.const name ((← getConstInfo name).levelParams.map .param)
+  let (stx, _) ← PrettyPrinter.delabCore head
+    (delab := PrettyPrinter.Delaborator.delabConstWithSignature (universes := false))
+  -- Printed under a name of known length, which is then cut off.
+  let printed := (← PrettyPrinter.ppTerm ⟨stx.raw.setArg 0 (mkIdent `x)⟩).pretty 100000
+  let module := (env.getModuleIdxFor? name).elim env.mainModule (env.header.modules[·.toNat]!.module)
+  return json% {
+    name: $(privateToUserName name), signature: $(slice printed 2 printed.utf8ByteSize),
+    module: $(if module == `_stdin then none else some module),
+    deprecated: $(Linter.isDeprecated env name),
+    replacement: $(Linter.getDeprecatedNewName env name) }
+
+def decode (text : String) : Option Name := Syntax.decodeNameLit ("`" ++ text)
+
+def answer (r : Request) (named : Name → IO (Option Json)) (placed : Name → Nat → IO (Option Json)) :
+    IO Json := do
+  let names := (r.get? (Array String) "names").getD #[]
+  let places := (r.get? (Array (String × Nat)) "places").getD #[]
+  let byName ← names.mapM fun text => (decode text).elim (pure none) named
+  let byPlace ← places.mapM fun (module, line) => placed module.toName line
+  return json% { found: $(byName ++ byPlace) }
+
+def declaredIn (module : Nat) : MetaM (Array Name) := do
+  ((← getEnv).header.moduleData[module]?.elim #[] (·.constNames)).filterM written
+
+/-- The modules whose declarations are loaded. A `module` file knows of others too. -/
+def modules (r : Request) : IO Json :=
+  let header := r.env.header
+  let loaded := (header.moduleNames.zip header.moduleData).filter (!·.2.constNames.isEmpty)
+  return json% { modules: $(loaded.map (·.1)) }
+
+/-- The outermost declaration around a line, such as a structure and not its field. -/
+def around (module : Nat) (line : Nat) : MetaM (Option Name) := do
+  let mut best : Option (Name × Nat × Nat) := none
+  for name in ← declaredIn module do
+    let some { range, .. } ← findDeclarationRanges? name | continue
+    let place := (range.pos.line, range.pos.column)
+    if range.pos.line ≤ line && line ≤ range.endPos.line && best.all (Prod.lexLt place ·.2) then
+      best := some (name, place)
+  return best.map (·.1)
+
+def describeImported (r : Request) : IO Json := answer r
+  (fun name => atRoot r r.env do
+    if r.env.contains name && !name.isInternalDetail then describe name else return none)
+  (fun module line => atRoot r r.env do
+    let some index := r.env.getModuleIdx? module | return none
+    (← around index.toNat line).mapM describe)
+
+/-- With `asIs`, the document as it was last elaborated: no `#eval` runs again for a hint. -/
+def documentOf (r : Request) : IO Document :=
+  if r.get? Bool "asIs" == some true then (·.1) <$> r.change else r.document
+
+/-- Each command is read in its own state: later ones may be out of date after a reused edit. -/
+def declaredBy (r : Request) (entry : Entry) : IO (Array Name) :=
+  if entry.result.names.isEmpty then pure #[]
+  else atRoot r entry.after.state.env (entry.result.names.filterM written)
+
+/-- The document's declarations, as the index would keep them. -/
+def own (r : Request) : IO Json := do
+  let rows ← (← r.document).entries.flatMapM fun entry => do
+    (← declaredBy r entry).mapM fun name => atRoot r entry.after.state.env do
+      let env ← getEnv
+      return Index.row (privateToUserName name) (← getConstInfo name) (← findSimpleDocString? env name)
+        (Linter.isDeprecated env name)
+  return json% { module: $(r.env.mainModule), declarations: $rows }
+
+/-- The names declared before the line `before`, without asking the environment anything. -/
+def ownNames (r : Request) : IO Json := do
+  let before ← r.get Nat "before"
+  let entries := ((← documentOf r).entries.filter (·.line ≤ before)).pop
+  let names := entries.flatMap (·.result.names.map privateToUserName)
+  return json% { names: $(names.filter (!·.isInternalDetail)) }
+
+def describeOwn (r : Request) : IO Json := do
+  let doc ← documentOf r
+  let describeIn (entry : Entry) (name? : Option Name) : IO (Option Json) :=
+    name?.mapM (atRoot r entry.after.state.env <| describe ·)
+  answer r
+    (fun name => doc.entries.findSomeM? fun entry =>
+      describeIn entry (entry.result.names.find? (privateToUserName · == name)))
+    (fun _ line => do
+      let some entry := doc.entries.find? fun e => doc.byteAt line < e.first + e.shape.size
+        | return none
+      if line < entry.line then return none
+      let names ← declaredBy r entry
+      describeIn entry (names.find? (privateToUserName · == entry.shape.name) <|> names[0]?))
+
+builtin_initialize
+  addOperation "describeImported" describeImported
+  addOperation "describeOwn" describeOwn
+  addOperation "importedModules" modules
+  addOperation "ownDeclarations" own
+  addOperation "ownNames" ownNames
+  addPlainOperation "index" fun json => do
+    Index.read (← IO.ofExcept (json.getObjValAs? System.FilePath "olean"))
+  addPlainOperation "indexNames" fun json => do
+    let oleans ← IO.ofExcept (json.getObjValAs? (Array String) "oleans")
+    return json% { modules: $(← oleans.mapM (Index.readNames ·)) }
+
+end Worker.Search
