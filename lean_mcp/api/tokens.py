@@ -36,7 +36,7 @@ def tokens(text: str, at: int = 0) -> Iterator[Token]:
         start, at = found.span()
         kind: Literal["comment", "quoted", "word", "symbol"] = "symbol"
         if found["block"]:
-            if end := _comment_end(text, start):
+            if end := comment_end(text, start):
                 kind, at = "comment", end
         elif not found["symbol"]:
             kind = "comment" if found["comment"] else "quoted" if found["quoted"] else "word"
@@ -44,9 +44,10 @@ def tokens(text: str, at: int = 0) -> Iterator[Token]:
         yield Token(kind, text[start:at], start, start - line, not text[line:start].strip())
 
 
-def _comment_end(text: str, start: int) -> int | None:
-    depth = 0
-    for bracket in _BRACKET.finditer(text, start):
+def comment_end(text: str, start: int) -> int | None:
+    """Where the block comment or docstring that opens at `start` ends. Comments nest."""
+    depth = 1
+    for bracket in _BRACKET.finditer(text, start + (3 if text.startswith("/--", start) else 2)):
         depth += 1 if bracket[0] == "/-" else -1
         if not depth:
             return bracket.end()

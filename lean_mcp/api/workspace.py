@@ -16,7 +16,6 @@ from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.states import States
 from lean_mcp.engine.activity import Write, activity
 from lean_mcp.engine.background import Background
-from lean_mcp.engine.cores import Cores
 from lean_mcp.engine.engine import Engine
 from lean_mcp.engine.judges import Judges
 from lean_mcp.engine.pool import Pool
@@ -80,7 +79,6 @@ class Workspace:
         self.states = States(numbers, self.source)
         self.searchers = Searchers(project, self.engine, tasks, self.read, progress)
         self.judges = Judges(project, pool, progress)
-        self.cores = Cores(pool.cores)
         self.statements: LRUCache[object, Locked] = LRUCache(_KEPT_STATEMENT_BYTES, _statement_size)
         """Those that were locked for one call, and may come again."""
         self.verdicts: LRUCache[object, Verdict] = LRUCache(1024)

@@ -13,7 +13,7 @@ import lean_mcp
 import safeverify
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.environment import Environment, environment
-from lean_mcp.batch.lanes import Lanes, settings_for
+from lean_mcp.batch.runner import Runner, settings_for
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import Result, Row
 from lean_mcp.settings import Settings
@@ -33,7 +33,8 @@ def with_program(found: Environment) -> Environment:
 
 
 class Actor:
-    _lanes: Lanes
+    _runner: Runner
+    _timeout: float
 
     def __init__(self) -> None:
         self._stack = ExitStack()
@@ -54,8 +55,14 @@ class Actor:
             self._portal.call(ws.engine.backend)
         except LeanMcpError as error:
             return str(error)
-        self._lanes = Lanes(ws, lanes, settings.timeout)
+        self._runner, self._timeout = self._portal.call(Runner, ws, lanes), settings.timeout
         return with_program(found)
 
-    def judge(self, lane: int, rows: Sequence[Row]) -> list[Result]:
-        return [self._portal.call(self._lanes.judge, lane, row) for row in rows]
+    def judge(self, rows: Sequence[Row]) -> list[Result]:
+        """In one lane, since they have been put together for the starts that they share."""
+
+        async def in_order(chunk: Sequence[Row], lane: int) -> list[Result]:
+            return [await self._runner.judge(row, lane, self._timeout) for row in chunk]
+
+        [results] = self._portal.call(self._runner.map, in_order, [rows])
+        return results

@@ -18,7 +18,7 @@ from anyio.abc import TaskGroup
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.actor import Actor, with_program
 from lean_mcp.batch.environment import Environment, differences
-from lean_mcp.batch.lanes import Done
+from lean_mcp.batch.output import Done
 from lean_mcp.batch.row_store import RowStore, StoredRow
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import Result
@@ -56,7 +56,7 @@ class _Cluster:
     async def watch(self) -> None:
         """Runs until the last result cancels it."""
         seen: set[str] = set()
-        staffed = anyio.current_time()
+        last_had_actors = anyio.current_time()
         while True:
             nodes = await _nodes()
             for node in nodes.keys() - seen:
@@ -65,16 +65,16 @@ class _Cluster:
                 for number in range(count):
                     lanes = (nodes[node] + number) // count
                     self.actors += 1
-                    self.tasks.start_soon(self._employ, node, lanes, lanes / nodes[node])
+                    self.tasks.start_soon(self._keep_actor, node, lanes, lanes / nodes[node])
             if self.actors:
-                staffed = anyio.current_time()
+                last_had_actors = anyio.current_time()
             elif seen and seen == self.refused.keys():
                 raise LeanMcpError("No node of the cluster can be used.")
-            elif anyio.current_time() - staffed > _WAIT_FOR_NODES_SECONDS:
+            elif anyio.current_time() - last_had_actors > _WAIT_FOR_NODES_SECONDS:
                 raise LeanMcpError("The cluster has no usable node left. The same command resumes.")
             await anyio.sleep(_POLL_SECONDS)
 
-    async def _employ(self, node: str, lanes: int, share: float) -> None:
+    async def _keep_actor(self, node: str, lanes: int, share: float) -> None:
         """Keeps one actor on a node, until the node is lost or refused."""
         failed_starts = 0
         while node not in self.refused and node in await _nodes():
@@ -110,14 +110,14 @@ class _Cluster:
         """Returns once the actor is lost."""
         lost = anyio.Event()
 
-        async def work(lane: int) -> None:
+        async def work() -> None:
             while not lost.is_set():
                 chunk, losses = self.again.popleft() if self.again else (next(self.chunks, []), 0)
                 if not chunk:  # Another actor may yet be lost.
                     await anyio.sleep(_POLL_SECONDS / 4)
                     continue
                 try:
-                    results = await actor.judge.remote(lane, [entry.row for entry in chunk])
+                    results = await actor.judge.remote([entry.row for entry in chunk])
                 except RayError as error:
                     lost.set()
                     if losses + 1 < _MOST_LOSSES:
@@ -132,8 +132,8 @@ class _Cluster:
                     self.tasks.cancel_scope.cancel()
 
         async with anyio.create_task_group() as tasks:
-            for lane in range(lanes):
-                tasks.start_soon(work, lane)
+            for _ in range(lanes):
+                tasks.start_soon(work)
 
 
 async def _nodes() -> dict[str, int]:
@@ -147,9 +147,9 @@ async def _nodes() -> dict[str, int]:
 
 
 async def judge_on_cluster(
-    address: str, ws: Workspace, settings: Settings, found: Environment, spool: RowStore, done: Done
+    address: str, ws: Workspace, settings: Settings, found: Environment, store: RowStore, done: Done
 ) -> None:
-    if not (left := spool.count - spool.finished):
+    if not (left := store.count - store.finished):
         return
     values = settings.model_dump(exclude_unset=True, exclude={"token", "tokens"})
     values["project"] = ws.project.root
@@ -158,9 +158,9 @@ async def judge_on_cluster(
     except (ConnectionError, ValueError, RuntimeError, RayError) as error:
         raise LeanMcpError(f"Cannot reach Ray at {address}: {error}") from None
     try:
-        chunks = spool.chunks(sum((await _nodes()).values()) or 1)
+        chunks = store.chunks(sum((await _nodes()).values()) or 1)
         async with anyio.create_task_group() as tasks:
-            ours, modules = with_program(found), spool.modules()
+            ours, modules = with_program(found), store.modules()
             await _Cluster(ws, values, ours, modules, chunks, done, left, tasks).watch()
     finally:
         ray.shutdown()

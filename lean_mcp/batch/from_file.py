@@ -12,13 +12,13 @@ from tqdm import tqdm
 from lean_mcp import sets
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch import environment
-from lean_mcp.batch.lanes import Done, Lanes, settings_for
-from lean_mcp.batch.output import Output, claimed
-from lean_mcp.batch.row_store import RowStore
+from lean_mcp.batch.output import Done, Output, claimed
+from lean_mcp.batch.row_store import RowStore, StoredRow
+from lean_mcp.batch.runner import Runner, row_of, settings_for
 from lean_mcp.batch.summary import Summary
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.libraries import with_library
-from lean_mcp.problems.rows import Result, Row
+from lean_mcp.problems.rows import Result
 from lean_mcp.settings import Settings
 from lean_mcp.system import machine
 
@@ -44,21 +44,21 @@ async def run_batch(
     hidden = None if progress is None else not progress
     cores = jobs or machine.cores()
     try:
-        with claimed(out, settings.cache_dir), closing(RowStore()) as spool:
+        with claimed(out, settings.cache_dir), closing(RowStore()) as store:
             async with Workspace.open(settings_for(settings, cores), show=_say) as ws:
-                await _read(ws, source, spool, hidden)
-                found = await environment.environment(ws, spool.modules())
-                output = Output(out, spool, environment.digest(found))
+                await _read(ws, source, store, hidden)
+                found = await environment.environment(ws, store.modules())
+                output = Output(out, store, environment.digest(found))
                 if copy := output.resume():
                     _say(f"Judging again what another version judged. Its results are in {copy}.")
-                resumed = spool.finished
+                resumed = store.finished
                 with _recording(output, hidden) as done:
                     if ray:
-                        await judge_on_cluster(ray, ws, settings, found, spool, done)
+                        await judge_on_cluster(ray, ws, settings, found, store, done)
                     else:
-                        await Lanes(ws, cores, settings.timeout).work(spool.chunks(cores), done)
+                        await _judge_here(ws, cores, settings.timeout, store, done)
             output.rewrite()
-            return Summary.of(spool, ks, resumed, time.perf_counter() - began)
+            return Summary.of(store, ks, resumed, time.perf_counter() - began)
     except* (OSError, sqlite3.Error, LeanMcpError) as errors:
         error: BaseException = errors
     while isinstance(error, BaseExceptionGroup):
@@ -66,11 +66,23 @@ async def run_batch(
     raise error if isinstance(error, LeanMcpError) else LeanMcpError(f"The batch stopped: {error}")
 
 
+async def _judge_here(
+    ws: Workspace, lanes: int, timeout: float, store: RowStore, done: Done
+) -> None:
+    runner = Runner(ws, lanes)
+
+    async def judge(chunk: list[StoredRow], lane: int) -> None:
+        for entry in chunk:
+            done(entry.number, entry.id, await runner.judge(entry.row, lane, timeout))
+
+    await runner.each(judge, store.chunks(lanes))
+
+
 @contextmanager
 def _recording(output: Output, hidden: bool | None) -> Iterator[Done]:
     """What takes each result. The rows that could not be read get theirs first."""
-    spool, said = output.spool, set[str]()
-    with tqdm(total=spool.count, initial=spool.finished, unit="row", disable=hidden) as bar:
+    store, said = output.store, set[str]()
+    with tqdm(total=store.count, initial=store.finished, unit="row", disable=hidden) as bar:
 
         def done(number: int, id: str, result: Result) -> None:
             output.add(number, id, result)
@@ -80,8 +92,8 @@ def _recording(output: Output, hidden: bool | None) -> Iterator[Done]:
                 said.add(why)
                 _say(f"{result.verdict} {id or f'row {number}'}: {why}")
 
-        for number, id, why in spool.bad():
-            done(number, id, Result.unjudged("INVALID", why))
+        for number, id, why in store.bad():
+            done(number, id, Result.unread(why, fault=number in store.faults))
         yield done
 
 
@@ -89,23 +101,22 @@ def _say(text: str) -> None:
     tqdm.write(f"lean-mcp: {text}", sys.stderr)
 
 
-async def _read(ws: Workspace, source: Path, spool: RowStore, hidden: bool | None) -> None:
+async def _read(ws: Workspace, source: Path, store: RowStore, hidden: bool | None) -> None:
     with tqdm(desc="reading", unit="row", disable=hidden, leave=False) as bar:
         async for task in sets.read(ws, source):
             bar.update()
             if isinstance(task, sets.BadRow):
-                spool.add_bad(task.id or "", str(task))
-            elif task.code is None:
-                spool.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
+                store.add_bad(task.id or "", str(task), fault=task.fault)
+            elif (row := row_of(task)) is None:
+                store.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
             else:
-                row = Row(task.statement, task.code, task.targets, task.answers, task.context)
-                statement, engine = spool.add(task.id, row), ws.engine
+                statement, engine = store.add(task.id, row), ws.engine
                 await engine.backend()  # A failure of the set-up is no row's.
                 with suppress(LeanMcpError):  # Judging will say why.
                     if statement:
                         text = await with_library(ws, ws.accept(task.statement))
-                        spool.set_header(statement, await engine.header(text))
-                    if "import" in task.code:  # An attempt may rest on a module of its own choice.
-                        spool.add_imports(await engine.header(ws.accept(task.code)))
-    if not spool.count:
+                        store.set_header(statement, await engine.header(text))
+                    if "import" in row.code:  # An attempt may rest on a module of its own choice.
+                        store.add_imports(await engine.header(ws.accept(row.code)))
+    if not store.count:
         raise LeanMcpError(f"{source} has no rows.")

@@ -4,13 +4,15 @@ A result is appended as soon as it is known. Each line names the input and the j
 by their hashes, and a file with any other line is refused untouched. Two things are dropped on
 resuming: half a line at the end, and faults, whose rows are judged again. So are the results
 of another version of the judge, once the file has been copied.
+
+While Lean has not finished reading some row, the input's hash is not final. Each line then also
+has a hash of its own row, by which a later run knows it.
 """
 
 import filecmp
-import itertools
 import shutil
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +21,16 @@ import orjson
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from lean_mcp.api.backup import backup_path
 from lean_mcp.batch.row_store import RowStore
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import LAYERS, Result, Word
 from lean_mcp.store.receipt import judge_version
 from lean_mcp.system.files import atomic_write
 from lean_mcp.system.locks import lock_for
+
+Done = Callable[[int, str, Result], None]
+"""Takes a row's number, id and result."""
 
 FORMAT = 1
 _START = b'{"row":'
@@ -41,11 +47,16 @@ class _Line(BaseModel):
     input: str
     environment: str
     judge: str = ""
+    row_input: str = ""
     format: int
 
 
 def _layers(result: Result | _Line) -> int:
     return sum(bool(getattr(result, layer)) for layer in LAYERS)
+
+
+def _encoded(fields: dict[str, object]) -> bytes:
+    return orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE)
 
 
 @contextmanager
@@ -64,7 +75,7 @@ def claimed(path: Path, cache_dir: Path) -> Iterator[None]:
 @dataclass
 class Output:
     path: Path
-    spool: RowStore
+    store: RowStore
     environment: str
     _outdated: bool = False
 
@@ -79,13 +90,10 @@ class Output:
         return copy
 
     def add(self, number: int, id: str, result: Result) -> None:
-        marks = {"input": self.spool.digest, "environment": self.environment}
+        marks = {**self._input_marks(number), "environment": self.environment}
         marks |= {"judge": judge_version()}
-        line = (
-            orjson.dumps({"row": number, "id": id, **result.as_json(), **marks, "format": FORMAT})
-            + b"\n"
-        )
-        if self.spool.record(number, result.verdict, _layers(result), line):
+        line = _encoded({"row": number, "id": id, **result.as_json(), **marks, "format": FORMAT})
+        if self.store.record(number, result.verdict, _layers(result), line):
             with self.path.open("ab") as file:
                 file.write(line)
 
@@ -94,11 +102,14 @@ class Output:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.open("ab").close()  # A read-only file is not to be replaced.
         with atomic_write(self.path) as file:
-            file.writelines(self.spool.lines())
+            file.writelines(self.store.lines())
+
+    def _input_marks(self, number: int) -> dict[str, str]:
+        own = {"row_input": self.store.row_digest(number)} if self.store.faults else {}
+        return {"input": self.store.digest, **own}
 
     def _copy(self) -> Path:
-        copies = (self.path.with_name(f"{self.path.name}.{n}.bak") for n in itertools.count(1))
-        copy = next(c for c in copies if not c.exists() or filecmp.cmp(c, self.path, shallow=False))
+        copy = backup_path(self.path, lambda old: filecmp.cmp(old, self.path, shallow=False))
         return Path(shutil.copy(self.path, copy))
 
     def _take(self, number: int, text: bytes) -> None:
@@ -111,7 +122,12 @@ class Output:
             raise self._refusal(f"line {number} is not a result of lean-mcp batch") from None
         if line.format > FORMAT:
             raise self._refusal("it is from a later lean-mcp")
-        if line.input != self.spool.digest or not 0 < line.row <= self.spool.count:
+        if not self._is_about_input(line):
+            if self.store.faults:
+                raise LeanMcpError(
+                    f"Cannot tell whether {self.path} holds the results of this input, since Lean "
+                    f"did not finish reading row {min(self.store.faults)}. Try a larger --timeout."
+                )
             raise self._refusal("it holds the results of another input, or the input has changed")
         if line.verdict == "FAULT":
             return
@@ -122,7 +138,17 @@ class Output:
             raise self._refusal(
                 "it was judged with another Lean, other libraries or another policy"
             )
-        self.spool.record(line.row, line.verdict, _layers(line), text.rstrip() + b"\n")
+        if line.row_input:
+            fields = {key: value for key, value in orjson.loads(text).items() if key != "row_input"}
+            text = _encoded(fields | self._input_marks(line.row))
+        self.store.record(line.row, line.verdict, _layers(line), text.rstrip() + b"\n")
+
+    def _is_about_input(self, line: _Line) -> bool:
+        if not 0 < line.row <= self.store.count:
+            return False
+        if line.input == self.store.digest or not line.row_input:
+            return line.input == self.store.digest
+        return line.verdict == "FAULT" or line.row_input == self.store.row_digest(line.row)
 
     def _refusal(self, why: str) -> LeanMcpError:
         return LeanMcpError(f"Cannot resume from {self.path}: {why}. Name another file with --out.")

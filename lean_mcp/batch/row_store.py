@@ -47,6 +47,8 @@ class RowStore:
         self._db.executescript(_TABLES)
         self._hash = hashlib.sha256()
         self.count = 0
+        self.faults: set[int] = set()
+        """The rows that Lean did not finish reading. With any, `digest` may differ next time."""
 
     def close(self) -> None:
         self._db.close()
@@ -68,8 +70,17 @@ class RowStore:
         self._hash.update(digest)
         return None if known else statement
 
-    def add_bad(self, id: str, why: str) -> None:
+    def add_bad(self, id: str, why: str, *, fault: bool = False) -> None:
         self._append(id, None, why)
+        if fault:
+            self.faults.add(self.count)
+
+    def row_digest(self, number: int) -> str:
+        """Of all that one row says."""
+        query = """SELECT rows.id, hex(digest), code FROM rows
+            JOIN statements ON statements.id = statement WHERE number = ?"""
+        row = self._db.execute(query, (number,)).fetchone()
+        return hashlib.sha256(orjson.dumps(row)).hexdigest()[:16]
 
     def _append(self, id: str, statement: int | None, text: str) -> None:
         self.count += 1
@@ -95,7 +106,7 @@ class RowStore:
         return [name for (name,) in self._db.execute("SELECT name FROM modules ORDER BY name")]
 
     def bad(self) -> Iterator[tuple[int, str, str]]:
-        """The number, id and fault of each unreadable row that has no result yet."""
+        """The number, id and reason of each unreadable row that has no result yet."""
         return self._db.execute(
             "SELECT number, id, code FROM rows WHERE statement IS NULL"
             " AND NOT EXISTS (SELECT 1 FROM results WHERE results.number = rows.number)"

@@ -36,14 +36,14 @@ class Summary:
     pass_at: list[PassAt]
 
     @classmethod
-    def of(cls, spool: RowStore, ks: Sequence[int], resumed: int, seconds: float) -> "Summary":
+    def of(cls, store: RowStore, ks: Sequence[int], resumed: int, seconds: float) -> "Summary":
         """With no `ks`: the powers of two, and the most attempts that a problem has."""
         verdicts: Counter[str] = Counter(dict.fromkeys(get_args(Word), 0))
         passed: Counter[str] = Counter()
-        for verdict, layers, count in spool.outcomes():
+        for verdict, layers, count in store.outcomes():
             verdicts[verdict] += count
             passed.update(dict.fromkeys(LAYERS[:layers], count))
-        tallies = list(spool.tallies())
+        tallies = list(store.tallies())
         judged = sum(n * ids for n, _, ids in tallies)
         most = max((n for n, _, _ in tallies), default=0)
         rates = []
@@ -52,7 +52,7 @@ class Summary:
                 total = sum(ids * pass_at(k, n, c) for n, c, ids in tallies if n >= k)
                 rates.append(PassAt(k, total / problems, problems))
         return cls(
-            spool.count,
+            store.count,
             resumed,
             round(seconds, 2),
             dict(verdicts),

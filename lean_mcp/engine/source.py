@@ -39,6 +39,11 @@ def normalise(text: str) -> str:
     return text.replace("\r\n", "\n") if "\r" in text else text  # The test is much faster.
 
 
+def same_text(one: str, other: str) -> bool:
+    """Whether they differ only in their line ends, or in the spaces at their very end."""
+    return normalise(one).rstrip() == normalise(other).rstrip()
+
+
 def difference(old: str, new: str) -> tuple[int, int, int]:
     """`(start, old_stop, new_stop)`: the texts differ only between `start` and their stops."""
     from rapidfuzz.distance import Postfix, Prefix

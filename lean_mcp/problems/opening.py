@@ -12,6 +12,7 @@ from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.hints import warm_hints
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.source import same_text
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import statements
 from lean_mcp.problems.exporting import warm_worker
@@ -119,7 +120,7 @@ async def _is_same(
     problem = locked.problem
     if targets and Problem.lock(problem.source, problem.export, targets).chosen != problem.chosen:
         return False
-    if statement is None or statement.rstrip() == problem.source.rstrip():
+    if statement is None or same_text(statement, problem.source):
         return True
     if path != locked.working_file:
         return False

@@ -61,6 +61,11 @@ class Result:
     def unjudged(cls, verdict: Literal["INVALID", "FAULT"], why: str) -> "Result":
         return cls(verdict, (Reason(verdict.lower(), None, why[:_LONGEST_TEXT]),))
 
+    @classmethod
+    def unread(cls, why: str, *, fault: bool) -> "Result":
+        """For a row that could not be read. With `fault`, the row is not to blame."""
+        return cls.unjudged("FAULT" if fault else "INVALID", why)
+
     @property
     def fault(self) -> bool:
         return self.verdict == "FAULT"

@@ -6,7 +6,7 @@ from typing import Any
 from lean_mcp.api.compile import plain_report
 from lean_mcp.api.outline import declarations
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.batch.in_memory import judge_all
+from lean_mcp.batch.runner import shared_runner
 from lean_mcp.engine.operations.checking import Declaration, Premise, TraceTactics
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
@@ -34,7 +34,7 @@ def show_goals(goals: list[str]) -> str:
 
 async def require_accepted(ws: Workspace, task: Task) -> None:
     """Raises `NotAccepted`, or another `LeanMcpError` if the attempt could not be judged."""
-    [result] = await judge_all(ws, [task])
+    [result] = await shared_runner(ws).judge_all([task])
     if not result.solved:
         why = "".join(f": {reason.message}" for reason in result.reasons[:1])
         error = LeanMcpError if result.compiles is None else NotAccepted

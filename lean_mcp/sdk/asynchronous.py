@@ -17,8 +17,7 @@ from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
 from lean_mcp.api.try_tactics import Attempt, try_tactics
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.batch.in_memory import judge_all
-from lean_mcp.batch.lanes import settings_for
+from lean_mcp.batch.runner import settings_for, shared_runner
 from lean_mcp.config import load_settings
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import Result
@@ -113,7 +112,7 @@ class AsyncLean:
         self, rows: Iterable[Task | Mapping[str, object]], *, timeout: float | None = None
     ) -> list[Result]:
         """Judges rows as `lean-mcp batch` reads them, on all cores. Results keep their order."""
-        return await judge_all(self.workspace, rows, timeout)
+        return await shared_runner(self.workspace).judge_all(rows, timeout)
 
     async def trace(self, problem: str | Task, code: str) -> list[dict[str, Any]]:
         """Judges, then gives each new theorem in LeanDojo's form. Raises unless it is accepted."""

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.request import WorkerFailure
+from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.engine.source import normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.sets import conjectures, putnam
@@ -14,6 +16,9 @@ from lean_mcp.sets.fields import RowFields, id_of
 from lean_mcp.sets.leandojo import dojo_task
 from lean_mcp.sets.row_files import records, row_files
 from lean_mcp.sets.task import BadRow, Task
+
+FAULTS = (Stopped, WorkerFailure, Unsupported)
+"""The errors of reading that say nothing about the row."""
 
 
 async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
@@ -34,8 +39,8 @@ async def read(ws: Workspace, path: Path) -> AsyncIterator[Task | BadRow]:
             continue
         try:
             tasks = await _lean_file(ws, file, name, named=file == path)
-        except LeanMcpError as fault:
-            yield BadRow(file, 1, str(fault), name)
+        except LeanMcpError as error:
+            yield BadRow(file, 1, str(error), name, isinstance(error, FAULTS))
         else:
             for task in tasks:
                 yield task
@@ -71,8 +76,8 @@ async def _rows(ws: Workspace, file: Path, prefix: str) -> AsyncIterator[Task | 
         line, value = record
         try:
             task = await from_row(ws, value, f"{prefix}{number}")
-        except LeanMcpError as fault:
-            yield BadRow(file, line, str(fault), id_of(value))
+        except LeanMcpError as error:
+            yield BadRow(file, line, str(error), id_of(value), isinstance(error, FAULTS))
         else:
             yield replace(task, path=file, line=line)
 

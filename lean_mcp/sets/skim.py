@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from lean_mcp.api.tokens import comment_end
+
 _QUOTED = re.compile(
     r"""--.*|/-|(?<![\w'])'(?:\\.|[^\\'\n])'|(?<!\\)"(?:\\.|[^\\"\n])*+"|«[^«»\n]*»"""
 )
@@ -61,7 +63,7 @@ def masked(text: str) -> str:
     while found := _QUOTED.search(text, at):
         start, stop = found.span()
         if found[0] == "/-":
-            stop = _comment_end(text, stop + text.startswith("-", stop))
+            stop = comment_end(text, start) or len(text)
         filler = " " if text[start] in "-/" else "_"
         hidden = "\n".join(filler * len(line) for line in text[start:stop].split("\n"))
         if text.startswith("/--", start):
@@ -69,15 +71,6 @@ def masked(text: str) -> str:
         pieces += [text[at:start], found[0] if text[start] == "«" else hidden]
         at = stop
     return "".join(pieces) + text[at:]
-
-
-def _comment_end(text: str, at: int) -> int:
-    depth = 1
-    for mark in _NESTING.finditer(text, at):
-        depth += 1 if mark[0] == "/-" else -1
-        if not depth:
-            return mark.end()
-    return len(text)
 
 
 def closed_comments(text: str) -> Iterator[tuple[int, int]]:

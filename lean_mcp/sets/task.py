@@ -29,6 +29,8 @@ class BadRow:
     line: int
     reason: str
     id: str | None = None
+    fault: bool = False
+    """Lean did not finish reading it, so another try may succeed."""
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.reason}"

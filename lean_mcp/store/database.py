@@ -17,6 +17,7 @@ from typing import Any
 
 import orjson
 
+from lean_mcp.engine.source import same_text
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.trusted_libraries import from_mathlib
 from lean_mcp.store.receipt import Receipt
@@ -83,7 +84,7 @@ class Best:
     """It may have been made in another project at this path."""
 
     def is_in(self, text: str) -> bool:
-        return self.source.rstrip() == text.rstrip()
+        return same_text(self.source, text)
 
 
 def store_path(data_dir: Path, root: Path) -> Path:

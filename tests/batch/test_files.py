@@ -1,4 +1,4 @@
-"""The spool, the output file and the estimate, with no Lean."""
+"""The row store, the output file and the estimate, with no Lean."""
 
 from contextlib import closing
 from itertools import combinations, groupby
@@ -15,22 +15,22 @@ from lean_mcp.problems.rows import Result, Row
 from lean_mcp.project.header import Header, Import
 
 
-def spooled(statements):
-    spool = RowStore()
+def stored(statements):
+    store = RowStore()
     for number, statement in enumerate(statements):
-        if new := spool.add(f"id{statement}", Row(str(statement), f"code {number}")):
-            spool.set_header(new, Header(False, (Import(f"M{statement % 2}"),)))
-    return closing(spool)
+        if new := store.add(f"id{statement}", Row(str(statement), f"code {number}")):
+            store.set_header(new, Header(False, (Import(f"M{statement % 2}"),)))
+    return closing(store)
 
 
 @settings(derandomize=True, max_examples=50, deadline=None, database=None)
 @given(st.lists(st.integers(0, 5), max_size=200), st.integers(1, 9), st.sets(st.integers(1, 200)))
 def test_each_unfinished_row_is_handed_out_once_by_header(statements, lanes, finished):
     numbers = set(range(1, len(statements) + 1))
-    with spooled(statements) as spool:
+    with stored(statements) as store:
         for number in finished & numbers:
-            spool.record(number, "REJECTED", 0, b"")
-        entries = [entry for chunk in spool.chunks(lanes) for entry in chunk]
+            store.record(number, "REJECTED", 0, b"")
+        entries = [entry for chunk in store.chunks(lanes) for entry in chunk]
     assert sorted(entry.number for entry in entries) == sorted(numbers - finished)
     assert all(entry.row.code == f"code {entry.number - 1}" for entry in entries)
     for key in (lambda e: int(e.row.statement) % 2, lambda e: e.row.statement):
@@ -39,8 +39,8 @@ def test_each_unfinished_row_is_handed_out_once_by_header(statements, lanes, fin
 
 
 def test_groups_stay_whole_until_the_end():
-    with spooled([0, 2, 4, 6] * 20) as spool:
-        sizes = [len(chunk) for chunk in spool.chunks(2)]
+    with stored([0, 2, 4, 6] * 20) as store:
+        sizes = [len(chunk) for chunk in store.chunks(2)]
     assert sizes[:3] == [20, 20, 20] and sizes[-1] == 1
 
 
@@ -49,22 +49,22 @@ def test_groups_stay_whole_until_the_end():
 )
 def test_a_foreign_file_is_left_alone(tmp_path, text):
     (out := tmp_path / "out").write_bytes(text)
-    with spooled([0]) as spool, pytest.raises(LeanMcpError, match="line 1 is not a result"):
-        Output(out, spool, "here").resume()
+    with stored([0]) as store, pytest.raises(LeanMcpError, match="line 1 is not a result"):
+        Output(out, store, "here").resume()
     assert out.read_bytes() == text
 
 
 def test_a_kill_at_any_byte_loses_only_the_unfinished_line(tmp_path):
     out = tmp_path / "out"
-    with spooled([0, 1]) as spool:
+    with stored([0, 1]) as store:
         for number in (2, 1):
-            Output(out, spool, "here").add(number, "∀", Result("ACCEPTED", (), True, True, True))
+            Output(out, store, "here").add(number, "∀", Result("ACCEPTED", (), True, True, True))
     whole = out.read_bytes()
     for size in range(0, len(whole) + 1, 3):
         out.write_bytes(whole[:size])
-        with spooled([0, 1]) as spool:
-            Output(out, spool, "here").resume()
-            assert spool.finished == whole[: size + 1].count(b"\n")
+        with stored([0, 1]) as store:
+            Output(out, store, "here").resume()
+            assert store.finished == whole[: size + 1].count(b"\n")
         assert set(out.read_bytes().splitlines(True)) <= set(whole.splitlines(True))
 
 

@@ -8,7 +8,9 @@ import tomllib
 import psutil
 import pytest
 
+from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.from_file import run_batch
+from lean_mcp.batch.runner import Runner
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
 from safeverify.verdict import Rule, Verdict, Violation
@@ -186,3 +188,22 @@ async def test_another_judges_results_are_kept_and_judged_again(tmp_path):
     summary, found = await batch(tmp_path, [row("p", "def ans : Nat := 0\n", statement)])
     assert (summary.resumed, found[0]["verdict"]) == (0, "REJECTED")
     assert (tmp_path / "out.jsonl.1.bak").read_text() == old
+
+
+async def test_a_row_that_lean_did_not_finish_reading_is_a_fault(tmp_path):
+    gate = tmp_path / "gate"
+    crash = f'#eval do unless ← System.FilePath.pathExists "{gate}" do IO.Process.exit 3\n'
+    syntax = 'macro "answer(" t:term ")" : term => pure t\n'
+    rows = [row("p"), row("q", PROOF, f"{syntax}{crash}{STATEMENT}-- answer(sorry)\n"), "{bad"]
+    _, first = await batch(tmp_path, rows)
+    assert [r["verdict"] for r in first] == ["ACCEPTED", "FAULT", "INVALID"]
+    assert "in.jsonl:2: Lean did not finish" in first[1]["reasons"][0]["message"]
+    async with Workspace.open(Settings(project=tmp_path, data_dir=tmp_path / "data")) as ws:
+        assert [result.verdict for result in await Runner(ws, 1).judge_all([rows[1]])] == ["FAULT"]
+
+    gate.touch()
+    with pytest.raises(LeanMcpError, match="input has changed"):
+        await batch(tmp_path, [row("p", f"{PROOF}\n"), *rows[1:]])
+    summary, again = await batch(tmp_path, rows)
+    assert (summary.resumed, again[0]["seconds"]) == (2, first[0]["seconds"])
+    assert again[1]["compiles"] and len({r["input"] for r in again}) == 1

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from lean_mcp import Result, Reward, RewardFault, compute_score
-from lean_mcp.batch import in_memory
+from lean_mcp.batch import runner
 
 CLAIM = "theorem t (a b : Nat) : a + b = b + a"
 STATEMENT = f"{CLAIM} := by sorry"
@@ -82,12 +82,12 @@ def test_a_bad_statement_or_a_missing_column_is_never_a_zero(where, caplog):
 
 
 def test_a_fault_is_tried_again_and_then_raises(where, monkeypatch):
-    real, faults = in_memory.judge_row, [Result.unjudged("FAULT", "the disk is full")] * 3
+    real, faults = runner.judge_row, [Result.unjudged("FAULT", "the disk is full")] * 3
 
     async def failing(*args, **kwargs):
         return faults.pop() if faults else await real(*args, **kwargs)
 
-    monkeypatch.setattr(in_memory, "judge_row", failing)
+    monkeypatch.setattr(runner, "judge_row", failing)
     with pytest.raises(RewardFault, match="the disk is full"):
         trl(Reward(**where), [RIGHT], statement=STATEMENT)
     assert trl(Reward(**where), [RIGHT], statement=STATEMENT) == [1]

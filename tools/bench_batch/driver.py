@@ -17,7 +17,7 @@ import anyio
 import psutil
 
 from lean_mcp.batch.from_file import run_batch
-from lean_mcp.batch.lanes import Lanes
+from lean_mcp.batch.runner import Runner
 from lean_mcp.problems.rows import Result, Row
 from lean_mcp.settings import Settings
 from tools.bench_batch.workloads import groups
@@ -29,7 +29,7 @@ async def main(rows: int) -> None:
     began = first = time.process_time()
     judged = peak = 0
 
-    async def judge(_lanes: Lanes, _lane: int, _row: Row) -> Result:
+    async def judge(_runner: Runner, _row: Row, _lane: int, _timeout: float | None) -> Result:
         nonlocal first, judged, peak
         first = first if judged else time.process_time()
         if judged % 1000 == 0:
@@ -37,7 +37,7 @@ async def main(rows: int) -> None:
         judged += 1
         return Result("ACCEPTED", (), True, True, True)
 
-    with tempfile.TemporaryDirectory() as name, patch.object(Lanes, "judge", judge):
+    with tempfile.TemporaryDirectory() as name, patch.object(Runner, "judge", judge):
         folder, rng = Path(name), random.Random(1)
         with (folder / "in.jsonl").open("w") as file:
             for _ in range(rows // _AT_ONCE):

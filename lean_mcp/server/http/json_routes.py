@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.batch.in_memory import judge_all
+from lean_mcp.batch.runner import shared_runner
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.http import kimina
 from lean_mcp.server.operation import Effects, Operation
@@ -35,7 +35,9 @@ class Verdicts(BaseModel, extra="forbid"):
 
 
 async def _verdicts(ws: Workspace, request: Verdicts) -> kimina.Json:
-    results = zip(request.rows, await judge_all(ws, request.rows, request.timeout), strict=True)
+    results = zip(
+        request.rows, await shared_runner(ws).judge_all(request.rows, request.timeout), strict=True
+    )
     return {"results": [{"id": id_of(row), **result.as_json()} for row, result in results]}
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from lean_mcp.api.compile import Report, plain_report
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.batch.in_memory import on_all_cores
+from lean_mcp.batch.runner import shared_runner
 from lean_mcp.engine.results import Diagnostic, Hole
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
@@ -63,30 +63,30 @@ class Verify(BaseModel):
 
 
 async def check(ws: Workspace, request: Check) -> Json:
-    async def one(snippet: Snippet, core: int) -> Json:
-        ran = await _run(ws, snippet.code, request.timeout, core if request.reuse else None)
+    async def one(snippet: Snippet, lane: int) -> Json:
+        ran = await _run(ws, snippet.code, request.timeout, lane if request.reuse else None)
         return {"id": snippet.id, **ran}
 
-    return {"results": await on_all_cores(ws, one, request.snippets)}
+    return {"results": await shared_runner(ws).map(one, request.snippets)}
 
 
 async def verify(ws: Workspace, request: Verify) -> Json:
-    async def one(code: Code, core: int) -> Json:
+    async def one(code: Code, lane: int) -> Json:
         text = code.code if code.proof is None else code.proof
         result: Json = {"custom_id": str(code.custom_id)}
         if text is None:
             return result | {"error": "The entry has no `proof` or `code`."}
-        ran = await _run(ws, text, request.timeout, None if request.disable_cache else core)
+        ran = await _run(ws, text, request.timeout, None if request.disable_cache else lane)
         if "error" in ran:
             return result | {"error": ran["error"]}
         return result | {"response": ran["response"] | {"time": ran["time"]}}
 
-    return {"results": await on_all_cores(ws, one, request.codes)}
+    return {"results": await shared_runner(ws).map(one, request.codes)}
 
 
-async def _run(ws: Workspace, code: str, timeout: float, core: int | None) -> Json:
-    """As an edit of that core's last snippet, so a start that they share is elaborated once."""
-    name = f"<kimina {uuid4() if core is None else core}>"
+async def _run(ws: Workspace, code: str, timeout: float, lane: int | None) -> Json:
+    """As an edit of that lane's last snippet, so a start that they share is elaborated once."""
+    name = f"<kimina {uuid4() if lane is None else lane}>"
     began = time.perf_counter()
     try:
         # Kimina runs Lean's REPL under `lake env`, which passes on no options.

@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from lean_mcp.api.workspace import Workspace
+from lean_mcp.api.workspace import Workspace, on_disk
+from lean_mcp.engine.source import same_text
 from lean_mcp.problems.judging import Unjudged
 from lean_mcp.problems.submission import Submission
 from lean_mcp.problems.submit import prepare, submit
@@ -36,8 +37,8 @@ async def _submit(ws: Workspace, args: SubmitArguments) -> Reply:
         return unjudged_reply("REJECTED", why)
     reply = timeout_reply(verdict) or verdict_reply(verdict)
     if verdict.status.solved and (path := submission.locked.working_file):
-        file = ws.project.root / path
-        if file.is_file() and file.read_bytes().split() != submission.code.encode().split():
+        saved = on_disk(ws.project.root / path)
+        if saved is not None and not same_text(saved.decode(errors="replace"), submission.code):
             note = f"{path} holds another text. The problem is SOLVED once that file passes."
             return Reply(reply.status, f"{reply.text}\n{note}")
     return reply
