@@ -27,16 +27,22 @@ async def batch(folder, rows, jobs=1, **settings):
     return await run_batch(chosen, source, out, jobs=jobs), results(out)
 
 
-async def test_every_verdict_case_in_any_order(tmp_path):
+async def test_a_case_of_each_verdict_and_rule_in_any_order(tmp_path):
+    """`tests/safeverify` judges every case. Here each outcome has to get through a batch."""
+    files = sorted((REPOSITORY / "tests/safeverify/cases").glob("*/case.toml"))
+    random.Random(9).shuffle(files)
+    kinds = {}
+    for file in files:
+        case = tomllib.loads(file.read_text("utf-8"))
+        kinds.setdefault((case["verdict"], case.get("rule"), "targets" in case), (file, case))
     rows, expected = [], {}
-    for file in sorted((REPOSITORY / "tests/safeverify/cases").glob("*/case.toml")):
-        case, name = tomllib.loads(file.read_text("utf-8")), file.parent.name
+    for file, case in kinds.values():
+        name = file.parent.name
         texts = (
             file.with_name(f"{n}.lean").read_bytes().decode() for n in ("submission", "problem")
         )
         rows.append(row(name, *texts, targets=case.get("targets", [])))
         expected[name] = case["verdict"]
-    random.Random(9).shuffle(rows)
     _, found = await batch(tmp_path, rows)
     assert [r["id"] for r in found] == [r["id"] for r in rows]
     assert {r["id"]: r["verdict"] for r in found} == expected

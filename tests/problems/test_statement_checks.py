@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.agent import make_project, states
+from tests.agent import states
 
 pytestmark = pytest.mark.anyio
 
@@ -122,7 +122,7 @@ async def test_a_general_lemma_in_the_context_is_assumed_and_named(lean):
 
 
 async def test_the_checks_can_be_turned_off(serve, tmp_path):
-    async with serve(make_project(tmp_path / "p"), check_seconds=0) as agent:
+    async with serve(tmp_path, check_seconds=0) as agent:
         reply, warnings = await open_problem(agent, "theorem t (n : Nat) : n < 5 := by sorry")
         assert warnings == []
         assert "is false" not in await agent("lean_try", state=states(reply)[0])

@@ -1,5 +1,6 @@
 """Every case in `cases/`: in full, and again with the legality check off and the worker lying."""
 
+import random
 import tomllib
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from safeverify.worker_export import Export, Item
 pytestmark = pytest.mark.anyio
 
 CASES = sorted(path.parent for path in (Path(__file__).parent / "cases").glob("*/case.toml"))
+random.Random(9).shuffle(CASES)  # They share warm processes, and unlike cases should meet there.
 
 
 def whitewashed(export: Export) -> Export:
