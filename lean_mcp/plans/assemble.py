@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lean_mcp.api.backup import keep_beside
+from lean_mcp.engine.source import same_text
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.plan_session import PlanSession
 from lean_mcp.problems.standing import standing
@@ -59,7 +60,7 @@ async def _write(session: PlanSession, text: str, ours: set[str]) -> str | None:
     if file.exists():
         old = ws.read(file)
         plain = ws.accept(old)
-        known = plain.rstrip() == session.locked.problem.source.rstrip() or sha256(plain) in ours
+        known = same_text(plain, session.locked.problem.source) or sha256(plain) in ours
         if not known and plain != text:
             kept = keep_beside(ws, file, old)
             if ws.read(file) != old:

@@ -198,9 +198,9 @@ async def test_another_judges_results_are_kept_and_judged_again(tmp_path):
 
 async def test_a_row_that_lean_did_not_finish_reading_is_a_fault(tmp_path):
     gate = tmp_path / "gate"
-    crash = f'#eval do unless ← System.FilePath.pathExists "{gate}" do IO.Process.exit 3\n'
-    syntax = 'macro "answer(" t:term ")" : term => pure t\n'
-    rows = [row("p"), row("q", PROOF, f"{syntax}{crash}{STATEMENT}-- answer(sorry)\n"), "{bad"]
+    exists = f'System.FilePath.pathExists "{gate}"'
+    crash = f"#eval show IO Unit from do unless ← {exists} do IO.Process.exit 3\n"
+    rows = [row("p"), row("q", PROOF, f"{crash}{STATEMENT}-- answer(sorry)\n"), "{bad"]
     _, first = await batch(tmp_path, rows)
     assert [r["verdict"] for r in first] == ["ACCEPTED", "FAULT", "INVALID"]
     assert "in.jsonl:2: Lean did not finish" in first[1]["reasons"][0]["message"]
