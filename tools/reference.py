@@ -72,7 +72,7 @@ def _type(schema: dict[str, Any]) -> str:
 def _tools() -> Iterator[str]:
     yield from ("# Tools", _TOOLS_INTRO)
     for tool in TOOLS.values():
-        schema = tool.listing().input_schema
+        schema = tool.input_schema()
         rows = [
             (
                 f"`{name}`" + (" (required)" if name in schema.get("required", ()) else ""),

@@ -65,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    args = _parse(sys.argv[1:] if argv is None else argv)
+    args = _parse((sys.argv[1:] if argv is None else argv) or ["serve"])
     if args.version:
         from importlib.metadata import distributions
 

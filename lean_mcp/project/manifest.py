@@ -18,7 +18,7 @@ LAKEFILES = ("lakefile.lean", "lakefile.toml")  # In Lake's order of preference.
 
 
 class ManifestEntry(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)  # Every command imports this file.
 
     name: str
     type: str
@@ -32,7 +32,7 @@ class ManifestEntry(BaseModel):
     copied: bool = Field(False, validation_alias="copy")  # Lake uses a copy of `dir`.
 
 
-class _Manifest(BaseModel):
+class _Manifest(BaseModel, defer_build=True):
     packagesDir: str | None = None
     packages: list[ManifestEntry] = []
 

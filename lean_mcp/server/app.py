@@ -61,9 +61,24 @@ TOOLS = {tool.name: tool for tool in _TOOLS}
 _HARD_LIMIT_BYTES = 9900
 
 
+def _described(tool: AnyTool) -> types.Tool:
+    # Codex asks for approval unless a tool that writes is declared not to be destructive.
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.read_only,
+        destructive_hint=None if tool.read_only else False,
+        open_world_hint=tool.open_world,
+    )
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.input_schema(),
+        annotations=hints,
+    )
+
+
 @cache
 def _listing() -> list[types.Tool]:
-    return [tool.listing() for tool in TOOLS.values()]
+    return [_described(tool) for tool in TOOLS.values()]
 
 
 def make_server(

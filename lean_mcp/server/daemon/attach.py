@@ -23,6 +23,7 @@ from lean_mcp.server.daemon.messages import (
     Command,
     Departure,
     Launch,
+    Mcp,
     Request,
     Retire,
     ServerStatus,
@@ -95,7 +96,7 @@ def attach(settings: Settings, request: Request) -> Link:
     path = (address.shared if settings.share else address.private)(settings, root)
     for _ in range(_ATTEMPTS):
         try:
-            link = _connect_or_start(settings, root, path)
+            link = _connect_or_start(settings, root, path, request)
             if link.begin(request, _START_SECONDS):
                 link.wait_forever()
                 return link
@@ -109,7 +110,7 @@ def attach(settings: Settings, request: Request) -> Link:
     raise LeanMcpError(f"The background process does not start.\n{said}".strip())
 
 
-def _connect_or_start(settings: Settings, root: Path, path: Path) -> Link:
+def _connect_or_start(settings: Settings, root: Path, path: Path, request: Request) -> Link:
     with locked_folder(path.parent):
         if connection := address.connect(path):
             return Link(connection)
@@ -131,7 +132,7 @@ def _connect_or_start(settings: Settings, root: Path, path: Path) -> Link:
             keep=[listener.fileno()],
         )
         values = settings.model_dump(mode="json", exclude={"token", "tokens"})
-        launch = Launch(values, listener.fileno(), detach=settings.share)
+        launch = Launch(values, listener.fileno(), settings.share, isinstance(request, Mcp))
     assert process.stdin is not None
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(msgspec.json.encode(launch))

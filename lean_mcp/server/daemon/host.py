@@ -1,6 +1,7 @@
 """The process that owns a project's pool: it serves every client of the project's socket."""
 
 import asyncio
+import importlib
 import itertools
 import os
 import signal
@@ -13,12 +14,10 @@ from typing import Any, cast
 
 import anyio
 import msgspec
-from mcp.server.stdio import stdio_server
 
 from lean_mcp import __version__
 from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.server import commands
-from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.daemon import address
 from lean_mcp.server.daemon.handles import handle_numbers
@@ -214,14 +213,23 @@ class Host:
                 self._used = anyio.current_time()
             self._stop_if_idle()
 
+    async def _serve_mcp(self, lines: _Lines) -> None:
+        # Loading the SDK doubles the time to start, and commands have no use for it.
+        await anyio.to_thread.run_sync(importlib.import_module, "lean_mcp.server.app")
+        from mcp.server.stdio import stdio_server
+
+        from lean_mcp.server.app import make_server
+
+        server = make_server(lambda _: (self.calls, lines.agent))
+        async with stdio_server(cast(Any, lines), cast(Any, lines)) as (read, write):
+            await server.run(read, write, server.create_initialization_options())
+
     async def _serve(self, request: Request, lines: _Lines) -> None:
         match request:
             case Mcp():
                 self._clients.add(lines)
                 self.warm()
-                server = make_server(lambda _: (self.calls, lines.agent))
-                async with stdio_server(cast(Any, lines), cast(Any, lines)) as (read, write):
-                    await server.run(read, write, server.create_initialization_options())
+                await self._serve_mcp(lines)
             case Status():
                 lines.answer(self.status())
             case Retire() | Stop():

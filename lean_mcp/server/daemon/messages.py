@@ -21,6 +21,8 @@ class Launch(Struct):
     listener: int
     """The descriptor of its socket."""
     detach: bool
+    for_mcp: bool
+    """Whether its first client speaks MCP."""
 
 
 class Greeting(Struct):

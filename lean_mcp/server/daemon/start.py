@@ -26,6 +26,9 @@ def main() -> None:
     from lean_mcp.server.daemon.host import Host
     from lean_mcp.settings import Settings
 
+    if launch.for_mcp:
+        import lean_mcp.server.app  # noqa: F401 (it loads fastest now, with nothing else running)
+
     async def serve() -> None:
         settings = Settings.model_validate(launch.settings)
         listener = socket.socket(fileno=launch.listener)

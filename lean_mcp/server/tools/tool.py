@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Protocol, TypeVar
 
-from mcp import types
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lean_mcp.api.workspace import Workspace
@@ -39,7 +38,7 @@ class Tool(Generic[A]):
     read_only: bool = True
     open_world: bool = False
 
-    def listing(self) -> types.Tool:
+    def input_schema(self) -> dict[str, Any]:
         schema = self.arguments.model_json_schema()
         flat: dict[str, Any] = {
             "type": "object",
@@ -47,15 +46,7 @@ class Tool(Generic[A]):
         }
         if "required" in schema:
             flat["required"] = schema["required"]
-        # Codex asks for approval unless a tool that writes is declared not to be destructive.
-        hints = types.ToolAnnotations(
-            read_only_hint=self.read_only,
-            destructive_hint=None if self.read_only else False,
-            open_world_hint=self.open_world,
-        )
-        return types.Tool(
-            name=self.name, description=self.description, input_schema=flat, annotations=hints
-        )
+        return flat
 
     def operation(self, given: Mapping[str, object]) -> Operation:
         """The call with these arguments. Raises `LeanMcpError` if they are wrong."""
@@ -83,7 +74,11 @@ class AnyTool(Protocol):
     def name(self) -> str: ...
     @property
     def description(self) -> str: ...
-    def listing(self) -> types.Tool: ...
+    @property
+    def read_only(self) -> bool: ...
+    @property
+    def open_world(self) -> bool: ...
+    def input_schema(self) -> dict[str, Any]: ...
     def operation(self, given: Mapping[str, object]) -> Operation: ...
 
 
