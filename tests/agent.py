@@ -5,6 +5,8 @@ import os
 import re
 from textwrap import dedent
 
+import anyio
+
 from lean_mcp.project.toolchain import DEFAULT_VERSION
 from lean_mcp.server.reply import STATUS_KEY
 
@@ -46,7 +48,9 @@ class Agent:
     async def result(self, tool, **arguments):
         """The last reply and whether it is an error. On RUNNING it calls again, as it is told."""
         while (result := await self.once(tool, **arguments))[0].startswith("RUNNING"):
-            pass
+            await anyio.sleep(
+                0.03
+            )  # A server that answers at once would be polled by a whole core.
         return result
 
     async def once(self, tool, **arguments):

@@ -32,7 +32,8 @@ def lean_mcp(tmp_path):
     return run
 
 
-def test_check_uses_the_files_own_project_and_passes_only_on_pass(lean_mcp, tmp_path):
+def test_check_uses_the_files_own_project_and_passes_only_on_pass(lean_mcp, tmp_path, monkeypatch):
+    monkeypatch.setenv("LEAN_MCP_IDLE_EXIT", "5")  # One background process serves both.
     root = make_project(tmp_path / "p")
     (root / "Lib/A.lean").write_text("def a := 1")
     (root / "Lib/B.lean").write_text("import Lib.A\nexample : a = 1 := rfl")

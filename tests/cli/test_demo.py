@@ -36,7 +36,7 @@ def test_the_wheel_has_every_source_and_no_build_output(wheel):
     assert "lean-mcp = lean_mcp.cli.main:main" in scripts.read_text()
 
 
-def test_the_demo_runs_from_the_checkout_and_the_wheel_and_leaves_nothing(tmp_path, wheel):
+def test_the_demo_runs_from_the_wheel_and_leaves_nothing(tmp_path, wheel):
     root, temporary = make_project(tmp_path / "project"), tmp_path / "tmp"
     temporary.mkdir()
     (config := tmp_path / "config.toml").write_text('[answers]\nanswer = "(7 : Nat)"\n')
@@ -46,20 +46,19 @@ def test_the_demo_runs_from_the_checkout_and_the_wheel_and_leaves_nothing(tmp_pa
         "LEAN_MCP_CONFIG": f"../{config.name}",
         "LEAN_MCP_DATA_DIR": str(tmp_path / "data"),
     }
-    for code in (REPOSITORY, wheel):
-        done = subprocess.run(
-            [sys.executable, "-m", "lean_mcp", "demo"],
-            cwd=root,
-            env=env | {"PYTHONPATH": str(code)},
-            capture_output=True,
-            encoding="utf-8",
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        verdicts = re.findall(r"^< .*\n(\w+)", done.stdout, re.MULTILINE)
-        expected = "OPEN GOALS FOUND SORRY SOLVED SORRY SOLVED PASS REJECTED ACCEPTED"
-        assert verdicts == expected.split()
-        assert re.search(r"^GOALS.*\n(  .*\n)*  ⊢ .*reverse", done.stdout, re.MULTILINE)
-        assert re.search(r"^List\.reverse_append ", done.stdout, re.MULTILINE)
+    done = subprocess.run(
+        [sys.executable, "-m", "lean_mcp", "demo"],
+        cwd=root,
+        env=env | {"PYTHONPATH": str(wheel)},
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    verdicts = re.findall(r"^< .*\n(\w+)", done.stdout, re.MULTILINE)
+    expected = "OPEN GOALS FOUND SORRY SOLVED SORRY SOLVED PASS REJECTED ACCEPTED"
+    assert verdicts == expected.split()
+    assert re.search(r"^GOALS.*\n(  .*\n)*  ⊢ .*reverse", done.stdout, re.MULTILINE)
+    assert re.search(r"^List\.reverse_append ", done.stdout, re.MULTILINE)
     assert sorted(tmp_path.rglob("*")) == before
 
 

@@ -12,6 +12,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from lean_mcp.cli.clients.entries import Local, make_entry
+from lean_mcp.cli.main import main
 from lean_mcp.config import load_settings
 from lean_mcp.settings import Settings
 from tests.agent import make_project
@@ -43,13 +44,22 @@ def commands(tmp_path):
     return tmp_path
 
 
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """A project whose background process stays between the tests."""
+    root = make_project(tmp_path_factory.mktemp("registrations") / "project")
+    yield root
+    main(["stop", "--project", str(root)])
+
+
 @pytest.mark.anyio
 @pytest.mark.parametrize("name", ["claude-code.mcp.json", "codex.config.toml", "cursor.mcp.json"])
-async def test_the_server_starts_and_finds_the_project(name, commands, tmp_path):
-    entry, root = registration(name), make_project(tmp_path / "project")
+async def test_the_server_starts_and_finds_the_project(name, commands, root, tmp_path):
+    entry = registration(name)
     env = {key: os.environ[key] for key in os.environ if key.startswith("LEAN_MCP_")}
     env |= {key: os.environ[key] for key in entry.get("env_vars", []) if key in os.environ}
     env |= {k: v.replace("${workspaceFolder}", str(root)) for k, v in entry.get("env", {}).items()}
+    env["LEAN_MCP_IDLE_EXIT"] = "60"
     env["PATH"] = f"{commands}{os.pathsep}{os.environ['PATH']}"
     # Cursor does not promise a working directory.
     folder = tmp_path if name.startswith("cursor") else root

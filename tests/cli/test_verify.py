@@ -7,6 +7,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from lean_mcp.cli.main import main
+
 REPOSITORY = Path(__file__).parents[2]
 PROBLEM = "theorem other : 1 = 2 := sorry\ntheorem claim (p : Prop) : p ∨ ¬p := sorry\n"
 SOLUTION = PROBLEM.replace("¬p := sorry", "¬p := Classical.em p")
@@ -48,7 +50,8 @@ def test_the_receipt_is_stored_and_the_same_everywhere(tmp_path):
     assert (json.loads(stored), source) == (receipt, SOLUTION)
 
 
-def test_exit_codes(tmp_path):
+def test_exit_codes(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEAN_MCP_IDLE_EXIT", "60")  # One background process serves all three.
     rejected = verify(tmp_path)
     assert (rejected.returncode, rejected.stdout.split()[0]) == (1, "REJECTED")
     review = verify(tmp_path, problem="def a : Nat := sorry", submission="def a : Nat := 1 + 1")
@@ -56,3 +59,5 @@ def test_exit_codes(tmp_path):
     invalid = verify(tmp_path, problem="theorem")
     assert (invalid.returncode, invalid.stdout) == (2, "")
     assert "not a valid problem" in invalid.stderr
+    monkeypatch.chdir(tmp_path / "work")
+    assert main(["stop", "--data-dir", str(tmp_path / "data")]) == 0

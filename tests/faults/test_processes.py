@@ -54,24 +54,24 @@ async def test_a_verdict_does_not_depend_on_a_judge_being_killed(victim):
     assert reply.startswith("ACCEPTED")
 
 
-@pytest.mark.parametrize("mode", ["legacy", "auto"])
-async def test_a_killed_server_takes_lean_with_it_and_the_session_goes_on(site, mode):
-    async with site.stdio(mode) as client:
-        agent = Agent(client, site.root)
-        [old] = states(await agent.compile(OPEN))
+async def test_a_killed_server_takes_lean_with_it_and_the_sessions_go_on(site):
+    async with site.stdio("legacy") as one, site.stdio("auto") as two:
+        agents = [Agent(one, site.root), Agent(two, site.root)]
+        [old] = states(await agents[0].compile(OPEN))
 
         async def kill():
-            await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
+            await until(lambda: server(site.root)["running"] == 2 and workers(site.root, "busy"))
             processes = family(server(site.root)["pid"])
             processes[0].kill()
             return processes
 
-        lost, processes = await together(agent.error("lean_run", code=LOOP), kill())
-        assert "Call again" in lost
+        *lost, processes = await together(*(a.error("lean_run", code=LOOP) for a in agents), kill())
+        assert all("Call again" in reply for reply in lost)
         assert await survivors(processes) == []
-        [new] = states(await agent.compile("theorem u : True := by\n  sorry"))
-        assert new != old
-        assert "no state" in await agent.error("lean_try", state=old, tactics=["trivial"])
+        for agent in agents:
+            [new] = states(await agent.compile("theorem u : True := by\n  sorry"))
+            assert new != old
+            assert "no state" in await agent.error("lean_try", state=old, tactics=["trivial"])
 
 
 @pytest.mark.parametrize("share", [True, False])
@@ -106,7 +106,8 @@ async def test_a_client_that_vanishes_leaves_no_work_behind(site, share):
     assert await survivors(processes) == []
 
 
-async def test_thousands_of_calls_grow_nothing(victim):
+async def test_a_thousand_calls_grow_nothing(victim):
+    """`python -m tools.soak` is the long form."""
     path = victim.write(OPEN)
 
     async def use(start, count):
@@ -117,7 +118,7 @@ async def test_thousands_of_calls_grow_nothing(victim):
         memory = now["memory"] + sum(worker["memory"] for worker in now["workers"])
         return memory, psutil.Process(now["pid"]).num_fds()
 
-    memory, files = await use(1000, 200)
-    later_memory, later_files = await use(2000, 1000)
-    assert later_memory < memory + (30 << 20)
+    memory, files = await use(1000, 150)
+    later_memory, later_files = await use(2000, 350)
+    assert later_memory < memory + 700 * (15 << 10)  # 15 kB for each call.
     assert later_files <= files + 1  # The connection that asked for the status may still be open.

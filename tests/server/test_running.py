@@ -45,6 +45,7 @@ async def running(agent, tool, said="", **arguments):
         assert reply.startswith("RUNNING"), reply
         if said in reply:
             return
+        await anyio.sleep(0.03)
 
 
 async def idle(agent):

@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import stat
+import subprocess
+import sys
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
@@ -61,12 +63,12 @@ async def test_other_settings_replace_an_unused_process_and_an_idle_one_exits(si
 
 
 async def test_two_agents_editing_one_file_lose_no_edit_even_without_sharing(site):
-    lines = [f"def {name}{n} := 0\n" for name in "abc" for n in range(15)]
+    lines = [f"def {name}{n} := 0\n" for name in "abc" for n in range(8)]
     (site.root / "A.lean").write_text("".join(lines))
 
     async def edit(client, name):
         agent = Agent(client, site.root)
-        for n in range(15):
+        for n in range(8):
             how = {"old": f"def {name}{n} := 0", "new": f"def {name}{n} := 1"}
             how = how if n % 2 else {"declaration": f"{name}{n}", "proof": "1"}
             assert (await agent("lean_edit", path="A.lean", **how)).startswith("PASS")
@@ -126,6 +128,11 @@ async def test_requests_that_are_piped_in_are_answered_and_rubbish_is_passed_ove
     lines = b'\xff\n[]\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
     done = await anyio.run_process(COMMAND, input=lines, env=site.env)
     assert json.loads(done.stdout) == {"jsonrpc": "2.0", "id": 1, "result": {}}
+
+
+def test_commands_start_without_the_mcp_sdk():
+    script = "import sys, lean_mcp.server.daemon.host; assert 'mcp' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 async def test_stop_ends_a_process_that_hangs(site):

@@ -17,6 +17,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from prometheus_client.parser import text_string_to_metric_families
 
+from lean_mcp.cli.main import main
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.http.access import require_sandbox
 from lean_mcp.settings import Settings
@@ -244,6 +245,6 @@ def test_only_loopback_is_served_without_the_sandbox():
         (["--tls-cert", "missing.pem"], "TLS certificate"),
     ],
 )
-async def test_a_server_that_is_set_up_wrongly_does_not_start(site, flags, message):
-    done = await site.command("serve", "--http", "--port", "0", *flags)
-    assert done.returncode == 2 and message in done.stderr.decode()
+def test_a_server_that_is_set_up_wrongly_does_not_start(site, flags, message, capsys):
+    assert main(["serve", "--http", "--port", "0", "--project", str(site.root), *flags]) == 2
+    assert message in capsys.readouterr().err
