@@ -5,6 +5,7 @@ may be async. Only the one that is used is imported.
 """
 
 import argparse
+import gc
 import importlib
 import inspect
 import io
@@ -61,6 +62,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.freeze()  # What is loaded stays to the end, so no collection needs to look at it.
     # Lean's text is Unicode, whatever the locale says.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
