@@ -135,6 +135,12 @@ async def test_each_route_needs_the_token_and_a_body_that_fits(http, path):
     assert (await http.post(path, content=b"{")).status_code == 422
     assert (await http.post(path, content=b" " * (5 << 20))).status_code == 413
 
+    async def of_unstated_length():
+        for _ in range(5):
+            yield b" " * (1 << 20)
+
+    assert (await http.post(path, content=of_unstated_length())).status_code == 413
+
 
 async def test_a_request_that_cannot_be_served_says_why(http):
     snippet = {"id": "a", "code": ""}

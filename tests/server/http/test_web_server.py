@@ -202,6 +202,8 @@ async def test_a_given_token_over_tls_with_a_rate_limit(site, tmp_path):
             assert "no file" in await call(client, "lean_compile", path="Missing.lean")
             refusal = await call(client, "lean_compile", path="Missing.lean")
             assert "max_rate" in refusal and "Retry in" in refusal
+            refused = await http.post("/api/verdict", json={"rows": []})
+            assert refused.status_code == 429 and "max_rate" in refused.json()["detail"]
         await site.command("stop")
         assert not servers(site.root)
 
