@@ -40,12 +40,15 @@ async def test_racing_commands_start_one_process_which_stays_warm_until_it_is_st
         [goal] = states(await Agent(client, site.root).compile("example : True := by sorry"))
     async with site.stdio() as client:
         reply = await Agent(client, site.root)("lean_try", state=goal, tactics=["trivial"])
+        texts = {"statement": "theorem t : True := sorry", "code": "theorem t : True := trivial"}
+        await Agent(client, site.root)("lean_submit", **texts)
     assert reply.startswith("SOLVED")
     assert server(site.root)["pid"] == first["pid"] and {*warm} & {*workers(site.root)}
 
     shown = (await site.command("status")).stdout.decode()
     for part in (f"server {first['pid']}", "0 queued", "idle", " MB", "lean_try: calls 1, p50"):
         assert part in shown
+    assert "judges: 1" in shown and " judge, idle" in shown
     processes = family(first["pid"])
     await site.command("stop")
     assert await survivors(processes) == []

@@ -137,12 +137,15 @@ async def test_cancellation_stops_lean(web, served, mode):
 async def test_metrics_count_calls_and_workers(web):
     async with remote(web.url, web.token) as client, plain(web, headers=bearer(web.token)) as http:
         await call(client, "lean_run", code="example : 1 = 2 := rfl")
+        claim = "theorem t : True := "
+        await call(client, "lean_submit", statement=f"{claim}sorry", code=f"{claim}trivial")
         families = text_string_to_metric_families((await http.get("/metrics")).text)
     values = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
     assert values["lean_mcp_calls_total", "FAIL", "lean_run"] == 1
     assert values["lean_mcp_call_seconds_count", "lean_run"] >= 1
     assert values["lean_mcp_workers", "idle"] >= 1
     assert values["lean_mcp_memory_bytes", "workers"] > 0
+    assert values["lean_mcp_judges", "idle"] >= 1 and values["lean_mcp_memory_bytes", "judges"] > 0
     assert values[("lean_mcp_queued_calls",)] == 0
 
 
