@@ -179,7 +179,7 @@ class Simulation:
             self.state.slots.remove(slot)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(20))
 def test_limits_hold_and_no_call_starves(seed):
     simulation = Simulation(seed, slow_seconds=4)
     one_by_one = sum(seconds + 2 for seconds in simulation.seconds.values())
