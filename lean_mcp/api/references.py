@@ -7,6 +7,8 @@ are elaborated if they hold the name, and listed as not checked if that is not p
 from dataclasses import dataclass
 from pathlib import Path
 
+from anyio.to_thread import run_sync
+
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.naming import FindUses, LookUp
 from lean_mcp.engine.source import Source, normalise
@@ -50,7 +52,7 @@ async def _elsewhere(
 ) -> dict[Path, list[int]]:
     project = ws.project
     ripgrep = await find_ripgrep(ws.settings.cache_dir, ws.progress)
-    status = read_build_status(project)
+    status = await run_sync(read_build_status, project)
     unbuilt = set(status.unbuilt) - {done}
     found: dict[Path, list[int]] = {}
     holders = await files_with(ripgrep, name_parts(name)[-1], [project.root])

@@ -47,7 +47,7 @@ async def search(
                 raise LeanMcpError("A search by goal needs `path` and `line`.")
             return await applicable(ws, asked, path, line)
         case "loogle" | "leanexplore" | "leansearch":
-            results = await ws.searchers.remote().search(kind, asked.text, asked.limit)
+            results = await (await ws.searchers.remote()).search(kind, asked.text, asked.limit)
             return await _checked(ws.searchers, results, timeout)
     raise LeanMcpError(f"There is no kind of search called {kind!r}.")
 

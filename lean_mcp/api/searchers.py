@@ -49,7 +49,9 @@ class Searchers:
                 self._local = LocalSearch(state, self._tasks)
         return self._local
 
-    def remote(self) -> "RemoteSearch":
+    async def remote(self) -> "RemoteSearch":
+        if self._remote is None:
+            await run_sync(importlib.import_module, "lean_mcp.search.remote")
         from lean_mcp.search.remote import RemoteSearch
 
         self._remote = self._remote or RemoteSearch(self._project.settings)

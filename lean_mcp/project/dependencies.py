@@ -7,6 +7,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from anyio.to_thread import run_sync
+
 from lean_mcp.project import checkouts, mathlib
 from lean_mcp.project.header import Import, module_name, name_parts
 from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
@@ -70,7 +72,7 @@ class Dependencies:
                     errors_of(failed if self.safe_from_builds() else answer, layout)
                 )
             modules += (module_name(name_parts(line)) for line in answer.stdout.splitlines())
-        sources = {module: layout.source_of(module) for module in dict.fromkeys(modules)}
+        sources = await run_sync(lambda: {module: layout.source_of(module) for module in modules})
         return {module: file for module, file in sources.items() if file}
 
     async def _is_current(self, modules: Sequence[Import]) -> bool:

@@ -48,7 +48,9 @@ class Launcher:
         trees, whole = self.visibility.parts(packages)
         folders = [self.root, *(package.folder for package in packages)]
         linked = {*with_lake_dirs(folders)} - {*folders}
-        access = Access(builds=bool(write)).plus(
+        # The user may keep other files in a `buildDir` outside `.lake`.
+        shared = tuple(self.root / name for name in _BUILD_NAMES)
+        access = Access(builds=bool(write), shared=shared).plus(
             read=[*self._tools, *whole, *linked, *read, *self.settings.sandbox_read], write=write
         )
         hides = self.sandbox is not None and self.sandbox.hides
@@ -57,7 +59,9 @@ class Launcher:
         singly = [tree for tree in trees if write and not hides and Path(tree.root) in own]
         unguarded = [tree for tree in trees if Path(tree.root) in write or not guarded]
 
-        def new_guard() -> TreeGuard:
+        def new_guard() -> TreeGuard | None:
+            if self.sandbox is None:
+                return None
             return TreeGuard(
                 self.visibility, trees, hides=hides, singly=singly, unguarded=unguarded
             )
@@ -71,7 +75,7 @@ class Launcher:
             self.settings.worker_memory_mb,
             self.sandbox,
             access,
-            new_guard if self.sandbox else None,
+            new_guard,
         )
 
     @cached_property

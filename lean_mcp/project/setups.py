@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from anyio.to_thread import run_sync
 from cachetools import LRUCache
 
 from lean_mcp.project import mathlib
@@ -87,7 +88,8 @@ class Setups:
         while True:
             start = time.time_ns()
             answer = await self._lake.setup_file(layout, question.path, question.imports, progress)
-            sources = Stamps(self._editable_sources(answer))
+            # Thousands of imports take tenths of a second here and below.
+            sources = await run_sync(Stamps, self._editable_sources(answer))
             # Lake may have read a source just before it was saved again.
             if not sources.changed_between(start, time.time_ns()):
                 break
@@ -100,15 +102,17 @@ class Setups:
         libraries = [p if isinstance(p, str) else p["path"] for p in answer.plugins]
         libraries += answer.dynlibs
         oleans = [layout.olean_of(i.module) or "" for i in question.imports]
-        built = sorted({*_artifacts(answer), *libraries, *map(str, oleans)})
-        evidence = repr((layout.toolchain, layout.lean_path, [(f, signature(f)) for f in built]))
+        outputs = [*oleans, *libraries, *self._lake.other_inputs(layout, answer)]
+        # These come first, so that a build between the two makes the answer stale.
+        output_stamps = await run_sync(Stamps, outputs)
+        stamp = await run_sync(_stamp, layout, answer, [*libraries, *map(str, oleans)])
         known = _Known(
             NO_MODULE if answer.name == "_unknown" else answer.name,
             options,
             answer.model_copy(update={"importArts": {}}),
-            hashlib.sha256(evidence.encode()).hexdigest()[:20],
+            stamp,
             sources,
-            Stamps([*oleans, *libraries, *self._lake.other_inputs(layout, answer)]),
+            output_stamps,
         )
         self._known[question.key] = known
         return self._setup(question, known)
@@ -151,6 +155,14 @@ class Setups:
                 )
         if errors:
             raise ImportsFailed([ImportFailure(None, 1, 1, error) for error in errors])
+
+
+def _stamp(layout: Layout, answer: LakeAnswer, more: list[str]) -> str:
+    """A hash of the sizes and times of all the built files that the answer rests on."""
+    digest = hashlib.sha256(repr((layout.toolchain, layout.lean_path)).encode())
+    for file in sorted({*_artifacts(answer), *more}):
+        digest.update(repr((file, signature(file))).encode())
+    return digest.hexdigest()[:20]
 
 
 def _artifacts(answer: LakeAnswer) -> Iterator[str]:

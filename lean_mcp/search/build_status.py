@@ -11,6 +11,7 @@ from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+import anyio
 import orjson
 
 from lean_mcp.project.header import module_files, module_name
@@ -19,7 +20,7 @@ from lean_mcp.search.modules import canonical, module_of
 
 _MAX_UNBUILT = 40
 _LARGE_PROJECT = 500  # files
-_LARGE_PROJECT_SECONDS = 10
+_KEEP_LARGE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,32 @@ class BuildStatus:
     built: tuple[str, ...]  # importing these imports every own module that is up to date
     unbuilt: tuple[Path, ...]  # the other own files, the last edited first
     version: int  # changes when an own module is built
-    keep_until: float  # on the monotonic clock: walking a large project takes too long to repeat
+    large: bool  # reading it takes too long to repeat in every call
 
     @property
     def mostly_built(self) -> bool:
         """Whether unbuilt files are worth elaborating, which also builds their imports."""
         return len(self.unbuilt) <= _MAX_UNBUILT
+
+
+class RecentBuildStatus:
+    """A small project's is read each time. A large one's is read in a thread, and kept a while."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._last: BuildStatus | None = None
+        self._keep_until = 0.0
+        self._reading = anyio.Lock()
+
+    async def get(self) -> BuildStatus:
+        if self._last and not self._last.large:
+            self._last = read_build_status(self._project)
+            return self._last
+        async with self._reading:
+            if not (self._last and self._last.large and time.monotonic() < self._keep_until):
+                self._last = await anyio.to_thread.run_sync(read_build_status, self._project)
+                self._keep_until = time.monotonic() + _KEEP_LARGE_SECONDS
+            return self._last
 
 
 def read_build_status(project: Project) -> BuildStatus:
@@ -56,7 +77,7 @@ def read_build_status(project: Project) -> BuildStatus:
         tuple(sorted(ready - covered)),
         tuple(sorted(unbuilt, key=lambda path: -files[path])),
         hash(tuple(builds)),
-        time.monotonic() + (_LARGE_PROJECT_SECONDS if len(files) > _LARGE_PROJECT else 0),
+        len(files) > _LARGE_PROJECT,
     )
 
 

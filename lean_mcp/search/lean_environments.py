@@ -7,6 +7,7 @@ modules are listed once for each `Setup.stamp`, and a file's own declarations on
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from anyio.to_thread import run_sync
 from cachetools import LRUCache
 
 from lean_mcp.engine.engine import Engine
@@ -74,7 +75,7 @@ class LeanEnvironments:
         key = (await self._imports_key(source), source.path, source.text)
         if (index := self._indexes.get(key)) is None:
             reply = await self._engine.call(IndexOwn(), source, timeout)
-            index = self._indexes[key] = LibraryIndex.build([(reply.module, reply)])
+            index = self._indexes[key] = await run_sync(LibraryIndex.build, [(reply.module, reply)])
         return LeanEnvironment(self._engine, source, timeout, key, index=index)
 
     async def _imports_key(self, source: Source) -> Hashable:

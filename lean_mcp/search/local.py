@@ -74,7 +74,7 @@ class LocalSearch:
     async def declaring(self, name: str, timeout: float | None) -> Source | None:
         """A text in which this full name is declared or imported."""
         scope = SearchScope(self._state, timeout)
-        await scope.add_unbuilt(scope.worth_elaborating(name))
+        await scope.add_unbuilt(await scope.worth_elaborating(name))
         for env in await scope.everything():
             if await env.describe([name]):
                 return env.source
@@ -195,7 +195,7 @@ class LocalSearch:
     ) -> dict[Occurrence, Hit | None]:
         if not places:
             return {}
-        status = self._state.build_status()
+        status = await self._state.build_status.get()
         paths = list(dict.fromkeys(place.path for place in places))
         await scope.add_unbuilt([p for p in paths if status.mostly_built and p in status.unbuilt])
         modules = {path: module_of(self._project, path) or "" for path in paths}

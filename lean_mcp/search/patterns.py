@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
+from anyio.to_thread import run_sync
 
 from lean_mcp.engine.operations.searching import MatchPattern, ParsePattern, Pattern
 from lean_mcp.errors import LeanMcpError
@@ -51,11 +52,16 @@ async def find_by_type(scope: SearchScope, catalog: Catalog, query: str, limit: 
                 return number
         return -1
 
+    def having_texts() -> dict[LibraryIndex, list[Rows]]:
+        return {i: [i.containing(text.lower()) for text in reading.texts] for i in catalog.indexes}
+
+    named = await run_sync(having_texts) if reading.texts else {}
+    candidates = {i: _candidates(catalog, i, reading, named.get(i, [])) for i in catalog.indexes}
     found: list[str] = []
     tested: set[str] = set()
     count = _FIRST_BATCH
     while True:
-        entries = catalog.cheapest(count, lambda index: _candidates(catalog, index, reading))
+        entries = catalog.cheapest(count, candidates.__getitem__)
         batch = [entry for entry in entries if entry.name not in tested]
         passed: set[str] = set()
         for number, group in groupby(sorted(batch, key=reader), reader):
@@ -75,14 +81,17 @@ def _readers(envs: list[LeanEnvironment]) -> list[LeanEnvironment]:
     return [env for env in envs if env.index is not None or env.source.path is None]
 
 
-def _candidates(catalog: Catalog, index: LibraryIndex, reading: Pattern) -> tuple[Rows, Scores]:
+def _candidates(
+    catalog: Catalog, index: LibraryIndex, reading: Pattern, named: list[Rows]
+) -> tuple[Rows, Scores]:
+    """`named` has the rows for each quoted part of a name."""
     constants = set(reading.constants)
     count = np.zeros(len(index), np.int16)
     for constant in constants:
         count[np.concatenate([index.symbols.rows(constant), index.named(constant)])] += 1
     rows = np.flatnonzero(count == len(constants))
-    for text in reading.texts:
-        rows = np.intersect1d(rows, index.containing(text.lower()), assume_unique=True)
+    for having in named:
+        rows = np.intersect1d(rows, having, assume_unique=True)
     size = 0.3 * index.mentions[rows] + 0.15 * index.depth[rows] + 0.2 * index.length[rows]
     return rows, size + catalog.distance(index, rows)
 

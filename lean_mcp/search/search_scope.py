@@ -3,7 +3,6 @@
 Every hit is confirmed by Lean during the call. What could not be searched is named in a note.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.search.build_status import BuildStatus, read_build_status
+from lean_mcp.search.build_status import RecentBuildStatus
 from lean_mcp.search.hits import Hit, Query
 from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.index.indexer import Indexer
@@ -53,12 +52,7 @@ class SearchState:
         self.environments = LeanEnvironments(project, engine, progress)
         self.unfinished: dict[Path | None, str] = {}
         self.groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
-        self._status: BuildStatus | None = None
-
-    def build_status(self) -> BuildStatus:
-        if self._status is None or time.monotonic() >= self._status.keep_until:
-            self._status = read_build_status(self.project)
-        return self._status
+        self.build_status = RecentBuildStatus(project)
 
     def readable(self, path: Path) -> str:
         """A file that is too large or not UTF-8 has no declarations, and must not end a search."""
@@ -87,10 +81,10 @@ class SearchScope:
             imports = await state.environments.imports(query.file, self._timeout)
             self.file = [*await self._elaborate(query.file), imports]
         if hint is not None:
-            await self.add_unbuilt(self.worth_elaborating(hint))
+            await self.add_unbuilt(await self.worth_elaborating(hint))
         envs = [*self.file, *self.unbuilt]
         headers = [env.key for env in envs if env.index is None]
-        indexer.refresh(state.build_status().version, *headers)
+        indexer.refresh((await state.build_status.get()).version, *headers)
         await indexer.wait_until_usable()
         self.notes += indexer.notes
         live = [env.index for env in envs if env.index is not None]
@@ -110,7 +104,7 @@ class SearchScope:
     async def built(self) -> list[LeanEnvironment]:
         """Imports the built own modules, and the toolchain with the dependencies."""
         if self._built is None:
-            status = self._state.build_status()
+            status = await self._state.build_status.get()
             roots = (*toolchain_libraries(self._state.project), *status.libraries)
             if not (libraries := await self._import(roots)):
                 raise LeanMcpError(" ".join(self.notes))
@@ -138,9 +132,9 @@ class SearchScope:
             await ask(await self.built(), bool(self.file))
         return {name: found[name] for name in names if name in found}
 
-    def worth_elaborating(self, hint: str) -> list[Path]:
+    async def worth_elaborating(self, hint: str) -> list[Path]:
         """The files that are not built and have half of `hint`'s words, the last edited first."""
-        status = self._state.build_status()
+        status = await self._state.build_status.get()
         unbuilt = [path for path in status.unbuilt if all(path != s.source.path for s in self.file)]
         if not status.mostly_built:
             self.notes.append(_not_searched(len(unbuilt)))

@@ -55,7 +55,7 @@ async def files_with(
         return prefixes.index(prefix), _LATE.get(library, 0), path
 
     found = set(os.fsdecode(done.stdout).split("\0")[:-1])
-    return [Path(path) for path in sorted(found, key=order)]
+    return await anyio.to_thread.run_sync(lambda: list(map(Path, sorted(found, key=order))))
 
 
 def occurrences(path: Path, source: str, text: str) -> Iterator[Occurrence]:

@@ -5,8 +5,11 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import IO
 
 import anyio
 
@@ -16,6 +19,7 @@ from lean_mcp.system.sandbox import ViewGuard
 from lean_mcp.system.supervisor import Launch, ProcessGroup
 
 _RETRIES = 3
+_MANY_GRANTS = 1000
 _GUARD_SECONDS = 0.05
 _TAIL_BYTES = 4096
 _LOG_BYTES = 16 << 20
@@ -219,6 +223,24 @@ async def run(
         retries -= 1
 
 
+async def _start(launch: Launch, stdin: IO[bytes], stdout: int, stderr: int) -> ProcessGroup:
+    """In a thread, if the sandbox has to grant so many files that other calls would wait."""
+    guard = launch.new_guard()
+    start = partial(ProcessGroup, launch, guard=guard, stdin=stdin, stdout=stdout, stderr=stderr)
+    views = guard.views if guard and launch.sandbox and not launch.sandbox.hides else ()
+    if sum(len(view.shown) for view in views) < _MANY_GRANTS:
+        return start()
+    with ThreadPoolExecutor(1) as thread:
+        starting = thread.submit(start)
+        try:
+            await anyio.to_thread.run_sync(starting.exception)
+        except BaseException:  # Cancelled, but the thread still uses the caller's descriptors.
+            if not starting.exception():
+                starting.result().kill()
+            raise
+    return starting.result()
+
+
 async def _run_once(
     launch: Launch, stdin: bytes, on_line: Callable[[str], None] | None
 ) -> tuple[Finished, ViewGuard | None]:
@@ -228,11 +250,11 @@ async def _run_once(
         job.kill_for_retry()
 
     async def collect(fd: int, into: bytearray, limit: int) -> None:
-        partial = b""
+        rest = b""
         while chunk := await posix.read(fd):
             into += chunk[: limit - len(into)]
             if on_line is not None:
-                *lines, partial = (partial[:_TAIL_BYTES] + chunk).split(b"\n")
+                *lines, rest = (rest[:_TAIL_BYTES] + chunk).split(b"\n")
                 for line in lines:
                     on_line(line.decode(errors="replace"))
 
@@ -243,7 +265,7 @@ async def _run_once(
             given.seek(0)
             stdout, their_stdout = pipe(ours, theirs)
             stderr, their_stderr = pipe(ours, theirs)
-            job = ProcessGroup(launch, stdin=given, stdout=their_stdout, stderr=their_stderr)
+            job = await _start(launch, given, their_stdout, their_stderr)
         try:
             async with anyio.create_task_group() as guards:
                 if job.guard:

@@ -35,7 +35,7 @@ class Launch:
     memory_mb: int | None = None
     sandbox: Sandbox | None = None
     access: Access = Access()  # noqa: RUF009 (immutable)
-    new_guard: Callable[[], ViewGuard] | None = None
+    new_guard: Callable[[], ViewGuard | None] = lambda: None
     """Gives the parts of the project that it may read, at the moment that it starts."""
 
 
@@ -48,12 +48,14 @@ class ProcessGroup:
         stderr: int,
         stdin: int | IO[bytes] = subprocess.DEVNULL,
         pipes: Sequence[int] = (),
+        guard: ViewGuard | None = None,
     ) -> None:
+        """Outside the event loop's thread, give it a `guard` that was made there."""
         self.memory_mb = launch.memory_mb
         self.out_of_memory = False
         self.descendants_memory = 0  # At the last check.
         self._killed = self._ended_by_us = self._to_retry = False
-        self.guard = launch.new_guard() if launch.new_guard else None
+        self.guard = guard or launch.new_guard()
         self._folder = ProcessFolder(launch.cache_dir)
         self.scratch = self._folder.scratch
         scratch = str(self._folder.scratch)

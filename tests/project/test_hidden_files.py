@@ -188,6 +188,29 @@ async def test_a_build_reads_no_secret_of_the_project_or_a_dependency(bench, san
     assert (bench.folder / "dep/.lake/log").read_text() == ""
 
 
+async def test_a_hidden_file_in_the_build_folder_is_secret(bench, sandbox):
+    lakefile = 'name = "p"\nbuildDir = "out"\n[[lean_lib]]\nname = "Lib"'
+    files = {"lakefile.toml": lakefile, ".gitignore": "/out", "Lib/A.lean": ""}
+    project = await bench.open(files, sandbox=sandbox)
+    await bench.setup("Lib.A")
+    reading = """#eval do
+  IO.FS.writeFile "out/log" (toString (← (IO.FS.readFile "out/.env").toBaseIO).isOk)"""
+    bench.write({"out/.env": SECRET, "Lib/B.lean": f"import Lib.A\n{reading}"})
+    await bench.setup("Lib.B")
+    assert (bench.root / "out/log").read_text() == "false"
+    names = ["out/lib/lean/Lib/B.olean", "out/.env"]
+    assert for_tools(project, names) == await for_programs(project, names) == {names[0]}
+
+
+async def test_a_project_with_many_files_builds_and_keeps_its_secrets(bench, sandbox):
+    reading = """#eval show IO Unit from do
+  if (← (IO.FS.readFile "Lib/.env").toBaseIO).isOk then throw (IO.userError "read")"""
+    files = {f"Lib/M{number}.lean": "" for number in range(1100)}
+    await bench.open(files | {"Lib/.env": SECRET, "Lib/M7.lean": reading}, sandbox=sandbox)
+    await bench.setup("Lib.M7")
+    assert list(bench.root.rglob("M7.olean"))
+
+
 async def test_a_warm_server_gives_out_no_secret_old_or_new(serve, tmp_path, sandbox):
     root = make_project(tmp_path / "p")
     git(root, "init")

@@ -127,7 +127,7 @@ class Tree:
         return View(Path(self.root), self._inodes[self.root], part.shown, part.hidden)
 
     def _part(self, folder: str, repository: str, kind: str) -> _Part:
-        """`kind` is `source`, `hidden` or `lake`."""
+        """`kind` is `source`, `hidden`, `lake` or `build`."""
         if folder in self._parts:
             return self._parts[folder]
         part, listing = _Part(), self._list(folder)
@@ -139,9 +139,11 @@ class Tree:
             path = f"{folder}/{name}"
             verdict = self._classify(path, name, entry, repository, kind)
             if isinstance(verdict, str):
+                if verdict == "build":  # It may have been taken for sources while it was empty.
+                    self._parts.pop(path, None)
                 inner = self._part(path, repository, verdict)
                 part.aliased |= inner.aliased
-                if inner.whole and verdict == "source":
+                if inner.whole and verdict in ("source", "build"):
                     verdict = True
                 elif inner.hidden and not inner.shown:
                     verdict = False
@@ -154,7 +156,8 @@ class Tree:
             if verdict is not None:
                 (part.shown if verdict else part.hidden)[path] = entry.inode
             part.whole &= bool(verdict)
-        self._parts[folder] = part
+        if kind != "build":  # Or `_files` would take it apart.
+            self._parts[folder] = part
         return part
 
     def _classify(
@@ -176,12 +179,12 @@ class Tree:
             return "hidden" if search and self._enters(path, None) else False
         if kind == "lake":
             return name != "packages"
-        if self._fetched or (not entry.is_folder and _builds_need(path, name)):
+        if self._fetched or kind == "build" or (not entry.is_folder and _builds_need(path, name)):
             return True
         if not entry.is_folder:
             return not self._is_ignored(path, repository)
         if holds_build(Path(path)):
-            return True
+            return "build"
         return "source" if self._enters(path, repository) else False
 
     def _enters(self, folder: str, repository: str | None) -> bool:

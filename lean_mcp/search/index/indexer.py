@@ -191,6 +191,9 @@ class Indexer:
     def _record_path(self, module: Module) -> Path:
         return self._folder / "records" / module.digest
 
+    def _recorded(self, modules: Sequence[Module]) -> list[Module]:
+        return [module for module in modules if self._record_path(module).exists()]
+
     async def _load(self, library: Library, modules: Sequence[Module]) -> bool:
         path = self._index_path(modules)
         previous = self._open[library][0] if library in self._open else None
@@ -215,16 +218,15 @@ class Indexer:
                 advance(len(modules))
                 return
             await self._read(library, modules, advance)
-            modules = [
-                m for m in modules if m.digest in self._unreadable or self._record_path(m).exists()
-            ]
+            had = {*await run_sync(self._recorded, modules)}
+            modules = [m for m in modules if m.digest in self._unreadable or m in had]
             await self._write_index(modules)
             await self._load(library, modules)
 
     async def _read(
         self, library: Library, modules: Sequence[Module], advance: Callable[[int], None]
     ) -> None:
-        fresh = [module for module in modules if self._record_path(module).exists()]
+        fresh = await run_sync(self._recorded, modules)
         advance(len(fresh))
         had = set(fresh)
         seconds = _FIRST_PART_SECONDS
@@ -255,11 +257,8 @@ class Indexer:
 
     async def _write_index(self, modules: Sequence[Module]) -> Path:
         path = self._index_path(modules)
-        records = [
-            (module.name, str(self._record_path(module)))
-            for module in modules
-            if module.digest not in self._unreadable
-        ]
+        readable = [module for module in modules if module.digest not in self._unreadable]
+        records = await run_sync(lambda: [(m.name, str(self._record_path(m))) for m in readable])
         command = [sys.executable, "-m", "lean_mcp.search.index.index_arrays", str(path)]
         # `-m` looks in the working folder first, so that must be ours and never the project's.
         home = Path(__file__).parents[3]

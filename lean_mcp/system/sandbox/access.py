@@ -37,14 +37,22 @@ class Access:
     write: tuple[Path, ...] = (Path("/dev/null"),)  # And read.
     builds: bool = False  # A build has to set the modes and times of its outputs.
     views: tuple[View, ...] = ()
+    shared: tuple[Path, ...] = ()  # Folders in `write` in which a view's hidden entries stay so.
 
     def plus(self, *, read: Iterable[Path] = (), write: Iterable[Path] = ()) -> "Access":
         return replace(self, read=(*self.read, *read), write=(*self.write, *write))
 
+    def view_decides(self, folder: Path) -> bool:
+        """Whether being writable does not make all of this folder readable."""
+        hidden = (path for view in self.views for path in view.hidden)
+        return any(view.root == folder for view in self.views) or (
+            folder in self.shared and any(path.startswith(f"{folder}/") for path in hidden)
+        )
+
     def layers(self) -> list[tuple[Literal["hide", "read", "write"], Path]]:
         """The same, for a sandbox that can hide. Each layer lies over those before it."""
         roots = [view.root for view in self.views]
-        outputs = tuple(f"{path}/" for path in self.write if path not in roots)
+        outputs = tuple(f"{path}/" for path in self.write if not self.view_decides(path))
         hidden = (p for view in self.views for p in view.hidden if not f"{p}/".startswith(outputs))
         layers: list[tuple[Literal["hide", "read", "write"], Path]] = [
             *(("hide", Path(path)) for path in hidden),

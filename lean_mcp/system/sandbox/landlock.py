@@ -119,7 +119,7 @@ class Landlock:
                 for shown in view.shown:
                     _allow(ruleset, shown, _READ, os.O_NOFOLLOW)
             for path in access.write:
-                unread = _EXECUTE | _READ_FILE if str(path) in roots else 0
+                unread = _EXECUTE | _READ_FILE if access.view_decides(path) else 0
                 _allow(ruleset, path, everything & ~_MAKE_DEVICES & ~unread)
             return start(command, before_exec=confine)
         finally:
