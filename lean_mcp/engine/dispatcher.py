@@ -82,7 +82,7 @@ class Dispatcher:
                 # Another Lake may have replaced a file while the process was loading it.
                 if (retries := retries - 1) < 0:
                     raise
-                self._project.forget_setup(opening.header, opening.path)
+                await self._project.refresh_setup(opening.header, opening.path, self._progress)
                 if await self.setup(opening) == setup:
                     raise
 

@@ -152,9 +152,17 @@ class Project:
             return None
         return self._setups.cached(self._setups.question(header, path))
 
-    def forget_setup(self, header: Header, path: Path | None) -> None:
-        """Has the next `setup` ask Lake."""
-        self._setups.forget(self._setups.question(header, path))
+    async def refresh_setup(self, header: Header, path: Path | None, progress: Progress) -> None:
+        """Asks Lake again. If that fails, the next `setup` asks too, and reports it.
+
+        The old answer stands meanwhile, or each call that rests on it would start over.
+        """
+        async with self._lake_lock(progress):
+            question = self._setups.question(header, path)
+            try:
+                await self._setups.ask(question, progress)
+            except LeanMcpError:
+                self._setups.forget(question)
 
     async def setup(self, header: Header, path: Path | None, progress: Progress) -> Setup:
         """How to elaborate a file (or snippet) with this header, its imports built and current.

@@ -193,7 +193,7 @@ async def test_a_hidden_file_in_the_build_folder_is_secret(bench, sandbox):
     files = {"lakefile.toml": lakefile, ".gitignore": "/out", "Lib/A.lean": ""}
     project = await bench.open(files, sandbox=sandbox)
     await bench.setup("Lib.A")
-    reading = """#eval do
+    reading = """#eval show IO Unit from do
   IO.FS.writeFile "out/log" (toString (← (IO.FS.readFile "out/.env").toBaseIO).isOk)"""
     bench.write({"out/.env": SECRET, "Lib/B.lean": f"import Lib.A\n{reading}"})
     await bench.setup("Lib.B")

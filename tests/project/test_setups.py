@@ -5,6 +5,7 @@ import anyio
 import pytest
 
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.header import Header, Import
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.project import Project
@@ -69,6 +70,17 @@ async def test_lake_is_asked_once_for_a_library_and_header(bench, lake_calls):
     second = await bench.setup("Lib.B", "Std.Data.HashMap", path="Lib/my file.lean")
     assert (second.module_name, second.stamp) == ("Lib.«my file»", first.stamp)
     assert not lake_calls
+
+
+async def test_an_answer_stands_while_lake_is_asked_again(bench, lake_calls):
+    project, header = await bench.open(CHAIN), Header(False, (Import("Lib.A"),))
+    setup = await project.setup(header, None, print)
+    lake_calls.clear()
+    async with anyio.create_task_group() as group:
+        group.start_soon(project.refresh_setup, header, None, print)
+        while not lake_calls:
+            await anyio.sleep(0.001)
+        assert project.known_setup(header, None) == setup
 
 
 async def test_the_scratch_project_needs_no_lake_until_it_imports_itself(
