@@ -14,6 +14,8 @@ from lean_mcp.settings import Settings
 from lean_mcp.system.process import ChildDied
 from tests.agent import VERSION
 
+LIGHT = "prelude\nimport Init.Notation\n"
+"""A module that starts so is built in a third of the time that importing all of Init takes."""
 LAKEFILE = 'name = "p"\n[[lean_lib]]\nname = "Lib"\n'
 
 

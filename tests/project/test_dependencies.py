@@ -7,16 +7,17 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.manifest import ManifestEntry, package_of
+from tests.project.bench import LIGHT
 
 pytestmark = pytest.mark.anyio
 
 DEP = {
     "lakefile.toml": 'name = "dep"\n[[lean_lib]]\nname = "Dep"\nleanOptions.maxRecDepth = 77',
-    "Dep/Base.lean": "def base := 1",
-    "Dep/Top.lean": "import Dep.Base\ndef top := base",
+    "Dep/Base.lean": LIGHT + "def base := 1",
+    "Dep/Top.lean": LIGHT + "import Dep.Base\ndef top := base",
     "Dep/Unused.lean": "",
 }
-LIB = {"Lib/A.lean": "import Dep.Top", "Lib/B.lean": "import Lib.A"}
+LIB = {"Lib/A.lean": LIGHT + "import Dep.Top", "Lib/B.lean": LIGHT + "import Lib.A"}
 
 
 def requiring(source):
@@ -51,7 +52,7 @@ async def test_a_git_dependency_is_fetched_built_and_follows_the_manifest(bench)
     inside = await bench.setup("Dep.Base", path="Dep/Top.lean")
     assert (inside.module_name, inside.options) == ("Dep.Top", {"maxRecDepth": 77})
 
-    second = bench.commit({"Dep/Base.lean": "def base := 2"})
+    second = bench.commit({"Dep/Base.lean": LIGHT + "def base := 2"})
     bench.write({"lake-manifest.json": manifest(url, second)})
     assert (await bench.setup("Lib.B")).stamp != before.stamp
     assert await bench.output_of("import Lib.B\n#eval top") == "2"
@@ -77,7 +78,7 @@ async def test_a_lakefile_in_lean_is_not_run_outside_the_sandbox_to_make_a_manif
 
 async def test_a_path_dependency_is_built_and_watched(bench):
     bench.write(DEP, bench.folder / "dep")
-    project = await bench.open(LIB | {"lakefile.lean": requiring_in_lean('"../dep"')})
+    project = await bench.open(LIB | {"lakefile.toml": requiring('path = "../dep"')})
     await bench.setup("Lib.B")
     assert project.own_lib_dirs == (bench.root / ".lake/build/lib/lean",)
     bench.write({"Dep/Base.lean": "\ndef base := nope"}, bench.folder / "dep")

@@ -11,6 +11,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.warm_up import warming_up
 from tests.needs import need
+from tests.project.bench import LIGHT
 from tests.project.test_dependencies import DEP, LIB, manifest, requiring
 
 pytestmark = pytest.mark.anyio
@@ -20,7 +21,7 @@ WIDGETS = {
     '[[lean_lib]]\nname = "Widgets"\nneeds = ["js"]',
     ".gitignore": "/.lake\n/widget/*.hash\n",
     "widget/main.js": "1",
-    "Widgets.lean": 'def script := include_str "widget/main.js"',
+    "Widgets.lean": LIGHT + 'def script := include_str "widget/main.js"',
 }
 
 
@@ -44,8 +45,8 @@ def release(bench, number):
         "lakefile.toml": lakefile("mathlib", "Mathlib", widgets=bench.folder / "widgets"),
         "lake-manifest.json": pinning(bench, widgets=widgets),
         ".gitignore": "/.lake\n",
-        "Mathlib.lean": "import Mathlib.Basic",
-        "Mathlib/Basic.lean": f"import Widgets\ndef release := {number}",
+        "Mathlib.lean": LIGHT + "import Mathlib.Basic",
+        "Mathlib/Basic.lean": LIGHT + f"import Widgets\ndef release := {number}",
     }
     return {"mathlib": bench.commit(files, "mathlib"), "widgets": widgets}
 
@@ -67,7 +68,7 @@ async def test_a_pull_that_moves_mathlib_changes_nothing_until_the_user_acts(ben
     mathlib = bench.folder / "mathlib"
     uses = {
         "lakefile.toml": lakefile("uses", "Uses", mathlib=mathlib),
-        "Uses.lean": "import Mathlib",
+        "Uses.lean": LIGHT + "import Mathlib",
     }
     others = {"uses": bench.commit(uses, "uses")}
     files = {
@@ -104,11 +105,11 @@ async def test_a_clone_of_mathlib_is_compiled_only_for_the_users_own_changes(ben
     subprocess.run(["git", "clone", "-q", bench.folder / "mathlib", bench.root], check=True)
     users_lake(bench, "build", "Mathlib")
     await bench.open({"lakefile.toml": (bench.root / "lakefile.toml").read_text()})
-    bench.commit({"Mathlib/Basic.lean": "def release := 2"}, "mathlib")
+    bench.commit({"Mathlib/Basic.lean": LIGHT + "def release := 2"}, "mathlib")
     subprocess.run(["git", "pull", "-q"], cwd=bench.root, check=True)
     with pytest.raises(ImportsFailed, match="lake exe cache get"):
         await bench.setup("Mathlib")
-    bench.write({"Mathlib/Basic.lean": "def release := 3"})
+    bench.write({"Mathlib/Basic.lean": LIGHT + "def release := 3"})
     await bench.setup("Mathlib")
     assert await bench.output_of("import Mathlib\n#eval release") == "3"
 
@@ -119,7 +120,7 @@ async def test_only_a_call_fetches_builds_or_moves_a_dependency(bench, sandbox):
     files = {
         "lakefile.toml": lakefile("p", "Lib", widgets=bench.folder / "widgets"),
         "lake-manifest.json": pinning(bench, widgets=bench.commit(WIDGETS, "widgets")),
-        "Lib.lean": "import Widgets",
+        "Lib.lean": LIGHT + "import Widgets",
     }
     with warming_up(), pytest.raises(LeanMcpError, match="background"):
         await bench.open(files, sandbox=sandbox)
@@ -184,7 +185,7 @@ async def test_lakes_artifact_cache_may_be_on(bench):
     await bench.open(LIB | files)
     users_lake(bench, "build", "Lib.A")
     for number in (1, 2, 1):  # The last is in the cache.
-        bench.write({"Lib/A.lean": f"import Dep.Top\ndef a := top + {number}"})
+        bench.write({"Lib/A.lean": LIGHT + f"import Dep.Top\ndef a := top + {number}"})
         await bench.setup("Lib.B")
     assert await bench.output_of("import Lib.B\n#eval a") == "2"
 

@@ -9,6 +9,7 @@ import pytest
 
 from tests.agent import LAKEFILE, make_project, states
 from tests.needs import need
+from tests.project.bench import LIGHT
 from tools.soak.site import COMMAND, Site
 
 pytestmark = pytest.mark.anyio
@@ -68,7 +69,7 @@ async def test_a_server_above_several_projects_serves_each_call_in_its_own(serve
 async def test_a_read_only_checkout_is_checked_as_far_as_it_is_built(tmp_path, real_toolchain):
     root = make_project(tmp_path / "p")
     for name, text in {
-        "A": "def a := 1",
+        "A": LIGHT + "def a := 1",
         "B": "import Lib.A\n#eval a",
         "C": "import Lib.B",
     }.items():

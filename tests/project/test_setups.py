@@ -9,10 +9,11 @@ from lean_mcp.project.header import Header, Import
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.project import Project
+from tests.project.bench import LIGHT
 
 pytestmark = pytest.mark.anyio
 
-CHAIN = {"Lib/A.lean": "def a := 1\n", "Lib/B.lean": "import Lib.A\ndef b := a\n"}
+CHAIN = {"Lib/A.lean": LIGHT + "def a := 1\n", "Lib/B.lean": LIGHT + "import Lib.A\ndef b := a\n"}
 OPTIONS_TOML = """
 name = "p"
 leanOptions = {autoImplicit = false, pp.unicode.fun = true}
@@ -92,7 +93,7 @@ async def test_the_scratch_project_needs_no_lake_until_it_imports_itself(
     assert project.root.is_relative_to(bench.folder / "data")
     await bench.setup("Lean", path="Problem.lean")
     assert not lake_calls
-    bench.write({"Scratch/A.lean": "def a := 41"}, project.root)
+    bench.write({"Scratch/A.lean": LIGHT + "def a := 41"}, project.root)
     await bench.setup("Scratch.A")
     assert (project.own_lib_dirs[0] / "Scratch/A.olean").exists()
 
@@ -102,7 +103,7 @@ async def test_a_change_to_an_indirect_import_is_built_at_once(bench):
     first = await bench.setup("Lib.B")
     source = bench.root / "Lib/A.lean"
     before = source.stat()
-    source.write_text("def a := 2\n")
+    source.write_text(LIGHT + "def a := 2\n")
     os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
     second = await bench.setup("Lib.B")
     assert second.stamp != first.stamp
@@ -126,7 +127,7 @@ async def test_a_source_saved_during_its_build_is_built_again(bench):
         group.start_soon(bench.setup, "Lib.A")
         while not (bench.root / ".lake/build/started").exists():
             await anyio.sleep(0.01)
-        bench.write({"Lib/A.lean": "def a := 2"})
+        bench.write({"Lib/A.lean": LIGHT + "def a := 2"})
     await bench.setup("Lib.A")
     assert await bench.output_of("import Lib.A\n#eval a") == "2"
 

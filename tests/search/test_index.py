@@ -16,6 +16,7 @@ from lean_mcp.search.index.indexer import Indexer
 from lean_mcp.search.index.libraries import Library, modules_of
 from lean_mcp.settings import Settings
 from tests.agent import make_project
+from tests.project.bench import LIGHT
 
 pytestmark = pytest.mark.anyio
 
@@ -24,7 +25,7 @@ def project(root):
     """Its modules are new to the cache that all tests share."""
     make_project(root)
     for name in "AB":
-        (root / "Lib" / f"{name}.lean").write_text(f'def yak{name} := "{uuid4()}"\n')
+        (root / "Lib" / f"{name}.lean").write_text(LIGHT + f'def yak{name} := "{uuid4()}"\n')
     return root
 
 
@@ -45,7 +46,7 @@ async def test_only_a_changed_module_is_read_again_and_projects_share(tmp_path):
     async with built(root) as (ws, indexer):
         assert await indexer.update() >= 2
         assert await indexer.update() == 0
-        (root / "Lib/B.lean").write_text(f'def yakC := "{uuid4()}"\n')
+        (root / "Lib/B.lean").write_text(LIGHT + f'def yakC := "{uuid4()}"\n')
         await run_snippet(ws, "import Lib.B")
         assert await indexer.update() == 1
         assert own_names(indexer) == ["yakA", "yakC"]

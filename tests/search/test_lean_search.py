@@ -3,6 +3,7 @@
 import pytest
 
 from tests.agent import make_project
+from tests.project.bench import LIGHT
 
 pytestmark = pytest.mark.anyio
 
@@ -100,7 +101,7 @@ async def test_names_follow_edits_to_the_file_and_its_imports(agent):
 
 async def test_built_modules_that_clash_are_both_searched(agent):
     for name in ("Ibex", "Oryx"):
-        agent.write(f"def main : IO Unit := pure ()\ndef horn{name} := 1\n", f"Lib/{name}.lean")
+        agent.write(f"{LIGHT}def clash := 0\ndef horn{name} := 1\n", f"Lib/{name}.lean")
         assert (await agent("lean_run", code=f"import Lib.{name}")).startswith("PASS")
     reply = await agent("lean_search", query="horn", kind="name")
     assert sorted(names(reply)[:2]) == ["hornIbex", "hornOryx"]

@@ -28,8 +28,8 @@ def quoted(value):
 
 
 def attempts(actions):
-    lines = (f'#eval attempt "{name}" ({action})' for name, action in actions.items())
-    return PRELUDE + "\n".join(lines) + "\n"
+    lines = (f'  attempt "{name}" ({action})\n' for name, action in actions.items())
+    return PRELUDE + "#eval show IO Unit from do\n" + "".join(lines)
 
 
 def succeeded(output):
@@ -136,7 +136,9 @@ async def test_a_worker_reaches_no_socket_and_no_other_process(bench, sandbox):
 
 async def test_a_build_and_its_lakefile_write_only_the_build_folder(bench, home, sandbox):
     dep = bench.folder / "dep"
-    bench.write({"lakefile.toml": 'name="dep"\n[[lean_lib]]\nname="Dep"', "Dep.lean": ""}, dep)
+    bench.write(
+        {"lakefile.toml": 'name="dep"\n[[lean_lib]]\nname="Dep"', "Dep.lean": "prelude"}, dep
+    )
     actions = forbidden_everywhere(bench) | {
         "write dependency": f'IO.FS.writeFile {quoted(dep / "New.lean")} ""',
         "write built dependency": f'IO.FS.writeFile {quoted(dep / ".lake/build/new")} ""',
