@@ -18,7 +18,7 @@ Name = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Target:
+class LakefileTarget:
     """A library, or an executable (whose only module is its root)."""
 
     source_dir: str  # With a final slash.
@@ -75,7 +75,9 @@ class Lakefile:
                     roots, globs = (), _names(table.get("root", table["name"]))
                 folder = (sources / table.get("srcDir", ".")).resolve()
                 own = (_options(table.get(key, {})) for key in ("leanOptions", "moreServerOptions"))
-                self._targets.append(Target(f"{folder}/", roots, globs, _arguments(table), *own))
+                self._targets.append(
+                    LakefileTarget(f"{folder}/", roots, globs, _arguments(table), *own)
+                )
 
     @classmethod
     def read(cls, root: Path, file: Path) -> "Lakefile":

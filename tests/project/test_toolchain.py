@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -230,23 +231,14 @@ async def test_every_tool_says_that_the_lean_is_too_old(serve, tmp_path):
             assert "Lean 4.9.0 is too old" in await agent.error(tool.name, **calls[tool.name])
 
 
-class Reporting:
-    """As much of a workspace as `doctor` needs to describe a toolchain."""
-
-    def __init__(self, toolchain):
-        self.toolchain = toolchain
-
-    async def project(self):
-        return self
-
-
 async def test_doctor_warns_of_an_old_gmp_but_not_of_the_lean_that_init_takes(home):
     with pytest.raises(LeanMcpError, match="official") as asked:
         await init.run(Settings(), argparse.Namespace(folder=home / "new", mathlib=True))
     taken = str(asked.value).partition("lean4:v")[2].partition(",")[0]
     expected = {taken: "ok", "4.36.0": "ok", "4.33.0": "warning", "4.34.0-rc1": "warning"}
     for version, status in expected.items():
-        assert (await doctor._toolchain(Reporting(Toolchain(home, version, "")))).status == status
+        ws = SimpleNamespace(project=SimpleNamespace(toolchain=Toolchain(home, version, "")))
+        assert (await doctor._toolchain(ws)).status == status
 
 
 def test_the_judge_cannot_be_given_the_memory_to_overflow_a_reference_count(home):

@@ -12,8 +12,8 @@ from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.cli.main import main
+from lean_mcp.search.index.compiled_modules import Library, modules_of
 from lean_mcp.search.index.indexer import Indexer
-from lean_mcp.search.index.libraries import Library, modules_of
 from lean_mcp.settings import Settings
 from tests.agent import make_project
 from tests.project.bench import LIGHT

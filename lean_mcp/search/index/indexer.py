@@ -24,8 +24,8 @@ from lean_mcp.engine.background import Background
 from lean_mcp.engine.operations.searching import IndexModule
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.project import Project
+from lean_mcp.search.index.compiled_modules import Library, Module, digest, libraries, modules_of
 from lean_mcp.search.index.index_arrays import NICENESS
-from lean_mcp.search.index.libraries import Library, Module, digest, libraries, modules_of
 from lean_mcp.search.index.library_index import LibraryIndex
 from lean_mcp.search.index.module_records import index_folder, prune, save_record
 from lean_mcp.search.index.name_index import NameIndex

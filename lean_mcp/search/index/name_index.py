@@ -23,7 +23,13 @@ from lean_mcp.engine.operations.searching import (
 )
 from lean_mcp.project.project import Project
 from lean_mcp.search.index.catalog import Catalog
-from lean_mcp.search.index.libraries import Library, Module, digest, libraries, stamped_modules
+from lean_mcp.search.index.compiled_modules import (
+    Library,
+    Module,
+    digest,
+    libraries,
+    stamped_modules,
+)
 from lean_mcp.search.index.library_index import LibraryIndex
 from lean_mcp.search.index.module_records import index_folder, prune
 from lean_mcp.search.index.reader import Reader

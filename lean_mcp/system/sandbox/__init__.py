@@ -3,8 +3,8 @@
 import sys
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.system.sandbox.access import Access, Sandbox, View, ViewGuard
 from lean_mcp.system.sandbox.bubblewrap import Bubblewrap
+from lean_mcp.system.sandbox.interface import Access, Sandbox, View, ViewGuard
 from lean_mcp.system.sandbox.landlock import Landlock
 from lean_mcp.system.sandbox.seatbelt import Seatbelt
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 
 from lean_mcp.system.sandbox import seccomp
-from lean_mcp.system.sandbox.access import Access, Start, succeeds
+from lean_mcp.system.sandbox.interface import Access, StartCommand, succeeds
 
 _APART = ("--unshare-all", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev")
 
@@ -23,7 +23,7 @@ class Bubblewrap:
         return seccomp.supported() and succeeds(trial)
 
     def start(
-        self, command: Sequence[str], access: Access, start: Start
+        self, command: Sequence[str], access: Access, start: StartCommand
     ) -> subprocess.Popen[bytes]:
         mounts, covers = [], ["/"]
         for kind, path in access.layers():

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from lean_mcp.system.sandbox import seccomp
-from lean_mcp.system.sandbox.access import Access, Start
+from lean_mcp.system.sandbox.interface import Access, StartCommand
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -90,7 +90,7 @@ class Landlock:
         return seccomp.supported() and _abi() > 0
 
     def start(
-        self, command: Sequence[str], access: Access, start: Start
+        self, command: Sequence[str], access: Access, start: StartCommand
     ) -> subprocess.Popen[bytes]:
         code = seccomp.program(builds=access.builds)
         buffer = ctypes.create_string_buffer(code)

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from lean_mcp.system.sandbox.access import Access, Start, succeeds
+from lean_mcp.system.sandbox.interface import Access, StartCommand, succeeds
 
 _PROFILE = """(version 1)
 (deny default)
@@ -47,6 +47,6 @@ class Seatbelt:
         return succeeds(_wrap(["/usr/bin/true"], Access()))
 
     def start(
-        self, command: Sequence[str], access: Access, start: Start
+        self, command: Sequence[str], access: Access, start: StartCommand
     ) -> subprocess.Popen[bytes]:
         return start(_wrap(command, access))

@@ -62,7 +62,7 @@ class Access:
         return sorted(layers, key=lambda layer: len(layer[1].parts))
 
 
-class Start(Protocol):
+class StartCommand(Protocol):
     """Starts a command, which also inherits `keep`, and runs `before_exec` in the new process."""
 
     def __call__(
@@ -81,7 +81,7 @@ class Sandbox(Protocol):
     def works(self) -> bool: ...
 
     def start(
-        self, command: Sequence[str], access: Access, start: Start
+        self, command: Sequence[str], access: Access, start: StartCommand
     ) -> subprocess.Popen[bytes]:
         """Call `start` in such a way that `command`, and all that it starts, is confined."""
 
