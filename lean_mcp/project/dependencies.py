@@ -147,4 +147,4 @@ class Dependencies:
             name, path = (json.dumps(text, ensure_ascii=False) for text in (entry.name, entry.dir))
             lakefile += f"[[require]]\nname = {name}\npath = {path}\n"
         (workspace / "lakefile.toml").write_text(lakefile, encoding="utf-8")
-        write_manifest(workspace, entries)
+        write_manifest(workspace, entries, temporary=True)

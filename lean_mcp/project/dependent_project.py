@@ -14,6 +14,7 @@ from lean_mcp.project.lakefile import Options
 from lean_mcp.project.manifest import ManifestEntry, write_manifest
 from lean_mcp.project.pin import read_pin
 from lean_mcp.project.project import Project
+from lean_mcp.system.files import write_atomically
 
 
 def _toml(value: object) -> str:
@@ -45,11 +46,12 @@ def create_dependent_project(served: Project, name: str, options: Options | None
     lakefile += ["[[lean_lib]]", 'name = "Scratch"']
     try:
         root.mkdir(parents=True, exist_ok=True, mode=0o700)
-        (root / "lakefile.toml").write_text("\n".join(lakefile) + "\n", encoding="utf-8")
+        write_atomically(root / "lakefile.toml", "\n".join([*lakefile, ""]).encode())
         write_manifest(root, entries)
-        (root / "lean-toolchain").unlink(missing_ok=True)
         if pin := read_pin(served.root):
-            (root / "lean-toolchain").write_text(f"{pin}\n", encoding="utf-8")
+            write_atomically(root / "lean-toolchain", f"{pin}\n".encode())
+        else:
+            (root / "lean-toolchain").unlink(missing_ok=True)
     except OSError as error:
         raise LeanMcpError(f"Cannot create the project of {name} in {root}: {error}") from error
     return root

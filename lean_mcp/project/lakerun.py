@@ -50,7 +50,8 @@ class LakeRunner:
         }
         folder = ProcessFolder(self._launcher.settings.cache_dir)
         try:
-            write_manifest(folder.scratch, [package.in_place(workspace) for package in packages])
+            entries = [package.in_place(workspace) for package in packages]
+            write_manifest(folder.scratch, entries, temporary=True)
             command = [*self.command, f"--packages={folder.scratch / MANIFEST}", *args]
             launch = self._launcher.confined(
                 command, packages, read=[folder.scratch], write=write, env=env, cwd=workspace

@@ -93,7 +93,7 @@ def package_of(entry: ManifestEntry, root: Path, packages_dir: str = _STORE) -> 
     return Package(entry, folder, None, editable)
 
 
-def write_manifest(root: Path, entries: list[ManifestEntry]) -> None:
+def write_manifest(root: Path, entries: list[ManifestEntry], *, temporary: bool = False) -> None:
     """Write a manifest of path dependencies, in one step."""
     fields = {"name", "type", "dir", "inherited", "configFile", "scope"}
     packages = [
@@ -101,7 +101,7 @@ def write_manifest(root: Path, entries: list[ManifestEntry]) -> None:
     ]
     manifest = {"version": "1.1.0", "packagesDir": _STORE, "packages": packages}
     text = json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
-    write_atomically(root / MANIFEST, text.encode())
+    write_atomically(root / MANIFEST, text.encode(), cache=temporary)
 
 
 def _read(file: Path) -> _Manifest:
