@@ -21,7 +21,7 @@ WIDGETS = {
     '[[lean_lib]]\nname = "Widgets"\nneeds = ["js"]',
     ".gitignore": "/.lake\n/widget/*.hash\n",
     "widget/main.js": "1",
-    "Widgets.lean": LIGHT + 'def script := include_str "widget/main.js"',
+    "Widgets.lean": 'def script := include_str "widget/main.js"',
 }
 
 
