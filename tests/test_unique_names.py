@@ -12,8 +12,6 @@ SAME_IDEA = [
     ("problems", "engine/operations"),
     ("cli", "api"),
 ]
-# Each of these names two things. No name may join them.
-AMBIGUOUS = {"Call", "Check", "Launch"}
 
 
 def test_a_name_means_one_thing():
@@ -27,7 +25,5 @@ def test_a_name_means_one_thing():
     assert not {
         name: folders
         for name, folders in places.items()
-        if len(folders) > 1
-        and name not in AMBIGUOUS
-        and not (name.endswith(".py") and sorted(folders) in allowed)
+        if len(folders) > 1 and not (name.endswith(".py") and sorted(folders) in allowed)
     }

@@ -14,7 +14,7 @@ from lean_mcp.engine.operations.checking import Check
 from lean_mcp.engine.operations.request import R, Request, WorkerFailure
 from lean_mcp.engine.pool import Claim, GaveWay, Pool
 from lean_mcp.engine.results import Stopped
-from lean_mcp.engine.scheduling import Call, Key, Owner
+from lean_mcp.engine.scheduling import Demand, Key, Owner
 from lean_mcp.engine.source import Opening
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
@@ -62,7 +62,7 @@ class Dispatcher:
             key, load = self._plan(opening, setup, role)
             if role == "edit":
                 self._note_use(opening, key)
-            claim = Claim(Call(self._owner, key, work.source, joins), self.spawn, load, gave_way)
+            claim = Claim(Demand(self._owner, key, work.source, joins), self.spawn, load, gave_way)
             try:
                 async with self._pool.lease(claim) as process:
                     try:
@@ -91,7 +91,9 @@ class Dispatcher:
         retries = _RETRIES
         while True:
             try:
-                async with self._pool.lease(Claim(Call(self._owner, None), self.spawn)) as process:
+                async with self._pool.lease(
+                    Claim(Demand(self._owner, None), self.spawn)
+                ) as process:
                     return await process.call(request, work)
             except (Stopped, GaveWay):  # An idle process can die unseen.
                 if (retries := retries - 1) < 0:
@@ -100,7 +102,7 @@ class Dispatcher:
     async def warm(self, opening: Opening, role: str) -> None:
         """Has a process load these imports."""
         key, load = self._plan(opening, await self.setup(opening), role)
-        async with self._pool.lease(Claim(Call(self._owner, key), self.spawn, load)):
+        async with self._pool.lease(Claim(Demand(self._owner, key), self.spawn, load)):
             pass
 
     def recent(self) -> list[Opening]:
@@ -121,7 +123,7 @@ class Dispatcher:
                 key, load = self._plan(opening, opening.adjusted(setup), "edit")
                 if key != self._in_use.get(opening):
                     self._note_use(opening, key)
-                    await self._pool.preload(Claim(Call(self._owner, key), self.spawn, load))
+                    await self._pool.preload(Claim(Demand(self._owner, key), self.spawn, load))
         self._rewarming = None
 
     async def setup(self, opening: Opening) -> Setup:

@@ -12,7 +12,7 @@ from typing import TypeVar
 import anyio
 
 from lean_mcp.engine.pool import Claim, GaveWay, Pool
-from lean_mcp.engine.scheduling import Call, Key, Owner
+from lean_mcp.engine.scheduling import Demand, Key, Owner
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.own_programs import build_executable
@@ -92,7 +92,7 @@ class Judges:
 
         gave_way, retries = None, _RETRIES
         while True:
-            claim = Claim(Call(self._owner, key), lambda: self._spawn(pinned), load, gave_way)
+            claim = Claim(Demand(self._owner, key), lambda: self._spawn(pinned), load, gave_way)
             try:
                 async with self._pool.lease(claim) as judge:
                     return await work(judge)

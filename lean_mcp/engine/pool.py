@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from lean_mcp.engine import scheduling
 from lean_mcp.engine.activity import ACTIVITY, Activity, activity
 from lean_mcp.engine.background import Background
-from lean_mcp.engine.scheduling import Call, Kind, Owner, PoolState, Slot, Start, Take, Wait
+from lean_mcp.engine.scheduling import Demand, Kind, Owner, PoolState, Slot, Start, Take, Wait
 from lean_mcp.engine.source import Source
 from lean_mcp.settings import Settings
 from lean_mcp.system import machine
@@ -43,7 +43,7 @@ P = TypeVar("P", bound=Pooled)
 class GaveWay(Exception):
     """The call lost its process to a quick one. Lease again, with a claim that comes `after`."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Demand) -> None:
         self.call = call
 
 
@@ -51,7 +51,7 @@ class GaveWay(Exception):
 class Claim(Generic[P]):
     """One call's need for a process, with the means to make one."""
 
-    call: Call
+    call: Demand
     spawn: Callable[[], Awaitable[P]]
     load: Callable[[P], Awaitable[None]] | None = None
     """Imports the call's key."""
@@ -64,7 +64,7 @@ class Claim(Generic[P]):
 
     def spare(self) -> "Claim[P]":
         """For `preload`: a process with the same imports, for no call in particular."""
-        call = Call(self.call.owner, self.call.key)
+        call = Demand(self.call.owner, self.call.key)
         return Claim(call, self.spawn, self.load, activity=Activity())
 
     @property
@@ -88,7 +88,7 @@ class Pool:
         self.budget = (settings.pool_memory_mb or 0) * _MB or machine.memory() // 2
         limits = (self.cores, self.max_workers, self.budget, settings.worker_memory_mb * _MB)
         self._state = PoolState(*limits, served=LRUCache(4096))
-        self._claims: dict[Call, Claim[Any]] = {}
+        self._claims: dict[Demand, Claim[Any]] = {}
         self._processes: dict[Slot, Any] = {}
         """Each is of the type that its owner's claims spawn."""
         self._measured: dict[Slot, float] = {}
@@ -176,7 +176,7 @@ class Pool:
         """Looks at each waiting call once. The order changes whenever one is served."""
         self._dispatched = now = anyio.current_time()
         self._observe()
-        seen: set[Call] = set()
+        seen: set[Demand] = set()
         while turns := [call for call in scheduling.in_turn(self._state) if call not in seen]:
             for call in turns:
                 seen.add(call)

@@ -46,7 +46,7 @@ class Key:
 
 
 @dataclass(eq=False)
-class Call:
+class Demand:
     owner: Owner
     key: Key | None
     """None takes any process."""
@@ -72,7 +72,7 @@ class Slot:
     key: Key | None = None
     """None for a process that has imported nothing yet."""
     ready: bool = False
-    holder: Call | None = None
+    holder: Demand | None = None
     since: float = 0.0
     """When it was last taken or given back."""
     memory: int = 0
@@ -88,7 +88,7 @@ class PoolState:
     process_limit: int
     """Bytes at which one process is killed."""
     slots: list[Slot] = field(default_factory=list)
-    waiting: list[Call] = field(default_factory=list)
+    waiting: list[Demand] = field(default_factory=list)
     served: MutableMapping[Hashable, float] = field(default_factory=dict)
     """When each agent last got a process."""
     queue_began: float = 0.0
@@ -112,22 +112,22 @@ class Start:
 @dataclass(frozen=True)
 class Wait:
     status: str = ""
-    follows: Call | None = None
+    follows: Demand | None = None
     """The call that is already doing the work that this one waits for."""
-    gives_way: Call | None = None
+    gives_way: Demand | None = None
     """The slow call to stop."""
     crowd: int = 0
     """For that call."""
 
 
-def in_turn(state: PoolState) -> list[Call]:
+def in_turn(state: PoolState) -> list[Demand]:
     """The waiting calls: first the agent that holds the fewest processes, then the one served
     longest ago."""
     held = Counter(slot.holder.agent for slot in state.slots if slot.holder)
     return sorted(state.waiting, key=lambda c: (held[c.agent], state.served.get(c.agent, 0)))
 
 
-def superseded(state: PoolState, call: Call) -> list[Call]:
+def superseded(state: PoolState, call: Demand) -> list[Demand]:
     """The running calls that nobody waits on, and whose document `call` has a newer text of."""
     new = call.source
     if call.crowd or not new.document:
@@ -137,7 +137,7 @@ def superseded(state: PoolState, call: Call) -> list[Call]:
     return [other for other in same if other.detached and other.source.text != new.text]
 
 
-def choose(state: PoolState, call: Call, now: float) -> Take | Start | Wait:
+def choose(state: PoolState, call: Demand, now: float) -> Take | Start | Wait:
     """What to do now about a waiting call."""
     if call.crowd and _older_slow_calls(state, call, now) >= call.crowd - 1:
         return Wait("Waiting for other slow calls to finish")
@@ -207,7 +207,7 @@ def _holds(slot: Slot, source: Source) -> bool:
     return source.document in slot.documents or source.base in slot.documents
 
 
-def _core_is_free(state: PoolState, call: Call, fitting: list[Slot], now: float) -> bool:
+def _core_is_free(state: PoolState, call: Demand, fitting: list[Slot], now: float) -> bool:
     """Whether quick calls are queueing that another process would serve sooner."""
     busy = sum(slot.holder is not None for slot in state.slots)
     queueing = len(state.waiting) > 1 and all(slot.ready for slot in fitting)
@@ -215,7 +215,7 @@ def _core_is_free(state: PoolState, call: Call, fitting: list[Slot], now: float)
     return queueing and long and busy < state.cores
 
 
-def _worth_waiting(slot: Slot, call: Call, now: float) -> Wait | None:
+def _worth_waiting(slot: Slot, call: Demand, now: float) -> Wait | None:
     other = slot.holder
     assert other is not None
     if call.source.document is not None and other.source.document == call.source.document:
@@ -251,7 +251,7 @@ def _evictable(state: PoolState, slots: list[Slot], owner: Owner) -> list[Slot]:
     return [slot for slot in idle(slots) if slot not in others[-1:]]
 
 
-def _wait_for_room(rivals: list[Slot], call: Call, now: float) -> Wait:
+def _wait_for_room(rivals: list[Slot], call: Demand, now: float) -> Wait:
     """If slow calls of other agents hold all the `rivals`, the newest gives way."""
     status = f"Waiting for a free Lean {call.owner.kind}"
     slow = _slow_calls(rivals, now)
@@ -261,7 +261,7 @@ def _wait_for_room(rivals: list[Slot], call: Call, now: float) -> Wait:
     return Wait(status)
 
 
-def _slow_calls(slots: list[Slot], now: float) -> list[Call]:
+def _slow_calls(slots: list[Slot], now: float) -> list[Demand]:
     return [
         slot.holder
         for slot in slots
@@ -269,7 +269,7 @@ def _slow_calls(slots: list[Slot], now: float) -> list[Call]:
     ]
 
 
-def _older_slow_calls(state: PoolState, call: Call, now: float) -> int:
+def _older_slow_calls(state: PoolState, call: Demand, now: float) -> int:
     """Later ones do not count, or a stream of them would keep the call waiting for ever."""
     alike = [slot for slot in state.slots if slot.owner.kind == call.owner.kind]
     return sum(other.arrived <= call.arrived for other in _slow_calls(alike, now))

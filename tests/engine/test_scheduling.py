@@ -6,7 +6,17 @@ from collections import Counter
 import pytest
 
 from lean_mcp.engine import scheduling
-from lean_mcp.engine.scheduling import Call, Key, Owner, PoolState, Slot, Start, Take, Wait, choose
+from lean_mcp.engine.scheduling import (
+    Demand,
+    Key,
+    Owner,
+    PoolState,
+    Slot,
+    Start,
+    Take,
+    Wait,
+    choose,
+)
 from lean_mcp.engine.source import Source
 
 WORKERS, JUDGES = Owner("worker"), Owner("judge", 2)
@@ -23,12 +33,12 @@ def idle(key, ago=1.0, owner=WORKERS, memory=10, **more):
 
 
 def busy(key, ago, owner=WORKERS, **call):
-    holder = Call(owner, key, **{"agent": "other", "arrived": NOW - ago, **call})
+    holder = Demand(owner, key, **{"agent": "other", "arrived": NOW - ago, **call})
     return Slot(owner, key, True, holder, NOW - ago, 10)
 
 
 def test_the_agent_with_the_fewest_processes_goes_first_then_the_one_served_longest_ago():
-    calls = [Call(WORKERS, A, agent=agent) for agent in ("other", "recent", "old", "old")]
+    calls = [Demand(WORKERS, A, agent=agent) for agent in ("other", "recent", "old", "old")]
     state = pool(busy(A, 1, JUDGES), waiting=calls, served={"recent": 9, "old": 3})
     assert scheduling.in_turn(state) == [calls[2], calls[3], calls[1], calls[0]]
 
@@ -36,24 +46,24 @@ def test_the_agent_with_the_fewest_processes_goes_first_then_the_one_served_long
 def test_a_call_goes_to_its_document_or_else_to_the_warmest_process():
     home, warm = idle(A, 9, documents={"f"}), idle(A, 1)
     state = pool(home, warm, idle(B, 0))
-    assert choose(state, Call(WORKERS, A, Source("", document="f")), NOW) == Take(home)
-    assert choose(state, Call(WORKERS, A), NOW) == Take(warm)
+    assert choose(state, Demand(WORKERS, A, Source("", document="f")), NOW) == Take(home)
+    assert choose(state, Demand(WORKERS, A), NOW) == Take(warm)
 
 
 @pytest.mark.parametrize("other", [JUDGES, Owner("worker")])
 def test_no_process_serves_another_owner(other):
     state = pool(idle(A), idle(None))
     for key in (A, None):
-        assert choose(state, Call(other, key), NOW) == Start([], None, spare=False)
+        assert choose(state, Demand(other, key), NOW) == Start([], None, spare=False)
 
 
 def test_the_pool_grows_only_once_a_call_has_run_for_a_while():
-    assert choose(pool(busy(A, 0.2)), Call(WORKERS, A), NOW) == Wait()
-    assert choose(pool(busy(A, 0.4)), Call(WORKERS, A), NOW) == Start([], None, spare=True)
+    assert choose(pool(busy(A, 0.2)), Demand(WORKERS, A), NOW) == Wait()
+    assert choose(pool(busy(A, 0.4)), Demand(WORKERS, A), NOW) == Start([], None, spare=True)
 
 
 def test_the_pool_grows_when_quick_calls_queue_and_a_core_is_free():
-    calls = [Call(WORKERS, A), Call(WORKERS, A)]
+    calls = [Demand(WORKERS, A), Demand(WORKERS, A)]
     state = pool(busy(A, 0), waiting=calls, queue_began=NOW - 1)
     assert choose(state, calls[0], NOW) == Start([], None, spare=True)
     state.slots.append(busy(B, 0))
@@ -63,32 +73,32 @@ def test_the_pool_grows_when_quick_calls_queue_and_a_core_is_free():
 def test_a_call_follows_one_that_does_its_work_and_replaces_one_that_nobody_waits_on():
     old, new = Source("1", document="f"), Source("2", document="f")
     state = pool(slot := busy(A, 9, source=old))
-    assert choose(state, Call(WORKERS, A, old, joins=True), NOW) == Wait(follows=slot.holder)
-    assert scheduling.superseded(state, Call(WORKERS, A, new)) == []
+    assert choose(state, Demand(WORKERS, A, old, joins=True), NOW) == Wait(follows=slot.holder)
+    assert scheduling.superseded(state, Demand(WORKERS, A, new)) == []
     slot.holder.detached = True
-    assert scheduling.superseded(state, Call(WORKERS, A, old)) == []
-    assert scheduling.superseded(state, Call(WORKERS, A, new)) == [slot.holder]
+    assert scheduling.superseded(state, Demand(WORKERS, A, old)) == []
+    assert scheduling.superseded(state, Demand(WORKERS, A, new)) == [slot.holder]
 
 
 def test_an_older_build_of_the_same_imports_goes():
     state = pool(stale := idle(A), idle(B))
-    assert choose(state, Call(WORKERS, Key("A", "new")), NOW).evicted == [stale]
+    assert choose(state, Demand(WORKERS, Key("A", "new")), NOW).evicted == [stale]
 
 
 def test_a_limit_in_number_evicts_its_own_kind_and_the_budget_either():
     slots = judge, _, worker, _ = idle(A, 9, JUDGES), idle(B, 8, JUDGES), idle(A, 7), idle(B, 6)
-    assert choose(pool(*slots, max_workers=2), Call(WORKERS, C), NOW).evicted == [worker]
-    assert choose(pool(*slots), Call(JUDGES, C), NOW).evicted == [judge]
-    assert choose(pool(*slots, budget=40), Call(WORKERS, C), NOW).evicted == [judge]
-    assert choose(pool(*slots, budget=1), Call(WORKERS, C), NOW).evicted == [judge, worker]
+    assert choose(pool(*slots, max_workers=2), Demand(WORKERS, C), NOW).evicted == [worker]
+    assert choose(pool(*slots), Demand(JUDGES, C), NOW).evicted == [judge]
+    assert choose(pool(*slots, budget=40), Demand(WORKERS, C), NOW).evicted == [judge]
+    assert choose(pool(*slots, budget=1), Demand(WORKERS, C), NOW).evicted == [judge, worker]
     assert scheduling.over_budget(pool(*slots, budget=1)) == [judge, worker]
     assert scheduling.over_budget(pool(*slots, budget=40)) == []
 
 
 def test_the_newest_slow_call_gives_way_until_an_older_one_ends():
     state = pool(older := busy(A, 9), newer := busy(A, 2), max_workers=2)
-    assert choose(state, Call(WORKERS, A, agent="other"), NOW).gives_way is None
-    wait = choose(state, Call(WORKERS, A, agent="quick"), NOW)
+    assert choose(state, Demand(WORKERS, A, agent="other"), NOW).gives_way is None
+    wait = choose(state, Demand(WORKERS, A, agent="quick"), NOW)
     assert (wait.gives_way, wait.crowd) == (newer.holder, 2)
     again, newer.holder = newer.holder, None
     again.crowd = wait.crowd
@@ -130,7 +140,7 @@ class Simulation:
             for agent in self.seconds:
                 if agent not in self.calls:
                     owner, key = self.rng.choice(self.owners), self.rng.choice([A, A, B])
-                    self.calls[agent] = Call(owner, key, agent=agent, arrived=self.now)
+                    self.calls[agent] = Demand(owner, key, agent=agent, arrived=self.now)
                     self.state.waiting.append(self.calls[agent])
                 longest[agent] = max(longest[agent], self.now - self.calls[agent].arrived)
             for call in scheduling.in_turn(self.state):
@@ -167,7 +177,7 @@ class Simulation:
             assert used < state.budget or len(alike) < scheduling.ALWAYS_ALLOWED
             state.slots.append(slot := Slot(call.owner, call.key, memory=10))
             if choice.spare:
-                call.grew, slot.holder, slot.since = True, Call(call.owner, call.key), self.now
+                call.grew, slot.holder, slot.since = True, Demand(call.owner, call.key), self.now
                 return
         assert (slot.holder, slot.owner, slot.key) == (None, call.owner, call.key)
         slot.holder, slot.since, state.served[call.agent] = call, self.now, self.now

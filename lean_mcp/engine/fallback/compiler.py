@@ -82,7 +82,8 @@ class Compiler:
         if isinstance(request, ExportText):
             text, orders = work.source.text, msgspec.to_builtins(request.export)
         else:  # The plugin reads the text itself, and Lean only loads the imports.
-            text, orders = "", {**msgspec.to_builtins(request), "text": work.source.text}
+            text = ""
+            orders = {**msgspec.to_builtins(request), "op": request.op, "text": work.source.text}
         async with self._turns:
             reply = await self._compile(plugin, header, setup, text, orders, work.seconds)
         return request.read(reply)

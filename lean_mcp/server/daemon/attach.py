@@ -22,7 +22,7 @@ from lean_mcp.server.daemon.messages import (
     PROGRESS,
     Command,
     Departure,
-    Launch,
+    HostStart,
     Mcp,
     Request,
     Retire,
@@ -132,7 +132,7 @@ def _connect_or_start(settings: Settings, root: Path, path: Path, request: Reque
             keep=[listener.fileno()],
         )
         values = settings.model_dump(mode="json", exclude={"token", "tokens"})
-        launch = Launch(values, listener.fileno(), settings.share, isinstance(request, Mcp))
+        launch = HostStart(values, listener.fileno(), settings.share, isinstance(request, Mcp))
     assert process.stdin is not None
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(msgspec.json.encode(launch))

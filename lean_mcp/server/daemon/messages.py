@@ -14,7 +14,7 @@ from lean_mcp.search.kinds import Kind
 PROGRESS = b"#"
 
 
-class Launch(Struct):
+class HostStart(Struct):
     """What a new process reads on stdin."""
 
     settings: dict[str, object]

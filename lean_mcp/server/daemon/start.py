@@ -6,14 +6,14 @@ import sys
 
 import msgspec
 
-from lean_mcp.server.daemon.messages import Launch
+from lean_mcp.server.daemon.messages import HostStart
 from lean_mcp.system import posix
 
 
 def main() -> None:
     # A client is waiting, and the imports make no garbage worth collecting.
     gc.disable()
-    launch = msgspec.json.decode(sys.stdin.buffer.read(), type=Launch)
+    launch = msgspec.json.decode(sys.stdin.buffer.read(), type=HostStart)
     if launch.detach:
         # Leave the starter's process tree, which its own client may kill as a whole.
         posix.detach()

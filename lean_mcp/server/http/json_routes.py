@@ -44,7 +44,7 @@ async def _verdicts(ws: Workspace, request: Verdicts) -> kimina.Json:
 def json_endpoints(calls: Mapping[str, Calls]) -> dict[str, Endpoint]:
     """By path. `calls` has an entry for the name of each token."""
     routes = (
-        _JsonRoute("/api/check", kimina.Check, kimina.check, calls),
+        _JsonRoute("/api/check", kimina.CheckSnippets, kimina.check, calls),
         _JsonRoute("/verify", kimina.Verify, kimina.verify, calls),
         _JsonRoute("/one_pass_verify_batch", kimina.Verify, kimina.verify, calls),
         _JsonRoute("/api/verdict", Verdicts, _verdicts, calls),

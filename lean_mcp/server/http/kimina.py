@@ -36,14 +36,14 @@ class Snippet(BaseModel):
     code: str
 
 
-class Check(BaseModel):
+class CheckSnippets(BaseModel):
     snippets: list[Snippet] = Field(min_length=1)
     timeout: float = Field(30, ge=0)
     reuse: bool = True
     infotree: _NoInfotree = None
 
     @model_validator(mode="after")
-    def _unique(self) -> "Check":
+    def _unique(self) -> "CheckSnippets":
         if len({snippet.id for snippet in self.snippets}) < len(self.snippets):
             raise ValueError("`snippets` must have unique ids")
         return self
@@ -62,7 +62,7 @@ class Verify(BaseModel):
     infotree_type: _NoInfotree = None
 
 
-async def check(ws: Workspace, request: Check) -> Json:
+async def check(ws: Workspace, request: CheckSnippets) -> Json:
     async def one(snippet: Snippet, lane: int) -> Json:
         ran = await _run(ws, snippet.code, request.timeout, lane if request.reuse else None)
         return {"id": snippet.id, **ran}
