@@ -3,14 +3,20 @@
 import os
 import sys
 import tempfile
+from argparse import Namespace
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from lean_mcp.api.lazy_workspace import LazyWorkspace
+from lean_mcp.config import load_settings
+from lean_mcp.server.app import make_server
+from lean_mcp.server.calls import Calls
 from lean_mcp.server.daemon.attach import dismiss
 from lean_mcp.server.daemon.messages import Stop
+from lean_mcp.server.stats import Stats
 from tests.agent import Agent, make_project
 from tests.engine.lacks import LACKS
 from tools.soak.site import Site
@@ -70,6 +76,26 @@ def serve(tmp_path_factory, engine):
         )
         async with Client(server, mode=mode) as client:
             yield Agent(client, root)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def embed(tmp_path_factory, engine):
+    """As `serve`, with the server in this process. That saves two starts of Python.
+
+    It has no relay, no socket and no watch of the files, and warms nothing ahead of a call.
+    """
+
+    @asynccontextmanager
+    async def start(root, **settings):
+        settings = {"engine": engine, "data_dir": tmp_path_factory.mktemp("data"), **settings}
+        variables = {f"LEAN_MCP_{name.upper()}": str(value) for name, value in settings.items()}
+        loaded = load_settings(Namespace(), {"LEAN_MCP_PROJECT": str(root), **variables})
+        async with LazyWorkspace.open(loaded) as workspace:
+            calls = Calls(workspace, Stats())
+            async with Client(make_server(lambda _: (calls, "agent"))) as client:
+                yield Agent(client, root)
 
     return start
 

@@ -85,7 +85,9 @@ def test_every_page_that_the_code_names_exists():
 
 
 def test_every_source_file_that_the_internals_name_exists():
-    files = [*ROOT.glob("lean_mcp/**/*.*"), *ROOT.glob("safeverify/**/*.*")]
+    files = [
+        file for top in ("lean_mcp", "safeverify", "tools") for file in (ROOT / top).rglob("*")
+    ]
     missing = [
         (page.name, name)
         for page in ROOT.glob("docs/internals/*.md")

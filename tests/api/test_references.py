@@ -8,8 +8,8 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(scope="module")
-async def agent(serve, tmp_path_factory):
-    async with serve(make_project(tmp_path_factory.mktemp("references") / "p")) as agent:
+async def agent(embed, tmp_path_factory):
+    async with embed(make_project(tmp_path_factory.mktemp("references") / "p")) as agent:
         yield agent
 
 
