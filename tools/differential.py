@@ -9,16 +9,21 @@ import random
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from uuid import uuid4
 
 import anyio
 
 from lean_mcp.api.compile import compile_file
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.checking import Check
+from lean_mcp.engine.source import Source
 from lean_mcp.settings import Settings
 from tools.edits import edited, generated_file
 
 Message = tuple[int, int, int, int, str, str]
+Oracle = Callable[[Workspace, Path], Awaitable[Counter[Message]]]
 
 _EDITS_PER_FILE = 25
 _LIBRARY_LINES = range(60, 260)
@@ -39,8 +44,16 @@ async def plain_lean(ws: Workspace, file: Path) -> Counter[Message]:
     return found
 
 
-async def disagreement(ws: Workspace, path: str) -> str | None:
-    """How the server's report on a file differs from plain Lean's messages, if it does."""
+async def afresh(ws: Workspace, file: Path) -> Counter[Message]:
+    """From a worker of its own that has never seen the text. It saves plain Lean's start-up."""
+    source = Source(ws.read(file), file, document=f"afresh {uuid4()}")
+    checked = await ws.engine.call(Check(), source, role="afresh")
+    notes = [*checked.header, *(note for command in checked.commands for note in command.notes)]
+    return Counter((n.line, n.column, n.end_line, n.end_column, n.severity, n.text) for n in notes)
+
+
+async def disagreement(ws: Workspace, path: str, oracle: Oracle = plain_lean) -> str | None:
+    """How the server's report on a file differs from the oracle's messages, if it does."""
     report = await compile_file(ws, path)
     if report.stopped:
         return report.stopped
@@ -49,7 +62,7 @@ async def disagreement(ws: Workspace, path: str) -> str | None:
         for n in report.diagnostics
         if n.end_line  # The others are the server's own, such as the one for `#exit`.
     )
-    theirs = await plain_lean(ws, ws.project.resolve(path))
+    theirs = await oracle(ws, ws.project.resolve(path))
     if ours == theirs:
         return None
     return f"only ours: {[*(ours - theirs)][:3]}\nonly Lean's: {[*(theirs - ours)][:3]}"
@@ -62,14 +75,16 @@ async def library_files(ws: Workspace) -> list[str]:
     return [t for t in texts if t.count("\n") in _LIBRARY_LINES and t.count("theorem ") > 12]
 
 
-async def compare(ws: Workspace, rng: random.Random, original: str, edits: int) -> list[str]:
+async def compare(
+    ws: Workspace, rng: random.Random, original: str, edits: int, oracle: Oracle = plain_lean
+) -> list[str]:
     """Makes a run of edits, some of them undoing or piling on others. Gives each disagreement."""
     file = ws.project.root / f"Edited{rng.randrange(1 << 30)}.lean"
     history = [original]
     problems = []
     for number in range(edits + 1):
         file.write_bytes(history[-1].encode())
-        if problem := await disagreement(ws, file.name):
+        if problem := await disagreement(ws, file.name, oracle):
             for step, text in enumerate(history):
                 file.with_suffix(f".{step}.lean").write_bytes(text.encode())
             problems.append(f"{file} after edit {number}: {problem}")

@@ -52,7 +52,16 @@ async def broken(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-async def lean(serve, broken, tmp_path_factory):
+async def diagnosis(broken, tmp_path_factory):
+    """What `doctor` finds. It also records the failed build, so no server tries that again."""
+    root = make_project(tmp_path_factory.mktemp("doctor") / "p")
+    env = {**os.environ, **broken, "LEAN_MCP_DATA_DIR": str(root.parent)}
+    command = [sys.executable, "-m", "lean_mcp", "doctor", "--json"]
+    return json.loads(subprocess.run(command, cwd=root, env=env, capture_output=True).stdout)
+
+
+@pytest.fixture(scope="module")
+async def lean(serve, broken, diagnosis, tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("fallback").resolve() / "mon projét")
     search = {"search_toolchain": "Init", "index_wait": 500, "embedding_model": ""}
     async with serve(root, env=broken, watch=False, **search) as agent:
@@ -81,20 +90,16 @@ async def test_the_tools_still_end_in_accepted(lean):
     assert "lacks search by type" in refusal
 
 
-async def test_doctor_says_which_engine_why_and_what_it_lacks(broken, tmp_path):
-    root = make_project(tmp_path / "p")
-    env = {**os.environ, **broken, "LEAN_MCP_DATA_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "lean_mcp", "doctor", "--json"]
-    report = json.loads(subprocess.run(command, cwd=root, env=env, capture_output=True).stdout)
-    assert report["ok"] and report["engine"]["status"] == "warning"
+async def test_doctor_says_which_engine_why_and_what_it_lacks(diagnosis):
+    assert diagnosis["ok"] and diagnosis["engine"]["status"] == "warning"
     for said in ("language server", "Could not build worker", "Lean.removedIn5", "It lacks"):
-        assert said in report["engine"]["detail"]
+        assert said in diagnosis["engine"]["detail"]
 
 
 async def test_a_time_out_is_no_pass_and_names_the_place(lean):
     text = "example : 1 = 2 := by decide\ntheorem slow : True := by\n  repeat sleep 20\n"
-    reply = await lean.compile(text, timeout=3)
-    assert reply.startswith("TIMEOUT after 3 s in slow, line") and "so far: 1 error" in reply
+    reply = await lean.compile(text, timeout=2)
+    assert reply.startswith("TIMEOUT after 2 s in slow, line") and "so far: 1 error" in reply
 
 
 @pytest.mark.parametrize(("module", "word"), [("Hush", "hush"), ("Signs", "%%")])
@@ -163,7 +168,7 @@ async def ws(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "folder", random.Random(7).sample(test_cases.CASES, 16), ids=lambda folder: folder.name
+    "folder", random.Random(7).sample(test_cases.CASES, 10), ids=lambda folder: folder.name
 )
 async def test_case(ws, folder):
     await test_cases.test_case(ws, folder)

@@ -95,7 +95,7 @@ async def test_a_judge_that_gives_way_is_killed_and_its_call_starts_again(tmp_pa
         async def slow(judge):
             used.append(judge.child.pid)
             if len(used) == 2:
-                psutil.Process(judge.child.pid).suspend()  # No reply comes, as in a slow check.
+                judge.child.receive = anyio.sleep_forever  # No reply comes, as in a slow check.
                 await judge.ask(b"")
             await passed.wait()
             return "slow"

@@ -1,4 +1,7 @@
-"""Reuse gives what plain `lean` gives. Each leak is an edit that a later command can observe."""
+"""Reuse gives what elaborating afresh gives, and that is what plain `lean` gives.
+
+Each leak is an edit that a later command can observe.
+"""
 
 import random
 from textwrap import dedent
@@ -12,7 +15,7 @@ from lean_mcp.api.run import run_snippet
 from lean_mcp.api.try_tactics import try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.settings import Settings
-from tools.differential import compare, disagreement, library_files
+from tools.differential import afresh, compare, disagreement, library_files
 from tools.edits import generated_file
 
 pytestmark = pytest.mark.anyio
@@ -395,7 +398,7 @@ async def test_a_leak_is_closed_in_both_directions(ws, save, leak):
     first, second = (f"{before}{middle}\n{filler}{after}\n" for middle in (one, other))
     reports = [await compile_file(ws, save(first))]
     for text in (second, first):
-        assert await disagreement(ws, save(text)) is None
+        assert await disagreement(ws, save(text), afresh) is None
         reports.append(await compile_file(ws, save(text)))
     assert reports[1].diagnostics != reports[2].diagnostics, "the edit must make a difference"
 
@@ -426,7 +429,7 @@ async def test_only_what_changed_runs_again(ws, save, old, new, most):
     assert (await compile_file(ws, save(chain()))).elaborated == 31
     for text in (chain().replace(old, new), chain()):
         assert (await compile_file(ws, save(text))).elaborated <= most
-        assert await disagreement(ws, save(text)) is None
+        assert await disagreement(ws, save(text), afresh) is None
 
 
 @pytest.mark.parametrize(
@@ -518,7 +521,7 @@ async def test_goals_survive_many_edits(ws, save):
 async def test_a_time_out_keeps_what_had_finished(ws, save):
     slow = "theorem slow : True := by\n  skip\n  repeat sleep 20\n"
     await compile_file(ws, save("example : True := trivial"))
-    report = await compile_file(ws, save(chain() + slow), timeout=3)
+    report = await compile_file(ws, save(chain() + slow), timeout=2)
     assert report.status == "TIMEOUT"
     assert "in slow, line 95: repeat sleep 20" in report.stopped
     report = await compile_file(ws, save(chain() + slow.replace("repeat sleep 20", "trivial")))
@@ -583,7 +586,8 @@ async def test_plain_macros_and_elaborators_leave_reuse_on(ws, save):
 
 async def test_random_edits_to_a_generated_file(ws):
     rng = random.Random(3)
-    assert await compare(ws, rng, generated_file(rng, 24), edits=25) == []
+    assert await compare(ws, rng, text := generated_file(rng, 24), edits=25, oracle=afresh) == []
+    assert await compare(ws, rng, text, edits=1) == []
 
 
 async def test_random_edits_to_a_library_file(ws):

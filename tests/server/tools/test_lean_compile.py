@@ -48,7 +48,8 @@ QUIET = "set_option warn.sorry false\n"
     ],
 )
 async def test_a_hidden_sorry_is_found(lean, text):
-    assert (await lean.compile(text)).startswith("SORRY 1 sorry\n")
+    path = lean.write(text, "Lib/Hidden.lean")  # The fallback has a process for each file.
+    assert (await lean("lean_compile", path=path)).startswith("SORRY 1 sorry\n")
 
 
 async def test_an_error_after_a_slow_command_is_waited_for(lean):

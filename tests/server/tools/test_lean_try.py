@@ -61,7 +61,9 @@ async def test_each_tactic_has_its_own_outcome(lean):
     ],
 )
 async def test_never_solved(lean, text, tactic):
-    reply = await attempt(lean, text, 1, tactic, column=text.split("\n")[0].rindex("sorry") + 1)
+    path = lean.write(text, "Lib/NeverSolved.lean")  # The fallback has a process for each file.
+    column = text.split("\n")[0].rindex("sorry") + 1
+    reply = await lean("lean_try", path=path, line=1, column=column, tactics=[tactic])
     assert reply.split()[0] in ("FAIL", "PROGRESS"), reply
     assert " solved " not in reply
 
