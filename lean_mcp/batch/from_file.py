@@ -111,7 +111,7 @@ async def _read(ws: Workspace, source: Path, store: RowStore, hidden: bool | Non
                 store.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
             else:
                 statement, engine = store.add(task.id, row), ws.engine
-                await engine.backend()  # A failure of the set-up is no row's.
+                await engine.prepare_for_problems()  # A failure of the set-up is no row's.
                 with suppress(LeanMcpError):  # Judging will say why.
                     if statement:
                         text = await with_library(ws, ws.accept(task.statement))

@@ -7,6 +7,7 @@ from lean_mcp.engine.background import Background
 from lean_mcp.engine.choice import Choice, choose
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.parts import EXPORT
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.header import Header
@@ -79,6 +80,13 @@ class Engine:
         """Call it ahead of a batch of work, so that no item is blamed for the set-up."""
         return (await self.choice()).backend
 
+    async def prepare_for_problems(self) -> None:
+        """As `backend`, for a batch of problems, which all need the part that exports."""
+        if parts := (await self.choice()).parts:
+            await parts.libraries(EXPORT)
+
     async def aclose(self) -> None:
         if self._choice:
+            if self._choice.parts:
+                self._choice.parts.stop_building()
             await self._choice.backend.dispatcher.aclose()

@@ -24,6 +24,7 @@ class PartBuilder:
         self._progress = progress
         self._ready: dict[Part, list[Path]] = {}
         self._turns = {part: anyio.Lock() for part in PARTS}
+        self._in_background = anyio.CancelScope()
 
     async def libraries(self, part: Part) -> list[Path]:
         """What a worker has to load. Waits until that is built, or raises `PartMissing`."""
@@ -35,10 +36,15 @@ class PartBuilder:
 
     async def build_in_turn(self) -> None:
         """For the background. In each pause, a call that waits for a part gets to build it."""
-        for part in PARTS:
-            await anyio.sleep(_PAUSE_SECONDS)
-            with suppress(PartMissing):
-                await self._prepare(part, lambda _: None)
+        with self._in_background:
+            for part in PARTS:
+                await anyio.sleep(_PAUSE_SECONDS)
+                with suppress(PartMissing):
+                    await self._prepare(part, lambda _: None)
+
+    def stop_building(self) -> None:
+        """Ends `build_in_turn`, which would go on for a toolchain that is no longer in use."""
+        self._in_background.cancel()
 
     async def missing(self) -> list[PartMissing]:
         """Builds all the parts at once, and gives those that do not work."""

@@ -47,8 +47,8 @@ class Part:
 class PartMissing(Unsupported):
     def __init__(self, part: Part, reason: str) -> None:
         super().__init__(
-            f"lean-mcp's worker lacks {part.feature}, since its part {part.name} does not work "
-            "with this Lean. `lean-mcp doctor` says why."
+            f"lean-mcp's worker lacks {part.feature}, since its part {part.name} did not build "
+            "or load. `lean-mcp doctor` tries again, and says why."
         )
         self.part = part
         self.reason = reason

@@ -115,7 +115,7 @@ class Stopped(Unfinished):
     in_tactic: bool = False
     """It was running a tactic that was being tried, rather than the text before it."""
     loading: bool = False
-    """It was still loading the imports, so the text is not to blame."""
+    """It was still loading the imports or a part of the worker, so the text is not to blame."""
 
     def __str__(self) -> str:
         return f"Lean did not finish: {self.description}"

@@ -26,6 +26,7 @@ _Spawn = Callable[[], Awaitable[Worker]]
 _Test = Callable[[Worker], Awaitable[bool]]
 
 _SECONDS = 120
+_RETRIES = 2
 _TEXT = """\
 theorem 𝓪 (n : Nat) : n + 0 = n := by
   simp
@@ -119,7 +120,11 @@ def summary(faults: dict[str, str]) -> str:
 
 
 async def _run(
-    spawn: _Spawn, tests: dict[str, _Test], record: Path, announce: Callable[[], None]
+    spawn: _Spawn,
+    tests: dict[str, _Test],
+    record: Path,
+    announce: Callable[[], None],
+    retries: int = _RETRIES,
 ) -> dict[str, str]:
     """Each test needs the first."""
     found: dict[str, str] | None = build_memo.recall(record)
@@ -136,6 +141,8 @@ async def _run(
             except WorkerFailure as failure:
                 found[name] = f"failed: {failure}"
             except Stopped as stopped:
+                if retries and worker.child.killed_from_outside:
+                    return await _run(spawn, tests, record, announce, retries - 1)
                 # The machine or this project's limits may be the cause, so nothing is remembered.
                 return found | {name: f"did not finish: {stopped.description}"}
             if next(iter(tests)) in found:

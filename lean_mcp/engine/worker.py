@@ -88,15 +88,10 @@ class Worker:
         self._forget: list[str] = []
 
     async def load(self, opening: Opening, setup: Setup, seconds: float) -> None:
-        request = LoadImports(ModuleSetup.of(opening.header, setup))
-        try:
-            await self.call(request, Work(Source(""), seconds))
-        except Stopped as stopped:
-            stopped.loading = True
-            raise
+        await self._load(LoadImports(ModuleSetup.of(opening.header, setup)), seconds)
 
     async def load_part(self, part: Part, libraries: Sequence[Path]) -> None:
-        await self.call(LoadPart([*map(str, libraries)]), Work(Source(""), _LOAD_SECONDS))
+        await self._load(LoadPart([*map(str, libraries)]), _LOAD_SECONDS)
         self._parts.add(part)
 
     async def call(self, request: Request[R], work: Work) -> R:
@@ -125,6 +120,13 @@ class Worker:
         if isinstance(reply, Counted):
             reply.elaborated = call.elaborated
         return reply
+
+    async def _load(self, request: LoadImports | LoadPart, seconds: float) -> None:
+        try:
+            await self.call(request, Work(Source(""), seconds))
+        except Stopped as stopped:
+            stopped.loading = True
+            raise
 
     def _envelope(self, op: str, call_id: str, work: Work) -> _Envelope:
         """The text goes as a change to a document that the worker holds, if there is one."""

@@ -112,7 +112,8 @@ async def prove_all(
                 settings = ws.settings.model_copy(update={"project": root, "answers": {}})
                 opening = Workspace.open(settings, ws.pool, show=ws.progress)
                 opened = await stack.enter_async_context(opening)
-                await opened.engine.backend()  # A failure here is the run's, not each problem's.
+                # A failure here is the run's, not each problem's.
+                await opened.engine.prepare_for_problems()
                 workspaces[folder] = opened
             try:
                 async with anyio.create_task_group() as jobs:
