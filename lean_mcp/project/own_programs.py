@@ -183,6 +183,8 @@ def _publish(made: Path, product: Path) -> None:
 
 
 def _prune(cache_dir: Path) -> None:
-    for folder in (*cache_dir.glob("bin/*/"), *cache_dir.glob("build/*/")):
+    """Only folders with names like ours, since the user may keep others in `cache_dir`."""
+    ours = f"*-{'[0-9a-f]' * len(_digest())}/"
+    for folder in (*cache_dir.glob(f"bin/{ours}"), *cache_dir.glob(f"build/{ours}")):
         if time.time() - folder.stat().st_mtime > _KEEP_UNUSED_SECONDS:
             shutil.rmtree(folder, ignore_errors=True)
