@@ -41,5 +41,11 @@ def digest(found: Environment) -> str:
     return sha256(orjson.dumps(sorted(found.items())).decode())[:16]
 
 
+def limited_to(found: Environment, modules: Sequence[str]) -> Environment:
+    """Without the hashes of any other modules."""
+    kept = {f"import {module}" for module in modules}
+    return {k: v for k, v in found.items() if k in kept or not k.startswith("import ")}
+
+
 def differences(ours: Environment, theirs: Environment) -> list[str]:
     return sorted({name for name, _ in ours.items() ^ theirs.items()})

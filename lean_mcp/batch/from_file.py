@@ -48,7 +48,7 @@ async def run_batch(
             async with Workspace.open(settings_for(settings, cores), show=_say) as ws:
                 await _read(ws, source, store, hidden)
                 found = await environment.environment(ws, store.modules())
-                output = Output(out, store, environment.digest(found))
+                output = Output(out, store, environment.digest(found), found)
                 if copy := output.resume():
                     _say(f"Judging again what another version judged. Its results are in {copy}.")
                 resumed = store.finished
@@ -117,6 +117,6 @@ async def _read(ws: Workspace, source: Path, store: RowStore, hidden: bool | Non
                         text = await with_library(ws, ws.accept(task.statement))
                         store.set_header(statement, await engine.header(text))
                     if "import" in row.code:  # An attempt may rest on a module of its own choice.
-                        store.add_imports(await engine.header(ws.accept(row.code)))
+                        store.set_attempt_header(await engine.header(ws.accept(row.code)))
     if not store.count:
         raise LeanMcpError(f"{source} has no rows.")

@@ -5,8 +5,8 @@ by their hashes, and a file with any other line is refused untouched. Two things
 resuming: half a line at the end, and faults, whose rows are judged again. So are the results
 of another version of the judge, once the file has been copied.
 
-While Lean has not finished reading some row, the input's hash is not final. Each line then also
-has a hash of its own row, by which a later run knows it.
+While Lean has not finished reading some row, neither the input nor its imports are all known. Each
+line then also has hashes of its own row and of that row's imports, by which a later run knows it.
 """
 
 import filecmp
@@ -14,7 +14,7 @@ import shutil
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import orjson
@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from lean_mcp.api.backup import backup_path
+from lean_mcp.batch.environment import Environment, digest, limited_to
 from lean_mcp.batch.row_store import RowStore
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import LAYERS, Result, Word
@@ -48,6 +49,7 @@ class _Line(BaseModel):
     environment: str
     judge: str = ""
     row_input: str = ""
+    row_environment: str = ""
     format: int
 
 
@@ -77,6 +79,8 @@ class Output:
     path: Path
     store: RowStore
     environment: str
+    parts: Environment = field(default_factory=dict)
+    """What `environment` is the hash of."""
     _outdated: bool = False
 
     def resume(self) -> Path | None:
@@ -90,8 +94,7 @@ class Output:
         return copy
 
     def add(self, number: int, id: str, result: Result) -> None:
-        marks = {**self._input_marks(number), "environment": self.environment}
-        marks |= {"judge": judge_version()}
+        marks = {**self._marks(number), "judge": judge_version()}
         line = _encoded({"row": number, "id": id, **result.as_json(), **marks, "format": FORMAT})
         if self.store.record(number, result.verdict, _layers(result), line):
             with self.path.open("ab") as file:
@@ -104,9 +107,15 @@ class Output:
         with atomic_write(self.path) as file:
             file.writelines(self.store.lines())
 
-    def _input_marks(self, number: int) -> dict[str, str]:
-        own = {"row_input": self.store.row_digest(number)} if self.store.faults else {}
-        return {"input": self.store.digest, **own}
+    def _marks(self, number: int) -> dict[str, str]:
+        marks = {"input": self.store.digest, "environment": self.environment}
+        if self.store.faults:
+            marks["row_input"] = self.store.row_digest(number)
+            marks["row_environment"] = self._row_environment(number)
+        return marks
+
+    def _row_environment(self, number: int) -> str:
+        return digest(limited_to(self.parts, self.store.row_modules(number)))
 
     def _copy(self) -> Path:
         copy = backup_path(self.path, lambda old: filecmp.cmp(old, self.path, shallow=False))
@@ -134,13 +143,14 @@ class Output:
         if line.judge != judge_version():
             self._outdated = True
             return
-        if line.environment != self.environment:
+        same = line.environment == self.environment
+        if not same and line.row_environment != self._row_environment(line.row):
             raise self._refusal(
                 "it was judged with another Lean, other libraries or another policy"
             )
         if line.row_input:
-            fields = {key: value for key, value in orjson.loads(text).items() if key != "row_input"}
-            text = _encoded(fields | self._input_marks(line.row))
+            fields = {k: v for k, v in orjson.loads(text).items() if not k.startswith("row_")}
+            text = _encoded(fields | self._marks(line.row))
         self.store.record(line.row, line.verdict, _layers(line), text.rstrip() + b"\n")
 
     def _is_about_input(self, line: _Line) -> bool:

@@ -7,7 +7,7 @@ statement. The system deletes the file however this process ends.
 import hashlib
 import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import orjson
@@ -19,8 +19,8 @@ _CHUNK_ROWS = 32
 _CHUNK_BYTES = 4 << 20
 _TABLES = """
     PRAGMA journal_mode = OFF;
-    CREATE TABLE headers (id INTEGER PRIMARY KEY, key TEXT UNIQUE);
-    CREATE TABLE modules (name TEXT PRIMARY KEY);
+    CREATE TABLE headers (id INTEGER PRIMARY KEY, key TEXT UNIQUE, modules BLOB);
+    CREATE TABLE attempt_headers (number INTEGER PRIMARY KEY, header INTEGER);
     CREATE TABLE statements (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, header INTEGER, data BLOB);
     CREATE TABLE rows (number INTEGER PRIMARY KEY, id TEXT, statement INTEGER, code TEXT);
     CREATE TABLE results (number INTEGER PRIMARY KEY, verdict TEXT, layers INTEGER, line BLOB);
@@ -39,6 +39,10 @@ def _arranged(chunk: list[StoredRow]) -> list[StoredRow]:
     """Sorted texts have the longest starts in common."""
     groups = itertools.groupby(chunk, lambda entry: entry.statement)
     return [entry for _, group in groups for entry in sorted(group, key=lambda e: e.row.code)]
+
+
+def _names(headers: Iterable[tuple[bytes]]) -> list[str]:
+    return sorted({name for (modules,) in headers for name in orjson.loads(modules)})
 
 
 class RowStore:
@@ -89,21 +93,30 @@ class RowStore:
         self._hash.update(orjson.dumps([id, text] if statement else None))
 
     def set_header(self, statement: int, header: Header) -> None:
-        key = repr(header)
-        if self._db.execute("INSERT OR IGNORE INTO headers (key) VALUES (?)", (key,)).rowcount:
-            self.add_imports(header)
-        update = (
-            "UPDATE statements SET header = (SELECT id FROM headers WHERE key = ?) WHERE id = ?"
-        )
-        self._db.execute(update, (key, statement))
+        update = "UPDATE statements SET header = ? WHERE id = ?"
+        self._db.execute(update, (self._header_id(header), statement))
 
-    def add_imports(self, header: Header) -> None:
-        modules = [(i.module,) for i in header.imports]
-        self._db.executemany("INSERT OR IGNORE INTO modules VALUES (?)", modules)
+    def set_attempt_header(self, header: Header) -> None:
+        """Of the code of the row that was added last."""
+        insert = "INSERT INTO attempt_headers VALUES (?, ?)"
+        self._db.execute(insert, (self.count, self._header_id(header)))
+
+    def _header_id(self, header: Header) -> int:
+        key, modules = repr(header), orjson.dumps([i.module for i in header.imports])
+        insert = "INSERT OR IGNORE INTO headers (key, modules) VALUES (?, ?)"
+        self._db.execute(insert, (key, modules))
+        return int(self._db.execute("SELECT id FROM headers WHERE key = ?", (key,)).fetchone()[0])
 
     def modules(self) -> list[str]:
         """All that the statements and attempts import."""
-        return [name for (name,) in self._db.execute("SELECT name FROM modules ORDER BY name")]
+        return _names(self._db.execute("SELECT modules FROM headers"))
+
+    def row_modules(self, number: int) -> list[str]:
+        """All that one row's statement and attempt import."""
+        query = """SELECT modules FROM headers WHERE id IN (
+            SELECT header FROM rows JOIN statements ON statements.id = statement WHERE number = :n
+            UNION SELECT header FROM attempt_headers WHERE number = :n)"""
+        return _names(self._db.execute(query, {"n": number}))
 
     def bad(self) -> Iterator[tuple[int, str, str]]:
         """The number, id and reason of each unreadable row that has no result yet."""
