@@ -20,9 +20,12 @@ from lean_mcp.project.toolchain import (
 )
 from lean_mcp.system import conda
 from lean_mcp.system.process import Finished, run
+from lean_mcp.system.stamps import Stamps
 from lean_mcp.system.supervisor import Launch
 
 _OLDEST = (4, 24)
+_probed: dict[Path, tuple[Stamps, Toolchain]] = {}
+"""What each `lean` said of itself, which stands while it and its library are unchanged."""
 
 
 async def find_toolchain(
@@ -133,17 +136,26 @@ async def _run_tool(
 async def _probe(lean: Path, cache_dir: Path) -> Toolchain | None:
     if not os.access(lean, os.X_OK):
         return None
+    real = lean.resolve()
+    if (known := _probed.get(real)) and known[0].current():
+        return known[1]
+    prefix = real.parent.parent
+    init = prefix / "lib" / "lean" / "Init.olean"
+    stamps = Stamps([real, init])
     with anyio.move_on_after(60):
         banner = (await _run_tool([lean, "--version"], cache_dir)).stdout
         version = re.match(r"Lean \(version ([^,)\s]+)", banner)
         if version is None:
             return None
-        prefix = lean.resolve().parent.parent
-        if not (prefix / "lib" / "lean" / "Init.olean").exists():  # A wrapper script.
+        is_wrapper = not init.exists()
+        if is_wrapper:
             printed = (await _run_tool([lean, "--print-prefix"], cache_dir)).stdout.strip()
             prefix = Path(printed) if printed else prefix
         commit = re.search(r"commit (\w+)", banner)
-        return Toolchain(prefix.resolve(), version[1], commit[1] if commit else "")
+        found = Toolchain(prefix.resolve(), version[1], commit[1] if commit else "")
+        if not is_wrapper:
+            _probed[real] = stamps, found
+        return found
     return None
 
 

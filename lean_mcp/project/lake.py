@@ -73,14 +73,17 @@ class Lake:
         self._runner = LakeRunner(launcher)
         self._untouched_scratch = False
 
+    async def provide_manifest(self, progress: Progress) -> None:
+        if lakefile_in(self._root) and not (self._root / MANIFEST).exists():
+            await self._create_manifest(progress)
+
     async def load(self, progress: Progress) -> Layout:
         root, toolchain = self._root, self._launcher.toolchain
         file = lakefile_in(root)
         self._untouched_scratch = bool(file and file.read_bytes() == SCRATCH_LAKEFILE.encode())
         if file is None:
             return Layout(root, toolchain)
-        if not (root / MANIFEST).exists():
-            await self._create_manifest(progress)
+        await self.provide_manifest(progress)
         if self._untouched_scratch:
             lib = root / ".lake" / "build" / "lib" / "lean"
             return Layout(root, toolchain, [], (root,), (lib,), Lakefile(root, SCRATCH_LAKEFILE))

@@ -236,6 +236,8 @@ class Project:
                 )
             files = [self.root / name for name in (*LAKEFILES, MANIFEST, OVERRIDES)]
             files += pin_files(self.root)
+            # A manifest that is made during the load would count as a change, and repeat it.
+            await self._lake.provide_manifest(progress)
             before = Stamps(files)
             layout = await self._lake.load(progress)
             if before.current():
