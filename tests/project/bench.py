@@ -11,11 +11,13 @@ from lean_mcp.project.find_toolchain import find_toolchain
 from lean_mcp.project.header import Header, Import
 from lean_mcp.project.project import Project
 from lean_mcp.settings import Settings
-from lean_mcp.system.process import ChildDied
+from lean_mcp.system.process import ChildDied, run
 from tests.agent import VERSION
 
 LIGHT = "prelude\nimport Init.Notation\n"
 """A module that starts so is built in a third of the time that importing all of Init takes."""
+WITH_IO = "prelude\nimport Init.System.IO\n"
+"""The least that a program needs."""
 LAKEFILE = 'name = "p"\n[[lean_lib]]\nname = "Lib"\n'
 
 
@@ -54,10 +56,12 @@ class Bench:
         file = path and self.project.resolve(path)
         return await self.project.setup(header, file, self.progress.append)
 
-    async def start(self, program):
+    async def start(self, program, *flags):
         """A Lean program, whose `main` gets the request and reply paths."""
         self.write({"Program.lean": program})
-        return await self.project.spawn(self.project.toolchain.lean, "--run", "Program.lean")
+        return await self.project.spawn(
+            self.project.toolchain.lean, *flags, "--run", "Program.lean"
+        )
 
     async def output_of(self, text):
         """What Lean prints for this text."""
@@ -66,6 +70,13 @@ class Bench:
             await child.receive()
         await child.aclose()
         return died.value.output
+
+    async def value_of(self, module, name):
+        """The value of a definition, as a new Lean finds it in the built module."""
+        self.write({"Value.lean": f"{LIGHT}import {module}\n#reduce {name}"})
+        result = await run(self.project.launch([self.project.toolchain.lean, "Value.lean"]))
+        assert result.code == 0, result.log
+        return result.stdout.strip()
 
     def commit(self, files, name="dep"):
         """Commit files to a repository beside the project. Returns the commit."""

@@ -55,9 +55,9 @@ async def test_a_git_dependency_is_fetched_built_and_follows_the_manifest(bench)
     second = bench.commit({"Dep/Base.lean": LIGHT + "def base := 2"})
     bench.write({"lake-manifest.json": manifest(url, second)})
     assert (await bench.setup("Lib.B")).stamp != before.stamp
-    assert await bench.output_of("import Lib.B\n#eval top") == "2"
-    bench.write({"Dep/Base.lean": "def base := nope"}, bench.root / ".lake/packages/dep")
-    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:1:13 error"):
+    assert await bench.value_of("Lib.B", "top") == "2"
+    bench.write({"Dep/Base.lean": LIGHT + "def base := nope"}, bench.root / ".lake/packages/dep")
+    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:3:13 error"):
         await bench.setup("Lib.B")
 
 
@@ -81,8 +81,8 @@ async def test_a_path_dependency_is_built_and_watched(bench):
     project = await bench.open(LIB | {"lakefile.toml": requiring('path = "../dep"')})
     await bench.setup("Lib.B")
     assert project.own_lib_dirs == (bench.root / ".lake/build/lib/lean",)
-    bench.write({"Dep/Base.lean": "\ndef base := nope"}, bench.folder / "dep")
-    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:2:13 error"):
+    bench.write({"Dep/Base.lean": LIGHT + "def base := nope"}, bench.folder / "dep")
+    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:3:13 error"):
         await bench.setup("Lib.B")
 
 
@@ -116,7 +116,7 @@ async def test_a_checkout_that_projects_share_by_a_link_is_built_and_read_only(b
     }
     project = await bench.open(LIB | files)
     await bench.setup("Lib.A")
-    assert await bench.output_of("import Lib.A\n#eval top") == "1"
+    assert await bench.value_of("Lib.A", "top") == "1"
     assert project.resolve("Dep/Top.lean") == bench.folder / "store/dep/Dep/Top.lean"
     with pytest.raises(LeanMcpError, match="read-only"):
         project.resolve(".lake/packages/dep/Dep/Top.lean", write=True)
@@ -129,8 +129,8 @@ async def test_a_linked_path_dependency_of_a_linked_project_is_watched(bench):
     files = {"lakefile.toml": requiring('path = "vendor/dep"')}
     await bench.open(files, project=bench.folder / "link")
     await bench.setup("Dep.Base")
-    bench.write({"Dep/Base.lean": "def base := nope"}, bench.folder / "real/dep")
-    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:1:13 error"):
+    bench.write({"Dep/Base.lean": LIGHT + "def base := nope"}, bench.folder / "real/dep")
+    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:3:13 error"):
         await bench.setup("Dep.Base")
 
 

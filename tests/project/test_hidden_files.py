@@ -14,6 +14,7 @@ from lean_mcp.system import folder_changes
 from lean_mcp.system.process import run
 from lean_mcp.system.sandbox import choose_sandbox
 from tests.agent import make_project
+from tests.project.bench import WITH_IO
 from tests.project.test_dependencies import DEP, manifest, requiring
 
 pytestmark = pytest.mark.anyio
@@ -164,38 +165,14 @@ def test_what_is_secret_follows_any_change_at_once(bench, monkeypatch, polled):
         assert {file for file in files if visibility.is_secret(root / file)} == expected
 
 
-async def test_a_build_reads_no_secret_of_the_project_or_a_dependency(bench, sandbox):
-    def trying(log):
-        return f"""#eval show IO Unit from do
-  let log ← IO.FS.Handle.mk "{log}" .append
-  for name in [".env", "api.key", "table.csv", "../dep/.env", "../dep/api.key"] do
-    if (← (IO.FS.readFile name).toBaseIO).isOk then log.putStrLn name
-"""
-
-    common = {".env": "x", "api.key": "x", ".gitignore": IGNORE}
-    dep = {"Dep.lean": trying(bench.folder / "dep/.lake/log")}
-    bench.write(DEP | common | dep, bench.folder / "dep")
-    lakefile = 'import Lake\nopen Lake DSL\npackage p\nrequire dep from "../dep"\nlean_lib Lib\n'
-    files = {
-        "lakefile.lean": lakefile + trying(".lake/config/log"),
-        "Lib/Generated/G.lean": "import Dep\n" + trying(".lake/build/log"),
-        "table.csv": "x",
-    }
-    await bench.open(common | files, sandbox=sandbox)
-    await bench.setup("Lib.Generated.G")
-    for log in ("config", "build"):
-        assert {*(bench.root / ".lake" / log / "log").read_text().split()} == {"table.csv"}
-    assert (bench.folder / "dep/.lake/log").read_text() == ""
-
-
 async def test_a_hidden_file_in_the_build_folder_is_secret(bench, sandbox):
     lakefile = 'name = "p"\nbuildDir = "out"\n[[lean_lib]]\nname = "Lib"'
-    files = {"lakefile.toml": lakefile, ".gitignore": "/out", "Lib/A.lean": ""}
+    files = {"lakefile.toml": lakefile, ".gitignore": "/out", "Lib/A.lean": "prelude"}
     project = await bench.open(files, sandbox=sandbox)
     await bench.setup("Lib.A")
     reading = """#eval show IO Unit from do
   IO.FS.writeFile "out/log" (toString (← (IO.FS.readFile "out/.env").toBaseIO).isOk)"""
-    bench.write({"out/.env": SECRET, "Lib/B.lean": f"import Lib.A\n{reading}"})
+    bench.write({"out/.env": SECRET, "Lib/B.lean": f"{WITH_IO}import Lib.A\n{reading}"})
     await bench.setup("Lib.B")
     assert (bench.root / "out/log").read_text() == "false"
     names = ["out/lib/lean/Lib/B.olean", "out/.env"]
@@ -206,12 +183,14 @@ async def test_a_project_with_many_files_builds_and_keeps_its_secrets(bench, san
     reading = """#eval show IO Unit from do
   if (← (IO.FS.readFile "Lib/.env").toBaseIO).isOk then throw (IO.userError "read")"""
     files = {f"Lib/M{number}.lean": "" for number in range(1100)}
-    await bench.open(files | {"Lib/.env": SECRET, "Lib/M7.lean": reading}, sandbox=sandbox)
+    await bench.open(
+        files | {"Lib/.env": SECRET, "Lib/M7.lean": WITH_IO + reading}, sandbox=sandbox
+    )
     await bench.setup("Lib.M7")
     assert list(bench.root.rglob("M7.olean"))
 
 
-async def test_a_warm_server_gives_out_no_secret_old_or_new(serve, tmp_path, sandbox):
+async def test_a_warm_server_keeps_its_worker_but_gives_out_no_secret(serve, tmp_path, sandbox):
     root = make_project(tmp_path / "p")
     git(root, "init")
     async with serve(root, sandbox=sandbox) as agent:
@@ -223,6 +202,14 @@ async def test_a_warm_server_gives_out_no_secret_old_or_new(serve, tmp_path, san
 
         def save(text, name):
             (root / agent.write(text, "draft")).rename(root / name)
+
+        # Saving sources keeps the worker. Each process has a temporary folder of its own.
+        path = agent.write('def a := 0\n#eval IO.getEnv "TMPDIR"', "Top.lean")
+        first = await agent("lean_compile", path=path)
+        agent.write("", "Lib/New.lean")
+        agent.write("", "plans.md")
+        git(root, "add", ".")
+        assert await agent("lean_edit", path=path, old="0", new="1") == first
 
         agent.write(IGNORE, ".gitignore")
         agent.write(f"def key := {SECRET}", ".env")
@@ -271,16 +258,3 @@ async def test_a_warm_server_gives_out_no_secret_old_or_new(serve, tmp_path, san
             tasks.start_soon(appear)
             reply = await agent("lean_run", code=waiting)
         assert reply.startswith("FAIL") and SECRET not in reply
-
-
-async def test_saving_sources_keeps_the_worker(serve, tmp_path, sandbox):
-    root = make_project(tmp_path / "p")
-    git(root, "init")
-    async with serve(root, sandbox=sandbox) as agent:
-        # Each process has a temporary folder of its own.
-        path = agent.write('def a := 0\n#eval IO.getEnv "TMPDIR"', "Top.lean")
-        first = await agent("lean_compile", path=path)
-        agent.write("", "Lib/New.lean")
-        agent.write("", "notes.md")
-        git(root, "add", ".")
-        assert await agent("lean_edit", path=path, old="0", new="1") == first

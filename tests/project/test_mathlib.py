@@ -11,7 +11,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.warm_up import warming_up
 from tests.needs import need
-from tests.project.bench import LIGHT
+from tests.project.bench import LIGHT, WITH_IO
 from tests.project.test_dependencies import DEP, LIB, manifest, requiring
 
 pytestmark = pytest.mark.anyio
@@ -21,7 +21,7 @@ WIDGETS = {
     '[[lean_lib]]\nname = "Widgets"\nneeds = ["js"]',
     ".gitignore": "/.lake\n/widget/*.hash\n",
     "widget/main.js": "1",
-    "Widgets.lean": 'def script := include_str "widget/main.js"',
+    "Widgets.lean": LIGHT + 'def script := "1"',
 }
 
 
@@ -40,7 +40,8 @@ def pinning(bench, **commits):
 
 def release(bench, number):
     """Publishes Mathlib and its widgets, and gives their commits."""
-    widgets = bench.commit(WIDGETS | {"widget/main.js": str(number)}, "widgets")
+    new = {"widget/main.js": str(number), "Widgets.lean": f'{LIGHT}def script := "{number}"'}
+    widgets = bench.commit(WIDGETS | new, "widgets")
     files = {
         "lakefile.toml": lakefile("mathlib", "Mathlib", widgets=bench.folder / "widgets"),
         "lake-manifest.json": pinning(bench, widgets=widgets),
@@ -75,7 +76,7 @@ async def test_a_pull_that_moves_mathlib_changes_nothing_until_the_user_acts(ben
         "lakefile.toml": lakefile("p", "Lib", mathlib=mathlib, uses=bench.folder / "uses"),
         "lake-manifest.json": pinning(bench, **release(bench, 1), **others),
         "Lib/A.lean": "import Mathlib\n#eval (release, script)",
-        "Lib/B.lean": "import Uses",
+        "Lib/B.lean": LIGHT + "import Uses",
     }
     bench.write(files)
     users_lake(bench, "build", "Mathlib")
@@ -111,7 +112,7 @@ async def test_a_clone_of_mathlib_is_compiled_only_for_the_users_own_changes(ben
         await bench.setup("Mathlib")
     bench.write({"Mathlib/Basic.lean": LIGHT + "def release := 3"})
     await bench.setup("Mathlib")
-    assert await bench.output_of("import Mathlib\n#eval release") == "3"
+    assert await bench.value_of("Mathlib", "release") == "3"
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])
@@ -187,7 +188,7 @@ async def test_lakes_artifact_cache_may_be_on(bench):
     for number in (1, 2, 1):  # The last is in the cache.
         bench.write({"Lib/A.lean": LIGHT + f"import Dep.Top\ndef a := top + {number}"})
         await bench.setup("Lib.B")
-    assert await bench.output_of("import Lib.B\n#eval a") == "2"
+    assert await bench.value_of("Lib.B", "a") == "2"
 
 
 async def test_a_copied_dependency_is_built_in_its_copy(bench):
@@ -200,7 +201,7 @@ async def test_a_copied_dependency_is_built_in_its_copy(bench):
 
 
 async def test_a_changed_input_of_a_target_is_seen_at_once(bench):
-    await bench.open(WIDGETS)
+    await bench.open(WIDGETS | {"Widgets.lean": WITH_IO + 'def js := include_str "widget/main.js"'})
     before = await bench.setup("Widgets")
     bench.write({"widget/main.js": "2"})
     assert (await bench.setup("Widgets")).stamp != before.stamp

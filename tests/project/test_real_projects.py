@@ -16,22 +16,24 @@ pytestmark = pytest.mark.anyio
 
 STRICT = "leanOptions.autoImplicit = false\n" + LAKEFILE
 NATIVE = """
-import Lake
-open Lake DSL
-package p where srcDir := "src"
-lean_lib Native where precompileModules := true
-lean_lib Lib where
-  moreLeanArgs := #["--load-dynlib=.lake/build/lib/" ++ nameToSharedLib "native"]
+name = "p"
+srcDir = "src"
+[[lean_lib]]
+name = "Native"
+precompileModules = true
+[[lean_lib]]
+name = "Lib"
+moreLeanArgs = ["--load-dynlib=.lake/build/lib/libnative.so"]
 """
 
 
-async def test_native_code_runs_from_an_import_or_an_argument_of_the_lakefile(serve, tmp_path):
-    root = make_project(tmp_path / "p")
-    (root / "lakefile.lean").write_text(NATIVE)
-    (root / "lakefile.toml").unlink()
-    async with serve(root) as agent:
+async def test_native_code_runs_from_an_import_or_an_argument_of_the_lakefile(embed, tmp_path):
+    root = make_project(tmp_path / "p", NATIVE)
+    async with embed(root) as agent:
         # The interpreter cannot run this without the compiled module.
-        agent.write('@[extern "lean_nat_log2"] opaque log : @& Nat → Nat', "src/Native.lean")
+        agent.write(
+            LIGHT + '@[extern "lean_nat_log2"] opaque log : @& Nat → Nat', "src/Native.lean"
+        )
         loose = agent.write("import Native\n#eval log 1024", "Loose.lean")
         assert await agent("lean_compile", path=loose) == "PASS\n2:1 info: 10"
         path = agent.write("", "src/Lib.lean")
@@ -71,7 +73,7 @@ async def test_a_read_only_checkout_is_checked_as_far_as_it_is_built(tmp_path, r
     for name, text in {
         "A": LIGHT + "def a := 1",
         "B": "import Lib.A\n#eval a",
-        "C": "import Lib.B",
+        "C": LIGHT + "import Lib.B",
     }.items():
         (root / f"Lib/{name}.lean").write_text(text)
     lake = [real_toolchain.lake, "build", "Lib.A"]

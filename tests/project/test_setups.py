@@ -9,7 +9,7 @@ from lean_mcp.project.header import Header, Import
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.project import Project
-from tests.project.bench import LIGHT
+from tests.project.bench import LIGHT, WITH_IO
 
 pytestmark = pytest.mark.anyio
 
@@ -49,7 +49,7 @@ lean_lib Other where
 )
 async def test_a_file_gets_the_options_of_its_library(bench, lakefile):
     files = dict.fromkeys(["src/Lib/A.lean", "Other/X.lean", "Other.lean", "Loose.lean"], "")
-    await bench.open(lakefile | files)
+    await bench.open(lakefile | files | {"lake-manifest.json": '{"version": "1.1.0"}'})
     package = {"autoImplicit": False, "pp.unicode.fun": True, "maxSynthPendingDepth": 3}
     for path, name, options in [
         ("src/Lib/A.lean", "Lib.A", package | {"maxRecDepth": 99, "warningAsError": True}),
@@ -107,29 +107,30 @@ async def test_a_change_to_an_indirect_import_is_built_at_once(bench):
     os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
     second = await bench.setup("Lib.B")
     assert second.stamp != first.stamp
-    assert await bench.output_of("import Lib.B\n#eval b") == "2"
+    assert await bench.value_of("Lib.B", "b") == "2"
     source.touch()
     assert (await bench.setup("Lib.B")).stamp == second.stamp
 
 
 async def test_a_private_import_of_a_module_is_watched(bench):
-    await bench.open({"Lib/A.lean": "module\n", "Lib/B.lean": "module\nimport Lib.A\n"})
+    header = "module\n" + LIGHT
+    await bench.open({"Lib/A.lean": header, "Lib/B.lean": header + "import Lib.A\n"})
     await bench.setup("Lib.B", module=True)
-    bench.write({"Lib/A.lean": "module\nexample : False := trivial\n"})
-    with pytest.raises(ImportsFailed, match=r"Lib/A\.lean:2:"):
+    bench.write({"Lib/A.lean": header + "example : False := True.intro\n"})
+    with pytest.raises(ImportsFailed, match=r"Lib/A\.lean:4:"):
         await bench.setup("Lib.B", module=True)
 
 
 async def test_a_source_saved_during_its_build_is_built_again(bench):
     started = '#eval IO.FS.writeFile ".lake/build/started" "" *> IO.sleep 300\n'
-    await bench.open({"Lib/A.lean": started + "def a := 1"})
+    await bench.open({"Lib/A.lean": WITH_IO + started + "def a := 1"})
     async with anyio.create_task_group() as group:
         group.start_soon(bench.setup, "Lib.A")
         while not (bench.root / ".lake/build/started").exists():
             await anyio.sleep(0.01)
         bench.write({"Lib/A.lean": LIGHT + "def a := 2"})
     await bench.setup("Lib.A")
-    assert await bench.output_of("import Lib.A\n#eval a") == "2"
+    assert await bench.value_of("Lib.A", "a") == "2"
 
 
 async def test_deleted_outputs_are_built_again_and_a_deleted_source_is_an_error(bench):
@@ -144,18 +145,19 @@ async def test_deleted_outputs_are_built_again_and_a_deleted_source_is_an_error(
 
 
 async def test_an_error_in_an_import_is_reported_at_its_place(bench):
-    await bench.open(CHAIN | {"Lib/A.lean": '\n/- 𝓤 -/ def a : Nat := "x"\n'})
+    await bench.open(CHAIN | {"Lib/A.lean": LIGHT + '/- 𝓤 -/ def a : Nat := "x"\n'})
     with pytest.raises(ImportsFailed) as failed:
         await bench.setup("Lib.B")
     [error] = failed.value.errors
-    assert (error.path, error.line, error.column) == ("Lib/A.lean", 2, 24)
+    assert (error.path, error.line, error.column) == ("Lib/A.lean", 3, 24)
     assert error.message.endswith("Nat")
     bench.write(CHAIN)
     await bench.setup("Lib.B")
 
 
 async def test_modules_that_cannot_be_imported_are_named(bench):
-    await bench.open({"Loose.lean": "", "Lib/A.lean": "import Lib.A", "Lib/B.lean": "import Lib.C"})
+    imports = {"Lib/A.lean": LIGHT + "import Lib.A", "Lib/B.lean": LIGHT + "import Lib.C"}
+    await bench.open({"Loose.lean": "", **imports})
     for module, message in [
         ("Mathlib.Tactic", "unknown module Mathlib.Tactic"),
         ("«..».«pröject x».Loose", "unknown module"),
@@ -184,9 +186,9 @@ async def test_a_changed_configuration_is_seen_at_once(bench):
 async def test_an_endless_build_is_stopped(bench, gone):
     endless = """#eval do IO.FS.writeFile ".lake/build/pid" (toString (← IO.Process.getPID))
 #eval IO.sleep 1000000"""
-    project = await bench.open(CHAIN | {"Lib/Slow.lean": endless})
+    project = await bench.open(CHAIN | {"Lib/Slow.lean": WITH_IO + endless})
     patient = project.settings
-    project.settings = bench.settings(build_timeout=2)
+    project.settings = bench.settings(build_timeout=1)
     with pytest.raises(LeanMcpError, match="build_timeout"):
         await bench.setup("Lib.Slow")
     pid = bench.root / ".lake/build/pid"
@@ -206,7 +208,7 @@ async def test_calls_at_the_same_time_share_one_build(bench, lake_calls):
 
 async def test_precompiled_imports_come_with_their_libraries(bench):
     lakefile = 'name = "p"\nbuildDir = "out"\n[[lean_lib]]\nname = "Lib"\nprecompileModules = true'
-    await bench.open({"lakefile.toml": lakefile, "Lib.lean": "def a := 1"})
+    await bench.open({"lakefile.toml": lakefile, "Lib.lean": LIGHT + "def a := 1"})
     [plugin] = (await bench.setup("Lib")).plugins
     file = bench.root / (plugin if isinstance(plugin, str) else plugin["path"])
     assert file.is_relative_to(bench.root / "out") and file.exists()
@@ -217,7 +219,7 @@ async def test_a_lake_folder_that_links_elsewhere_works(bench):
     (bench.root / ".lake").symlink_to(bench.folder / "elsewhere")
     await bench.open(CHAIN)
     await bench.setup("Lib.A")
-    assert await bench.output_of("import Lib.A\n#eval a") == "1"
+    assert await bench.value_of("Lib.A", "a") == "1"
 
 
 def test_options_for_editors_are_left_out_where_lake_reports_them_for_a_module(tmp_path):

@@ -2,11 +2,12 @@ import json
 
 from lean_mcp.cli.main import main
 from tests.agent import make_project
+from tests.project.bench import LIGHT
 
 
 def test_search_from_a_shell(tmp_path, capsys):
     root = make_project(tmp_path / "p")
-    (root / "Lib.lean").write_text("def emu : Nat := 1\n")
+    (root / "Lib.lean").write_text(LIGHT + "def emu : Nat := 1\n")
     common = ["--project", str(root), "--path", "Lib.lean", "--kind", "name"]
     common += ["--search-toolchain", "Init", "--index-wait", "500"]
 

@@ -25,9 +25,9 @@ RENAMED = {
 
 
 @pytest.fixture(scope="module")
-async def agent(serve, small, unindexed, tmp_path_factory):
+async def agent(embed, small, unindexed, tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("hints") / "p")
-    async with serve(root, **small | {"index_wait": 0}, cache_dir=unindexed()) as agent:
+    async with embed(root, **small | {"index_wait": 0}, cache_dir=unindexed()) as agent:
         yield agent
 
 

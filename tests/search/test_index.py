@@ -33,7 +33,7 @@ def project(root):
 async def built(root, **settings):
     settings = Settings(project=root, data_dir=root / ".data", search_toolchain=(), **settings)
     async with Workspace.open(settings) as ws:
-        assert (await run_snippet(ws, "import Lib.A\nimport Lib.B")).status == "PASS"
+        assert (await run_snippet(ws, LIGHT + "import Lib.A\nimport Lib.B")).status == "PASS"
         yield ws, Indexer(ws.project, await ws.engine.backend(), ws.tasks)
 
 
@@ -47,7 +47,7 @@ async def test_only_a_changed_module_is_read_again_and_projects_share(tmp_path):
         assert await indexer.update() >= 2
         assert await indexer.update() == 0
         (root / "Lib/B.lean").write_text(LIGHT + f'def yakC := "{uuid4()}"\n')
-        await run_snippet(ws, "import Lib.B")
+        await run_snippet(ws, LIGHT + "import Lib.B")
         assert await indexer.update() == 1
         assert own_names(indexer) == ["yakA", "yakC"]
     async with built(shutil.copytree(root, tmp_path / "two")) as (_, indexer):

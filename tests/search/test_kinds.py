@@ -26,9 +26,9 @@ OPEN = """
 
 
 @pytest.fixture(scope="module")
-async def agent(serve, small, tmp_path_factory):
+async def agent(embed, small, tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("kinds") / "p")
-    async with serve(root, **small) as agent:
+    async with embed(root, **small) as agent:
         agent.write(FARM, "Lib/Farm.lean")
         agent.write(OPEN, "Lib/Open.lean")
         assert (await agent("lean_run", code="import Lib.Farm")).startswith("PASS")

@@ -26,9 +26,9 @@ ZEBRA = """
 
 
 @pytest.fixture(scope="module")
-async def agent(serve, service, small, tmp_path_factory):
+async def agent(embed, service, small, tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("search") / "mon projét")
-    async with serve(root, **small, **service.settings()) as agent:
+    async with embed(root, **small, **service.settings()) as agent:
         agent.write(ZEBRA, "Lib/Zebra.lean")
         yield agent
 
@@ -87,14 +87,14 @@ async def test_names_follow_edits_to_the_file_and_its_imports(agent):
     async def found(path):
         return sorted(names(await agent("lean_search", query="walrus", kind="name", path=path)))
 
-    agent.write("theorem walrus_a : True := trivial\n", "Lib/Walrus.lean")
-    own = "import Lib.Walrus\n\ntheorem walrus_b : True := by\n  exact broken\n"
+    agent.write(LIGHT + "theorem walrus_a : True := .intro\n", "Lib/Walrus.lean")
+    own = LIGHT + "import Lib.Walrus\n\ntheorem walrus_b : True :=\n  broken\n"
     path = agent.write(own)
     assert await found(path) == ["walrus_a", "walrus_b"]
-    agent.write(own.replace("\n\n", "\n\ntheorem walrus_c : True := by\n  trivial\n\n"), path)
+    agent.write(own.replace("\n\n", "\n\ntheorem walrus_c : True := \n  .intro\n\n"), path)
     assert await found(path) == ["walrus_a", "walrus_b", "walrus_c"]
     assert "walrus_a : True\n  Lib.Walrus" in await agent("lean_search", query="walrus")
-    agent.write("theorem walrus_d : True := trivial\n", "Lib/Walrus.lean")
+    agent.write(LIGHT + "theorem walrus_d : True := .intro\n", "Lib/Walrus.lean")
     assert await found(None) == ["walrus_b", "walrus_c", "walrus_d"]
     assert await found(path) == ["walrus_b", "walrus_c", "walrus_d"]
 
@@ -102,7 +102,7 @@ async def test_names_follow_edits_to_the_file_and_its_imports(agent):
 async def test_built_modules_that_clash_are_both_searched(agent):
     for name in ("Ibex", "Oryx"):
         agent.write(f"{LIGHT}def clash := 0\ndef horn{name} := 1\n", f"Lib/{name}.lean")
-        assert (await agent("lean_run", code=f"import Lib.{name}")).startswith("PASS")
+        assert (await agent("lean_run", code=f"{LIGHT}import Lib.{name}")).startswith("PASS")
     reply = await agent("lean_search", query="horn", kind="name")
     assert sorted(names(reply)[:2]) == ["hornIbex", "hornOryx"]
 
@@ -116,10 +116,10 @@ async def test_a_broken_or_endless_file_is_named_and_the_rest_is_searched(agent)
 
     endless = agent.write("#eval IO.sleep 1000000\n")
     await agent("lean_search", query="Nat.add_comm", path=agent.write(""))
-    reply = await agent("lean_search", query="Nat.add_comm", path=endless, timeout=3)
+    reply = await agent("lean_search", query="Nat.add_comm", path=endless, timeout=2)
     (agent.root / endless).unlink()
     assert names(reply)[0] == "Nat.add_comm"
-    assert f"{endless} was not searched: Lean stopped after 3 s" in reply
+    assert f"{endless} was not searched: Lean stopped after 2 s" in reply
 
 
 @pytest.mark.parametrize("kind", ["text", "auto"])

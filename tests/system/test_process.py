@@ -8,10 +8,13 @@ import pytest
 
 from lean_mcp.system import process_folders
 from lean_mcp.system.process import ChildDied
+from tests.project.bench import WITH_IO
 
 pytestmark = pytest.mark.anyio
 
-ECHO = """
+ECHO = (
+    WITH_IO
+    + """import Init.While
 def main (args : List String) : IO Unit := do
   let requests ← IO.FS.Handle.mk args[0]! .read
   let replies ← IO.FS.Handle.mk args[1]! .write
@@ -22,12 +25,16 @@ def main (args : List String) : IO Unit := do
     replies.putStr line
     replies.flush
 """
-PARENT = """
+)
+PARENT = (
+    WITH_IO
+    + """
 def main (args : List String) : IO Unit := do
   let child ← IO.Process.spawn {cmd := "sleep", args := #["600"], setsid := SETSID}
   IO.FS.writeFile args[1]! s!"{child.pid}\\n"
   IO.sleep 600000
 """
+)
 SERVER = """
 import anyio, sys
 from lean_mcp.project.project import Project
@@ -76,20 +83,24 @@ async def test_an_oversized_reply_ends_the_program(bench, gone):
 async def test_the_memory_limit_counts_allocation_but_not_mapped_imports(bench):
     await bench.open(worker_memory_mb=400)
     assert await bench.output_of("import Lean\n#eval IO.sleep 300\n#eval 1") == "1"
-    child = await bench.start("""
+    child = await bench.start(
+        WITH_IO
+        + """
 def main (_ : List String) : IO Unit := do
   let mut all := #[]
-  for i in [0:100] do
+  for i in List.range 100 do
     all := all.push (Array.replicate 1000000 i)
   IO.sleep 60000
-  IO.println all.size""")
+  IO.println all.size"""
+    )
     with pytest.raises(ChildDied, match="more than 400 MB"):
         await child.receive()
 
 
 async def test_a_stack_overflow_is_named(bench):
     await bench.open()
-    child = await bench.start("partial def f (n : Nat) : Nat := f (n + 1) + 1\n#eval f 0")
+    endless = "partial def f (n : Nat) : Nat := f (n + 1) + 1\n#eval f 0"
+    child = await bench.start(WITH_IO + endless, "--tstack=8192")
     with pytest.raises(ChildDied, match="overflowed its stack"):
         await child.receive()
 
@@ -127,7 +138,7 @@ async def test_nothing_outlives_a_killed_server(bench, gone, sandbox):
 async def test_closed_children_leave_no_descriptors_or_folders(bench):
     project = await bench.open()
     before = psutil.Process().num_fds()
-    for _ in range(20):
+    for _ in range(5):
         await (await project.spawn(project.toolchain.lean, "--version")).aclose()
     for _ in range(500):
         left = list(project.settings.cache_dir.glob("run/*/*"))

@@ -13,6 +13,8 @@ import pytest
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.system.sandbox import choose_sandbox, landlock
+from tests.project.bench import WITH_IO
+from tests.project.test_dependencies import requiring, requiring_in_lean
 
 pytestmark = pytest.mark.anyio
 
@@ -37,7 +39,12 @@ def succeeded(output):
     return {line.removeprefix("could ") for line in output.splitlines()}
 
 
-@pytest.fixture(params=["landlock", "landlock 1", "bubblewrap", "seatbelt"])
+SANDBOXES = ["landlock", "landlock 1", "bubblewrap", "seatbelt"]
+also_unconfined = pytest.mark.parametrize("sandbox", [*SANDBOXES, "off"], indirect=True)
+"""The same program shows that its attempts work when nothing stops them."""
+
+
+@pytest.fixture(params=SANDBOXES)
 def sandbox(request, monkeypatch):
     name, _, version = request.param.partition(" ")
     try:
@@ -77,6 +84,7 @@ def forbidden_everywhere(bench):
     }
 
 
+@also_unconfined
 async def test_a_worker_reaches_only_the_project_and_its_scratch_space(bench, home, sandbox):
     bench.write({"solver/data": "x"}, bench.folder)
     allowed = {
@@ -90,16 +98,14 @@ async def test_a_worker_reaches_only_the_project_and_its_scratch_space(bench, ho
         "read link": 'IO.FS.readFile "link"',
     }
     (bench.root / "link").symlink_to(home / "key")
-    program = attempts(allowed | forbidden)
+    program = WITH_IO + attempts(allowed | forbidden)
     project = await bench.open(sandbox=sandbox, sandbox_read=[bench.folder / "solver"])
-    assert project.sandbox_name == sandbox
-    assert succeeded(await bench.output_of(program)) == set(allowed)
-
-    # The same program shows that these attempts work when nothing stops them.
-    assert (await bench.open(sandbox="off")).sandbox_name is None
-    assert succeeded(await bench.output_of(program)) == {*allowed, *forbidden} - {"read variable"}
+    assert project.sandbox_name == (None if sandbox == "off" else sandbox)
+    expected = {*allowed, *forbidden} - {"read variable"} if sandbox == "off" else set(allowed)
+    assert succeeded(await bench.output_of(program)) == expected
 
 
+@also_unconfined
 async def test_a_worker_reaches_no_socket_and_no_other_process(bench, sandbox):
     with (
         tempfile.TemporaryDirectory() as short,  # A socket's path has to be short.
@@ -113,7 +119,7 @@ async def test_a_worker_reaches_no_socket_and_no_other_process(bench, sandbox):
         unix.listen()
 
         def python(code):
-            args = f'#["-c", {quoted("import os; from socket import *; " + code)}]'
+            args = f'#["-Sc", {quoted("import os; from socket import *; " + code)}]'
             program = quoted(os.path.realpath(sys.executable))
             return f"IO.Process.run {{cmd := {program}, args := {args}}}"
 
@@ -129,42 +135,55 @@ async def test_a_worker_reaches_no_socket_and_no_other_process(bench, sandbox):
         if sys.platform == "linux":
             actions["read environment"] = f'IO.FS.readBinFile "/proc/{bystander.pid}/environ"'
         await bench.open({"notes": "x"}, sandbox=sandbox, sandbox_read=[sys.base_prefix, short])
-        assert succeeded(await bench.output_of(attempts(actions))) == {"run python"}
-        await bench.open(sandbox="off")
-        assert succeeded(await bench.output_of(attempts(actions))) == set(actions)
+        expected = set(actions) if sandbox == "off" else {"run python"}
+        assert succeeded(await bench.output_of(WITH_IO + attempts(actions))) == expected
 
 
-async def test_a_build_and_its_lakefile_write_only_the_build_folder(bench, home, sandbox):
-    dep = bench.folder / "dep"
-    bench.write(
-        {"lakefile.toml": 'name="dep"\n[[lean_lib]]\nname="Dep"', "Dep.lean": "prelude"}, dep
-    )
-    actions = forbidden_everywhere(bench) | {
-        "write dependency": f'IO.FS.writeFile {quoted(dep / "New.lean")} ""',
-        "write built dependency": f'IO.FS.writeFile {quoted(dep / ".lake/build/new")} ""',
-        "read project": 'IO.FS.readFile "lakefile.lean"',
-    }
-
-    def logging_to(log):
-        appending = f'(← IO.FS.Handle.mk "{log}" .append).putStrLn'
+async def test_a_build_and_its_lakefile_read_no_secret_and_write_only_the_build_folder(
+    bench, home, sandbox, request
+):
+    def logging_to(log, actions):
+        appending = f"(← IO.FS.Handle.mk {quoted(log)} .append).putStrLn"
         return attempts(actions).replace("IO.println", appending)
 
-    lakefile = 'import Lake\nopen Lake DSL\npackage p\nrequire dep from "../dep"\nlean_lib Lib\n'
-    files = {
-        "lakefile.lean": lakefile + logging_to(".lake/config/log"),
-        "Lib.lean": "import Dep\n" + logging_to(".lake/build/log"),
+    dep = bench.folder / "dep"
+    names = [".env", "api.key", "table.csv", "../dep/.env", "../dep/api.key"]
+    reads = {f"read {name}": f'IO.FS.readFile "{name}"' for name in names}
+    actions = forbidden_everywhere(bench) | {
+        **reads,
+        "write dependency": f'IO.FS.writeFile {quoted(dep / "New.lean")} ""',
+        "write built dependency": f'IO.FS.writeFile {quoted(dep / ".lake/build/new")} ""',
     }
-    await bench.open(files, sandbox=sandbox)
-    await bench.setup("Lib")
+    ignore = "/.lake\n*.key\nGenerated/\nlake-manifest.json\n"
+    secrets = {".env": "x", "api.key": "x", ".gitignore": ignore}
+    tried = reads | {"run": "pure ()"}
+    of_dep = {
+        "lakefile.toml": 'name="dep"\n[[lean_lib]]\nname="Dep"',
+        "Dep.lean": f"{WITH_IO}namespace Dep\n" + logging_to(dep / ".lake/log", tried),
+    }
+    bench.write(secrets | of_dep, dep)
+    files = {
+        "lakefile.lean": requiring_in_lean('"../dep"') + logging_to(".lake/config/log", actions),
+        "Lib/Generated/G.lean": f"{WITH_IO}import Dep\n" + logging_to(".lake/build/log", actions),
+        "table.csv": "x",
+    }
+    await bench.open(secrets | files, sandbox=sandbox)
+    if request.node.callspec.id == "landlock 1":  # The other Landlock has the slow way.
+        (bench.root / "lakefile.lean").unlink()
+        bench.write({"lakefile.toml": requiring('path = "../dep"')})
+    await bench.setup("Lib.Generated.G")
     assert (dep / ".lake/build/lib/lean/Dep.olean").exists()
+    assert succeeded((dep / ".lake/log").read_text()) == {"run"}
     for log in ("config", "build"):
-        assert succeeded((bench.root / ".lake" / log / "log").read_text()) == {"read project"}
+        assert succeeded((bench.root / ".lake" / log / "log").read_text()) == {"read table.csv"}
 
 
 @pytest.mark.parametrize("folder", [".", "..", "Lib", ".vscode", ".lake", ".lake/packages"])
 async def test_a_lakefile_cannot_make_any_folder_its_build_folder(bench, folder):
     lakefile = f'name = "p"\nbuildDir = "{folder}"\n[[lean_lib]]\nname = "Lib"'
-    if (await bench.open({"lakefile.toml": lakefile, "Lib/A.lean": ""})).sandbox_name is None:
+    if (
+        await bench.open({"lakefile.toml": lakefile, "Lib/A.lean": "prelude"})
+    ).sandbox_name is None:
         pytest.skip("no sandbox here")
     with pytest.raises(ImportsFailed, match="buildDir"):
         await bench.setup("Lib.A")
@@ -175,7 +194,7 @@ async def test_a_project_in_the_home_folder_does_not_open_all_of_it(bench, sandb
     monkeypatch.setenv("HOME", str(bench.root))
     await bench.open({".ssh/key": "x", "Lib.lean": "", "Lib/A.lean": ""}, sandbox=sandbox)
     actions = {"key": 'IO.FS.readFile ".ssh/key"', "source": 'IO.FS.readFile "Lib/A.lean"'}
-    assert succeeded(await bench.output_of(attempts(actions))) == {"source"}
+    assert succeeded(await bench.output_of(WITH_IO + attempts(actions))) == {"source"}
 
 
 async def test_bv_decide_can_run_its_solver(bench, sandbox):
