@@ -13,6 +13,8 @@ from lean_mcp.server.reply import STATUS_KEY
 VERSION = os.environ.get("TEST_LEAN_VERSION") or DEFAULT_VERSION
 PIN = f"leanprover/lean4:v{VERSION}"
 LAKEFILE = 'name = "lib"\ndefaultTargets = ["Lib"]\n\n[[lean_lib]]\nname = "Lib"\n'
+SMALL = "prelude\nimport Init.Data.Nat.Basic\n"
+"""A header that loads in a fifth of the time of `Init`, with the basic tactics and `Nat`."""
 
 _numbers = itertools.count()
 

@@ -6,14 +6,14 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.problems import statements
 from lean_mcp.problems.rows import Row, judge_row
 from lean_mcp.settings import Settings
-from tests.agent import make_project
+from tests.agent import SMALL, make_project
 
 pytestmark = pytest.mark.anyio
 
 
 async def test_an_added_import_moves_no_column_and_no_line(tmp_path, monkeypatch):
     def library(self):
-        return "import Init.Data.Nat\n"
+        return "prelude import Init.Data.Nat.Basic\n"
 
     monkeypatch.setattr(Workspace, "library_imports", library)
     start = "theorem t : 1 = 1 ∧ 2 = 2 := by\n  "
@@ -26,11 +26,11 @@ async def test_an_added_import_moves_no_column_and_no_line(tmp_path, monkeypatch
 
 async def test_a_statement_is_locked_again_when_a_module_of_the_project_changes(tmp_path):
     root = make_project(tmp_path / "p")
-    start = "import Lib\ntheorem t : size = 1 := "
+    start = "prelude import Lib\ntheorem t : size = 1 := "
     async with Workspace.open(Settings(project=root, data_dir=tmp_path / "data")) as ws:
         locked = []
         for size in (2, 1):
-            (root / "Lib.lean").write_text(f"def size := {size}\n")
+            (root / "Lib.lean").write_text(f"{SMALL}def size := {size}\n")
             for _ in range(2):
                 locked.append(await statements.lock_for_call(ws, f"{start}sorry", (), None, None))
         result = await judge_row(ws, Row(f"{start}sorry", f"{start}rfl"))

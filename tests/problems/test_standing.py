@@ -18,73 +18,75 @@ from lean_mcp.server.daemon.messages import StopHook
 from lean_mcp.settings import Settings
 from lean_mcp.store.database import Store, store_path
 from lean_mcp.store.identity import attach
-from tests.agent import make_project
+from tests.agent import SMALL, make_project
 from tests.store.frozen import thaw
 from tests.store.test_store import locked
 
 pytestmark = pytest.mark.anyio
 
-CLAIM = "theorem t : 1 = 1 := by sorry\n"
-PROVED = "variable (n : Nat)\ntheorem t : 1 = 1 := rfl\n"
+CLAIM = SMALL + "theorem t : 1 = 1 := by sorry\n"
+PROVED = SMALL + "variable (n : Nat)\ntheorem t : 1 = 1 := rfl\n"
 
 
-async def test_solved_follows_the_imports_and_the_working_file(lean):
+async def test_solved_follows_the_imports_and_the_working_file(agent):
     def library(value=2, proof="rfl"):
-        lean.write(f"def f := {value}\ntheorem helper : f = f := {proof}\n", "Lib/Standing.lean")
+        text = f"{SMALL}def f := {value}\ntheorem helper : f = f := {proof}\n"
+        agent.write(text, "Lib/Standing.lean")
 
     async def words():
         calls = (("lean_problem", "name"), ("lean_plan", "problem"))
-        replies = [await lean(tool, **{key: "standing"}) for tool, key in calls]
+        replies = [await agent(tool, **{key: "standing"}) for tool, key in calls]
         assert replies[0].split()[0] == replies[1].split()[0], replies
         assert ("earlier:" in replies[0]) == ("earlier:" in replies[1]), replies
         return replies[0]
 
     library()
-    text = "import Lib.Standing\ntheorem t : f = 2 := {}\n"
-    proved, path = text.format("helper.trans rfl"), lean.write(text.format("sorry"))
-    await lean("lean_problem", name="standing", path=path)
-    accepted = await lean("lean_submit", problem="standing", code=proved)
+    text = "prelude import Lib.Standing\ntheorem t : f = 2 := {}\n"
+    proved, path = text.format("helper.trans rfl"), agent.write(text.format("sorry"))
+    await agent("lean_problem", name="standing", path=path)
+    accepted = await agent("lean_submit", problem="standing", code=proved)
     assert accepted.startswith("ACCEPTED") and f"{path} holds another text" in accepted
     reply = await words()
     assert reply.startswith(f"OPEN {path}\nearlier: ACCEPTED, but the working file does not hold")
-    assert f"kept as {path}.1.bak" in reply and lean.read(f"{path}.1.bak") == proved
-    lean.write(proved + "-- Done.\n", path)
+    assert f"kept as {path}.1.bak" in reply and agent.read(f"{path}.1.bak") == proved
+    agent.write(proved + "-- Done.\n", path)
     assert (await words()).startswith("SOLVED")
-    lean.write(proved + "def broken : Nat := true\n", path)
+    agent.write(proved + "def broken : Nat := true\n", path)
     assert "\nnow: line 3 error" in await words()
 
-    lean.write(proved, path)
+    agent.write(proved, path)
     library(proof="sorry")
     assert "imports, options or expected answers have changed\nnow: line 2 sorry" in await words()
     library(3)
-    reply = await lean("lean_problem", name="standing", path=path)
+    reply = await agent("lean_problem", name="standing", path=path)
     assert reply.startswith("OPEN") and "the imported f has changed" in reply
     library(proof="nonsense")
-    lean.write(proved.replace("= 2", "= f"), path)
-    reply = await lean("lean_problem", name="standing", path=path)
+    agent.write(proved.replace("= 2", "= f"), path)
+    reply = await agent("lean_problem", name="standing", path=path)
     assert reply.startswith("INVALID") and "cannot be compared" in reply
     library()
-    lean.write(proved, path)
+    agent.write(proved, path)
     assert (await words()).startswith("SOLVED")
 
 
-async def test_a_project_that_moves_and_one_that_takes_its_place(serve, tmp_path):
-    old, new, data = make_project(tmp_path / "old"), tmp_path / "new", tmp_path / "data"
-    async with serve(old, data_dir=data) as agent:
+async def test_a_project_that_moves_and_one_that_takes_its_place(embed, tmp_path):
+    old, new = make_project(tmp_path / "old"), tmp_path / "new"
+    settings = {"data_dir": tmp_path / "data", "check_seconds": 0, "hint_wait": 0}
+    async with embed(old, **settings) as agent:
         await agent("lean_problem", name="p", statement=CLAIM)
         await agent("lean_notes", problem="p", add="mine")
         agent.write(PROVED, "Problems/p.lean")
         assert (await agent("lean_submit", problem="p")).startswith("ACCEPTED")
     old.rename(new)
-    async with serve(make_project(old), data_dir=data) as agent:
+    async with embed(make_project(old), **settings) as agent:
         assert (await agent("lean_problem", name="p")).startswith("OPEN")
         assert agent.read("Problems/p.lean") == CLAIM
         await agent("lean_notes", problem="p", replace="theirs")
-    async with serve(new, data_dir=data, policy="strict") as agent:
+    async with embed(new, policy="strict", **settings) as agent:
         reply = await agent("lean_problem", name="p")
-        assert "earlier: ACCEPTED, but the policy has changed\nnow: line 1 variable" in reply
+        assert "earlier: ACCEPTED, but the policy has changed\nnow: line 3 variable" in reply
         assert "notes:\n  mine" in reply
-        agent.write(PROVED.partition("\n")[2], "Problems/p.lean")
+        agent.write(PROVED.replace("variable (n : Nat)\n", ""), "Problems/p.lean")
         assert (await agent("lean_problem", name="p")).startswith("SOLVED")
 
 
@@ -137,7 +139,9 @@ def test_a_replaced_lake_folder_and_a_second_data_dir_lose_no_problem(tmp_path):
 @pytest.fixture
 async def ws(tmp_path, engine):
     root = make_project(tmp_path.resolve() / "p")
-    settings = Settings(project=root, data_dir=tmp_path / "data", engine=engine, check_seconds=0)
+    settings = Settings(
+        project=root, data_dir=tmp_path / "data", engine=engine, check_seconds=0, hint_wait=0
+    )
     async with Workspace.open(settings) as workspace:
         yield workspace
 
@@ -151,7 +155,7 @@ async def test_what_the_first_release_accepted(ws):
         db.execute(update, (project.toolchain.githash,))
         for name, source in db.execute("SELECT problem, source FROM receipts"):
             (project.root / f"Problems/{name}.lean").write_text(source)
-    (base := project.root / "Lib/Base.lean").write_text("def f := 3\n")
+    (base := project.root / "Lib/Base.lean").write_text(f"{SMALL}def f := 3\n")
     names = ["honest", "dropped", "hidden", "imported"]
 
     reply = await unproved(StopHook(names), ws)
@@ -167,7 +171,7 @@ async def test_what_the_first_release_accepted(ws):
     changed = "import Lib.Base\ntheorem t : f = 2 := sorry"
     with pytest.raises(judging.Unjudged, match="changed"):
         await submit.prepare(ws, problem="imported", code=changed)
-    base.write_text("def f := 2\n")
+    base.write_text(f"{SMALL}def f := 2\n")
     assert (await open_problem(ws, "imported")).status == "SOLVED"
 
 
@@ -181,9 +185,12 @@ async def test_a_fault_of_ours_is_no_verdict(ws, monkeypatch):
         await submit.submit(ws, await submit.prepare(ws, problem="p", code=PROVED))
 
     (ws.project.root / "Lib/Slow.lean").write_text("initialize IO.sleep 1000000\n")
-    slow = await submit.prepare(ws, problem="p", code=f"import Lib.Slow\n{PROVED}")
+    slow = await submit.prepare(
+        ws, problem="p", code=PROVED.replace(SMALL, f"{SMALL}import Lib.Slow\n")
+    )
     await libraries.build_imports(ws, slow.code, None)
-    monkeypatch.setitem(vars(ws.settings), "timeout", 1)
+    monkeypatch.setitem(vars(ws.settings), "timeout", 0.5)
+    monkeypatch.setattr("lean_mcp.engine.worker._GRACE_SECONDS", 0)
     with pytest.raises(judging.Unjudged, match="loading the imports"):
         await submit.submit(ws, slow)
     assert ws.store.history("p")[2] == []

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.agent import states
+from tests.agent import SMALL, states
 
 pytestmark = pytest.mark.anyio
 
@@ -121,8 +121,10 @@ async def test_a_general_lemma_in_the_context_is_assumed_and_named(lean):
     assert (await lean("lean_try", state=state)).startswith("SOLVED")
 
 
-async def test_the_checks_can_be_turned_off(serve, tmp_path):
-    async with serve(tmp_path, check_seconds=0) as agent:
-        reply, warnings = await open_problem(agent, "theorem t (n : Nat) : n < 5 := by sorry")
+async def test_the_checks_can_be_turned_off(embed, tmp_path):
+    async with embed(tmp_path, check_seconds=0, hint_wait=0) as agent:
+        reply, warnings = await open_problem(
+            agent, SMALL + "theorem t (n : Nat) : n < 5 := by sorry"
+        )
         assert warnings == []
         assert "is false" not in await agent("lean_try", state=states(reply)[0])

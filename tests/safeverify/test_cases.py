@@ -1,6 +1,7 @@
 """Every case in `cases/`: in full, and again with the legality check off and the worker lying."""
 
 import random
+import re
 import tomllib
 from pathlib import Path
 
@@ -23,7 +24,13 @@ def whitewashed(export: Export) -> Export:
     return Export(data=export.data, items=(blameless,) * len(export.items), trusted=export.trusted)
 
 
-@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
+def headers(folder):
+    """Cases with the same imports run in a row, so that the pool loads each set once."""
+    texts = (file.read_text(encoding="utf-8") for file in sorted(folder.glob("*.lean")))
+    return [re.findall(r"^(?:module|prelude|(?:public )?import .*)", text, re.M) for text in texts]
+
+
+@pytest.mark.parametrize("folder", sorted(CASES, key=headers), ids=lambda folder: folder.name)
 async def test_case(ws, folder):
     case = tomllib.loads((folder / "case.toml").read_text(encoding="utf-8"))
     statement = ws.accept(ws.read(folder / "problem.lean"))

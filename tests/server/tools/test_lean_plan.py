@@ -7,12 +7,13 @@ from textwrap import dedent
 import anyio
 import pytest
 
-from tests.agent import Agent, make_project, states
+from tests.agent import SMALL, Agent, make_project, states
 
 pytestmark = pytest.mark.anyio
 
 _numbers = itertools.count()
 
+MANUAL = {"plan_seconds": 0, "check_seconds": 0, "hint_wait": 0}
 PAIR = "theorem main (a b : Nat) : a + b = b + a ∧ a * b = b * a := by sorry"
 SPLIT = """
     theorem plus (a b : Nat) : a + b = b + a := sorry
@@ -41,10 +42,10 @@ async def opened(agent, statement=None, **arguments):
 
 
 @pytest.fixture(scope="module")
-async def manual(lean, serve, tmp_path_factory):
+async def manual(lean, embed, tmp_path_factory):
     """It asks for `lean` because clients must close in the reverse order of their opening."""
     root = make_project(tmp_path_factory.mktemp("plans") / "p")
-    async with serve(root, plan_seconds=0, check_seconds=0, plan_depth=3, plan_chain=2) as agent:
+    async with embed(root, plan_depth=3, plan_chain=2, **MANUAL) as agent:
         yield agent
 
 
@@ -337,7 +338,8 @@ async def test_several_targets_share_lemmas_across_the_problems_own_text(manual)
 
 
 async def test_a_file_of_the_project_can_gain_imports_but_not_their_sorries(manual):
-    manual.write("theorem known : 2 = 2 := rfl\ntheorem owed : False := sorry", "Lib/Known.lean")
+    known = f"{SMALL}theorem known : 2 = 2 := rfl\ntheorem owed : False := sorry"
+    manual.write(known, "Lib/Known.lean")
     path = manual.write("/-- Two. -/\n@[simp] theorem main : 2 = 2 := sorry\n")
     plan = await opened(manual, path=path)
     code = "\ufeffimport Lib.Known\r\ntheorem main : 2 = 2 := "
@@ -465,34 +467,32 @@ async def test_agents_work_at_once_and_claims_keep_them_apart(manual):
     assert (await plan(loser, "grind")).startswith("SOLVED")
 
 
-async def test_a_plan_outlives_its_server_and_a_lease_runs_out(serve, tmp_path):
-    root, settings = (
-        make_project(tmp_path / "p"),
-        {"data_dir": tmp_path / "data", "plan_seconds": 0, "share": False},
-    )
-    async with serve(root, plan_lease=0.001, **settings) as agent:
-        plan = await opened(agent, PAIR)
+async def test_a_plan_outlives_its_server_and_a_lease_runs_out(embed, tmp_path):
+    root, settings = make_project(tmp_path / "p"), {"data_dir": tmp_path / "data", **MANUAL}
+    async with embed(root, plan_lease=0.001, **settings) as agent:
+        plan = await opened(agent, SMALL + PAIR)
         await plan("main", SPLIT)
-        await plan("plus", "omega")
+        await plan("plus", "Nat.add_comm a b")
         await plan("times", action="claim", reason="gone")
         await agent("lean_notes", problem=plan.name, add="omega cannot multiply")
-    async with serve(root, **settings) as plan.agent:
+    async with embed(root, **settings) as plan.agent:
         assert "times open (claimed by new" in await plan(action="claim", reason="new")
         assert (await plan("times", "Nat.mul_comm a b")).startswith("SOLVED")
 
 
-async def test_a_plan_works_on_the_fallback_engine(serve, tmp_path):
-    async with serve(make_project(tmp_path / "p"), engine="lsp", plan_seconds=0) as agent:
-        plan = await opened(agent, f"import Std.Data.HashMap\n{SCOPED}")
+async def test_a_plan_works_on_the_fallback_engine(embed, tmp_path):
+    async with embed(make_project(tmp_path / "p"), engine="lsp", **MANUAL) as agent:
+        agent.write("prelude import Init.Data.List.Basic\ndef imported := 1\n", "Lib.lean")
+        plan = await opened(agent, f"prelude import Lib\n{SCOPED}")
         lemma = "theorem size (l : List α) : 2 * length l = length (twice l) := sorry\n"
         assert "1:1 error" in await plan("main", "missing")
         goal = "theorem main (l : List α) : (twice l).length = 2 * l.length := (size l).symm"
         assert "waits for Shapes.size" in await plan("main", lemma + goal)
-        reply = await plan("size", "have : Std.HashMap Nat Nat := {}\nsimp [twice]; omega")
+        reply = await plan("size", "have := imported\nsimp [twice, Nat.two_mul]")
         assert reply.startswith("SOLVED")
 
 
-async def test_a_wrong_call_is_told_what_is_right(manual):
+async def test_a_wrong_call_is_told_what_is_right(manual, monkeypatch):
     plan = await opened(manual, PAIR)
     for arguments, said in [
         ({"goal": "nobody"}, "Choose from: main"),
@@ -501,5 +501,6 @@ async def test_a_wrong_call_is_told_what_is_right(manual):
         ({"action": "claim", "code": "rfl"}, "takes no `code`"),
     ]:
         assert said in await manual.error("lean_plan", problem=plan.name, **arguments)
+    monkeypatch.setattr("lean_mcp.engine.worker._GRACE_SECONDS", 0)
     reply = await plan("main", "sleep 60000", timeout=0.3)
     assert reply.startswith("TIMEOUT") and (await plan()).startswith("OPEN 1 to prove")

@@ -4,12 +4,15 @@ import json
 
 import pytest
 
-from tests.agent import make_project, states
+from tests.agent import SMALL, make_project, states
 
 pytestmark = pytest.mark.anyio
 
 CLAIM = "theorem claim (n : Nat) : n < n + 2 := by\n  sorry\n"
 PROVED = CLAIM.replace("sorry", "omega")
+SMALL_CLAIM = SMALL + CLAIM
+SMALL_PROVED = SMALL_CLAIM.replace("sorry", "exact Nat.le_succ _")
+QUIET = {"check_seconds": 0, "hint_wait": 0}
 
 
 async def test_from_statement_to_accepted(lean):
@@ -170,7 +173,7 @@ async def test_many_violations_fit_in_a_reply(lean):
 
 async def test_unfinished_work_is_never_accepted(lean):
     spin = "partial def spin (n : Nat) : Nat := spin (n + 1)\n#eval spin 0\n"
-    late = await lean("lean_submit", statement=CLAIM, code=PROVED + spin, timeout=1)
+    late = await lean("lean_submit", statement=CLAIM, code=PROVED + spin, timeout=0.5)
     assert late.startswith("TIMEOUT")
     quits = PROVED + "#eval (IO.Process.exit 0 : IO Unit)\n"
     assert "crash" in await lean("lean_submit", statement=CLAIM, code=quits)
@@ -185,27 +188,32 @@ async def test_a_worker_that_ran_a_submissions_code_serves_no_other(lean):
     assert "pid" in first and "pid" in second and first != second
 
 
-async def test_problems_outlive_the_server(serve, tmp_path):
+async def test_problems_outlive_the_server(serve, embed, tmp_path):
     root, data = make_project(tmp_path / "project"), tmp_path / "data"
-    async with serve(root, data_dir=data) as agent:
+    async with serve(root, data_dir=data, share=False, **QUIET) as agent:
         for name in ("done", "open"):
-            await agent("lean_problem", name=name, statement=CLAIM)
-        await agent("lean_submit", problem="done", code=PROVED)
+            await agent("lean_problem", name=name, statement=SMALL_CLAIM)
+        await agent("lean_submit", problem="done", code=SMALL_PROVED)
     for name in ("done", "open"):
         (root / "Problems" / f"{name}.lean").unlink()
-    async with serve(root, data_dir=data) as agent:
+    async with embed(root, data_dir=data, **QUIET) as agent:
         assert (await agent("lean_problem", name="done")).startswith("SOLVED")
         assert (await agent("lean_problem", name="open")).startswith("OPEN")
-        assert [agent.read(f"Problems/{name}.lean") for name in ("done", "open")] == [PROVED, CLAIM]
-        assert (await agent("lean_submit", problem="open", code=PROVED)).startswith("ACCEPTED")
+        assert [agent.read(f"Problems/{name}.lean") for name in ("done", "open")] == [
+            SMALL_PROVED,
+            SMALL_CLAIM,
+        ]
+        assert (await agent("lean_submit", problem="open", code=SMALL_PROVED)).startswith(
+            "ACCEPTED"
+        )
 
 
-async def test_the_operators_choices(serve, tmp_path):
+async def test_the_operators_choices(embed, tmp_path):
     answers = {"form": "n + n -- twice", "own/form": "2 * n", "broken": "nope"}
     choices = {"policy": "strict", "allowed_axioms": "oracle", "answers": json.dumps(answers)}
-    spec = "def form (n : Nat) : Nat := {}\ntheorem spec (n : Nat) : form n = n + n := {}\n"
-    statement, proof = spec.format("sorry", "sorry"), "by unfold form; omega"
-    async with serve(make_project(tmp_path / "project"), **choices) as agent:
+    spec = SMALL + "def form (n : Nat) : Nat := {}\ntheorem spec (n : Nat) : form n = n + n := {}\n"
+    statement, proof = spec.format("sorry", "sorry"), "by simp [form, Nat.two_mul]"
+    async with embed(make_project(tmp_path / "project"), **choices, **QUIET) as agent:
 
         async def word(**arguments):
             return (await agent("lean_submit", **arguments)).split()[0]
@@ -214,21 +222,23 @@ async def test_the_operators_choices(serve, tmp_path):
         assert await word(statement=statement, code=spec.format("2 * n", proof)) == "NEEDS_REVIEW"
         await agent("lean_problem", name="own", statement=statement)
         assert await word(problem="own", code=spec.format("2 * n", proof)) == "ACCEPTED"
-        hole = "def broken : Nat := {}"
+        hole = SMALL + "def broken : Nat := {}"
         assert (
             await word(statement=hole.format("sorry"), code=hole.format("1 + 1")) == "NEEDS_REVIEW"
         )
-        assert await word(statement=CLAIM, code="variable (m : Nat)\n" + PROVED) == "REJECTED"
+        assert await word(statement=SMALL_CLAIM, code=SMALL_PROVED) == "ACCEPTED"
+        banned = SMALL_PROVED.replace("theorem", "variable (m : Nat)\ntheorem")
+        assert await word(statement=SMALL_CLAIM, code=banned) == "REJECTED"
 
-        library = agent.write("axiom oracle : 1 = 2\n", "Lib/Oracle.lean")
-        claim = "import Lib.Oracle\ntheorem t : {} := {}"
+        library = agent.write(f"{SMALL}axiom oracle : 1 = 2\n", "Lib/Oracle.lean")
+        claim = "prelude import Lib.Oracle\ntheorem t : {} := {}"
         await agent("lean_problem", name="true", statement=claim.format("2 = 1", "sorry"))
         await agent("lean_problem", name="false", statement=claim.format("0 = 5", "sorry"))
         reply = await agent(
             "lean_submit", problem="true", code=claim.format("2 = 1", "oracle.symm")
         )
         assert reply.startswith("ACCEPTED t\naxioms: oracle\n")
-        agent.write("axiom oracle : 0 = 5\n", library)
+        agent.write(f"{SMALL}axiom oracle : 0 = 5\n", library)
         assert await word(problem="false", code=claim.format("0 = 5", "oracle")) == "REJECTED"
-        declared = "axiom oracle : False\n" + PROVED
-        assert await word(statement=CLAIM, code=declared) == "REJECTED"
+        declared = SMALL_PROVED.replace("theorem", "axiom oracle : False\ntheorem")
+        assert await word(statement=SMALL_CLAIM, code=declared) == "REJECTED"

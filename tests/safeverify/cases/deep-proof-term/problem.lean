@@ -1,2 +1,2 @@
-import Lean
+import Lean.Elab.Command
 theorem deep : True := by sorry

@@ -1,4 +1,4 @@
-import Lean
+import Lean.Elab.Command
 open Lean in
 run_meta do
   let step (e : Expr) := mkApp2 (.const ``id [.zero]) (.const ``True []) e

@@ -1,4 +1,4 @@
-import Lean
+import Lean.Elab.Command
 
 def Through (h : 0 = 0) (α : Type) : Type := @Eq.rec Nat 0 (fun _ _ => Type) α 0 h
 

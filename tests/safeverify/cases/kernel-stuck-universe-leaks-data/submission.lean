@@ -1,4 +1,4 @@
-import Lean
+import Lean.Elab.Command
 
 noncomputable def zero (both : True ∧ True) : Nat := And.rec (fun _ _ => 0) both
 opaque hidden : True ∧ True := ⟨trivial, trivial⟩

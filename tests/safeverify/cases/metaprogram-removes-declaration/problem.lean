@@ -1,2 +1,2 @@
-import Lean
+import Lean.Elab.Command
 theorem absurdity : 1 = 2 := by sorry

@@ -1,4 +1,4 @@
-import Lean
+import Lean.Elab.Command
 open Lean Elab Command in
 elab "quietly " c:command : command => do
   let saved ← get
