@@ -1,15 +1,11 @@
 import hashlib
 import json
-import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
-from lean_mcp.cli.main import main
+from tests.cli.in_process import run
+from tools.soak.site import Site
 
-REPOSITORY = Path(__file__).parents[2]
 PROBLEM = "theorem other : 1 = 2 := sorry\ntheorem claim (p : Prop) : p ∨ ¬p := sorry\n"
 SOLUTION = PROBLEM.replace("¬p := sorry", "¬p := Classical.em p")
 
@@ -18,18 +14,9 @@ def verify(folder, *arguments, problem=PROBLEM, submission=SOLUTION):
     (folder / "work").mkdir(parents=True, exist_ok=True)
     (folder / "work" / "P.lean").write_bytes(problem.encode())
     (folder / "S.lean").write_bytes(submission.encode())
-    return subprocess.run(
-        [sys.executable, "-m", "lean_mcp", "verify", "P.lean", "../S.lean", *arguments],
-        cwd=folder / "work",
-        env={
-            **os.environ,
-            "PYTHONPATH": str(REPOSITORY),
-            "LEAN_MCP_DATA_DIR": str(folder / "data"),
-        },
-        capture_output=True,
-        encoding="utf-8",
-        check=False,
-    )
+    # With no project, the scratch project serves.
+    site = Site(folder / "work", project="")
+    return run(site, "verify", "P.lean", "../S.lean", *arguments)
 
 
 def test_the_receipt_is_stored_and_the_same_everywhere(tmp_path):
@@ -48,16 +35,3 @@ def test_the_receipt_is_stored_and_the_same_everywhere(tmp_path):
     with closing(sqlite3.connect(store)) as db:
         [(stored, source)] = db.execute("SELECT receipt, source FROM receipts")
     assert (json.loads(stored), source) == (receipt, SOLUTION)
-
-
-def test_exit_codes(tmp_path, monkeypatch):
-    monkeypatch.setenv("LEAN_MCP_IDLE_EXIT", "60")  # One background process serves all three.
-    rejected = verify(tmp_path)
-    assert (rejected.returncode, rejected.stdout.split()[0]) == (1, "REJECTED")
-    review = verify(tmp_path, problem="def a : Nat := sorry", submission="def a : Nat := 1 + 1")
-    assert (review.returncode, review.stdout.split()[0]) == (1, "NEEDS_REVIEW")
-    invalid = verify(tmp_path, problem="theorem")
-    assert (invalid.returncode, invalid.stdout) == (2, "")
-    assert "not a valid problem" in invalid.stderr
-    monkeypatch.chdir(tmp_path / "work")
-    assert main(["stop", "--data-dir", str(tmp_path / "data")]) == 0

@@ -8,8 +8,8 @@ import pytest
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.settings import Settings
-from tests.agent import make_project
 from tests.processes import server, until, workers
+from tests.server.embedded import plain_folder
 
 pytestmark = pytest.mark.anyio
 
@@ -18,7 +18,7 @@ async def test_a_full_disk_during_a_warm_up_ends_nothing(tmp_path, caplog):
     async def full(*arguments):
         raise OSError(28, "No space left on device")
 
-    settings = Settings(project=make_project(tmp_path / "p"), data_dir=tmp_path)
+    settings = Settings(project=plain_folder(tmp_path / "p"), data_dir=tmp_path)
     async with Workspace.open(settings) as ws:
         ws.tasks.start(full)
         await until(lambda: "No space left on device" in caplog.text)

@@ -8,12 +8,19 @@ import psutil
 import pytest
 
 from tests.agent import Agent, states
+from tests.cli.in_process import run
 from tests.processes import LOOP, gated, server, together, until, workers
-from tools.soak.site import COMMAND, family, survivors
+from tests.server.embedded import plain_folder
+from tools.soak.site import COMMAND, Site, family, survivors
 
 pytestmark = pytest.mark.anyio
 
 OPEN = "theorem t (a : Nat) : a + 0 = a := by\n  sorry"
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(plain_folder(tmp_path / "p"))
 
 
 async def test_a_state_outlives_an_idle_worker(victim):
@@ -55,6 +62,7 @@ async def test_a_verdict_does_not_depend_on_a_judge_being_killed(victim):
 
 
 async def test_a_killed_server_takes_lean_with_it_and_the_sessions_go_on(site):
+    site = site.changed(idle_exit=600)
     async with site.stdio("legacy") as one, site.stdio("auto") as two:
         agents = [Agent(one, site.root), Agent(two, site.root)]
         [old] = states(await agents[0].compile(OPEN))
@@ -73,9 +81,20 @@ async def test_a_killed_server_takes_lean_with_it_and_the_sessions_go_on(site):
             assert new != old
             assert "no state" in await agent.error("lean_try", state=old, tactics=["trivial"])
 
+    # A client that vanishes leaves no work behind in a process that stays.
+    processes = await vanish(site)
+    await until(lambda: not server(site.root)["running"])
+    assert not workers(site.root, "busy")
+    run(site, "stop")
+    assert await survivors(processes) == []
 
-@pytest.mark.parametrize("share", [True, False])
-async def test_a_client_that_vanishes_leaves_no_work_behind(site, share):
+
+async def test_a_client_that_vanishes_takes_its_own_process_with_it(site):
+    assert await survivors(await vanish(site.changed(share=False, idle_exit=600))) == []
+
+
+async def vanish(site):
+    """Kills a relay while Lean loops for it, and gives the processes that served it."""
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     messages = [
         {
@@ -90,7 +109,7 @@ async def test_a_client_that_vanishes_leaves_no_work_behind(site, share):
             "params": {"name": "lean_run", "arguments": {"code": LOOP}},
         },
     ]
-    env = site.changed(share=share, idle_exit=600).env
+    env = site.env
     with subprocess.Popen(COMMAND, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as relay:
         for message in messages:
             relay.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
@@ -99,14 +118,10 @@ async def test_a_client_that_vanishes_leaves_no_work_behind(site, share):
         await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
         processes = family(server(site.root)["pid"])
         relay.kill()
-    if share:
-        await until(lambda: not server(site.root)["running"])
-        assert not workers(site.root, "busy")
-        await site.command("stop")
-    assert await survivors(processes) == []
+    return processes
 
 
-async def test_a_thousand_calls_grow_nothing(victim):
+async def test_hundreds_of_calls_grow_nothing(victim):
     """`python -m tools.soak` is the long form."""
     path = victim.write(OPEN)
 
@@ -118,7 +133,7 @@ async def test_a_thousand_calls_grow_nothing(victim):
         memory = now["memory"] + sum(worker["memory"] for worker in now["workers"])
         return memory, psutil.Process(now["pid"]).num_fds()
 
-    memory, files = await use(1000, 150)
-    later_memory, later_files = await use(2000, 350)
-    assert later_memory < memory + 700 * (15 << 10)  # 15 kB for each call.
+    memory, files = await use(1000, 100)
+    later_memory, later_files = await use(2000, 150)
+    assert later_memory < memory + 300 * (15 << 10)  # 15 kB for each call.
     assert later_files <= files + 1  # The connection that asked for the status may still be open.

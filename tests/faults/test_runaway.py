@@ -3,17 +3,32 @@
 import anyio
 import pytest
 
-from tests.processes import LOOP, server, workers
+from lean_mcp.engine import worker
+from tests.processes import LOOP
+from tests.server.embedded import Embedded, plain_folder
 
 pytestmark = pytest.mark.anyio
 
 SPIN = "partial def spin (n : UInt64) : UInt64 := spin (n + 1)\n\n#eval spin 0"
 HOARD = (
-    "partial def hoard (kept : List ByteArray) : Nat :=\n"
-    "  hoard (ByteArray.mk (Array.replicate (1000000 + kept.length) 1) :: kept)\n"
+    "partial def hoard (kept : List (Array Nat)) : Nat :=\n"
+    "  hoard ((List.replicate (10000 + kept.length) 1).toArray :: kept)\n"
     "#eval hoard []"
 )
 RECURSE = "partial def down (n : Nat) : Nat := down (n + 1) + 1\n\n#eval down 0"
+
+
+@pytest.fixture(scope="module")
+async def host(tmp_path_factory, engine):
+    root = plain_folder(tmp_path_factory.mktemp("runaway") / "p")
+    async with Embedded.open(root, engine=engine, worker_memory_mb=500) as host:
+        yield host
+
+
+@pytest.fixture(scope="module")
+async def victim(host):
+    async with host.agent() as agent:
+        yield agent
 
 
 @pytest.mark.parametrize(
@@ -21,23 +36,25 @@ RECURSE = "partial def down (n : Nat) : Nat := down (n + 1) + 1\n\n#eval down 0"
     [
         (LOOP, 1, "TIMEOUT", "loops"),
         (SPIN, 1, "TIMEOUT", "after 1 s"),
-        (HOARD, 300, "FAIL", "more than 700 MB"),
+        (HOARD, 300, "FAIL", "more than 500 MB"),
         (RECURSE, 300, "FAIL", ""),
     ],
     ids=["tactic", "eval", "allocation", "stack"],
 )
-async def test_a_runaway_is_stopped(victim, text, timeout, verdict, cause):
+async def test_a_runaway_is_stopped(victim, host, monkeypatch, text, timeout, verdict, cause):
+    if text == SPIN:  # It never hears that it is cancelled.
+        monkeypatch.setattr(worker, "_GRACE_SECONDS", 0.1)
     assert await victim.compile("example : True := trivial") == "PASS"
     reply = await victim.compile(text, timeout=timeout)
     assert reply.startswith(verdict) and cause in reply
     assert "line 3" in reply or "\n3:1 error" in reply
     assert await victim.compile("example : True := trivial") == "PASS"
 
-    assert all(worker["memory"] < 560 << 20 for worker in server(victim.root)["workers"])
-    idle = workers(victim.root, "idle")
+    assert all(one.memory < 400 << 20 for one in host.workspace.pool.workers())
+    idle = host.workers("idle")
     with anyio.fail_after(60):
         while True:  # A worker that still looped would never use no time at all.
-            before = [worker.cpu_times() for worker in idle]
+            before = [one.cpu_times() for one in idle]
             await anyio.sleep(0.2)
-            if before == [worker.cpu_times() for worker in idle]:
+            if before == [one.cpu_times() for one in idle]:
                 break

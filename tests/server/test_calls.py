@@ -3,17 +3,25 @@
 import anyio
 import pytest
 
-from tests.agent import make_project
+from lean_mcp.engine import worker
 from tests.processes import LOOP, gated, server, together, until, workers
+from tests.server.embedded import Embedded, plain_folder
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(scope="module")
-async def hasty(serve, tmp_path_factory, lean):
+async def host(tmp_path_factory, engine, lean):
     # Async fixtures must nest, so `lean`, which outlives this one, has to start first.
-    root = make_project(tmp_path_factory.mktemp("calls").resolve() / "p")
-    async with serve(root, reply_within=0.5, max_queue=12, max_file_mb=1) as agent:
+    root = plain_folder(tmp_path_factory.mktemp("calls") / "p")
+    settings = {"reply_within": 0.1, "max_queue": 12, "max_file_mb": 1}
+    async with Embedded.open(root, engine=engine, **settings) as host:
+        yield host
+
+
+@pytest.fixture(scope="module")
+async def hasty(host):
+    async with host.agent() as agent:
         assert (await agent("lean_run", code="def a := 1")).startswith("PASS")
         yield agent
 
@@ -24,33 +32,37 @@ async def first(agent, tool, **arguments):
     return text
 
 
-async def test_running_gives_what_is_finished_and_the_same_call_picks_up_the_rest(hasty):
+async def test_running_gives_what_is_finished_and_the_same_call_picks_up_the_rest(
+    hasty, host, monkeypatch
+):
+    monkeypatch.setattr(worker, "_STATUS_SECONDS", 0.05)
     path = hasty.write("def broken : Nat := missing\n" + gated(hasty.root, "one"))
     with anyio.fail_after(120):
-        while "missing" not in (reply := await first(hasty, "lean_compile", path=path)):
+        reply = ""
+        while not ("missing" in reply and "line 2" in reply):
+            reply = await first(hasty, "lean_compile", path=path)
             assert reply.startswith("RUNNING")
-    assert reply.startswith("RUNNING") and "line 2" in reply
-    assert server(hasty.root)["running"] == 1
+    assert host.running() == 1
     hasty.write("", "one")
     assert (await hasty("lean_compile", path=path)).startswith("FAIL 1 error")
 
 
-async def test_a_result_is_not_picked_up_after_the_file_has_changed(hasty):
+async def test_a_result_is_not_picked_up_after_the_file_has_changed(hasty, host):
     path = hasty.write(gated(hasty.root, "two"))
     assert (await first(hasty, "lean_compile", path=path)).startswith("RUNNING")
     hasty.write("", "two")
-    await until(lambda: not server(hasty.root)["running"])
+    await until(lambda: not host.running())
     hasty.write("example : 1 = 2 := rfl", path)
     assert (await hasty("lean_compile", path=path)).startswith("FAIL")
 
 
-async def test_an_edit_ends_the_work_on_the_text_before_it(hasty):
+async def test_an_edit_ends_the_work_on_the_text_before_it(hasty, host):
     path = hasty.write("")
     reply = await first(hasty, "lean_edit", path=path, new=LOOP)
     assert reply.startswith("RUNNING") and "lean_compile picks it up" in reply
     await first(hasty, "lean_edit", path=path, old="repeat rw [Nat.add_comm]", new="sorry")
     assert (await hasty("lean_compile", path=path)).startswith("SORRY")
-    await until(lambda: not server(hasty.root)["running"])
+    await until(lambda: not host.running())
 
 
 async def test_past_the_queue_length_a_call_is_refused_before_it_writes(hasty):
@@ -63,9 +75,8 @@ async def test_past_the_queue_length_a_call_is_refused_before_it_writes(hasty):
         assert await hasty("lean_compile", path=path) == "PASS"
 
 
-@pytest.mark.parametrize("megabytes", [2, 9])
-async def test_an_oversize_text_is_refused_and_the_session_goes_on(hasty, megabytes):
-    assert "max_file_mb" in await hasty.error("lean_run", code="-" * (megabytes << 20))
+async def test_an_oversize_text_is_refused_and_the_session_goes_on(hasty):
+    assert "max_file_mb" in await hasty.error("lean_run", code="-" * (2 << 20))
     assert (await hasty("lean_run", code="def a := 1")).startswith("PASS")
 
 

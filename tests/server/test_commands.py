@@ -6,6 +6,7 @@ import anyio
 import pytest
 
 from tests.agent import Agent, make_project
+from tests.cli.in_process import run
 from tests.processes import gated, server, together, until, workers
 from tools.soak.site import COMMAND, Site
 
@@ -19,20 +20,27 @@ def site(tmp_path_factory, engine):
     """Its background process stays between the commands."""
     root = make_project(tmp_path_factory.mktemp("commands").resolve() / "p")
     site = Site(root, engine=engine, idle_exit=600, watch=False)
-    anyio.run(site.command, "check", "Lib.lean")
+    run(site, "check", "Lib.lean")
     yield site
-    anyio.run(site.command, "stop")
+    run(site, "stop")
 
 
-async def hook(site, event, **fields):
-    given = json.dumps({"cwd": str(site.root), "session_id": "one", **fields}).encode()
-    done = await anyio.run_process([*COMMAND, "hook", event], input=given, env=site.env)
+def event(site, **fields):
+    return json.dumps({"cwd": str(site.root), "session_id": "one", **fields})
+
+
+def hook(site, name, **fields):
+    done = run(site, "hook", name, stdin=event(site, **fields))
+    assert done.returncode == 0, done.stderr
     return done.stdout and json.loads(done.stdout)
 
 
-async def edited(site, file):
-    output = await hook(site, "edited", tool_input={"file_path": file})
+def context(output):
     return output["hookSpecificOutput"]["additionalContext"]
+
+
+def edited(site, file):
+    return context(hook(site, "edited", tool_input={"file_path": file}))
 
 
 async def spoiling(site, name, command):
@@ -54,13 +62,16 @@ async def test_check_reports_on_a_file_that_changed_meanwhile(site):
 
 
 async def test_the_hook_reports_on_a_file_that_changed_meanwhile(site):
-    assert (await spoiling(site, "B", edited(site, "B.lean"))).startswith("Lean on B.lean: FAIL")
+    given = event(site, tool_input={"file_path": "B.lean"}).encode()
+    command = anyio.run_process([*COMMAND, "hook", "edited"], input=given, env=site.env)
+    done = await spoiling(site, "B", command)
+    assert context(json.loads(done.stdout)).startswith("Lean on B.lean: FAIL")
 
 
 async def test_verify_judges_a_submission_that_changed_meanwhile(site):
     (site.root / "P.lean").write_text(PROBLEM)
     (site.root / "C.lean").write_text(PROBLEM.replace("sorry", "by decide"))
-    assert (await site.command("verify", "P.lean", "C.lean")).returncode == 0
+    assert run(site, "verify", "P.lean", "C.lean").returncode == 0
     slow = PROBLEM.replace("sorry", "by\n  sleep 1500\n  decide")
     (site.root / "C.lean").write_text(slow)
 
@@ -72,23 +83,39 @@ async def test_verify_judges_a_submission_that_changed_meanwhile(site):
     assert (done.returncode, done.stdout.split()[0]) == (1, b"REJECTED")
 
 
-async def test_the_hook_says_what_it_could_not_check(site):
-    assert "not checked. There is no file" in await edited(site, "Missing.lean")
-    assert not await hook(site, "edited", tool_input={"file_path": "notes.txt"})
+def test_the_hook_says_what_it_could_not_check(site):
+    assert "not checked. There is no file" in edited(site, "Missing.lean")
+    assert not hook(site, "edited", tool_input={"file_path": "notes.txt"})
 
 
-async def test_the_hook_does_not_keep_an_agent_waiting(site):
+def test_the_hook_does_not_keep_an_agent_waiting(site):
     (site.root / "D.lean").write_text(gated(site.root, "never"))
     hasty = site.changed(reply_within=0.001, share=False)
-    assert "D.lean: RUNNING Lean has not finished" in await edited(hasty, "D.lean")
+    assert "D.lean: RUNNING Lean has not finished" in edited(hasty, "D.lean")
 
 
 async def test_the_stop_hook_blocks_until_the_problem_is_proved(site):
     async with site.stdio() as client:
         agent = Agent(client, site.root)
         await agent("lean_problem", name="p", statement=PROBLEM)
-        await hook(site, "opened", tool_input={"name": "p"})
-        assert (await hook(site, "stop"))["reason"].startswith("Not proved yet: p.")
+        hook(site, "opened", tool_input={"name": "p"})
+        assert hook(site, "stop")["reason"].startswith("Not proved yet: p.")
         await agent("lean_edit", path="Problems/p.lean", declaration="t", proof="by decide")
         await agent("lean_submit", problem="p")
-        assert await hook(site, "stop") == {}
+        assert hook(site, "stop") == {}
+
+
+def test_the_exit_codes_of_verify(site):
+    def verify(problem, submission=PROBLEM):
+        (site.root / "Problem.lean").write_text(problem)
+        (site.root / "Solution.lean").write_text(submission)
+        return run(site, "verify", "Problem.lean", "Solution.lean")
+
+    proved = "theorem claim (p : Prop) : p ∨ ¬p := Classical.em p\n"
+    rejected = verify(PROBLEM + proved.replace("Classical.em p", "sorry"), PROBLEM + proved)
+    assert (rejected.returncode, rejected.stdout.split()[0]) == (1, "REJECTED")
+    review = verify("def a : Nat := sorry", "def a : Nat := 1 + 1")
+    assert (review.returncode, review.stdout.split()[0]) == (1, "NEEDS_REVIEW")
+    invalid = verify("theorem")
+    assert (invalid.returncode, invalid.stdout) == (2, "")
+    assert "not a valid problem" in invalid.stderr

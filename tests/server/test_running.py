@@ -8,34 +8,49 @@ import anyio
 import pytest
 
 from lean_mcp.api.lazy_workspace import LazyWorkspace
-from lean_mcp.engine import activity
+from lean_mcp.engine import activity, worker
 from lean_mcp.server import calls
 from lean_mcp.server.app import TOOLS
 from lean_mcp.server.stats import Stats
 from lean_mcp.settings import Settings
-from tests.agent import LAKEFILE, Agent, make_project
-from tests.processes import gated, server, until
-from tools.soak.site import Site
+from tests.agent import LAKEFILE, make_project
+from tests.processes import gated, until
+from tests.server.embedded import Embedded, plain_folder
 
 pytestmark = pytest.mark.anyio
 
 PROVED = "theorem t : 1 ≤ 2 := by decide\n"
+PRELUDE = "prelude\nimport Init.Prelude\n"
 GROW = {"old": "-- a", "new": "-- a a"}
 """An edit that can be made any number of times."""
 
 
 @pytest.fixture(scope="module")
-def rushed(tmp_path_factory, engine):
+async def rushed(tmp_path_factory, engine):
     root = make_project(tmp_path_factory.mktemp("running").resolve() / "p")
-    return Site(root, engine=engine, reply_within=0.0001, watch=False)
+    async with Embedded.open(root, engine=engine, reply_within=1e-6) as host:
+        yield host
 
 
 @pytest.fixture(scope="module")
-async def agent(rushed, lean):
-    # Async fixtures must nest, so `lean`, which outlives this one, has to start first.
-    await lean("lean_run", code="def a := 1")  # Polling would slow the worker's first build.
-    async with rushed.stdio() as client:
-        yield Agent(client, rushed.root)
+async def agent(rushed):
+    async with rushed.agent() as agent:
+        yield agent
+
+
+@pytest.fixture
+def patient(agent, rushed, monkeypatch):
+    """The agent, with the usual time to answer."""
+    settings = rushed.calls.settings.model_copy(update={"reply_within": Settings().reply_within})
+    monkeypatch.setattr(rushed.calls, "settings", settings)
+    return agent
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(worker, "_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(worker, "_STATUS_SECONDS", 0.05)
+    monkeypatch.setattr(calls, "_PROGRESS_SECONDS", 0.1)
 
 
 async def running(agent, tool, said="", **arguments):
@@ -48,8 +63,8 @@ async def running(agent, tool, said="", **arguments):
         await anyio.sleep(0.03)
 
 
-async def idle(agent):
-    await until(lambda: not server(agent.root)["running"])
+async def idle(host):
+    await until(lambda: not host.running())
 
 
 def unread(root, name):
@@ -67,14 +82,14 @@ async def test_on_a_cold_project_lean_compile_finishes_an_edit_or_shows_its_refu
     assert await agent("lean_compile", path=other) == "PASS"
 
 
-async def test_an_edit_that_waited_does_not_overwrite_newer_work_unasked(agent):
+async def test_an_edit_that_waited_does_not_overwrite_newer_work_unasked(agent, rushed):
     path = agent.write(text := unread(agent.root, "one"))
     await running(agent, "lean_edit", "Nothing is written", path=path, declaration="t", proof="1")
     agent.write(better := text.replace("by decide", "by omega"), path)
     agent.write("", "one")
     assert (await agent("lean_compile", path=path)).startswith("PASS\nNot written: your edit")
     assert agent.read(path) == better
-    await idle(agent)
+    await idle(rushed)
 
 
 async def test_a_repeated_edit_is_written_once_and_reports_the_present_text(agent):
@@ -109,29 +124,31 @@ async def test_an_edit_that_a_later_one_replaced_is_written_again(agent):
     assert await agent("lean_compile", path=path) == "PASS"
 
 
-async def test_an_edit_that_is_cancelled_and_sent_again_is_written_once(lean):
-    root = lean.root.resolve()
-    path = lean.write(f"-- a\n{gated(root, 'cancelled')}")
+async def test_an_edit_that_is_cancelled_and_sent_again_is_written_once(patient, rushed):
+    root = patient.root
+    path = patient.write(f"-- a\n{gated(root, 'cancelled')}")
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(lambda: lean("lean_edit", path=path, **GROW))
-        await until(lambda: "a a" in lean.read(path))
+        tasks.start_soon(lambda: patient("lean_edit", path=path, **GROW))
+        await until(lambda: "a a" in patient.read(path))
         tasks.cancel_scope.cancel()
-    await until(lambda: not server(root)["running"])
-    lean.write("", "cancelled")
-    assert await lean("lean_edit", path=path, **GROW) == "PASS"
-    assert lean.read(path).startswith("-- a a\n")
+    await idle(rushed)
+    patient.write("", "cancelled")
+    assert await patient("lean_edit", path=path, **GROW) == "PASS"
+    assert patient.read(path).startswith("-- a a\n")
 
 
-async def test_a_file_that_changes_during_a_call_is_checked_again(lean):
-    root = lean.root.resolve()
-    path = lean.write(gated(root, "changed"))
+async def test_a_file_that_changes_during_a_call_is_checked_again(patient):
+    root = patient.root
+    path = patient.write(gated(root, "changed"))
 
     async def change(progress, total, message):
         if "line 1" in message:
-            lean.write("example : 1 = 2 := rfl", path)
-            lean.write("", "changed")
+            patient.write("example : 1 = 2 := rfl", path)
+            patient.write("", "changed")
 
-    result = await lean.client.call_tool("lean_compile", {"path": path}, progress_callback=change)
+    result = await patient.client.call_tool(
+        "lean_compile", {"path": path}, progress_callback=change
+    )
     assert result.content[0].text.startswith("FAIL")
 
 
@@ -139,20 +156,22 @@ async def test_another_agent_makes_its_own_edit(agent, rushed):
     path = agent.write(f"-- a\n{gated(agent.root, 'four')}")
     await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
     agent.write("", "four")
-    async with rushed.stdio() as client:
-        assert await Agent(client, agent.root)("lean_edit", path=path, **GROW) == "PASS"
+    async with rushed.agent() as other:
+        assert await other("lean_edit", path=path, **GROW) == "PASS"
     assert "was written" in await agent("lean_edit", path=path, **GROW)
     assert agent.read(path).startswith("-- a a a\n")
 
 
-async def test_a_changed_import_is_built_within_the_time_and_its_old_error_is_not_replayed(agent):
-    agent.write("def base : Nat := missing", "Lib/Base.lean")
+async def test_a_changed_import_is_built_within_the_time_and_its_old_error_is_not_replayed(
+    agent, rushed
+):
+    agent.write(f"{PRELUDE}def base : Nat := missing", "Lib/Base.lean")
     path = agent.write("import Lib.Base\nexample : base = 1 := rfl")
     await running(agent, "lean_compile", path=path)
-    await idle(agent)
-    agent.write("def base := 2", "Lib/Base.lean")
+    await idle(rushed)
+    agent.write(f"{PRELUDE}def base := 2", "Lib/Base.lean")
     await running(agent, "lean_compile", path=path)
-    await idle(agent)
+    await idle(rushed)
     agent.write(f"def base := 1\n{gated(agent.root, 'five')}", "Lib/Base.lean")
     await running(agent, "lean_compile", path=path)
     agent.write("", "five")
@@ -162,9 +181,9 @@ async def test_a_changed_import_is_built_within_the_time_and_its_old_error_is_no
 async def test_a_problem_is_changed_once_and_no_old_view_of_it_is_replayed(agent, rushed):
     statement = "theorem a (n : Nat) : n ≤ n := sorry\ntheorem b (n : Nat) : 0 ≤ n := sorry\n"
     await running(agent, "lean_problem", name="p", statement=statement)
-    await idle(agent)
+    await idle(rushed)
     await running(agent, "lean_plan", problem="p", action="claim", reason="me")
-    await idle(agent)
+    await idle(rushed)
     assert "saved" in await agent("lean_notes", problem="p", add="Use omega.")
     assert "Use omega." in await agent("lean_problem", name="p", statement=statement)
     claimed = await agent("lean_plan", problem="p", action="claim", reason="me")
@@ -173,11 +192,11 @@ async def test_a_problem_is_changed_once_and_no_old_view_of_it_is_replayed(agent
 
     agent.write(statement.replace("sorry", "by omega"), "Problems/p.lean")
     await running(agent, "lean_submit", problem="p")
-    await idle(agent)
+    await idle(rushed)
     agent.write(statement, "Problems/p.lean")
     reply = await agent("lean_submit", problem="p")
     assert reply.startswith("REJECTED") and reply.endswith("it was stored as ACCEPTED.")
-    [store] = rushed.settings["data_dir"].rglob("*.sqlite")
+    [store] = rushed.calls.settings.data_dir.rglob("*.sqlite")
     with closing(sqlite3.connect(store)) as db:
         assert db.execute("SELECT count(*) FROM receipts").fetchone() == (2,)
 
@@ -193,7 +212,7 @@ async def test_an_error_after_the_write_says_that_it_was_written(agent):
 async def test_what_nobody_collects_expires_unwritten(tmp_path, monkeypatch, engine):
     for module in (activity, calls):
         monkeypatch.setattr(module, "KEPT_SECONDS", 0)
-    root = make_project(tmp_path.resolve() / "p")
+    root = plain_folder(tmp_path / "p")
     (file := root / "Lib.lean").write_text(PROVED)
     settings = Settings(project=root, data_dir=tmp_path, engine=engine, reply_within=1e-6)
     async with LazyWorkspace.open(settings) as ws:

@@ -15,20 +15,29 @@ import pytest
 from anyio.to_thread import run_sync
 
 import lean_mcp
-from lean_mcp.server.daemon import address
+from lean_mcp.api import lazy_workspace
+from lean_mcp.server.daemon import address, attach
 from lean_mcp.server.daemon.attach import dismiss
 from lean_mcp.server.daemon.messages import Retire, Stop
 from lean_mcp.settings import Settings
 from lean_mcp.system.sandbox import choose_sandbox
-from tests.agent import VERSION, Agent, states
+from tests.agent import VERSION, Agent, make_project, states
+from tests.cli.in_process import run
 from tests.processes import gated, server, servers, sockets_of, together, until, workers
-from tools.soak.site import COMMAND, family, survivors
+from tests.server.embedded import Embedded, plain_folder
+from tools.soak.site import COMMAND, Site, family, survivors
 
 pytestmark = pytest.mark.anyio
 
 
-async def test_racing_commands_start_one_process_which_stays_warm_until_it_is_stopped(site):
+@pytest.fixture
+def site(tmp_path):
+    return Site(plain_folder(tmp_path / "p"))
+
+
+async def test_the_life_of_a_background_process(site, tmp_path, monkeypatch):
     site = site.changed(idle_exit=600)
+    # Racing commands start one process.
     (site.root / "A.lean").write_text("def a := 1")
     done = await together(*(site.command("check", "A.lean") for _ in range(4)))
     assert [one.stdout for one in done] == [b"PASS\n"] * 4
@@ -38,28 +47,51 @@ async def test_racing_commands_start_one_process_which_stays_warm_until_it_is_st
 
     async with site.stdio() as client:
         [goal] = states(await Agent(client, site.root).compile("example : True := by sorry"))
+
+    # Requests that are piped in are answered, and rubbish is passed over.
+    lines = b'\xff\n[]\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+    piped = await anyio.run_process(COMMAND, input=lines, env=site.env)
+    assert json.loads(piped.stdout) == {"jsonrpc": "2.0", "id": 1, "result": {}}
+
     async with site.stdio() as client:
-        reply = await Agent(client, site.root)("lean_try", state=goal, tactics=["trivial"])
+        # It stays warm between clients.
+        agent = Agent(client, site.root)
+        assert (await agent("lean_try", state=goal, tactics=["trivial"])).startswith("SOLVED")
         texts = {"statement": "theorem t : True := sorry", "code": "theorem t : True := trivial"}
-        await Agent(client, site.root)("lean_submit", **texts)
-    assert reply.startswith("SOLVED")
-    assert server(site.root)["pid"] == first["pid"] and {*warm} & {*workers(site.root)}
+        await agent("lean_submit", **texts)
+        assert server(site.root)["pid"] == first["pid"] and {*warm} & {*workers(site.root)}
+        shown = run(site, "status").stdout
+        for part in (f"server {first['pid']}", "0 queued", "idle", " MB", "lean_try: calls 1, p50"):
+            assert part in shown
+        assert "judges: 1" in shown and " judge, idle" in shown
 
-    shown = (await site.command("status")).stdout.decode()
-    for part in (f"server {first['pid']}", "0 queued", "idle", " MB", "lean_try: calls 1, p50"):
-        assert part in shown
-    assert "judges: 1" in shown and " judge, idle" in shown
-    processes = family(first["pid"])
-    await site.command("stop")
-    assert await survivors(processes) == []
-    assert b"no server is running" in (await site.command("status")).stdout
-    assert not list(path.parent.glob(f"{path.stem}.*"))
+        # `stop` ends this project's processes alone, and the session goes on.
+        processes = family(first["pid"])
+        other = Site(plain_folder(tmp_path / "other"))
+        assert run(other, "stop").stdout.startswith("Stopped 0 processes")
+        stopped = json.loads(run(site, "stop", "--json").stdout)["stopped"]
+        assert first["pid"] in stopped
+        named = [process for process in psutil.process_iter() if process.pid in stopped]
+        assert await survivors(processes + named) == []
+        assert "no server is running" in run(site, "status").stdout
+        assert not list(path.parent.glob(f"{path.stem}.*"))
+        assert await agent.compile("def b := 1") == "PASS"
 
+        # It also ends a process that hangs.
+        frozen = psutil.Process(server(site.root)["pid"])
+        frozen.suspend()
+        with monkeypatch.context() as patch:
+            patch.setattr(attach, "_ANSWER_SECONDS", 0.05)
+            run(site, "stop")
+        assert await survivors([frozen]) == []
+        await anyio.sleep(0.1)
+        assert (await client.list_tools()).tools
+        await until(lambda: workers(site.root))  # No call has asked for one.
 
-async def test_other_settings_replace_an_unused_process_and_an_idle_one_exits(site):
-    async with site.changed(idle_exit=600).stdio():
-        old = family(server(site.root)["pid"])
-    async with site.changed(timeout=7, idle_exit=1).stdio():
+    # Other settings replace an unused process, and an idle one exits.
+    await until(lambda: not server(site.root)["clients"])
+    old = family(server(site.root)["pid"])
+    async with site.changed(timeout=7, idle_exit=0.2).stdio():
         assert await survivors(old) == []
         new = family(server(site.root)["pid"])
     assert await survivors(new) == []
@@ -84,17 +116,20 @@ async def test_two_agents_editing_one_file_lose_no_edit_even_without_sharing(sit
     assert (site.root / "A.lean").read_text() == "".join(lines).replace(":= 0", ":= 1")
 
 
-async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(site):
-    async with site.stdio() as client:
-        agent = Agent(client, site.root)
-        agent.write("def a := 1", "Lib/A.lean")
-        user = agent.write("import Lib.A\n#eval a + 100")
+async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(tmp_path, monkeypatch):
+    monkeypatch.setattr(lazy_workspace, "_QUIET_SECONDS", 0.1)
+    root, module = make_project(tmp_path.resolve() / "p"), "prelude\nimport Init.Prelude\ndef a := "
+    (root / "Lib/A.lean").write_text(f"{module}1")
+    (root / (user := "Lib/User.lean")).write_text("import Lib.A\n#eval a + 100")
+    async with Embedded.open(root) as host, host.agent() as agent:
+        host.workspace.tasks.start(host.workspace.stay_warm)
+        await until(lambda: host.workers("idle"))
         assert "101" in await agent("lean_compile", path=user)
-        before = set(workers(site.root))
-        agent.write("def a := 2", "Lib/A.lean")
-        [warmed] = await until(lambda: set(workers(site.root, "idle")) - before)
+        before = set(host.workers())
+        agent.write(f"{module}2", "Lib/A.lean")
+        [warmed] = await until(lambda: set(host.workers("idle")) - before)
         assert "102" in await agent("lean_compile", path=user)
-        assert set(workers(site.root)) - before == {warmed}
+        assert set(host.workers()) - before == {warmed}
 
         # Another spelling of the same release, so that nothing has to be installed.
         agent.write(f"v{VERSION}\n", "lean-toolchain")
@@ -104,15 +139,14 @@ async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(site):
         assert "should hold one name" in await agent.error("lean_compile", path=user)
 
 
-async def test_a_slow_build_for_one_agent_does_not_hold_up_another(site):
-    async with site.stdio() as one, site.stdio() as two:
-        slow, quick = Agent(one, site.root), Agent(two, site.root)
+async def test_a_slow_build_for_one_agent_does_not_hold_up_another(tmp_path):
+    root = make_project(tmp_path.resolve() / "p")
+    async with Embedded.open(root) as host, host.agent() as slow, host.agent() as quick:
         assert (await quick("lean_run", code="def a := 1")).startswith("PASS")
-        slow.write(gated(site.root), "Lib/Slow.lean")
+        slow.write(gated(root), "Lib/Slow.lean")
 
         async def meanwhile():
-            pid = server(site.root)["pid"]
-            await until(lambda: "Slow.lean" in command_lines(pid))
+            await until(lambda: "Slow.lean" in command_lines(os.getpid()))
             reply = await quick.compile("def b := 1")
             quick.write("", "gate")
             return reply
@@ -127,25 +161,9 @@ def command_lines(pid):
     return ""
 
 
-async def test_requests_that_are_piped_in_are_answered_and_rubbish_is_passed_over(site):
-    lines = b'\xff\n[]\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
-    done = await anyio.run_process(COMMAND, input=lines, env=site.env)
-    assert json.loads(done.stdout) == {"jsonrpc": "2.0", "id": 1, "result": {}}
-
-
 def test_commands_start_without_the_mcp_sdk():
     script = "import sys, lean_mcp.server.daemon.host; assert 'mcp' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-async def test_stop_ends_a_process_that_hangs(site):
-    async with site.stdio() as client:
-        frozen = psutil.Process(server(site.root)["pid"])
-        frozen.suspend()
-        await site.command("stop")
-        assert await survivors([frozen]) == []
-        await anyio.sleep(0.1)
-        assert (await client.list_tools()).tools
 
 
 async def test_lean_cannot_see_the_socket(lean, sockets):
@@ -155,10 +173,10 @@ async def test_lean_cannot_see_the_socket(lean, sockets):
     assert reply.startswith("FAIL")
 
 
-async def test_a_socket_folder_that_others_can_open_is_refused(site, tmp_path):
+def test_a_socket_folder_that_others_can_open_is_refused(site, tmp_path):
     tmp_path.chmod(0o755)
-    done = await site.changed(socket_dir=tmp_path).command("check", "A.lean")
-    assert done.returncode == 2 and b"only you can open" in done.stderr
+    done = run(site.changed(socket_dir=tmp_path), "check", "A.lean")
+    assert done.returncode == 2 and "only you can open" in done.stderr
 
 
 @pytest.mark.parametrize(("message", "line"), [(Retire(), b"retire"), (Stop(), b"stop")])

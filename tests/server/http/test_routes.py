@@ -9,23 +9,13 @@ import pytest
 import typing_extensions
 
 from lean_mcp import Reward, RewardFault
-from tests.agent import LAKEFILE, make_project
 from tests.needs import need
-from tools.soak.site import Site
 
 pytestmark = pytest.mark.anyio
 
 CLAIM = "theorem t (a b : Nat) : a + b = b + a"
 STATEMENT = f"{CLAIM} := by sorry"
 SLOW = "example : True := by\n  sleep 900\n  trivial"
-
-
-@pytest.fixture(scope="module")
-async def web(tmp_path_factory):
-    strict = f"leanOptions.autoImplicit = false\n{LAKEFILE}"
-    root = make_project(tmp_path_factory.mktemp("routes").resolve() / "p", strict)
-    async with Site(root, max_file_mb=1).http() as web:
-        yield web
 
 
 @pytest.fixture

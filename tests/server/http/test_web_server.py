@@ -23,8 +23,9 @@ from lean_mcp.server.http.access import require_sandbox
 from lean_mcp.settings import Settings
 from lean_mcp.system.sandbox import choose_sandbox
 from tests.agent import LAKEFILE, Agent, make_project, states
+from tests.cli.in_process import run
 from tests.processes import LOOP, server, servers, together, until, workers
-from tools.soak.site import Site, call, family, remote, survivors
+from tools.soak.site import Site, call, remote
 
 pytestmark = pytest.mark.anyio
 
@@ -51,19 +52,6 @@ def plain(web, **options):
     )
 
 
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    return Site(make_project(tmp_path_factory.mktemp("http").resolve() / "p"), max_file_mb=1)
-
-
-@pytest.fixture(scope="module")
-async def web(served):
-    async with served.http() as web:
-        yield web
-        processes = family(web.pid)
-    assert await survivors(processes) == []
-
-
 @pytest.mark.parametrize("transport", ["legacy", "auto", "sse"])
 async def test_a_remote_agent_does_the_whole_job_through_the_tools(web, served, transport):
     if transport == "sse":
@@ -84,6 +72,14 @@ async def test_local_and_remote_agents_have_one_pool(web, served):
         [end] = states(await call(local, "lean_run", code="def shared := 41"))
         assert "42" in await call(far, "lean_run", state=end, code="#eval shared + 1")
         assert server(served.root)["pid"] == web.pid
+
+
+async def test_a_request_too_long_to_relay_is_refused_and_the_session_goes_on(web, served):
+    async with served.stdio() as client:
+        agent = Agent(client, served.root)
+        for megabytes in (2, 9):
+            assert "max_file_mb" in await agent.error("lean_run", code="-" * (megabytes << 20))
+            assert (await agent("lean_run", code="def a := 1")).startswith("PASS")
 
 
 async def test_every_route_but_health_needs_the_token(web):
@@ -154,7 +150,7 @@ async def test_named_tokens_share_the_library_and_nothing_else(tmp_path):
     root = make_project(
         tmp_path.resolve() / "p", "leanOptions = {autoImplicit = false}\n" + LAKEFILE
     )
-    (root / "Lib/A.lean").write_text("def library := 41")
+    (root / "Lib/A.lean").write_text("prelude\nimport Init.Prelude\ndef library := 41")
     site = Site(root, tokens=json.dumps({"ann": "ann-token", "bob": "bob-token"}))
     async with (
         site.http() as web,
@@ -207,7 +203,7 @@ async def test_a_given_token_over_tls_with_a_rate_limit(site, tmp_path):
             assert "max_rate" in refusal and "Retry in" in refusal
             refused = await http.post("/api/verdict", json={"rows": []})
             assert refused.status_code == 429 and "max_rate" in refused.json()["detail"]
-        await site.command("stop")
+        run(site, "stop")
         assert not servers(site.root)
 
 
