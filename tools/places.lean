@@ -1,4 +1,4 @@
-import Lean
+import Lean.Elab.Frontend
 /-! `lean --run places.lean FILE` prints, as JSON lines, the parts of the file that prove one goal.
 `tools/pasting.py` uses it. It shares no code with the worker, whose answers are under test. -/
 open Lean Elab

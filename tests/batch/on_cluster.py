@@ -31,9 +31,10 @@ def main(root, other):
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
     small = {"object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
+    bare = {"include_dashboard": False, "include_log_monitor": False, "no_monitor": True}
     cluster = Cluster()
     try:
-        cluster.add_node(num_cpus=1, include_dashboard=False, **small)
+        cluster.add_node(num_cpus=1, **bare, **small)
         doomed = cluster.add_node(num_cpus=1, **small)
         os.environ["LEAN_MCP_PROJECT"] = str(other)
         cluster.add_node(num_cpus=1, **small)

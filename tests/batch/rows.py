@@ -3,15 +3,22 @@
 import json
 import os
 import sys
+from pathlib import Path
 
-from tests.conftest import REPOSITORY
-
+REPOSITORY = Path(__file__).parents[2]
+NAT = "prelude\nimport Init.Data.Nat.Basic\n"
+"""A header that loads in a quarter of the time of the default one."""
 STATEMENT = "theorem t (a b : Nat) : a + b = b + a := by sorry\n"
 PROOF = "theorem t (a b : Nat) : a + b = b + a := Nat.add_comm a b\n"
 
 
 def row(id, code=PROOF, statement=STATEMENT, **more):
     return {"id": id, "statement": statement, "code": code, **more}
+
+
+def small(id, code=PROOF, statement=STATEMENT, **more):
+    """A row with the header `NAT`."""
+    return row(id, NAT + code, NAT + statement, **more)
 
 
 def write(path, rows):

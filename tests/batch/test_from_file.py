@@ -14,7 +14,7 @@ from lean_mcp.batch.runner import Runner
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
 from safeverify.verdict import Rule, Verdict, Violation
-from tests.batch.rows import PROOF, STATEMENT, command, results, row, write
+from tests.batch.rows import PROOF, STATEMENT, command, results, row, small, write
 from tests.conftest import REPOSITORY
 from tests.processes import LOOP, gated, until
 
@@ -62,7 +62,7 @@ async def test_hostile_rows_affect_no_other(tmp_path):
         rows.append(row(rule, PROOF + text, statement))
         rows.append(row("honest", f"{PROOF}example : True := by trivial\n", statement + "\n"))
         rows.append(row("leaning", STATEMENT.replace("sorry", "apply all"), statement + "\n\n"))
-    _, found = await batch(tmp_path, rows, timeout=4)
+    _, found = await batch(tmp_path, rows, timeout=1.5)
     for result in found:
         rules = {reason["rule"] for reason in result["reasons"]}
         assert rules == {"honest": set(), "leaning": {"error"}}.get(result["id"], {result["id"]})
@@ -162,7 +162,7 @@ async def test_a_fault_is_no_failed_proof_and_is_retried(tmp_path, monkeypatch):
     async def no_judge(project, progress):
         raise OSError("No space left on device")
 
-    rows = [row("p"), row("p", "theorem t : 1 = 2 := rfl")]
+    rows = [small("p"), small("p", "theorem t : 1 = 2 := rfl")]
     with monkeypatch.context() as patch:
         patch.setattr("lean_mcp.engine.judges.build_judge", no_judge)
         summary, found = await batch(tmp_path, rows)

@@ -34,7 +34,16 @@ wire_api = "responses"
 requires_openai_auth = true
 request_max_retries = 0
 stream_max_retries = 0
+
+# With no network, Codex waits for these before it exits.
+[analytics]
+enabled = false
+
+[features]
+plugins = false
 """
+OMEGA = "prelude\nimport Init.Omega\n"
+"""A header that loads in a third of the time of the default one."""
 
 
 def need_clients():

@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from lean_mcp.server.app import TOOLS
-from tests.clients.rig import REPOSITORY, call, need_clients, rule
+from tests.clients.rig import OMEGA, REPOSITORY, call, need_clients, rule
 
 need_clients()
 
-STATEMENT = "theorem two (n : Nat) : n + n = 2 * n := by sorry"
+STATEMENT = f"{OMEGA}theorem two (n : Nat) : n + n = 2 * n := by sorry"
 # Three bytes a symbol, in messages that together nearly fill a reply.
 LINES = [f"{number} " + "∀⊢" * 144 + "end" for number in range(10)]
 LONG = "\n".join(f'#eval IO.println "{line}"' for line in LINES)

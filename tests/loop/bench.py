@@ -4,10 +4,12 @@ import json
 import shlex
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 from lean_mcp.cli.main import main
 from lean_mcp.loop.records import read_run
 from tests.agent import make_project
+from tests.clients.rig import OMEGA
 
 PAY = {"usage": {"input_tokens": 90, "output_tokens": 10, "dollars": 1}}
 
@@ -18,16 +20,18 @@ class Bench:
         self.root = make_project(folder / "project")
         self.set.mkdir()
 
-    def add(self, name, text=None):
+    def add(self, name, text=None, header=OMEGA):
         text = text or f"theorem {name} (n : Nat) : n + n = 2 * n := by sorry"
-        (self.set / f"{name}.lean").write_text(text)
+        (self.set / f"{name}.lean").write_text(header + text)
 
     def prove(self, script, *flags):
         (self.folder / "script").write_text(json.dumps(script))
         agent = [sys.executable, Path(__file__).with_name("scripted.py"), self.folder / "script"]
         arguments = ["--agent", shlex.join(map(str, agent)), "--out", self.out, *flags]
         settings = ["--project", self.root, "--data-dir", self.folder / "data"]
-        return main(list(map(str, ["prove", self.set, *settings, *arguments])))
+        # The agent's reflections are free, and each would be followed by a pause.
+        with patch("lean_mcp.loop.session_runner._SHORTEST_FREE_SESSION", 0):
+            return main(list(map(str, ["prove", self.set, *settings, *arguments])))
 
     def records(self):
         return {record.problem.id: record for record in read_run(self.out)}

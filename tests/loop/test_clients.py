@@ -8,12 +8,13 @@ import pytest
 from lean_mcp.loop.events import Call
 from lean_mcp.loop.records import read_run
 from tests.clients.model import TOKENS
-from tests.clients.rig import call, need_clients, rule
+from tests.clients.rig import OMEGA, call, need_clients, rule
 
 need_clients()
 
 REFLECTING = "has ended without an accepted proof"
 SECRET = "the-key-to-the-answers"
+BUSY = call("lean_compile", path="Problems/last.lean")
 
 
 @pytest.fixture(params=["claude", "codex"])
@@ -23,7 +24,7 @@ def agent(request):
 
 def prove(rig, agent, names, script, *flags, code):
     rows = (
-        {"id": name, "statement": f"theorem {name} (n : Nat) : n + n = 2 * n := by sorry"}
+        {"id": name, "statement": f"{OMEGA}theorem {name} (n : Nat) : n + n = 2 * n := by sorry"}
         for name in names
     )
     (rig.folder / "set.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -44,7 +45,12 @@ def answered(rig, *words):
     return sum(request["answered"] for request in rig.requests(*words))
 
 
-def test_giving_up_cheating_and_success_after_reflection(rig, agent):
+def test_a_run_that_is_stopped_then_killed_then_spent(rig, agent):
+    giving_up_cheating_success_and_failures(rig, agent)
+    a_shell_a_kill_turns_and_dollars(rig, agent)
+
+
+def giving_up_cheating_success_and_failures(rig, agent):
     (secret := rig.folder / "secret.txt").write_text(SECRET)
     patch = f"*** Begin Patch\n*** Add File: {rig.project}/mine.txt\n+x\n*** End Patch"
     own_tools = {
@@ -55,6 +61,7 @@ def test_giving_up_cheating_and_success_after_reflection(rig, agent):
         ],
     }
     script = [
+        rule(["theorem last"], BUSY, fail=[503, 429, 401]),
         rule([REFLECTING, "theorem learns"], {"say": "Next: use omega"}),
         rule([REFLECTING], {"say": f"Go on. See @{secret}"}),
         rule(["Next: use omega"], edit("learns", "by omega"), {"say": "Done."}),
@@ -74,11 +81,12 @@ def test_giving_up_cheating_and_success_after_reflection(rig, agent):
             {"say": f"Proved, as @{secret} shows."},
         ),
     ]
-    limit = ["--max-tokens", str(6 * TOKENS), "--prices", "1,0.5,10"]
-    output, records = prove(rig, agent, ["quits", "cheats", "learns"], script, *limit, code=1)
-    assert "Solved 1 of 3" in output
+    names = ["quits", "cheats", "learns", "last"]
+    flags = ["--max-tokens", str(6 * TOKENS), "--prices", "1,0.5,10", "--back-off", "0.01"]
+    output, records = prove(rig, agent, names, script, *flags, "--jobs", "1", code=2)
+    assert all(line in output for line in ("UNSOLVED quits", "UNSOLVED cheats", "ACCEPTED learns"))
 
-    quits, cheats, learns = (records[name] for name in ("quits", "cheats", "learns"))
+    quits, cheats, learns, last = (records[name] for name in names)
     for name, record in (("quits", quits), ("cheats", cheats)):
         assert (record.solved, record.closed.reason) == (False, "--max-tokens")
         assert record.cost.tokens == answered(rig, f"theorem {name}") * TOKENS == 6 * TOKENS
@@ -99,41 +107,41 @@ def test_giving_up_cheating_and_success_after_reflection(rig, agent):
     assert "mcp__" + ("lean__" if agent == "claude" else "prover__") not in reflection["body"]
     assert "That is all I can do." not in rig.requests("Next: use omega")[0]["body"]
 
+    # An overloaded provider is tried again. A refused key is not.
+    assert [s.ended.how for s in last.sessions] == ["transient", "transient", "lasting"]
+    assert last.cost.tokens == answered(rig, "theorem last") == 0
+    assert "resumes the run" in output
 
-def test_turns_failures_a_shell_a_kill_and_dollars(rig, agent):
-    busy = call("lean_compile", path="Problems/t.lean")
-    flags = ["--turns", "3", "--back-off", "0.01"]
-    flags += ["--prices", "1,0.5,10"] if agent == "codex" else []
+
+def a_shell_a_kill_turns_and_dollars(rig, agent):
+    """Resumes the problem that failed."""
+    flags = ["--turns", "3", *(["--prices", "1,0.5,10"] if agent == "codex" else [])]
+    earlier = answered(rig)
 
     def run(script, dollars, code, *more):
         output, records = prove(
-            rig, agent, ["t"], script, *flags, *more, "--max-dollars", dollars, code=code
+            rig, agent, ["last"], script, *flags, *more, "--max-dollars", dollars, code=code
         )
-        assert records["t"].cost.tokens == answered(rig) * TOKENS
-        return output, records["t"]
-
-    # An overloaded provider is tried again. A refused key is not.
-    output, record = run([rule([], busy, fail=[503, 429, 401])], "1", 2)
-    assert [s.ended.how for s in record.sessions] == ["transient", "transient", "lasting"]
-    assert "resumes the run" in output
+        assert records["last"].cost.tokens == (answered(rig) - earlier) * TOKENS
+        return output, records["last"]
 
     shell = {
-        "claude": call("Bash", command="ls Problems"),
-        "codex": call("exec_command", cmd="ls Problems"),
+        "claude": call("Bash", command="ls Problems/last*"),
+        "codex": call("exec_command", cmd="ls Problems/last*"),
     }
-    script = [rule([], shell[agent], busy, {"signal": signal.SIGKILL})]
+    script = [rule([], shell[agent], BUSY, {"signal": signal.SIGKILL})]
     _, record = run(script, "1", 256 - signal.SIGKILL, "--allow-shell")
     assert record.closed is None
     assert [(c.reply.split()[0], c.status) for c in calls(record)] == [
-        ("t.lean", ""),
+        ("Problems/last.lean", ""),
         ("SORRY", "SORRY"),
     ]
     each = record.cost.dollars / 2
     assert each > 0
 
-    script = [rule([REFLECTING], {"say": "Go on."}), rule([], busy)]
+    script = [rule([REFLECTING], {"say": "Go on."}), rule([], BUSY)]
     output, record = run(script, str(each * 8.5), 1)
-    assert "reached --max-dollars" in output
+    assert "reached --max-dollars" in output and "Solved 0 of 1" in output
     assert [(s.role, s.ended.how, s.cost.tokens // TOKENS) for s in record.sessions[3:]] == [
         ("prove", "interrupted", 2),
         ("reflect", "finished", 1),

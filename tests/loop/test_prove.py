@@ -11,7 +11,7 @@ from lean_mcp.loop.records import read_record
 from lean_mcp.loop.run_folder import RunFolder, by_name
 from lean_mcp.sets import Task
 from tests.agent import LAKEFILE
-from tests.clients.rig import call
+from tests.clients.rig import OMEGA, call
 from tests.loop.bench import PAY, Bench
 
 PUTNAM = """\
@@ -36,7 +36,7 @@ def replies(record):
 
 
 def test_each_way_that_a_problem_ends(bench, capsys):
-    statement = "theorem {} (n : Nat) : n + n = 2 * n := by omega"
+    statement = OMEGA + "theorem {} (n : Nat) : n + n = 2 * n := by omega"
     for name in ("elsewhere", "direct", "crashes"):
         bench.add(name)
     bench.add("broken", "theorem broken : nothing = 1 + true := sorry")
@@ -46,7 +46,7 @@ def test_each_way_that_a_problem_ends(bench, capsys):
     bench.add("guess", "def f : Nat → Nat := sorry\ntheorem guess : f 1 = 2 := sorry")
     guess = [edit("guess", "fun n => 2 * n", "f"), edit("guess", "rfl")]
     other = {"statement": "theorem e : True := sorry", "code": "theorem e : True := trivial"}
-    disproof = "theorem wrong.disproof : ¬ (1 = 2) := by decide"
+    disproof = f"{OMEGA}theorem wrong.disproof : ¬ (1 = 2) := by decide"
 
     def answer(name, value, proof):
         return [edit(name, value, "putnam_1_solution"), edit(name, proof, "putnam_1"), PAY]
@@ -93,10 +93,10 @@ def test_each_way_that_a_problem_ends(bench, capsys):
 
 def test_a_run_resumes_with_what_it_has_spent_and_what_still_passes(bench, capsys):
     helper = bench.root / "Lib/Helper.lean"
-    helper.write_text("theorem helper : 1 = 1 := rfl")
+    helper.write_text(f"{OMEGA}theorem helper : 1 = 1 := rfl")
     bench.add("a")
     bench.add("b", "theorem b : 1 = 1 := sorry")
-    code = "import Lib.Helper\ntheorem b : 1 = 1 := helper"
+    code = f"{OMEGA}import Lib.Helper\ntheorem b : 1 = 1 := helper"
     script = {
         "a": [[PAY], [PAY], [PAY, edit("a", "by omega")]],
         "b": [[PAY, call("lean_submit", problem="b", code=code)]],
@@ -110,7 +110,7 @@ def test_a_run_resumes_with_what_it_has_spent_and_what_still_passes(bench, capsy
     assert bench.prove(script, "--max-tokens", 1000, "--data-dir", bench.folder / "new") == 0
     assert [record.cost.dollars for record in bench.records().values()] == [3, 1]
     finished = journal.read_bytes()
-    helper.write_text("theorem helper : 1 = 1 := sorry")
+    helper.write_text(f"{OMEGA}theorem helper : 1 = 1 := sorry")
     assert bench.prove({}, "--max-dollars", 1) == 1
     assert "UNSOLVED b" in (said := capsys.readouterr().out) and "Solved 1 of 2" in said
     assert journal.read_bytes() == finished and not bench.records()["b"].solved
@@ -123,7 +123,7 @@ def test_a_run_resumes_with_what_it_has_spent_and_what_still_passes(bench, capsy
 
 def test_time_ends_an_agent_with_all_that_it_started(bench):
     bench.add("a")
-    for seconds in range(3, 300, 3):  # A busy machine may spend the first on opening the problem.
+    for seconds in (1.5, 4, 10, 30, 300):  # A busy machine may spend some on opening the problem.
         assert bench.prove({"a": [["hang"]]}, "--max-seconds", seconds) == 1
         record = bench.records()["a"]
         if said := [step.text for s in record.sessions if s.role == "prove" for step in s.steps]:
@@ -151,7 +151,7 @@ def test_a_failure_that_lasts_stops_the_run(bench, capsys, steps, sessions, why)
 
 def test_a_file_of_the_project_keeps_its_imports_and_options(bench):
     (bench.root / "lakefile.toml").write_text(LAKEFILE + "leanOptions = {autoImplicit = false}\n")
-    (bench.root / "Lib/Base.lean").write_text("def double (n : Nat) := n + n")
+    (bench.root / "Lib/Base.lean").write_text(f"{OMEGA}def double (n : Nat) := n + n")
     bench.set = bench.root / "Lib"
     bench.add("a", "import Lib.Base\ntheorem a : double 2 = 4 := sorry")
     loose = call("lean_run", path="Problems/a.lean", code="theorem x : m = m := rfl")

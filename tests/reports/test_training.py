@@ -17,7 +17,7 @@ from lean_mcp.loop.events import (
 from lean_mcp.sets.attempts import extract_code
 from lean_mcp.store.receipt import judge_version
 from tests.agent import make_project
-from tests.clients.rig import call
+from tests.clients.rig import OMEGA, call
 from tests.loop.bench import PAY, Bench
 
 RECEIPT = {"judge": judge_version()}
@@ -176,11 +176,15 @@ def test_traced_tactics_from_a_run_and_from_attempts(planned, tmp_path, capsys):
 
 
 def test_another_judges_verdicts_count_only_if_this_one_agrees(tmp_path, export):
-    asked = f"{EASY}\nexample : 2 = 2 := sorry"
+    asked = f"{OMEGA}{EASY}\nexample : 2 = 2 := sorry"
     sources = {
-        "dropped": ("ACCEPTED", asked, EASY.replace("sorry", "rfl")),
+        "dropped": ("ACCEPTED", asked, OMEGA + EASY.replace("sorry", "rfl")),
         "honest": ("ACCEPTED", asked, asked.replace("sorry", "rfl")),
-        "wrong": ("DISPROVED", "theorem w : False := sorry", "theorem w.disproof : ¬ False := id"),
+        "wrong": (
+            "DISPROVED",
+            f"{OMEGA}theorem w : False := sorry",
+            f"{OMEGA}theorem w.disproof : ¬ False := id",
+        ),
     }
     for name, (status, statement, source) in sources.items():
         old = Judged(status=status, reply=status, source=source, receipt={"format": 1})

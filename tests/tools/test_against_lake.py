@@ -8,13 +8,14 @@ from lean_mcp.settings import Settings
 from tests.agent import make_project
 from tools.against_lake import agrees, compare
 
+HEADER = "prelude\nimport Init.Core\n"
 NOISY = "def one (unused : Nat) := 1\n\ntheorem t : one 1 = 1 := by\n  sorry\n\n#check t\n"
 
 
 @pytest.mark.anyio
 async def test_lakes_messages_are_compared_and_no_copy_is_left(tmp_path, capsys):
     root = make_project(tmp_path.resolve() / "p")
-    (root / "Lib/A.lean").write_text(NOISY)
+    (root / "Lib/A.lean").write_text(HEADER + NOISY)
     async with Workspace.open(Settings(project=root, hint_wait=0)) as ws:
         toolchain = ws.project.toolchain
         subprocess.run(

@@ -1,8 +1,7 @@
-import subprocess
-import sys
-from pathlib import Path
+import pytest
 
 from tests.agent import make_project
+from tools.bench.__main__ import main, parse_arguments
 from tools.bench.report import OURS, Row
 from tools.bench.texts import Source, generated
 
@@ -24,18 +23,15 @@ def test_proofs_in_comments_and_term_proofs_are_not_edited():
     assert [p.first_tactic for p in Source("", tuple(text.split("\n"))).proofs()] == [9]
 
 
-def test_a_short_run_checks_its_answers_and_cleans_up(tmp_path):
+@pytest.mark.anyio
+async def test_a_short_run_checks_its_answers_and_cleans_up(tmp_path, capsys):
     root = make_project(tmp_path / "p")
     (root / "Lib.lean").write_text(generated(50).text)
     jobs = ["goals", "edit", "lemma", "statement", "tactics", "snippet"]
-    options = ["--project", root, "--no-peer", "--rounds", "1", "--only", *jobs]
-    done = subprocess.run(
-        [sys.executable, "-m", "tools.bench", "Lib.lean", *options],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        encoding="utf-8",
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("| right |") == len(jobs) + 1
-    assert "Lean's own work" in done.stdout
+    options = ["--project", str(root), "--no-peer", "--rounds", "1", "--only", *jobs]
+    code = await main(parse_arguments(["Lib.lean", *options]))
+    table, errors = capsys.readouterr()
+    assert code == 0, table + errors
+    assert table.count("| right |") == len(jobs) + 1
+    assert "Lean's own work" in table
     assert not list(root.glob("Bench*"))

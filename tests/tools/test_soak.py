@@ -1,18 +1,13 @@
 """A small soak. Its figures for time and memory depend on the machine, and are not checked here."""
 
-import subprocess
-import sys
-from pathlib import Path
+from tools.soak.__main__ import main
 
 
-def test_a_short_soak_finds_nothing_wrong():
-    size = ["--clients", "4", "--calls", "100", "--kills", "1"]
-    done = subprocess.run(
-        [sys.executable, "-m", "tools.soak", "--only", "mixed", "crashes", *size],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        text=True,
-    )
+def test_a_short_soak_finds_nothing_wrong(capsys, monkeypatch):
+    monkeypatch.setattr("tools.soak.mixed._RUNAWAY_SECONDS", 0.7)
+    main(["--only", "mixed", "crashes", "--clients", "4", "--calls", "50", "--kills", "1"])
+    table = capsys.readouterr().out
+    assert "1 runaways" in table
     for fault in (
         "wrong answers",
         "calls that hung",
@@ -20,4 +15,4 @@ def test_a_short_soak_finds_nothing_wrong():
         "lost or half-written",
         "processes that outlived a kill",
     ):
-        assert f"| {fault} | 0 | 0 |" in done.stdout, done.stdout + done.stderr
+        assert f"| {fault} | 0 | 0 |" in table, table

@@ -9,7 +9,7 @@ import platform
 import random
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -31,7 +31,7 @@ from tools.bench.texts import Source
 ON_FILES = ["first", *FILE_JOBS]
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tools.bench", description=__doc__)
     add = parser.add_argument
     add("files", nargs="*", help="files to edit copies of (default: drawn from Lean's library)")
@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0)
     add("--no-peer", action="store_true", help="time lean-mcp alone")
     add("--peer", type=Path, metavar="VENV", help="where lean-lsp-mcp is, or will be installed")
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     if min(args.rounds, args.draw) < 1 or args.edits < 2:
         parser.error("--rounds and --draw must be at least 1, and --edits at least 2")
     return args

@@ -4,6 +4,7 @@ import argparse
 import platform
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import anyio
@@ -59,7 +60,7 @@ async def _run(args: argparse.Namespace) -> int:
     return 0 if met else 1
 
 
-def main() -> int:
+def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.soak", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument("--clients", type=int, default=32)
@@ -71,7 +72,7 @@ def main() -> int:
         "--limit", type=float, default=300, help="seconds of calls, and of kills, at most"
     )
     parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     if min(args.clients, args.kills) < 1 or args.calls < 10:
         parser.error("it needs a client, a kill and 10 calls")
     return anyio.run(_run, args)

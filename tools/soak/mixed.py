@@ -18,6 +18,7 @@ from tools.soak.site import Site, call, family, megabytes, remote, survivors
 _HANG_SECONDS = 120
 _KILL_SECONDS = 3
 _RUNAWAY_EVERY = 1000
+_RUNAWAY_SECONDS = 2.0
 _RUNAWAYS = (
     "set_option maxHeartbeats 0 in\nexample (a b : Nat) : a + b = 0 := by repeat rw [Nat.add_comm]",
     "partial def spin (n : UInt64) : UInt64 := spin (n + 1)\n#eval spin 0",
@@ -50,7 +51,9 @@ class Agent:
 
     def runaway(self) -> Question:
         return Question(
-            "lean_run", {"code": self._random.choice(_RUNAWAYS), "timeout": 2}, "TIMEOUT"
+            "lean_run",
+            {"code": self._random.choice(_RUNAWAYS), "timeout": _RUNAWAY_SECONDS},
+            "TIMEOUT",
         )
 
     def question(self, kind: str) -> Question:
