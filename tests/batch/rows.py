@@ -8,6 +8,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).parents[2]
 NAT = "prelude\nimport Init.Data.Nat.Basic\n"
 """A header that loads in a quarter of the time of the default one."""
+GATE_IMPORTS = "import Init.System.IO\nimport Init.While\n"
+"""What `gated` needs besides."""
 STATEMENT = "theorem t (a b : Nat) : a + b = b + a := by sorry\n"
 PROOF = "theorem t (a b : Nat) : a + b = b + a := Nat.add_comm a b\n"
 

@@ -9,7 +9,7 @@ import tempfile
 
 from tests import netns
 from tests.agent import make_project
-from tests.batch.rows import NAT, PROOF, STATEMENT, results, row, write
+from tests.batch.rows import GATE_IMPORTS, NAT, PROOF, STATEMENT, results, row, write
 from tests.conftest import REPOSITORY
 from tests.needs import need
 from tests.processes import gated
@@ -22,10 +22,10 @@ def test_a_lost_node_and_one_with_other_libraries(tmp_path):
     root, other = make_project(tmp_path / "ours"), make_project(tmp_path / "other")
     (other / "Lib.lean").write_text(f"{NAT}theorem extra : True := trivial\n")
     (root / "Lib.lean").write_text(NAT)
-    rows, waiting = [], "prelude\nimport Lib\nimport Init.System.IO\nimport Init.While\n"
+    rows, header = [], "prelude\nimport Lib\n"
     for n in range(2):
-        statement = f"prelude\nimport Lib\n{STATEMENT}-- {n}"
-        rows.append(row(f"p{n}", f"{waiting}{PROOF}{gated(root)}", statement))
+        statement = f"{header}{STATEMENT}-- {n}"
+        rows.append(row(f"p{n}", f"{header}{GATE_IMPORTS}{PROOF}{gated(root)}", statement))
         rows.append(row(f"p{n}", statement.replace("sorry", "exact extra"), statement))
     write(root / "in.jsonl", rows)
     # Ray's sockets need a short path.

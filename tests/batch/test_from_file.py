@@ -14,7 +14,7 @@ from lean_mcp.batch.runner import Runner
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
 from safeverify.verdict import Rule, Verdict, Violation
-from tests.batch.rows import PROOF, STATEMENT, command, results, row, small, write
+from tests.batch.rows import GATE_IMPORTS, PROOF, STATEMENT, command, results, row, small, write
 from tests.conftest import REPOSITORY
 from tests.processes import LOOP, gated, until
 
@@ -73,20 +73,20 @@ def test_layers_rates_and_bad_rows(tmp_path):
     hole = "namespace N\ndef a : Nat := sorry\ntheorem t : a = 4 := by sorry\n"
     filled = "namespace N\ndef a : Nat := 2 + 2\ntheorem t : a = 4 := rfl\n"
     rows = [
-        row("p"),
-        row("p", PROOF.replace("comm", "assoc")),
+        small("p"),
+        small("p", PROOF.replace("comm", "assoc")),
         "{not json",
-        row("p", "theorem t : True := trivial\n"),
-        row(
+        small("p", "theorem t : True := trivial\n"),
+        small(
             "p",
             PROOF.replace("Nat.add_comm a b", "magic").replace(
                 "theorem", "axiom magic {p : Prop} : p\ntheorem"
             ),
         ),
-        row("q", STATEMENT),
-        row("answer", filled, hole, answers={"a": "2 + 2"}),
-        row("answer", filled, hole),
-        row("broken", statement="theorem t : nonsense 1 := sorry"),
+        small("q", STATEMENT),
+        small("answer", filled, hole, answers={"a": "2 + 2"}),
+        small("answer", filled, hole),
+        small("broken", statement="theorem t : nonsense 1 := sorry"),
         {"id": "no attempt", "statement": STATEMENT},
     ]
     write(tmp_path / "in.jsonl", rows)
@@ -122,8 +122,8 @@ def test_layers_rates_and_bad_rows(tmp_path):
 
 
 async def test_resumes_after_a_kill(tmp_path):
-    rows = [row(f"r{n}", statement=f"{STATEMENT}-- {n}") for n in range(8)]
-    rows[5]["code"] += gated(tmp_path)
+    rows = [small(f"r{n}", statement=f"{STATEMENT}-- {n}") for n in range(8)]
+    rows[5] = small("r5", GATE_IMPORTS + PROOF + gated(tmp_path), f"{STATEMENT}-- 5")
     write(tmp_path / "in.jsonl", rows)
     out = tmp_path / "out.jsonl"
     with psutil.Popen(**command(tmp_path, "--project", ".", "--jobs", "1")) as first:
@@ -147,7 +147,7 @@ async def test_resumes_after_a_kill(tmp_path):
     with pytest.raises(LeanMcpError, match="another policy"):
         await batch(tmp_path, rows, policy="strict")
     with pytest.raises(LeanMcpError, match="input has changed"):
-        await batch(tmp_path, [*rows[:7], row("r7")])
+        await batch(tmp_path, [*rows[:7], small("r7")])
     assert results(out) == found
 
 

@@ -1,29 +1,34 @@
 """Claude Code and Codex, registered by `install`, prove a theorem for a scripted model."""
 
 import json
+import shlex
 import sys
-
-import pytest
 
 from lean_mcp.server.app import TOOLS
 from tests.clients.rig import OMEGA, REPOSITORY, call, need_clients, rule
 
 need_clients()
 
-STATEMENT = f"{OMEGA}theorem two (n : Nat) : n + n = 2 * n := by sorry"
+STATEMENT = OMEGA + "theorem {} (n : Nat) : n + n = 2 * n := by sorry"
 # Three bytes a symbol, in messages that together nearly fill a reply.
 LINES = [f"{number} " + "∀⊢" * 144 + "end" for number in range(10)]
 LONG = "\n".join(f'#eval IO.println "{line}"' for line in LINES)
-PROOF = [
-    call("lean_problem", name="two", statement=STATEMENT),
-    call("lean_run", code=LONG),
-    call("lean_edit", path="Problems/two.lean", declaration="two", proof="by omega"),
-    call("lean_submit", problem="two"),
-    {"say": "Proved."},
-]
+
+
+def proof(name):
+    return [
+        call("lean_problem", name=name, statement=STATEMENT.format(name)),
+        call("lean_run", code=LONG),
+        call("lean_edit", path=f"Problems/{name}.lean", declaration=name, proof="by omega"),
+        call("lean_submit", problem=name),
+        {"say": "Proved."},
+    ]
+
+
+PROOF = proof("two")
 CLAUDE = ["claude", "-p", "Prove it.", "--output-format", "json", "--permission-mode", "dontAsk"]
 CODEX = ["codex", "exec", "--json", "--skip-git-repo-check", "--trust", "Prove it."]
-# Starts the HTTP server in the client's namespace, then the client.
+# Starts the HTTP server in the client's namespace, then the command.
 WITH_SERVER = """\
 import subprocess, sys
 server = subprocess.Popen(["lean-mcp", "serve", "--http", "--port", "18081"], stdout=-1)
@@ -35,14 +40,14 @@ sys.exit(code)
 """
 
 
-def assert_proved(rig):
-    opened, long, edited, submitted = rig.requests()[-1]["results"]
-    assert "OPEN Problems/two.lean" in opened
+def assert_proved(rig, *words, name="two"):
+    opened, long, edited, submitted = rig.requests(*words)[-1]["results"]
+    assert f"OPEN Problems/{name}.lean" in opened
     assert "⊢ n + n = 2 * n" in opened
     assert all(line in long for line in LINES)
     assert len(long.encode()) > 8800
     assert "PASS" in edited
-    assert "ACCEPTED two\naxioms: " in submitted
+    assert f"ACCEPTED {name}\naxioms: " in submitted
 
 
 def test_claude_code_in_a_project(rig):
@@ -60,14 +65,16 @@ def test_codex_in_a_project(rig):
     assert_proved(rig)
 
 
-@pytest.mark.parametrize("client", ["claude", "codex"])
-def test_a_remote_server_and_its_token(rig, client):
-    scope = ["--user"] if client == "claude" else []
+def test_a_remote_server_and_its_token(rig):
     rig.env["LEAN_MCP_TOKEN"] = "only-in-the-environment"
-    rig.run("lean-mcp", "install", client, *scope, "--url", "http://127.0.0.1:18081")
-    command = [*CLAUDE, "--allowedTools", "mcp__lean"] if client == "claude" else CODEX
-    rig.run(sys.executable, "-c", WITH_SERVER, *command, script=[rule([], *PROOF)])
-    assert_proved(rig)
+    for client in (["claude", "--user"], ["codex"]):
+        rig.run("lean-mcp", "install", *client, "--url", "http://127.0.0.1:18081")
+    claude = shlex.join([*CLAUDE, "--allowedTools", "mcp__lean"])
+    codex = shlex.join([*CODEX[:-1], "Prove another."])
+    script = [rule(["Prove another."], *proof("other")), rule([], *PROOF)]
+    rig.run(sys.executable, "-c", WITH_SERVER, "sh", "-c", f"{claude} && {codex}", script=script)
+    assert_proved(rig, "Prove it.")
+    assert_proved(rig, "Prove another.", name="other")
 
 
 def test_codex_reads_the_users_file(rig):

@@ -21,7 +21,7 @@ from tests.clients.rig import OMEGA, call
 from tests.loop.bench import PAY, Bench
 
 RECEIPT = {"judge": judge_version()}
-SUM = "def total : Nat → Nat\n  | 0 => 0\n  | n + 1 => total n + 2\n\n"
+SUM = f"{OMEGA}\ndef total : Nat → Nat\n  | 0 => 0\n  | n + 1 => total n + 2\n\n"
 STATEMENT = f"{SUM}theorem main (n : Nat) : total n % 2 = 0 := by\n  sorry\n"
 SKETCH = """theorem closed (n : Nat) : total n = 2 * n := sorry
 theorem main (n : Nat) : total n % 2 = 0 := by
@@ -30,7 +30,7 @@ theorem main (n : Nat) : total n % 2 = 0 := by
 DEEPER = """theorem step (n : Nat) (h : total n = 2 * n) : total (n + 1) = 2 * (n + 1) := by
   simp [total, h]; omega
 theorem closed (n : Nat) : total n = 2 * n := Nat.rec rfl step n"""
-EASY = "theorem easy : 1 = 1 := by sorry"
+EASY = f"{OMEGA}theorem easy : 1 = 1 := by sorry"
 
 
 def journal(run, begun, *events):
@@ -176,9 +176,9 @@ def test_traced_tactics_from_a_run_and_from_attempts(planned, tmp_path, capsys):
 
 
 def test_another_judges_verdicts_count_only_if_this_one_agrees(tmp_path, export):
-    asked = f"{OMEGA}{EASY}\nexample : 2 = 2 := sorry"
+    asked = f"{EASY}\nexample : 2 = 2 := sorry"
     sources = {
-        "dropped": ("ACCEPTED", asked, OMEGA + EASY.replace("sorry", "rfl")),
+        "dropped": ("ACCEPTED", asked, EASY.replace("sorry", "rfl")),
         "honest": ("ACCEPTED", asked, asked.replace("sorry", "rfl")),
         "wrong": (
             "DISPROVED",
