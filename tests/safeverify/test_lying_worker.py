@@ -282,7 +282,8 @@ async def test_endless_work_meets_the_time_limit(ws):
 async def test_oversized_data_meets_the_memory_limit(ws):
     locked = await statements.lock(ws, FALSE)
     flood = Export(data="8 0 " + "7 0 0 " * 12_000_000 + "0 ", items=())
-    async with Workspace.open(ws.settings.model_copy(update={"worker_memory_mb": 300})) as small:
+    async with Workspace.open(ws.settings.model_copy(update={"worker_memory_mb": 150})) as small:
+        assert "crash" not in rules_of(await judge(small, locked, forged(wrong_statement)))
         verdict = await judge(small, locked, flood)
     assert rules_of(verdict) == {"crash"}
     assert "memory" in verdict.violations[0].message
