@@ -76,16 +76,6 @@ async def test_a_lakefile_in_lean_is_not_run_outside_the_sandbox_to_make_a_manif
         await bench.open({"lakefile.lean": requiring_in_lean(f'git "{bench.folder}/dep"')})
 
 
-async def test_a_path_dependency_is_built_and_watched(bench):
-    bench.write(DEP, bench.folder / "dep")
-    project = await bench.open(LIB | {"lakefile.toml": requiring('path = "../dep"')})
-    await bench.setup("Lib.B")
-    assert project.own_lib_dirs == (bench.root / ".lake/build/lib/lean",)
-    bench.write({"Dep/Base.lean": LIGHT + "def base := nope"}, bench.folder / "dep")
-    with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:3:13 error"):
-        await bench.setup("Lib.B")
-
-
 async def test_a_package_inside_the_project_counts_as_its_own(bench):
     bench.write(DEP, bench.root / "sub")
     project = await bench.open({"lakefile.toml": requiring('path = "sub"')})
@@ -122,16 +112,17 @@ async def test_a_checkout_that_projects_share_by_a_link_is_built_and_read_only(b
         project.resolve(".lake/packages/dep/Dep/Top.lean", write=True)
 
 
-async def test_a_linked_path_dependency_of_a_linked_project_is_watched(bench):
+async def test_a_path_dependency_is_built_and_watched_even_through_links(bench):
     bench.write(DEP, bench.folder / "real/dep")
     (bench.root / "vendor").symlink_to(bench.folder / "real")
     (bench.folder / "link").symlink_to(bench.root)
     files = {"lakefile.toml": requiring('path = "vendor/dep"')}
-    await bench.open(files, project=bench.folder / "link")
-    await bench.setup("Dep.Base")
+    project = await bench.open(LIB | files, project=bench.folder / "link")
+    await bench.setup("Lib.B")
+    assert project.own_lib_dirs == (bench.root / ".lake/build/lib/lean",)
     bench.write({"Dep/Base.lean": LIGHT + "def base := nope"}, bench.folder / "real/dep")
     with pytest.raises(ImportsFailed, match=r"^Dep/Base\.lean:3:13 error"):
-        await bench.setup("Dep.Base")
+        await bench.setup("Lib.B")
 
 
 async def test_a_fresh_clone_of_mathlib_is_not_compiled(bench):

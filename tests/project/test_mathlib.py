@@ -148,8 +148,7 @@ async def test_only_a_call_fetches_builds_or_moves_a_dependency(bench, sandbox):
     users_lake(bench, "build", "--no-build", "Lib")
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "off"])
-async def test_a_checkout_with_another_owner_is_used_and_kept(bench, sandbox, monkeypatch):
+async def test_a_checkout_with_another_owner_is_used_and_kept(bench, monkeypatch):
     need(os.getuid() == 0, "root, to give files away")
     url, revision = str(bench.folder / "dep"), bench.commit(DEP)
     files = {
@@ -160,19 +159,24 @@ async def test_a_checkout_with_another_owner_is_used_and_kept(bench, sandbox, mo
     await bench.open(LIB | files)
     await bench.setup("Lib.A")
     subprocess.run(["git", "init", "-q", bench.root], check=True)
-    subprocess.run(["chown", "-R", "12345", bench.root], check=True)
-    before = state(bench)
-    project = await bench.open(files, sandbox=sandbox)
-    await bench.setup("Lib.B")
-    assert state(bench) == before
-    assert project.resolve("table.csv")
-
-    bench.write({"lake-manifest.json": manifest(url, bench.commit({"Dep/Unused.lean": "\n"}))})
-    with pytest.raises(LeanMcpError, match=r"safe\.directory"):
-        await bench.setup("Lib.B")
     bench.write({".gitconfig": "[safe]\ndirectory = *\n"}, bench.folder / "home")
-    monkeypatch.setenv("HOME", str(bench.folder / "home"))
-    await bench.setup("Lib.B")
+    for sandbox in ("auto", "off"):
+        bench.write({"Lib/B.lean": f"{LIB['Lib/B.lean']} -- {sandbox}"})
+        subprocess.run(["chown", "-R", "12345", bench.root], check=True)
+        before = state(bench)
+        project = await bench.open(files, sandbox=sandbox)
+        await bench.setup("Lib.B")
+        assert state(bench) == before
+        assert project.resolve("table.csv")
+
+        revision = bench.commit({"Dep/Unused.lean": f"-- {sandbox}"})
+        files["lake-manifest.json"] = manifest(url, revision)
+        bench.write(files)
+        with pytest.raises(LeanMcpError, match=r"safe\.directory"):
+            await bench.setup("Lib.B")
+        with monkeypatch.context() as patch:
+            patch.setenv("HOME", str(bench.folder / "home"))
+            await bench.setup("Lib.B")
 
 
 async def test_lakes_artifact_cache_may_be_on(bench):

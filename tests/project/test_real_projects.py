@@ -7,8 +7,11 @@ import subprocess
 import anyio
 import pytest
 
+from lean_mcp.server.daemon.attach import dismiss
+from lean_mcp.server.daemon.messages import Stop
 from tests.agent import LAKEFILE, make_project, states
 from tests.needs import need
+from tests.processes import sockets_of
 from tests.project.bench import LIGHT
 from tools.soak.site import COMMAND, Site
 
@@ -82,9 +85,11 @@ async def test_a_read_only_checkout_is_checked_as_far_as_it_is_built(tmp_path, r
     humble = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
     need(os.getuid() or shutil.which("setpriv"), "setpriv")
 
+    site = Site(root, idle_exit=60)
+
     async def check(file):
         command = [*([] if os.getuid() else humble), *COMMAND, "check", file]
-        done = await anyio.run_process(command, cwd=root, env=Site(root).env, check=False)
+        done = await anyio.run_process(command, cwd=root, env=site.env, check=False)
         return done.stdout.decode()
 
     subprocess.run(["chmod", "-R", "a-w", root], check=True)
@@ -93,4 +98,6 @@ async def test_a_read_only_checkout_is_checked_as_far_as_it_is_built(tmp_path, r
         unbuilt = await check("Lib/C.lean")
         assert unbuilt.startswith("FAIL") and "The project is read-only" in unbuilt
     finally:
+        for socket in sockets_of(root):
+            dismiss(socket, Stop())
         subprocess.run(["chmod", "-R", "u+w", root], check=True)

@@ -1,12 +1,21 @@
 import json
 
+import pytest
+
 from lean_mcp.cli.main import main
 from tests.agent import make_project
 from tests.project.bench import LIGHT
 
 
-def test_search_from_a_shell(tmp_path, capsys):
-    root = make_project(tmp_path / "p")
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    """A project whose background process serves one command after another."""
+    monkeypatch.setenv("LEAN_MCP_IDLE_EXIT", "60")
+    yield make_project(tmp_path / "p")
+    assert main(["stop", "--project", str(tmp_path / "p")]) == 0
+
+
+def test_search_from_a_shell(root, capsys):
     (root / "Lib.lean").write_text(LIGHT + "def emu : Nat := 1\n")
     common = ["--project", str(root), "--path", "Lib.lean", "--kind", "name"]
     common += ["--search-toolchain", "Init", "--index-wait", "500"]

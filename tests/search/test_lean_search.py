@@ -3,6 +3,7 @@
 import pytest
 
 from tests.agent import make_project
+from tests.processes import gated
 from tests.project.bench import LIGHT
 
 pytestmark = pytest.mark.anyio
@@ -114,7 +115,7 @@ async def test_a_broken_or_endless_file_is_named_and_the_rest_is_searched(agent)
     assert names(reply)[0] == "Nat.add_comm"
     assert f"{broken} was not searched" in reply
 
-    endless = agent.write("#eval IO.sleep 1000000\n")
+    endless = agent.write(gated(agent.root, "never"))
     await agent("lean_search", query="Nat.add_comm", path=agent.write(""))
     reply = await agent("lean_search", query="Nat.add_comm", path=endless, timeout=2)
     (agent.root / endless).unlink()

@@ -167,8 +167,13 @@ async def test_a_build_and_its_lakefile_read_no_secret_and_write_only_the_build_
         "Lib/Generated/G.lean": f"{WITH_IO}import Dep\n" + logging_to(".lake/build/log", actions),
         "table.csv": "x",
     }
+    # Each run of Lake on a lakefile.lean is slow, so only one of the two Landlocks has them all.
+    brief = request.node.callspec.id == "landlock 1"
+    if brief:
+        entry = {"type": "path", "name": "dep", "dir": "../dep", "inherited": False}
+        files["lake-manifest.json"] = json.dumps({"version": "1.1.0", "packages": [entry]})
     await bench.open(secrets | files, sandbox=sandbox)
-    if request.node.callspec.id == "landlock 1":  # The other Landlock has the slow way.
+    if brief:
         (bench.root / "lakefile.lean").unlink()
         bench.write({"lakefile.toml": requiring('path = "../dep"')})
     await bench.setup("Lib.Generated.G")
