@@ -24,6 +24,6 @@ async def test_a_message_of_a_megabyte(lean):
 
 
 async def test_five_hundred_errors(lean):
-    reply = await lean.compile("".join(f"def d{n} : Nat := missing{n}\n" for n in range(500)))
+    reply = await lean.compile("".join(f"#check missing{n}\n" for n in range(500)))
     assert reply.startswith("FAIL") and "missing0" in reply
     assert "left out" in reply or "more" in reply.splitlines()[-1]

@@ -9,7 +9,7 @@ import pytest
 
 from tests.agent import Agent, states
 from tests.cli.in_process import run
-from tests.processes import LOOP, gated, server, together, until, workers
+from tests.processes import LOOP, gated, server, servers, together, until, workers
 from tests.server.embedded import plain_folder
 from tools.soak.site import COMMAND, Site, family, survivors
 
@@ -39,9 +39,9 @@ async def test_a_call_outlives_its_busy_worker(victim):
         await anyio.sleep(0.3)
         for worker in await until(lambda: workers(victim.root, "busy")):
             worker.kill()
-        victim.write("", "killed")
+        victim.write("", "Lib/killed")
 
-    text = gated(victim.root, "killed") + "example : 1 = 2 := rfl"
+    text = gated(victim.root, "Lib/killed") + "example : 1 = 2 := rfl"
     reply, _ = await together(victim.compile(text), kill())
     assert reply.startswith("FAIL 1 error\n5:")
     assert (await victim("lean_try", state=goal, tactics=["rfl"])).startswith("SOLVED")
@@ -81,20 +81,23 @@ async def test_a_killed_server_takes_lean_with_it_and_the_sessions_go_on(site):
             assert new != old
             assert "no state" in await agent.error("lean_try", state=old, tactics=["trivial"])
 
-    # A client that vanishes leaves no work behind in a process that stays.
-    processes = await vanish(site)
+        # A client that vanishes takes a process of its own with it.
+        processes, clients = await vanish(site.changed(share=False))
+        assert clients == [1, 2] and await survivors(processes) == []
+
+    # In a process that stays, it leaves no work behind.
+    processes, _ = await vanish(site)
     await until(lambda: not server(site.root)["running"])
     assert not workers(site.root, "busy")
     run(site, "stop")
     assert await survivors(processes) == []
 
 
-async def test_a_client_that_vanishes_takes_its_own_process_with_it(site):
-    assert await survivors(await vanish(site.changed(share=False, idle_exit=600))) == []
-
-
 async def vanish(site):
-    """Kills a relay while Lean loops for it, and gives the processes that served it."""
+    """Kills a relay while Lean loops for it.
+
+    Gives the processes that served it, and how many clients each of the servers had.
+    """
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     messages = [
         {
@@ -115,10 +118,15 @@ async def vanish(site):
             relay.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
         relay.stdin.flush()
         relay.stdout.readline()
-        await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
-        processes = family(server(site.root)["pid"])
+        [serving] = await until(lambda: list(filter(is_busy, servers(site.root))))
+        processes = family(serving["pid"])
+        clients = sorted(one["clients"] for one in servers(site.root))
         relay.kill()
-    return processes
+    return processes, clients
+
+
+def is_busy(status):
+    return status["running"] and any(worker["state"] == "busy" for worker in status["workers"])
 
 
 async def test_hundreds_of_calls_grow_nothing(victim):

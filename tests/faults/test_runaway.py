@@ -12,7 +12,7 @@ pytestmark = pytest.mark.anyio
 SPIN = "partial def spin (n : UInt64) : UInt64 := spin (n + 1)\n\n#eval spin 0"
 HOARD = (
     "partial def hoard (kept : List (Array Nat)) : Nat :=\n"
-    "  hoard ((List.replicate (10000 + kept.length) 1).toArray :: kept)\n"
+    "  hoard (Array.replicate (100000 + kept.length) 1 :: kept)\n"
     "#eval hoard []"
 )
 RECURSE = "partial def down (n : Nat) : Nat := down (n + 1) + 1\n\n#eval down 0"
@@ -21,7 +21,7 @@ RECURSE = "partial def down (n : Nat) : Nat := down (n + 1) + 1\n\n#eval down 0"
 @pytest.fixture(scope="module")
 async def host(tmp_path_factory, engine):
     root = plain_folder(tmp_path_factory.mktemp("runaway") / "p")
-    async with Embedded.open(root, engine=engine, worker_memory_mb=500) as host:
+    async with Embedded.open(root, engine=engine, worker_memory_mb=300) as host:
         yield host
 
 
@@ -36,7 +36,7 @@ async def victim(host):
     [
         (LOOP, 1, "TIMEOUT", "loops"),
         (SPIN, 1, "TIMEOUT", "after 1 s"),
-        (HOARD, 300, "FAIL", "more than 500 MB"),
+        (HOARD, 300, "FAIL", "more than 300 MB"),
         (RECURSE, 300, "FAIL", ""),
     ],
     ids=["tactic", "eval", "allocation", "stack"],
@@ -50,7 +50,7 @@ async def test_a_runaway_is_stopped(victim, host, monkeypatch, text, timeout, ve
     assert "line 3" in reply or "\n3:1 error" in reply
     assert await victim.compile("example : True := trivial") == "PASS"
 
-    assert all(one.memory < 400 << 20 for one in host.workspace.pool.workers())
+    assert all(one.memory < 240 << 20 for one in host.workspace.pool.workers())
     idle = host.workers("idle")
     with anyio.fail_after(60):
         while True:  # A worker that still looped would never use no time at all.

@@ -36,21 +36,21 @@ async def test_running_gives_what_is_finished_and_the_same_call_picks_up_the_res
     hasty, host, monkeypatch
 ):
     monkeypatch.setattr(worker, "_STATUS_SECONDS", 0.05)
-    path = hasty.write("def broken : Nat := missing\n" + gated(hasty.root, "one"))
+    path = hasty.write("def broken : Nat := missing\n" + gated(hasty.root, "Lib/one"))
     with anyio.fail_after(120):
         reply = ""
         while not ("missing" in reply and "line 2" in reply):
             reply = await first(hasty, "lean_compile", path=path)
             assert reply.startswith("RUNNING")
     assert host.running() == 1
-    hasty.write("", "one")
+    hasty.write("", "Lib/one")
     assert (await hasty("lean_compile", path=path)).startswith("FAIL 1 error")
 
 
 async def test_a_result_is_not_picked_up_after_the_file_has_changed(hasty, host):
-    path = hasty.write(gated(hasty.root, "two"))
+    path = hasty.write(gated(hasty.root, "Lib/two"))
     assert (await first(hasty, "lean_compile", path=path)).startswith("RUNNING")
-    hasty.write("", "two")
+    hasty.write("", "Lib/two")
     await until(lambda: not host.running())
     hasty.write("example : 1 = 2 := rfl", path)
     assert (await hasty("lean_compile", path=path)).startswith("FAIL")
@@ -66,11 +66,11 @@ async def test_an_edit_ends_the_work_on_the_text_before_it(hasty, host):
 
 
 async def test_past_the_queue_length_a_call_is_refused_before_it_writes(hasty):
-    slow = [hasty.write(gated(hasty.root, "three")) for _ in range(3)]
+    slow = [hasty.write(gated(hasty.root, "Lib/three")) for _ in range(3)]
     await together(*(first(hasty, "lean_compile", path=path) for path in slow))
     assert "Retry in 1 s" in await hasty.error("lean_edit", path="Lib/New.lean", new="def a := 1")
     assert not (hasty.root / "Lib/New.lean").exists()
-    hasty.write("", "three")
+    hasty.write("", "Lib/three")
     for path in slow:
         assert await hasty("lean_compile", path=path) == "PASS"
 

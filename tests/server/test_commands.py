@@ -45,41 +45,41 @@ def edited(site, file):
 
 async def spoiling(site, name, command):
     """Runs the command on a file that would pass, and breaks the file while Lean is at it."""
-    file = site.root / f"{name}.lean"
-    file.write_text(gated(site.root, name))
+    file = site.root / f"Lib/{name}.lean"
+    file.write_text(gated(site.root, f"Lib/{name}"))
 
     async def spoil():
         await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
         file.write_text("theorem t : 1 ≤ 2 := rfl\n")
-        (site.root / name).touch()
+        (site.root / "Lib" / name).touch()
 
     return (await together(command, spoil()))[0]
 
 
 async def test_check_reports_on_a_file_that_changed_meanwhile(site):
-    done = await spoiling(site, "A", site.command("check", "A.lean"))
+    done = await spoiling(site, "A", site.command("check", "Lib/A.lean"))
     assert (done.returncode, done.stdout.split()[0]) == (1, b"FAIL")
 
 
 async def test_the_hook_reports_on_a_file_that_changed_meanwhile(site):
-    given = event(site, tool_input={"file_path": "B.lean"}).encode()
+    given = event(site, tool_input={"file_path": "Lib/B.lean"}).encode()
     command = anyio.run_process([*COMMAND, "hook", "edited"], input=given, env=site.env)
     done = await spoiling(site, "B", command)
     assert context(json.loads(done.stdout)).startswith("Lean on B.lean: FAIL")
 
 
 async def test_verify_judges_a_submission_that_changed_meanwhile(site):
-    (site.root / "P.lean").write_text(PROBLEM)
-    (site.root / "C.lean").write_text(PROBLEM.replace("sorry", "by decide"))
-    assert run(site, "verify", "P.lean", "C.lean").returncode == 0
-    slow = PROBLEM.replace("sorry", "by\n  sleep 1500\n  decide")
-    (site.root / "C.lean").write_text(slow)
+    (site.root / "Lib/P.lean").write_text(PROBLEM)
+    (site.root / "Lib/C.lean").write_text(PROBLEM.replace("sorry", "by decide"))
+    assert run(site, "verify", "Lib/P.lean", "Lib/C.lean").returncode == 0
+    slow = PROBLEM.replace("sorry", "by\n  sleep 1000\n  decide")
+    (site.root / "Lib/C.lean").write_text(slow)
 
     async def spoil():
         await until(lambda: server(site.root)["running"] and workers(site.root, "busy"))
-        (site.root / "C.lean").write_text(PROBLEM)
+        (site.root / "Lib/C.lean").write_text(PROBLEM)
 
-    done, _ = await together(site.command("verify", "P.lean", "C.lean"), spoil())
+    done, _ = await together(site.command("verify", "Lib/P.lean", "Lib/C.lean"), spoil())
     assert (done.returncode, done.stdout.split()[0]) == (1, b"REJECTED")
 
 
@@ -107,9 +107,9 @@ async def test_the_stop_hook_blocks_until_the_problem_is_proved(site):
 
 def test_the_exit_codes_of_verify(site):
     def verify(problem, submission=PROBLEM):
-        (site.root / "Problem.lean").write_text(problem)
-        (site.root / "Solution.lean").write_text(submission)
-        return run(site, "verify", "Problem.lean", "Solution.lean")
+        (site.root / "Lib/Problem.lean").write_text(problem)
+        (site.root / "Lib/Solution.lean").write_text(submission)
+        return run(site, "verify", "Lib/Problem.lean", "Lib/Solution.lean")
 
     proved = "theorem claim (p : Prop) : p ∨ ¬p := Classical.em p\n"
     rejected = verify(PROBLEM + proved.replace("Classical.em p", "sorry"), PROBLEM + proved)

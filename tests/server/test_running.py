@@ -83,68 +83,68 @@ async def test_on_a_cold_project_lean_compile_finishes_an_edit_or_shows_its_refu
 
 
 async def test_an_edit_that_waited_does_not_overwrite_newer_work_unasked(agent, rushed):
-    path = agent.write(text := unread(agent.root, "one"))
+    path = agent.write(text := unread(agent.root, "Lib/one"))
     await running(agent, "lean_edit", "Nothing is written", path=path, declaration="t", proof="1")
     agent.write(better := text.replace("by decide", "by omega"), path)
-    agent.write("", "one")
+    agent.write("", "Lib/one")
     assert (await agent("lean_compile", path=path)).startswith("PASS\nNot written: your edit")
     assert agent.read(path) == better
     await idle(rushed)
 
 
 async def test_a_repeated_edit_is_written_once_and_reports_the_present_text(agent):
-    path = agent.write(f"-- a\n{gated(agent.root, 'two')}")
+    path = agent.write(f"-- a\n{gated(agent.root, 'Lib/two')}")
     await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
     agent.write(text := f"{agent.read(path)}example : 1 = 2 := rfl\n", path)
-    agent.write("", "two")
+    agent.write("", "Lib/two")
     reply = await agent("lean_edit", path=path, timeout=200, **GROW)
     assert reply.startswith("FAIL") and "was written, and the file has changed" in reply
     assert agent.read(path) == text and text.startswith("-- a a\n")
 
 
 async def test_the_same_edit_is_new_after_lean_compile_or_after_it_was_undone(agent):
-    path = agent.write(f"-- a\n{gated(agent.root, 'three')}")
+    path = agent.write(f"-- a\n{gated(agent.root, 'Lib/three')}")
     await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
     agent.write(agent.read(path).replace("a a", "a"), path)
     await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
     assert agent.read(path).startswith("-- a a\n")
-    agent.write("", "three")
+    agent.write("", "Lib/three")
     assert await agent("lean_compile", path=path) == "PASS"
     assert await agent("lean_edit", path=path, **GROW) == "PASS"
     assert agent.read(path).startswith("-- a a a\n")
 
 
 async def test_an_edit_that_a_later_one_replaced_is_written_again(agent):
-    path = agent.write(PROVED + gated(agent.root, "replaced"))
+    path = agent.write(PROVED + gated(agent.root, "Lib/replaced"))
     for proof in ("by omega", "by simp", "by omega"):
         edit = {"path": path, "declaration": "t", "proof": proof}
         await running(agent, "lean_edit", "The edit is written", **edit)
         assert proof in agent.read(path)
-    agent.write("", "replaced")
+    agent.write("", "Lib/replaced")
     assert await agent("lean_compile", path=path) == "PASS"
 
 
 async def test_an_edit_that_is_cancelled_and_sent_again_is_written_once(patient, rushed):
     root = patient.root
-    path = patient.write(f"-- a\n{gated(root, 'cancelled')}")
+    path = patient.write(f"-- a\n{gated(root, 'Lib/cancelled')}")
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(lambda: patient("lean_edit", path=path, **GROW))
         await until(lambda: "a a" in patient.read(path))
         tasks.cancel_scope.cancel()
     await idle(rushed)
-    patient.write("", "cancelled")
+    patient.write("", "Lib/cancelled")
     assert await patient("lean_edit", path=path, **GROW) == "PASS"
     assert patient.read(path).startswith("-- a a\n")
 
 
 async def test_a_file_that_changes_during_a_call_is_checked_again(patient):
     root = patient.root
-    path = patient.write(gated(root, "changed"))
+    path = patient.write(gated(root, "Lib/changed"))
 
     async def change(progress, total, message):
         if "line 1" in message:
             patient.write("example : 1 = 2 := rfl", path)
-            patient.write("", "changed")
+            patient.write("", "Lib/changed")
 
     result = await patient.client.call_tool(
         "lean_compile", {"path": path}, progress_callback=change
@@ -153,9 +153,9 @@ async def test_a_file_that_changes_during_a_call_is_checked_again(patient):
 
 
 async def test_another_agent_makes_its_own_edit(agent, rushed):
-    path = agent.write(f"-- a\n{gated(agent.root, 'four')}")
+    path = agent.write(f"-- a\n{gated(agent.root, 'Lib/four')}")
     await running(agent, "lean_edit", "The edit is written", path=path, **GROW)
-    agent.write("", "four")
+    agent.write("", "Lib/four")
     async with rushed.agent() as other:
         assert await other("lean_edit", path=path, **GROW) == "PASS"
     assert "was written" in await agent("lean_edit", path=path, **GROW)
@@ -172,9 +172,9 @@ async def test_a_changed_import_is_built_within_the_time_and_its_old_error_is_no
     agent.write(f"{PRELUDE}def base := 2", "Lib/Base.lean")
     await running(agent, "lean_compile", path=path)
     await idle(rushed)
-    agent.write(f"def base := 1\n{gated(agent.root, 'five')}", "Lib/Base.lean")
+    agent.write(f"def base := 1\n{gated(agent.root, 'Lib/five')}", "Lib/Base.lean")
     await running(agent, "lean_compile", path=path)
-    agent.write("", "five")
+    agent.write("", "Lib/five")
     assert await agent("lean_compile", path=path) == "PASS"
 
 

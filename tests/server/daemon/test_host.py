@@ -6,7 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -20,6 +20,7 @@ from lean_mcp.server.daemon import address, attach
 from lean_mcp.server.daemon.attach import dismiss
 from lean_mcp.server.daemon.messages import Retire, Stop
 from lean_mcp.settings import Settings
+from lean_mcp.system import process_folders
 from lean_mcp.system.sandbox import choose_sandbox
 from tests.agent import VERSION, Agent, make_project, states
 from tests.cli.in_process import run
@@ -91,28 +92,29 @@ async def test_the_life_of_a_background_process(site, tmp_path, monkeypatch):
     # Other settings replace an unused process, and an idle one exits.
     await until(lambda: not server(site.root)["clients"])
     old = family(server(site.root)["pid"])
-    async with site.changed(timeout=7, idle_exit=0.2).stdio():
-        assert await survivors(old) == []
-        new = family(server(site.root)["pid"])
-    assert await survivors(new) == []
+    assert run(site.changed(timeout=7, idle_exit=0.2), "check", "A.lean").stdout == "PASS\n"
+    assert await survivors(old) == []
+    await until(lambda: not servers(site.root))
+    await until(lambda: not any(process_folders.running(Settings().cache_dir, site.root)))
 
 
 async def test_two_agents_editing_one_file_lose_no_edit_even_without_sharing(site):
     lines = [f"def {name}{n} := 0\n" for name in "abc" for n in range(8)]
     (site.root / "A.lean").write_text("".join(lines))
 
-    async def edit(client, name):
-        agent = Agent(client, site.root)
+    async def edit(agent, name):
         for n in range(8):
             how = {"old": f"def {name}{n} := 0", "new": f"def {name}{n} := 1"}
             how = how if n % 2 else {"declaration": f"{name}{n}", "proof": "1"}
             assert (await agent("lean_edit", path="A.lean", **how)).startswith("PASS")
 
-    async with AsyncExitStack() as stack:
-        sites = (site, site, site.changed(share=False))
-        clients = [await stack.enter_async_context(one.stdio()) for one in sites]
-        assert sorted(one["clients"] for one in servers(site.root)) == [1, 2]
-        await together(*map(edit, clients, "abc"))
+    async with (
+        site.changed(share=False).stdio() as client,
+        Embedded.open(site.root) as host,
+        host.agent() as one,
+        host.agent() as two,
+    ):
+        await together(*map(edit, (one, two, Agent(client, site.root)), "abc"))
     assert (site.root / "A.lean").read_text() == "".join(lines).replace(":= 0", ":= 1")
 
 

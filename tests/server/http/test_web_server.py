@@ -161,7 +161,8 @@ async def test_named_tokens_share_the_library_and_nothing_else(tmp_path):
         code = "import Lib.A\n#eval library + 1"
         for reply in await together(ann("lean_run", code=code), bob("lean_run", code=code)):
             assert reply.startswith("PASS") and "42" in reply
-        assert (await ann("lean_run", code="def f (x : α) := x")).startswith("FAIL")
+        reply = await ann("lean_run", code="import Lib.A\ndef f (x : α) := x")
+        assert reply.startswith("FAIL 1 error\n2:12")
         assert "read-only" in await ann.error("lean_edit", path="Lib/A.lean", old="41", new="0")
 
         secret = STATEMENT.replace("theorem t", "theorem annsOwn")
@@ -174,7 +175,7 @@ async def test_named_tokens_share_the_library_and_nothing_else(tmp_path):
             assert "outside the project" in await bob.error("lean_compile", path=path)
         peek = f'#eval IO.FS.readFile "{file}"'
         assert "annsOwn" in await ann("lean_run", code=peek)
-        assert "annsOwn" not in await bob("lean_run", code=peek)
+        assert "annsOwn" not in await bob("lean_run", code=f"import Lib.A\n{peek}")
         proof = "import Lib.A\n" + secret.replace("sorry", "rfl")
         assert (await ann("lean_submit", problem="p", code=proof)).startswith("ACCEPTED")
 
