@@ -73,7 +73,7 @@ def test_every_path_and_module_in_the_docs_exists():
 
 
 def test_every_page_that_the_code_names_exists():
-    patterns = ["lean_mcp/**/*.py", "safeverify/**/*.py", "tools/**/*.py"]
+    patterns = ["lean_mcp/**/*.py", "lean_mcp/**/*.lean", "safeverify/**/*.py", "tools/**/*.py"]
     missing = [
         (file.name, page)
         for pattern in patterns

@@ -3,7 +3,7 @@ import Core.Realizations
 /-! Every call into a part of Lean's API that has changed between releases, apart from the few
 in `Common/Basic.lean`. Positions are bytes.
 
-`docs/versions.md` says in which release each one changed. -/
+`docs/internals/engine.md` says in which release each one changed. -/
 open Lean Elab Language
 
 namespace Worker

@@ -3,7 +3,7 @@ import Core.Document
 
 The walk goes through the new text and lines its commands up with the old ones. A changed proof,
 or a theorem that came or went, becomes drift in the states after it. Any other change ends the
-reuse. `docs/engine.md` lists the rules and the leak that each one closes. -/
+reuse. `docs/internals/reuse.md` lists the rules and the leak that each one closes. -/
 open Lean Elab
 
 namespace Worker
