@@ -56,7 +56,7 @@ def root(tmp_path_factory):
 @pytest.mark.parametrize("name", ["claude-code.mcp.json", "codex.config.toml", "cursor.mcp.json"])
 async def test_the_server_starts_and_finds_the_project(name, commands, root, tmp_path):
     entry = registration(name)
-    env = {key: os.environ[key] for key in os.environ if key.startswith("LEAN_MCP_")}
+    env = {key: os.environ[key] for key in os.environ if key.startswith(("LEAN_MCP_", "XDG_"))}
     env |= {key: os.environ[key] for key in entry.get("env_vars", []) if key in os.environ}
     env |= {k: v.replace("${workspaceFolder}", str(root)) for k, v in entry.get("env", {}).items()}
     env["LEAN_MCP_IDLE_EXIT"] = "60"
