@@ -50,7 +50,7 @@ jobs:
       - name: Say which engine serves
         run: lean-mcp doctor
       - run: lean-mcp demo
-      - run: pytest -n 2
+      - run: pytest -n 3
 
   old:
     name: Lean ${{ matrix.lean }} is refused
