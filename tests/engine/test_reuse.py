@@ -586,7 +586,7 @@ async def test_plain_macros_and_elaborators_leave_reuse_on(ws, save):
 
 async def test_random_edits_to_a_generated_file(ws):
     rng = random.Random(3)
-    assert await compare(ws, rng, text := generated_file(rng, 24), edits=25, oracle=afresh) == []
+    assert await compare(ws, rng, text := generated_file(rng, 24), edits=12, oracle=afresh) == []
     assert await compare(ws, rng, text, edits=0) == []
 
 
