@@ -40,8 +40,9 @@ def engine(request):
     return request.config.getoption("--engine")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def anyio_backend():
+    """For every test, since a plain one may be the first to need an async fixture."""
     return "asyncio"
 
 
