@@ -20,6 +20,10 @@ def parseHeader (text : String) : IO Json := do
   return json% { module: $(HeaderSyntax.isModule header), imports: $imports, notes: $notes,
                  "end": $(next.pos.byteIdx) }
 
+/-- The files that the imports were read from, on a Lean that can take snapshots. -/
+def mappedFiles (env : Environment) : Array System.FilePath :=
+  if_declared% Lean.runInitAttrsForModules then env.header.regions.map (·.filePath) else #[]
+
 initialize modules : IO.Ref (List (Name × Environment)) ← IO.mkRef []
 
 /-- Remembers the latest few, since each gathers a cache of derived lemmas. -/
@@ -42,16 +46,16 @@ def operationName (op : String) (json : Json) : String :=
   let has (key : String) := !(json.getObjValD key).isNull
   if op != "try" then op else if has "paste" then "paste" else if has "effort" then "refute" else op
 
-def serve (imported : IO.Ref (Option (Environment × Options))) (json : Json) (job : Job)
-    (emit : Json → IO Unit) : IO Json := do
+def serve (json : Json) (job : Job) (emit : Json → IO Unit) : IO Json := do
   let field (key : String) := (json.getObjValAs? String key).toOption.getD ""
   for id in (json.getObjValAs? (Array String) "forget").toOption.getD #[] do
     documents.modify (·.erase id)
   let op := operationName (field "op") json
   match op, (← operations.get)[op]?, ← imported.get with
   | "import", _, none =>
-    imported.set (← importHeader (← IO.ofExcept (json.getObjValAs? ModuleSetup "setup")))
-    return .mkObj []
+    let (env, options) ← importHeader (← IO.ofExcept (json.getObjValAs? ModuleSetup "setup"))
+    imported.set (env, options)
+    return json% { files: $(mappedFiles env) }
   | _, none, _ => throw (.userError s!"unknown operation {op}")
   | _, some (.plain run), _ => run json
   | _, some (.onImports run), some (env, options) =>
@@ -89,13 +93,12 @@ def main (arguments : List String) : IO Unit := do
   let send (request message : Json) : IO Unit := do
     replies.putStr ((message.setObjVal! "id" (request.getObjValD "id")).compress ++ "\n")
     replies.flush
-  let imported ← IO.mkRef none
   let queue ← Std.Channel.Sync.new (α := Json × Option Job)
   let quiet ← IO.mkRef 0
   discard <| BaseIO.asTask (prio := .dedicated) (releaseMemory quiet)
   discard <| IO.asTask (prio := .dedicated) do
     while let (json, some job) ← queue.recv do
-      let result ← (serve imported json job (send json)).toBaseIO
+      let result ← (serve json job (send json)).toBaseIO
       job.drain
       send json <| match result with
         | .ok reply => json% { reply: $reply }

@@ -14,6 +14,9 @@ inductive Operation
 
 initialize operations : IO.Ref (Std.HashMap String Operation) ← IO.mkRef {}
 
+/-- What this process has imported, with the options. A part may fill it from a snapshot. -/
+initialize imported : IO.Ref (Option (Environment × Options)) ← IO.mkRef none
+
 def addOperation (name : String) (run : Request → IO Json) : IO Unit :=
   operations.modify (·.insert name (.onImports run))
 
