@@ -20,12 +20,10 @@ from lean_mcp.api.compile import compile_file
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import module_name
-from lean_mcp.project.lakelog import entries
 from lean_mcp.project.project import Project
 from lean_mcp.settings import Settings
 from tools.edits import edited
-
-Messages = Counter[tuple[int, int, str, str]]
+from tools.lake_build import Messages, as_lakes, lake_build
 
 _EDITS = 4
 
@@ -43,28 +41,14 @@ def built_modules(project: Project) -> dict[Path, tuple[str, ...]]:
 
 async def lakes(project: Project, modules: dict[Path, tuple[str, ...]]) -> dict[Path, Messages]:
     targets = [f"+{module_name(parts)}" for parts in modules.values()]
-    done = await anyio.run_process(
-        [project.toolchain.lake, "build", "--no-ansi", *targets],
-        cwd=project.root,
-        env=os.environ | project.toolchain.env(),
-        check=False,
-    )
-    # What follows is Lake's summary, which would pass for the end of the last message.
-    log = done.stdout.decode().partition("\nBuild completed successfully")[0]
-    found: dict[Path, Messages] = {file: Counter() for file in modules}
-    for level in ("error", "warning", "info"):
-        for entry in entries(log, level):
-            if entry.path and (file := (project.root / entry.path).resolve()) in found:
-                found[file][entry.line, entry.column, level, entry.message.strip()] += 1
-    return found
+    build = await lake_build(project.toolchain, project.root, *targets)
+    return {file: build.messages[os.path.relpath(file, project.root)] for file in modules}
 
 
 async def agrees(ws: Workspace, file: Path, theirs: Messages) -> bool:
     """Prints how the server's messages differ from Lake's, if they do."""
     report = await compile_file(ws, str(file))
-    ours: Messages = Counter(
-        (note.line, note.column, note.severity, note.text.strip()) for note in report.diagnostics
-    )
+    ours = as_lakes(report.diagnostics)
     # Lean gives up on a file after 100 errors, and the server goes on.
     if cut := [message for message in theirs if "option `maxErrors`" in message[3]]:
         theirs = theirs - Counter(cut)

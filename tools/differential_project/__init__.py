@@ -1,0 +1,1 @@
+"""The differential test for projects: `python -m tools.differential_project`."""
