@@ -5,7 +5,6 @@ Prints a Markdown table, a row at a time. The exit status is 1 if any answer was
 
 import argparse
 import os
-import platform
 import random
 import sys
 import tempfile
@@ -14,16 +13,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import anyio
-import psutil
 
 from lean_mcp.config import load_settings
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.header import Header
 from lean_mcp.project.project import Project
 from lean_mcp.project.root import SCRATCH_LAKEFILE
 from tools.bench.file_jobs import FILE_JOBS, run_file_jobs
-from tools.bench.harness import Harness
-from tools.bench.report import HEADING, Row
+from tools.bench.harness import Harness, lean_options, say
+from tools.bench.report import HEADING, Row, machine
 from tools.bench.servers import Ours, Peer
 from tools.bench.small_jobs import SMALL_JOBS
 from tools.bench.texts import Source
@@ -48,10 +45,6 @@ def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     if min(args.rounds, args.draw) < 1 or args.edits < 2:
         parser.error("--rounds and --draw must be at least 1, and --edits at least 2")
     return args
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 async def open_project(folder: Path | None, scratch: Path) -> Project:
@@ -108,13 +101,12 @@ async def main(args: argparse.Namespace) -> int:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lean-mcp-bench-")))
         project = await open_project(args.project, scratch)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory("", "Bench", project.root)))
-        # Both servers give a file outside any library the package's options, so `lean` gets them.
-        setup = await project.setup(Header(False, ()), folder / "File.lean", say)
         bench = Harness(
             project,
             folder,
             [(Ours, Ours.launch(project, scratch / "data"))],
-            [f"-D{name}={_option(value)}" for name, value in setup.options.items()],
+            # Both servers give a file outside any library the package's options.
+            await lean_options(project, folder / "File.lean"),
             "import Mathlib\n" if project.has_module("Mathlib") else "",
             random.Random(args.seed),
             args.rounds,
@@ -123,10 +115,8 @@ async def main(args: argparse.Namespace) -> int:
         if not args.no_peer:
             peer = Peer.install((args.peer or project.settings.cache_dir / "bench-peer").absolute())
             bench.launches.append((Peer, Peer.launch(project, peer)))
-        memory = psutil.virtual_memory().total / 2**30
         print(
-            f"Lean {project.toolchain.version}, {platform.system()} {platform.machine()}, "
-            f"{os.cpu_count()} cores, {memory:.0f} GB, seed {args.seed}\n\n{HEADING}",
+            f"Lean {project.toolchain.version}, {machine()}, seed {args.seed}\n\n{HEADING}",
             flush=True,
         )
         wrong = []
@@ -136,10 +126,6 @@ async def main(args: argparse.Namespace) -> int:
     for who, what in wrong[:20]:
         say(f"WRONG {who}: {what[:500]}")
     return 1 if wrong else 0
-
-
-def _option(value: bool | int | str) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -14,6 +15,7 @@ from typing import TypeVar
 import anyio
 from mcp import StdioServerParameters
 
+from lean_mcp.project.header import Header
 from lean_mcp.project.project import Project
 from tools.bench.report import Row
 from tools.bench.servers import Server, Verdict
@@ -62,12 +64,7 @@ class Harness:
             ]
 
     async def _lean(self, text: str) -> CompletedProcess[bytes]:
-        search_path = os.pathsep.join(map(str, self.project.lean_path))
-        return await anyio.run_process(
-            [self.project.toolchain.lean, *self.lean_options, self.new_file(text)],
-            env=self.project.toolchain.env() | {"LEAN_PATH": search_path},
-            check=False,
-        )
+        return await run_lean(self.project, self.lean_options, self.new_file(text))
 
     async def lean_output(self, text: str) -> str:
         return (await self._lean(text)).stdout.decode()
@@ -78,19 +75,42 @@ class Harness:
         return done.returncode == 0 and b"sorry" not in done.stdout, seconds
 
 
+async def lean_options(project: Project, path: Path) -> list[str]:
+    """The options that Lake gives a file, as flags of `lean`."""
+    setup = await project.setup(Header(False, ()), path, say)
+    return [
+        f"-D{name}={str(value).lower() if isinstance(value, bool) else value}"
+        for name, value in setup.options.items()
+    ]
+
+
+async def run_lean(project: Project, options: list[str], path: Path) -> CompletedProcess[bytes]:
+    search_path = os.pathsep.join(map(str, project.lean_path))
+    return await anyio.run_process(
+        [project.toolchain.lean, *options, path],
+        cwd=project.root,
+        env=project.toolchain.env() | {"LEAN_PATH": search_path},
+        check=False,
+    )
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
 async def timed(work: Awaitable[T]) -> tuple[T, float]:
     started = time.perf_counter()
     result = await work
     return result, time.perf_counter() - started
 
 
-async def settle(servers: list[Server]) -> None:
+async def settle(servers: list[Server], quiet: float = 0.1) -> None:
     """Waits until no server works in the background, so that none pays for another's work."""
-    with anyio.move_on_after(60):
+    with anyio.move_on_after(600 * quiet):
         while True:
             before = sum(server.cpu_seconds() for server in servers)
-            await anyio.sleep(0.1)
-            if sum(server.cpu_seconds() for server in servers) - before < 0.025:
+            await anyio.sleep(quiet)
+            if sum(server.cpu_seconds() for server in servers) - before < quiet / 4:
                 return
 
 

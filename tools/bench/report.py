@@ -1,15 +1,24 @@
 """Samples, and the Markdown table that is made of them."""
 
 import math
+import os
+import platform
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
+
+import psutil
 
 OURS = "lean-mcp"
 HEADING = (
     "| job | lean-mcp: median (p90) | against | its median (p90) | ratio | samples | answers |\n"
     "|---|---|---|---|---|---|---|"
 )
+
+
+def machine() -> str:
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GB"
 
 
 @dataclass

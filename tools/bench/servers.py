@@ -12,7 +12,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from mcp import Client, StdioServerParameters
 from mcp.types import TextContent
 
 from lean_mcp.project.project import Project
+from tools.bench.texts import Change
 
 PEER_REQUIREMENT = "lean-lsp-mcp==0.32.*"
 _PEER_REMOTE_TOOLS = "lean_loogle,lean_leansearch,lean_leanfinder,lean_hammer_premise"
@@ -86,6 +87,11 @@ class Server(ABC):
     @abstractmethod
     async def check(self, path: Path) -> Verdict: ...
 
+    async def edit(self, path: Path, change: Change) -> Verdict:
+        """Makes the change, and checks the file."""
+        change.write(path)
+        return await self.check(path)
+
     @abstractmethod
     async def run(self, code: str) -> tuple[Verdict, str]:
         """The snippet's verdict and output."""
@@ -126,6 +132,9 @@ class Ours(Server):
     async def check(self, path: Path) -> Verdict:
         return self._verdict(await self.call("lean_compile", path=str(path)))
 
+    async def edit(self, path: Path, change: Change) -> Verdict:
+        return self._verdict(await self.call("lean_edit", path=str(path), **asdict(change)))
+
     async def run(self, code: str) -> tuple[Verdict, str]:
         reply = await self.call("lean_run", code=code)
         return self._verdict(reply), reply
@@ -155,10 +164,13 @@ class Peer(Server):
 
     @staticmethod
     def launch(project: Project, command: Path) -> StdioServerParameters:
-        path = f"{project.toolchain.lean.parent}{os.pathsep}{os.environ['PATH']}"
+        ripgrep = project.settings.cache_dir / "ripgrep" / "bin"  # for its search
+        path = os.pathsep.join(
+            [str(project.toolchain.lean.parent), os.environ["PATH"], str(ripgrep)]
+        )
         return StdioServerParameters(
             command=str(command),
-            args=["--lean-project-path", str(project.root), "--disable-tools", _PEER_REMOTE_TOOLS],
+            args=["--lean-project-path", ".", "--disable-tools", _PEER_REMOTE_TOOLS],
             # By default it keeps four files open; the memory job gives both servers eight.
             env={"PATH": path, "LEAN_LOG_LEVEL": "ERROR", "LEAN_LSP_MAX_OPEN_FILES": "8"},
             cwd=project.root,

@@ -6,17 +6,33 @@ real file is used only if plain `lean` accepts it.
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
-_THEOREM = re.compile(r"(@\[[^\]]*\] )?(protected |private )?(theorem|lemma) ")
+_THEOREM = re.compile(r"(@\[[^\]]*\] )?(public )?(protected |private )?(theorem|lemma) ")
 _TACTIC = re.compile(r"  [a-z]")
 
 
 @dataclass(frozen=True)
 class Proof:
-    """A top-level theorem with a tactic block. Both are indexes into the file's lines."""
+    """A top-level theorem with a tactic block. All are indexes into the file's lines."""
 
+    start: int
     first_tactic: int
     end: int  # the blank line that follows it
+
+
+@dataclass(frozen=True)
+class Change:
+    """The arguments of `lean_edit`: `old` is on the line with this number."""
+
+    line: int
+    old: str
+    new: str
+
+    def write(self, path: Path) -> None:
+        lines = path.read_text(encoding="utf-8").split("\n")
+        lines[self.line - 1] = lines[self.line - 1].replace(self.old, self.new, 1)
+        path.write_text("\n".join(lines), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -33,14 +49,17 @@ class Source:
                 while end < len(lines) and lines[end].startswith(" "):
                     end += 1
                 opener = next((n for n in range(start, end) if ":=" in lines[n]), end - 1)
+                first = opener + 1
+                while first < end and lines[first].startswith("  --"):
+                    first += 1
                 if (
-                    opener + 1 < end < len(lines) - 1
+                    first < end < len(lines) - 1
                     and lines[opener].endswith(":= by")
-                    and _TACTIC.match(lines[opener + 1])
+                    and _TACTIC.match(lines[first])
                     and not lines[end]
                     and not lines[end + 1].startswith(" ")
                 ):
-                    found.append(Proof(opener + 1, end))
+                    found.append(Proof(start, first, end))
             in_comment += line.count("/-") - line.count("-/")
         return found
 

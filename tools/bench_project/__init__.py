@@ -1,0 +1,1 @@
+"""The benchmark of work across files: `python -m tools.bench_project`."""
