@@ -15,7 +15,7 @@ class Settings(BaseModel):
     )
     cache_dir: Path = Field(
         platformdirs.user_cache_path("lean-mcp"),
-        description="The folder for Lean, built workers and search indexes",
+        description="The folder for Lean, built workers, snapshots and search indexes",
     )
     data_dir: Path = Field(
         platformdirs.user_data_path("lean-mcp"),
@@ -49,6 +49,12 @@ class Settings(BaseModel):
     max_file_mb: int = Field(16, gt=0, description="Largest Lean text that is accepted")
     reuse: bool = Field(
         True, description="After an edit, keep the results that it cannot have changed"
+    )
+    snapshot_mb: int = Field(
+        4096,
+        ge=0,
+        description="Disk space for snapshots of slow imports and files, which speed up a "
+        "restart; 0 turns them off",
     )
 
     # Sharing

@@ -10,6 +10,7 @@ from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.part_builder import PartBuilder
 from lean_mcp.engine.parts import CORE, SOURCES
 from lean_mcp.engine.pool import Pool
+from lean_mcp.engine.snapshots import Snapshots
 from lean_mcp.engine.worker import Worker
 from lean_mcp.engine.worker_backend import WorkerBackend
 from lean_mcp.errors import LeanMcpError
@@ -61,9 +62,10 @@ async def _worker(project: Project, pool: Pool, tasks: Background, progress: Pro
     async def spawn(*, reuse: bool = True) -> Worker:
         # A sandbox is fixed when its process starts, and a part may be built after that.
         child = await project.spawn(program, read=[package.products])
-        return Worker(child, parts.libraries, reuse=reuse)
+        return Worker(child, parts.libraries, reuse=reuse, snapshots=snapshots)
 
     parts = PartBuilder(package, spawn, progress)
+    snapshots = Snapshots(project, pool, tasks, program, parts.libraries)
     faults = await selftest.core_faults(spawn, program.parent, progress)
     if faults.keys() - {"reuse"}:
         raise _Unfit(faults)

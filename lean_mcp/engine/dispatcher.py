@@ -162,7 +162,7 @@ class Dispatcher:
         async def load(process: LeanProcess) -> None:
             activity().status = "Loading imports"
             try:
-                await process.load(opening, setup, self._project.settings.timeout)
+                await process.load(opening, setup, self._project.settings.timeout, role)
             except WorkerFailure as failure:
                 raise ImportsFailed([ImportFailure(None, 1, 1, str(failure))]) from None
 

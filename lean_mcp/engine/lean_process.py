@@ -28,7 +28,8 @@ class LeanProcess(Pooled, Protocol):
     A call that is cut short leaves it idle, retired or dead.
     """
 
-    async def load(self, opening: Opening, setup: Setup, seconds: float) -> None: ...
+    async def load(self, opening: Opening, setup: Setup, seconds: float, role: str = "") -> None:
+        """`role` is that of the calls that it will serve."""
 
     async def call(self, request: Request[R], work: Work) -> R:
         """Raises `Stopped` or `WorkerFailure`."""

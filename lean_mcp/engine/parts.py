@@ -7,7 +7,7 @@ request first needs it, so a part that does not compile on some Lean costs only 
 from dataclasses import dataclass
 from pathlib import Path
 
-from lean_mcp.engine.operations import checking, exporting, naming, searching, trying
+from lean_mcp.engine.operations import checking, exporting, naming, saving, searching, trying
 from lean_mcp.engine.operations.request import R, Request
 from lean_mcp.engine.results import Unsupported
 from lean_mcp.project.own_programs import Target
@@ -69,6 +69,11 @@ _SEARCH = Part(
 )
 _COUNTEREXAMPLES = Part("Counterexamples", "counterexamples in lean_try", (trying.RefuteGoal,))
 EXPORT = Part("Export", "problems and submissions", (exporting.ExportText,), (_EXPORTER,))
+SNAPSHOTS = Part(
+    "Snapshots",
+    "snapshots, which speed up a restart",
+    (saving.SaveSnapshot, saving.RestoreImports, saving.RestoreDocument),
+)
 
 # In the order of building. A call that needs a part waits for the build that is running before it
 # gets its turn, so the one long build, that of the exporter, comes after what agents use most.
@@ -93,6 +98,7 @@ PARTS = (
         (searching.ShapeGoal, searching.ProposeTactics),
         _SEARCH.libraries,
     ),
+    SNAPSHOTS,
     Part("Plans", "lean_plan", (exporting.ParseCommands,), (_EXPORTER,)),
     Part("Lift", "lean_plan's action `lift`", (exporting.LiftSorries,)),
     Part("Profile", "profiles", (checking.TimeCommands,)),

@@ -37,6 +37,8 @@ class RunningCall:
     """The name of each running command, by line."""
     running: RunningSyntax | None = None
     began: float = field(default_factory=anyio.current_time)
+    stored: float = 0.0
+    """When the worker last kept the text as a document."""
     in_tactic: bool = False
     elaborated: int = 0
     finished: dict[int, CommandResult] = field(default_factory=dict)

@@ -4,6 +4,7 @@ A call that is cut short, by its time limit or by cancellation, leaves the proce
 dead. Work that ignores Lean's own cancellation, such as `#eval`, is killed.
 """
 
+import math
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from lean_mcp.engine.operations.request import Counted, R, Request, Wire, Worker
 from lean_mcp.engine.parts import Part, PartMissing, part_for
 from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.running_call import RunningCall, RunningSyntax
+from lean_mcp.engine.snapshots import Snapshots, WorkerSnapshots
 from lean_mcp.engine.source import Opening, Source, difference
 from lean_mcp.project.lake import Setup
 from lean_mcp.system.process import Child, ChildDied
@@ -77,22 +79,43 @@ class Worker:
         libraries: Callable[[Part], Awaitable[Sequence[Path]]],
         *,
         reuse: bool = True,
+        snapshots: Snapshots | None = None,
     ) -> None:
         """`libraries` says where an optional part is."""
         self.child = child
         self.retired = False
         self.documents: OrderedDict[str, Source] = OrderedDict()
+        self.idle_since = math.inf
         self._libraries = libraries
         self._parts: set[Part] = set()
         self._reuse = reuse
         self._forget: list[str] = []
+        self._turn = anyio.Lock(fast_acquire=True)
+        """The start of a snapshot is the one request that does not come through the pool."""
+        self._project_snapshots = snapshots
+        self._snapshots: WorkerSnapshots | None = None
 
-    async def load(self, opening: Opening, setup: Setup, seconds: float) -> None:
-        await self._load(LoadImports(ModuleSetup.of(opening.header, setup)), seconds)
+    async def load(self, opening: Opening, setup: Setup, seconds: float, role: str = "") -> None:
+        # Snapshots hold executable state, which must never pass to or from a submission.
+        if role == "edit" and self._project_snapshots:
+            self._snapshots = self._project_snapshots.of(self, opening.header, setup)
+        if self._snapshots and await self._snapshots.restore_imports():
+            return
+        imported = await self.ask(LoadImports(ModuleSetup.of(opening.header, setup)), seconds)
+        if self._snapshots:
+            await self._snapshots.note_import(imported.files)
 
     async def load_part(self, part: Part, libraries: Sequence[Path]) -> None:
-        await self._load(LoadPart([*map(str, libraries)]), _LOAD_SECONDS)
+        await self.ask(LoadPart([*map(str, libraries)]))
         self._parts.add(part)
+
+    async def ask(self, request: Request[R], seconds: float = _LOAD_SECONDS) -> R:
+        """For a request that is about no text."""
+        try:
+            return await self.call(request, Work(Source(""), seconds))
+        except Stopped as stopped:
+            stopped.loading = True
+            raise
 
     async def call(self, request: Request[R], work: Work) -> R:
         if (part := part_for(request)) and part not in self._parts:
@@ -100,6 +123,25 @@ class Worker:
                 await self.load_part(part, await self._libraries(part))
             except WorkerFailure as failure:
                 raise PartMissing(part, f"It does not load: {failure}") from None
+        await self._restore(work)
+        async with self._turn:
+            self.idle_since = math.inf
+            try:
+                return await self._exchange(request, work)
+            finally:
+                self.idle_since = anyio.current_time()
+
+    async def _restore(self, work: Work) -> None:
+        """If no document here can be the base of the text, a snapshot may have one."""
+        names = [name for name in (work.source.document, work.source.base) if name]
+        if not self._snapshots or any(name in self.documents for name in names):
+            return
+        if (name := str(work.source.path)) in names:
+            text = await self._snapshots.restore_document(name, work.module, self._reuse)
+            if text is not None:
+                self._remember(Source(text, work.source.path, name))
+
+    async def _exchange(self, request: Request[R], work: Work) -> R:
         deadline = anyio.current_time() + work.seconds
         call = RunningCall(work.source, activity(), deadline, work.seconds, work.tactic_seconds)
         call.watcher.finished = []
@@ -111,6 +153,8 @@ class Worker:
                 await self._stop(call)
                 raise
         except ChildDied as death:
+            if self._snapshots:
+                self._snapshots.note_death(death)
             raise call.crash(death) from None
         if last is None:
             raise call.error("timeout", await self._stop(call))
@@ -119,14 +163,9 @@ class Worker:
         reply = request.read(bytes(last.reply))
         if isinstance(reply, Counted):
             reply.elaborated = call.elaborated
+        if self._snapshots and (name := str(work.source.path)) == work.source.document:
+            self._snapshots.note_work(name, work.module, self._reuse, call.stored - call.began)
         return reply
-
-    async def _load(self, request: LoadImports | LoadPart, seconds: float) -> None:
-        try:
-            await self.call(request, Work(Source(""), seconds))
-        except Stopped as stopped:
-            stopped.loading = True
-            raise
 
     def _envelope(self, op: str, call_id: str, work: Work) -> _Envelope:
         """The text goes as a change to a document that the worker holds, if there is one."""
@@ -201,6 +240,7 @@ class Worker:
             call.watcher.finished = [*call.finished.values()]
         elif event.stored:
             self._remember(call.source)
+            call.stored = anyio.current_time()
         elif event.reached and call.tactic_seconds and not call.in_tactic:
             call.seconds, call.in_tactic = call.tactic_seconds, True
             call.deadline = anyio.current_time() + call.seconds

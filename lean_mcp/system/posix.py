@@ -128,6 +128,19 @@ def private_memory(pid: int) -> int:
         return 0
 
 
+def cpu_seconds(pid: int) -> float:
+    """Without that of children that have ended. 0 once it is gone."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        # Bubblewrap runs the program as its child.
+        wrapped = process.children(recursive=True) if process.name() == "bwrap" else []
+        return float(sum(sum(member.cpu_times()[:2]) for member in (process, *wrapped)))
+    except psutil.Error:
+        return 0.0
+
+
 def lower_priority(pid: int, niceness: int) -> None:
     import psutil
 

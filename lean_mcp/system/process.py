@@ -167,6 +167,10 @@ class Child:
     def kill(self) -> None:
         self._job.kill()
 
+    def kill_for_retry(self) -> None:
+        """As if from outside, also if it has ended, so that its work is done again elsewhere."""
+        self._job.kill_for_retry()
+
     async def aclose(self) -> None:
         await self._job.aclose()
         if self._close_pipes.alive:

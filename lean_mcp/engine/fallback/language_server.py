@@ -80,7 +80,7 @@ class LanguageServer:
         self.retired = False
         self.documents: dict[str, Source] = {}
 
-    async def load(self, opening: Opening, setup: Setup, seconds: float) -> None:
+    async def load(self, opening: Opening, setup: Setup, seconds: float, role: str = "") -> None:
         """A server gets its options as it starts, and imports once it has a text."""
         self._opening, self._setup = opening, setup
         await self._restart()

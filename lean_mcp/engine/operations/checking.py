@@ -67,7 +67,12 @@ class Loaded(Wire):
     pass
 
 
-class LoadImports(Request[Loaded]):
+class Imported(Wire):
+    files: list[str]
+    """All that it has mapped, if this Lean has snapshots."""
+
+
+class LoadImports(Request[Imported]):
     """A worker does this once."""
 
     op = "import"
