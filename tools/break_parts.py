@@ -104,6 +104,11 @@ class Drill:
         self._answers(await call(client, "lean_goals", path=_FILE, line=2), "⊢ a + b = b + a")
         reply = await call(client, "lean_try", path=_FILE, line=2, tactics=["rfl", "omega"])
         self._answers(reply, "SOLVED 1 of 2")
+        if self._among("LibrarySearch"):  # Lean then prepares the search by itself.
+            reply = await call(
+                client, "lean_try", path=_FILE, line=2, tactics=["exact?"], timeout=99
+            )
+            self._answers(reply, "Nat.add_comm")
         reply = await call(client, "lean_try", path=_FILE, line=4)
         self._answers(reply, "PROGRESS" if self._among("Counterexamples") else "FAIL")
         self._extra(reply, "n = 1", "Counterexamples")
@@ -118,7 +123,7 @@ class Drill:
         reply = await call(client, "lean_search", kind="goal", path=_FILE, line=2)
         self._answers(reply, "Nat.add_comm", "Search", "GoalSearch")
         reply = await call(client, "lean_lookup", name="Nat.add_comm", path=_FILE)
-        self._answers(reply, "n + m = m + n", "Lookup")
+        self._answers(reply, "n + m = m + n", "Search", "Lookup")
         self._answers(await call(client, "lean_lookup", path=_FILE), "theorem wrong", "Outline")
         reply = await call(client, "lean_compile", path=_FILE, profile=True)
         self._answers(reply, " ms", "Profile")

@@ -25,18 +25,24 @@ async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Resul
     assert query.file is not None
     require_line(query.file, line)
     scope = local.scope(query)
-    catalog = await scope.open(query, None)
-    file = scope.file[-1]
-    shape = await file.call(ShapeGoal(line))
+    catalog = await scope.open(query, "", goal=True)
+    shape = await ws.engine.call(ShapeGoal(line), query.file, query.timeout)
     if shape.missing:
         raise LeanMcpError(f"Lean reaches no `sorry` or tactic at line {line}: see lean_goals.")
     names = goal_candidates(catalog, shape, query.text, _CANDIDATES)
-    proposed = await file.call(ProposeTactics(line, names))
+    proposed = await ws.engine.call(
+        ProposeTactics(line, names, scope.seconds_left() / 2), query.file
+    )
+    if proposed.cut:
+        scope.ran_out_of_time()
     proposals = sorted(proposed.found, key=lambda proposal: proposal.left)
     hits: list[Hit] = []
     outcomes: set[object] = set()
     refusal = ""
     while proposals and len(hits) < query.limit and len(outcomes) < query.limit + _SPARE_TRIES:
+        if outcomes and not scope.seconds_left():
+            scope.ran_out_of_time()
+            break
         proposal = proposals.pop(0)
         try:
             trial = await try_tactics(ws, [proposal.tactic], path=path, line=line)

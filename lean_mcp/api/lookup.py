@@ -2,18 +2,19 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from lean_mcp.api.compile import Report, check
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.outline import declarations
 from lean_mcp.api.references import Reference, find_references
-from lean_mcp.api.search import declaring
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.operations.naming import LookUp, Show, Symbol
+from lean_mcp.engine.operations.naming import LookUp, Show
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
+
+if TYPE_CHECKING:
+    from lean_mcp.search.symbols import Found, SymbolFinder
 
 _RECENT_SECONDS = 10
 
@@ -74,62 +75,51 @@ async def describe(
             require_line(source, line)
             text = source.text.split("\n")[line - 1]
             request.line, request.column = line, column or len(text) - len(text.lstrip()) + 1
-        found = await _ask(ws, source, request, timeout)
     elif name is None or line is not None:
         raise LeanMcpError("Give `name`, or `path`, or `path` with `line` and `column`.")
+    finder = (await ws.searchers.local()).finder(timeout)
+    if path is not None:
+        found = await finder.in_file(source, request)
     else:
-        source, found = await _anywhere(ws, request, timeout)
-    return [await _complete(ws, source, item, show, timeout) for item in found]
-
-
-async def _ask(
-    ws: Workspace, source: Source, request: LookUp, timeout: float | None
-) -> list[Symbol]:
-    return (await ws.engine.call(request, source, timeout)).found
+        found = await _anywhere(ws, finder, request, timeout)
+    return [await _complete(ws, finder, item, show) for item in found]
 
 
 async def _anywhere(
-    ws: Workspace, request: LookUp, timeout: float | None
-) -> tuple[Source, list[Symbol]]:
+    ws: Workspace, finder: "SymbolFinder", request: LookUp, timeout: float | None
+) -> list["Found"]:
     if ws.recent is not None:
         # The call did not name this file, so whatever is wrong with it must not fail the call.
         with suppress(LeanMcpError):
             recent = ws.source(str(ws.recent))
-            if found := await _ask(ws, recent, request, timeout or _RECENT_SECONDS):
-                return recent, found
-    library = Source(ws.library_imports(), document="libraries")
-    if found := await _ask(ws, library, request, timeout):
-        return library, found
-    if request.name is not None and (home := await declaring(ws, request.name, timeout)):
-        return home, await _ask(ws, home, request, timeout)
-    return library, []
+            if found := await finder.in_recent_file(recent, request, timeout or _RECENT_SECONDS):
+                return found
+    return await finder.anywhere(Source(ws.library_imports(), document="libraries"), request)
 
 
 async def _complete(
-    ws: Workspace, source: Source, item: Symbol, show: Show | None, timeout: float | None
+    ws: Workspace, finder: "SymbolFinder", found: "Found", show: Show | None
 ) -> Described:
-    project = ws.project
+    item, file = found.symbol, found.file
     if item.name is None:
         return Described(item.signature, item.doc)
-    module, lines = item.module, item.lines
-    file: Path | None = project.source_of(module) if module else source.path
+    lines = item.lines
     described = Described(
         item.signature,
         item.doc,
         item.name,
-        module,
-        project.display(file) if file else None,
+        item.module,
+        ws.project.display(file) if file else None,
         lines[1] if lines else None,
         item.replacement,
         item.parts,
         axioms=item.axioms,
     )
     if show == "source" and file and lines:
-        text = normalise(ws.read(file)) if module else source.text
+        text = normalise(ws.read(file))
         return replace(described, source="\n".join(text.split("\n")[lines[0] - 1 : lines[2]]))
     if show == "references":
-        references = await find_references(ws, item.name, source, timeout)
-        return replace(described, references=references)
+        return replace(described, references=await find_references(ws, finder, found))
     return described
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from lean_mcp.api.goal_search import applicable
 from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.hits import Query, Results
 from lean_mcp.search.kinds import DEFAULT_LIMIT, Kind
@@ -25,7 +24,15 @@ async def search(
     timeout: float | None = None,
 ) -> Results:
     """With `path`, the file's own declarations are searched too, and hits that it does not import
-    are marked. A larger `limit` than `MAX_LIMIT` counts as that."""
+    are marked. A folder as `path` keeps a search by text to that folder.
+
+    A larger `limit` than `MAX_LIMIT` counts as that.
+    """
+    folder = place if path and (place := ws.project.resolve(path)).is_dir() else None
+    if folder and kind not in ("auto", "text"):
+        raise LeanMcpError("Only a search by text takes a folder as `path`.")
+    if folder:
+        kind, path = "text", None
     if kind == "auto" and line is not None and not query.strip():
         kind = "goal"
     if (kind != "goal" and not query.strip()) or "\0" in query or len(query) > _MAX_QUERY:
@@ -38,6 +45,7 @@ async def search(
         min(limit, MAX_LIMIT),
         ws.source(path) if path else None,
         timeout,
+        folder,
     )
     match kind:
         case "auto" | "name" | "type" | "meaning" | "text":
@@ -50,11 +58,6 @@ async def search(
             results = await (await ws.searchers.remote()).search(kind, asked.text, asked.limit)
             return await _checked(ws.searchers, results, timeout)
     raise LeanMcpError(f"There is no kind of search called {kind!r}.")
-
-
-async def declaring(ws: Workspace, name: str, timeout: float | None) -> Source | None:
-    """A text that has this full name in scope, if the project can import it at all."""
-    return await (await ws.searchers.local()).declaring(name, timeout)
 
 
 async def _checked(searchers: Searchers, results: Results, timeout: float | None) -> Results:

@@ -117,6 +117,8 @@ async def try_tactics(
             attempts.append(attempt)
         if not tactics and attempt.outcome == "solved":
             return Trial(attempts, automatic=True)
+    if all(attempt.outcome != "solved" for attempt in attempts):
+        ws.searchers.expect_library_search(source, ws.pool)
     return Trial(attempts, not tactics, refuted)
 
 

@@ -54,11 +54,21 @@ class Dispatcher:
         """What the latest calls imported, the last one last."""
         self._rewarming: tuple[Opening, anyio.CancelScope] | None = None
 
-    async def perform(self, request: Request[R], work: Work, opening: Opening, role: str) -> R:
-        """Tries again if the process is lost for a reason that is not the text's."""
+    async def perform(
+        self,
+        request: Request[R],
+        work: Work,
+        opening: Opening,
+        role: str,
+        given: Setup | None = None,
+    ) -> R:
+        """Tries again if the process is lost for a reason that is not the text's.
+
+        With a `given` setup, Lake is not asked.
+        """
         gave_way, retries, joins = None, _RETRIES, isinstance(request, Check)
         while True:
-            setup = await self.setup(opening)
+            setup = opening.adjusted(given) if given else await self.setup(opening)
             key, load = self._plan(opening, setup, role)
             if role == "edit":
                 self._note_use(opening, key)
@@ -80,7 +90,7 @@ class Dispatcher:
                     raise
             except ImportsFailed:
                 # Another Lake may have replaced a file while the process was loading it.
-                if (retries := retries - 1) < 0:
+                if given or (retries := retries - 1) < 0:
                     raise
                 await self._project.refresh_setup(opening.header, opening.path, self._progress)
                 if await self.setup(opening) == setup:

@@ -61,6 +61,7 @@ _SEARCH = Part(
         searching.IndexModule,
         searching.IndexNames,
         searching.IndexOwn,
+        searching.IndexBuiltFile,
         searching.ListImportedModules,
         searching.ListOwnNames,
         searching.DescribeImported,
@@ -81,7 +82,12 @@ PARTS = (
     _SEARCH,
     Part("Outline", "outlines and edits by declaration", (checking.ListDeclarations,)),
     _COUNTEREXAMPLES,
-    Part("Lookup", "lean_lookup of names and positions", (naming.LookUp, naming.FindUses)),
+    Part(
+        "Lookup",
+        "lean_lookup of names and positions",
+        (naming.LookUp, naming.LookUpBuilt, naming.FindUses),
+        _SEARCH.libraries,
+    ),
     EXPORT,
     Part(
         "StatementChecks", "statement checks", (trying.VetStatements,), _COUNTEREXAMPLES.libraries
@@ -99,6 +105,11 @@ PARTS = (
         _SEARCH.libraries,
     ),
     SNAPSHOTS,
+    Part(
+        "LibrarySearch",
+        "preparing `exact?` outside its time limit",
+        (searching.PrepareLibrarySearch,),
+    ),
     Part("Plans", "lean_plan", (exporting.ParseCommands,), (_EXPORTER,)),
     Part("Lift", "lean_plan's action `lift`", (exporting.LiftSorries,)),
     Part("Profile", "profiles", (checking.TimeCommands,)),

@@ -15,8 +15,10 @@ import msgspec
 
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.lean_process import Work
+from lean_mcp.engine.library_search import TREE_SECONDS, trees_needed
 from lean_mcp.engine.operations.checking import LoadImports, LoadPart, ModuleSetup
 from lean_mcp.engine.operations.request import Counted, R, Request, Wire, WorkerFailure
+from lean_mcp.engine.operations.searching import PrepareLibrarySearch
 from lean_mcp.engine.parts import Part, PartMissing, part_for
 from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.running_call import RunningCall, RunningSyntax
@@ -88,6 +90,7 @@ class Worker:
         self.idle_since = math.inf
         self._libraries = libraries
         self._parts: set[Part] = set()
+        self._trees: list[PrepareLibrarySearch] = []
         self._reuse = reuse
         self._forget: list[str] = []
         self._turn = anyio.Lock(fast_acquire=True)
@@ -124,12 +127,21 @@ class Worker:
             except WorkerFailure as failure:
                 raise PartMissing(part, f"It does not load: {failure}") from None
         await self._restore(work)
+        await self._prepare_library_searches(request, work)
         async with self._turn:
             self.idle_since = math.inf
             try:
                 return await self._exchange(request, work)
             finally:
                 self.idle_since = anyio.current_time()
+
+    async def _prepare_library_searches(self, request: Request[R], work: Work) -> None:
+        """Lean would build their trees on the call's time, and could not be stopped meanwhile."""
+        for needed in trees_needed(request, work.source, self._trees):
+            activity().status = "Indexing the imports for library search"
+            with suppress(PartMissing, WorkerFailure):
+                await self.ask(needed, TREE_SECONDS)
+            self._trees.append(needed)
 
     async def _restore(self, work: Work) -> None:
         """If no document here can be the base of the text, a snapshot may have one."""

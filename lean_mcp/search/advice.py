@@ -20,7 +20,7 @@ from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.lean_environments import LeanEnvironment
 from lean_mcp.search.modules import module_of
 from lean_mcp.search.rank.names import NameMatch, Tier, rank_few, rank_names
-from lean_mcp.search.search_scope import SearchState
+from lean_mcp.search.search_state import SearchState
 from lean_mcp.search.unknown import Unknown
 from lean_mcp.search.words import words
 
@@ -50,7 +50,7 @@ class Advisor:
         self, source: Source, lines: Mapping[Unknown, int]
     ) -> dict[Unknown, tuple[str, ...]]:
         """`lines` says where each name is used."""
-        env = await self._environments.imports(source, None)
+        env = await self._environments.imports(source)
         if (catalog := await self._names.catalog(env.key)) is None:
             return {}
         catalog = replace(catalog, imported=env.modules)

@@ -1,128 +1,230 @@
-"""What a project can import without a long build, judged from its files alone.
+"""Which modules are built from the text that they have now, judged from files alone.
 
-This only chooses where to look. Lake still decides what is stale, and Lean confirms every hit.
+Texts are compared by their hashes, so a touch, a branch switch or a copy changes nothing.
 """
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import anyio
 import orjson
+from cachetools import LRUCache
 
-from lean_mcp.project.header import module_files, module_name
+from lean_mcp.project.header import module_name, name_parts
 from lean_mcp.project.project import Project
+from lean_mcp.project.source_hash import built_hash, source_hash
 from lean_mcp.search.modules import canonical, module_of
+from lean_mcp.system.stamps import Stamps, signature
 
-_MAX_UNBUILT = 40
-_LARGE_PROJECT = 500  # files
-_KEEP_LARGE_SECONDS = 10
+T = TypeVar("T")
+
+_MAX_NEVER_BUILT = 40
+_CLOCK_TICK_NS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """An own module's compiled files, whichever text they were made from."""
+
+    version: Hashable
+    imports: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class BuildStatus:
-    libraries: tuple[str, ...]  # the built root modules of dependencies
-    built: tuple[str, ...]  # importing these imports every own module that is up to date
-    unbuilt: tuple[Path, ...]  # the other own files, the last edited first
-    version: int  # changes when an own module is built
-    large: bool  # reading it takes too long to repeat in every call
+    """The project's own modules."""
+
+    files: Mapping[str, Path]
+    compiled: Mapping[str, Compiled]
+    built: frozenset[str]  # compiled from the text that they have now
+    importable: frozenset[str]  # built, and all that they import is compiled
+    settled: frozenset[str]  # built, and so is all that they import
+    unbuilt: tuple[Path, ...]  # the files of the others, the last edited first
+    edited: frozenset[Path]  # those of them that were built from another text
+    version: int  # changes when a module is built
+    texts: int  # changes when a file is edited
 
     @property
     def mostly_built(self) -> bool:
-        """Whether unbuilt files are worth elaborating, which also builds their imports."""
-        return len(self.unbuilt) <= _MAX_UNBUILT
+        """Whether files that were never built are few enough to be worth elaborating."""
+        return len(self.unbuilt) - len(self.edited) <= _MAX_NEVER_BUILT
 
 
-class RecentBuildStatus:
-    """A small project's is read each time. A large one's is read in a thread, and kept a while."""
+@dataclass(frozen=True)
+class Dependencies:
+    roots: tuple[str, ...]  # their built root modules
+    version: int  # changes when one of their modules is built
+
+
+class Builds:
+    """Reads the status again only when one of the files that it rests on has changed."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._last: BuildStatus | None = None
-        self._keep_until = 0.0
+        self._own = _Kept(project, self._list_own)
+        self._dependencies = _Kept(project, self._list_dependencies)
+        self._assumed: LRUCache[Hashable, str | None] = LRUCache(1 << 15)
+
+    async def own(self) -> BuildStatus:
+        return await self._own.get()
+
+    async def dependencies(self) -> Dependencies:
+        return await self._dependencies.get()
+
+    def library_is_built(self, module: str) -> bool:
+        """Whether a module outside the project's own still has the source that was built."""
+        source, olean = self._project.source_of(module), self._project.layout.olean_of(module)
+        if source is None or olean is None:
+            return olean is not None and not self._project.owns(olean)
+        recorded = built_hash(str(olean.with_suffix(".trace")))
+        return recorded is None or recorded == source_hash(str(source))
+
+    def _list_own(self) -> tuple[list[str], Callable[[], BuildStatus]]:
+        project = self._project
+        sources, folders = _files_under([project.root], (".lean",))
+        outputs, built_folders = _files_under(project.own_lib_dirs, (".olean", ".ilean", ".trace"))
+        watched = [*sources, *folders, *outputs, *built_folders]
+        return watched, lambda: self._read_own(sources, set(outputs))
+
+    def _read_own(self, sources: Sequence[str], outputs: set[str]) -> BuildStatus:
+        files: dict[str, Path] = {}
+        compiled: dict[str, Compiled] = {}
+        built, unbuilt, edited = set(), [], set()
+        versions = {source: signature(source) or (0, 0) for source in sources}
+        for source in sorted(sources, key=lambda source: -versions[source][1]):
+            path = Path(source)
+            if module := module_of(self._project, path):
+                files[module] = path
+            stems = [
+                "/".join((str(folder), *name_parts(module or "")))
+                for folder in self._project.own_lib_dirs
+            ]
+            stem = next((s for s in stems if {f"{s}.olean", f"{s}.trace"} & outputs), None)
+            changed = stem is not None and self._was_edited(source, stem)
+            if module and f"{stem}.olean" in outputs and (ilean := signature(f"{stem}.ilean")):
+                imports = _direct_imports(f"{stem}.ilean", ilean)
+                compiled[module] = Compiled(signature(f"{stem}.olean"), imports)
+            if module in compiled and not changed:
+                built.add(module)
+            else:
+                unbuilt.append(path)
+                edited |= {path} if changed else set()
+        return BuildStatus(
+            files,
+            compiled,
+            frozenset(built),
+            frozenset(built & _closed(compiled, files)),
+            frozenset(_closed({module: compiled[module] for module in built}, files)),
+            tuple(unbuilt),
+            frozenset(edited),
+            hash(frozenset(compiled.items())),
+            hash(frozenset(versions.items())),
+        )
+
+    def _was_edited(self, source: str, stem: str) -> bool:
+        if (recorded := built_hash(f"{stem}.trace")) is None:
+            # A downloaded build names no text. It is taken for one that was first seen older.
+            written, ilean = signature(source), signature(f"{stem}.ilean")
+            if written and ilean and written[1] <= ilean[1]:
+                self._assumed.setdefault((stem, ilean), source_hash(source))
+            recorded = self._assumed.get((stem, ilean))
+        return recorded != source_hash(source)
+
+    def _list_dependencies(self) -> tuple[list[str], Callable[[], Dependencies]]:
+        project = self._project
+        folders = [d for d in project.lean_path[:-1] if d not in project.own_lib_dirs]
+        roots = [olean for folder in folders for olean in sorted(folder.glob("*.olean"))]
+        # A clone changes only as a whole, and Mathlib's has thousands of modules.
+        clones = [package.folder for package in project.layout.packages if package.fetched]
+        in_place = [folder for folder in folders if not any(map(folder.is_relative_to, clones))]
+        oleans, inner = _files_under(in_place, (".olean",))
+        oleans += map(str, roots)
+
+        def read() -> Dependencies:
+            # A package's executables are modules too, but they all declare `main`.
+            names = (module_name((olean.stem,)) for olean in roots if olean.stem != "Main")
+            version = (frozenset(map(signature, oleans)), *project.revisions().values())
+            return Dependencies(tuple(names), hash(version))
+
+        return [*oleans, *inner, *map(str, folders)], read
+
+
+class _Kept(Generic[T]):
+    """A value that stands until one of its files changes, or the project's layout does."""
+
+    def __init__(
+        self, project: Project, listing: Callable[[], tuple[list[str], Callable[[], T]]]
+    ) -> None:
+        """`listing` gives the files, and the function that reads the value from them."""
+        self._project = project
+        self._listing = listing
+        self._last: tuple[T, Stamps, object] | None = None
         self._reading = anyio.Lock()
 
-    async def get(self) -> BuildStatus:
-        if self._last and not self._last.large:
-            self._last = read_build_status(self._project)
-            return self._last
+    async def get(self) -> T:
         async with self._reading:
-            if not (self._last and self._last.large and time.monotonic() < self._keep_until):
-                self._last = await anyio.to_thread.run_sync(read_build_status, self._project)
-                self._keep_until = time.monotonic() + _KEEP_LARGE_SECONDS
-            return self._last
+            if (last := self._last) and last[2] is self._project.layout and last[1].current():
+                return last[0]
+            return await anyio.to_thread.run_sync(self._read)
+
+    def _read(self) -> T:
+        layout, began = self._project.layout, time.time_ns() - _CLOCK_TICK_NS
+        files, read = self._listing()
+        stamps = Stamps(files)
+        value = read()
+        # A file may have appeared between the listing and the stamps.
+        racing = stamps.changed_between(began, time.time_ns())
+        self._last = None if racing else (value, stamps, layout)
+        return value
 
 
-def read_build_status(project: Project) -> BuildStatus:
-    files = dict(_own_files(project.root))
-    imports: dict[str, tuple[str, ...]] = {}
-    builds = []
-    modules = {path: module_of(project, path) for path in files}
-    for path, module in modules.items():
-        # Lake rewrites the .ilean at every build, even when it can keep the .olean.
-        for ilean in module_files(project.own_lib_dirs, module or "", ".ilean"):
-            built = ilean.stat().st_mtime_ns
-            builds.append(built)
-            if module and built >= files[path]:
-                imports[module] = _direct_imports(ilean, built)
-    ready = _with_ready_imports(imports, set(modules.values()))
-    covered = {name for module in ready for name in imports[module]}
-    unbuilt = [path for path, module in modules.items() if module not in ready]
-    return BuildStatus(
-        tuple(_libraries(project)),
-        tuple(sorted(ready - covered)),
-        tuple(sorted(unbuilt, key=lambda path: -files[path])),
-        hash(tuple(builds)),
-        len(files) > _LARGE_PROJECT,
-    )
+def _files_under(roots: Sequence[Path], endings: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Those files, and the folders in which another could appear."""
+    files: list[str] = []
+    folders = [str(root) for root in roots]
+    for folder in folders:
+        for entry in _entries(folder):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+            elif entry.name.endswith(endings) and entry.is_file(follow_symlinks=False):
+                files.append(entry.path)
+    return files, folders
 
 
-def _own_files(folder: Path) -> Iterator[tuple[Path, int]]:
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
     try:
         entries = list(os.scandir(folder))
-        if any(entry.name == "pyvenv.cfg" for entry in entries):
-            return
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name in ("lakefile.lean", "node_modules"):
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from _own_files(folder / entry.name)
-            elif entry.name.endswith(".lean") and entry.is_file(follow_symlinks=False):
-                yield folder / entry.name, entry.stat().st_mtime_ns
-    except (FileNotFoundError, PermissionError):
+    except OSError:
         return
+    if not any(entry.name == "pyvenv.cfg" for entry in entries):
+        for entry in entries:
+            if entry.name[0] != "." and entry.name not in ("lakefile.lean", "node_modules"):
+                yield entry
 
 
 @lru_cache(maxsize=1 << 15)
-def _direct_imports(ilean: Path, _modified: int) -> tuple[str, ...]:
+def _direct_imports(ilean: str, _signature: object) -> tuple[str, ...]:
     try:
-        listed = orjson.loads(ilean.read_bytes()).get("directImports", [])
+        listed = orjson.loads(Path(ilean).read_bytes()).get("directImports", [])
     except (OSError, orjson.JSONDecodeError):  # Lake is writing it now.
         return ()
     return tuple(canonical(entry[0]) for entry in listed)
 
 
-def _with_ready_imports(imports: dict[str, tuple[str, ...]], own: set[str | None]) -> set[str]:
-    """The modules in `imports` that reach no own module outside it."""
-    ready: set[str] = set()
+def _closed(modules: Mapping[str, Compiled], own: Mapping[str, Path]) -> set[str]:
+    """Those of `modules` that reach no own module outside them."""
+    closed: set[str] = set()
     try:
-        order = list(TopologicalSorter(imports).static_order())
+        order = list(TopologicalSorter({m: c.imports for m, c in modules.items()}).static_order())
     except CycleError:  # Left by builds of different versions of the sources.
-        return ready
+        return closed
     for module in order:
-        if module in imports and all(name in ready or name not in own for name in imports[module]):
-            ready.add(module)
-    return ready
-
-
-def _libraries(project: Project) -> Iterator[str]:
-    for folder in project.lean_path:
-        if folder not in project.own_lib_dirs and folder != project.toolchain.lib_dir:
-            for olean in sorted(folder.glob("*.olean")):
-                # A package's executables are modules too, but they all declare `main`.
-                if olean.stem != "Main":
-                    yield module_name((olean.stem,))
+        if module in modules and all(m in closed or m not in own for m in modules[module].imports):
+            closed.add(module)
+    return closed

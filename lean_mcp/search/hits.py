@@ -1,6 +1,7 @@
 """What every kind of search takes and returns."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from lean_mcp.engine.operations.searching import Signature
 from lean_mcp.engine.source import Source
@@ -12,6 +13,7 @@ class Query:
     limit: int
     file: Source | None = None
     timeout: float | None = None
+    folder: Path | None = None  # keeps a search by text to this folder
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Literal
 
+import anyio
+
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.results import Unsupported
-from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.advice import Advisor
@@ -23,7 +24,9 @@ from lean_mcp.search.rank.embedding import Embedder
 from lean_mcp.search.rank.meaning import rank_meanings
 from lean_mcp.search.rank.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.ripgrep import find_ripgrep
-from lean_mcp.search.search_scope import SearchScope, SearchState
+from lean_mcp.search.search_scope import SearchScope
+from lean_mcp.search.search_state import SearchState
+from lean_mcp.search.symbols import SymbolFinder
 from lean_mcp.search.text_search import Occurrence, files_with, occurrences
 
 _PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
@@ -45,6 +48,9 @@ class LocalSearch:
 
     def scope(self, query: Query) -> SearchScope:
         return SearchScope(self._state, query.timeout)
+
+    def finder(self, timeout: float | None) -> SymbolFinder:
+        return SymbolFinder(self._state, timeout)
 
     async def search(
         self, kind: Literal["auto", "name", "type", "meaning", "text"], query: Query
@@ -70,15 +76,6 @@ class LocalSearch:
     async def known(self, names: Sequence[str], timeout: float | None) -> dict[str, Hit]:
         """Those of `names` that the project's libraries and built modules declare."""
         return await SearchScope(self._state, timeout).describe(names)
-
-    async def declaring(self, name: str, timeout: float | None) -> Source | None:
-        """A text in which this full name is declared or imported."""
-        scope = SearchScope(self._state, timeout)
-        await scope.add_unbuilt(await scope.worth_elaborating(name))
-        for env in await scope.everything():
-            if await env.describe([name]):
-                return env.source
-        return None
 
     async def _auto_words(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
         named, tier = await self._name(scope, catalog, query)
@@ -152,30 +149,47 @@ class LocalSearch:
 
     async def _text(self, query: Query) -> Results:
         project, scope = self._project, self.scope(query)
-        ripgrep = await find_ripgrep(project.settings.cache_dir, self._state.progress)
-        folders = list(dict.fromkeys([project.root, *project.source_dirs]))
-        paths = await files_with(ripgrep, query.text, folders)
-        first = [query.file.path] if query.file and query.file.path else []
-        others = self._importable_first(await scope.built() if paths else [], paths)
-        ordered = chain(first, (path for path in others if path not in first))
-        found = list(islice(self._occurrences(ordered, query.text), query.limit + 1))
+        found = await self._places(scope, query)
         shown = found[: query.limit]
-        around = await self._declarations_around(scope, shown)
-        imported = None
-        if query.file and around:
+        if query.file and shown:
             with suppress(ImportsFailed):
-                imported = (
-                    await self._state.environments.imports(query.file, query.timeout)
-                ).modules
+                await scope.add_file(query.file)
+        around = await self._declarations_around(scope, shown)
         hits = []
         files = {p: (module_of(project, p), project.display(p)) for p in {x.path for x in shown}}
         for place in shown:
             module, path = files[place.path]
             hit = around.get(place) or Hit(module=module)
-            if query.file and imported is not None and hit.name and place.path != query.file.path:
-                hit = replace(hit, needs_import=module not in imported)
+            elsewhere = query.file and place.path != query.file.path
+            if elsewhere and scope.imported is not None and hit.name:
+                hit = replace(hit, needs_import=module not in scope.imported)
             hits.append(replace(hit, path=path, line=place.line, text=place.text))
-        return Results(tuple(hits), len(found) > len(shown))
+        notes = tuple(note for note in scope.notes if note.startswith("Partial"))
+        return Results(tuple(hits), len(found) > len(shown), notes)
+
+    async def _places(self, scope: SearchScope, query: Query) -> list[Occurrence]:
+        """One more than the limit, if there are. The libraries are read only if need be."""
+        project = self._project
+        ripgrep = await find_ripgrep(project.settings.cache_dir, self._state.progress)
+        own = [project.root, *filter(project.owns, project.source_dirs)]
+        libraries = [folder for folder in project.source_dirs if folder not in own]
+        read = [query.file.path] if query.file and query.file.path else []
+        found = list(islice(self._occurrences(read, query.text), query.limit + 1))
+        for folders in [[query.folder]] if query.folder else [own, libraries]:
+            if (room := query.limit + 1 - len(found)) <= 0:
+                break
+            with anyio.move_on_after(scope.seconds_left()) as searching:
+                paths = await files_with(ripgrep, query.text, list(dict.fromkeys(folders)))
+            if searching.cancelled_caught:
+                scope.ran_out_of_time()
+                break
+            if folders is libraries and paths:
+                ordered = self._importable_first(await scope.built(), paths)
+            else:
+                ordered = (path for path in paths if query.folder or project.owns(path))
+            unread = (path for path in ordered if path not in read)
+            found += islice(self._occurrences(unread, query.text), room)
+        return found
 
     def _importable_first(
         self, envs: Sequence[LeanEnvironment], paths: list[Path]
@@ -184,7 +198,7 @@ class LocalSearch:
         later = []
         for path in paths:
             module = module_of(self._project, path)
-            if any(module in env.modules for env in envs) or self._project.owns(path):
+            if any(module in env.modules for env in envs):
                 yield path
             else:
                 later.append(path)
@@ -193,23 +207,19 @@ class LocalSearch:
     async def _declarations_around(
         self, scope: SearchScope, places: Sequence[Occurrence]
     ) -> dict[Occurrence, Hit | None]:
+        """From a build of the present text or from the text itself, and never from an importer."""
         if not places:
             return {}
-        status = await self._state.build_status.get()
-        paths = list(dict.fromkeys(place.path for place in places))
-        await scope.add_unbuilt([p for p in paths if status.mostly_built and p in status.unbuilt])
-        modules = {path: module_of(self._project, path) or "" for path in paths}
+        modules = {place.path: module_of(self._project, place.path) or "" for place in places}
+        await scope.add_unbuilt([p for p in await scope.worth_elaborating("") if p in modules])
+        elaborated = [e for e in (*scope.file, *scope.unbuilt) if e.index and e.opens is None]
         around: dict[Occurrence, Hit | None] = {}
-        for env in await scope.everything():
+        for env in [*elaborated, *await scope.built()]:
             here = [
                 place
                 for place in places
                 if place not in around
-                and (
-                    modules[place.path] in env.modules
-                    if env.index is None
-                    else place.path == env.source.path
-                )
+                and (modules[place.path] in env.modules or place.path == env.source.path)
             ]
             if here:
                 hits = await env.around([(modules[place.path], place.line) for place in here])

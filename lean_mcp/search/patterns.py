@@ -37,18 +37,19 @@ async def find_by_type(scope: SearchScope, catalog: Catalog, query: str, limit: 
     """Tests each declaration in the nearest environment that has it and can read the query."""
     query = query.removeprefix("#find ")
     envs = _readers(await scope.everything())
-    readings = [await env.call(ParsePattern(query)) for env in envs]
+    readings = [await env.call(ParsePattern(query, env.opens)) for env in envs]
     able = [env for env, reading in zip(envs, readings, strict=True) if reading.usable]
     if not able:
         reason = readings[-1].error or "The query needs a constant or a quoted part of a name."
         raise BadPattern(reason[:600], await _repair(envs[-1], catalog, query, readings[-1]))
     reading = next(reading for reading in readings if reading.usable)
-    imports = {env.source: env.modules for env in await scope.everything() if env.modules}
+    imports = {(e.lean, e.source): e.modules for e in await scope.everything() if e.modules}
 
     def reader(entry: CatalogEntry) -> int:
         live = any(entry.library is env.index for env in envs)
         for number, env in enumerate(able):
-            if entry.library is env.index if live else entry.module in imports[env.source]:
+            seen = imports.get((env.lean, env.source), ())
+            if entry.library is env.index if live else entry.module in seen:
                 return number
         return -1
 
@@ -64,13 +65,20 @@ async def find_by_type(scope: SearchScope, catalog: Catalog, query: str, limit: 
         entries = catalog.cheapest(count, candidates.__getitem__)
         batch = [entry for entry in entries if entry.name not in tested]
         passed: set[str] = set()
+        cut = False
         for number, group in groupby(sorted(batch, key=reader), reader):
             if number >= 0:
                 names = list(dict.fromkeys(entry.name for entry in group))
-                request = MatchPattern(query, names, limit - len(found))
-                passed.update((await able[number].call(request)).found)
+                env, room = able[number], limit - len(found)
+                # Each gets a share of the time, since the best hits may be in the last.
+                seconds = scope.seconds_left() / (len(able) - number)
+                reply = await env.call(MatchPattern(query, names, room, seconds, env.opens))
+                passed.update(reply.found)
+                cut |= reply.cut
         found += dict.fromkeys(entry.name for entry in batch if entry.name in passed)
-        if len(found) >= limit or len(entries) < count:
+        if cut:
+            scope.ran_out_of_time()
+        if cut or len(found) >= limit or len(entries) < count:
             return found[:limit]
         tested.update(entry.name for entry in batch)
         count *= 8
@@ -105,7 +113,7 @@ async def _repair(
         if not pending:
             break
         query = pending.pop(0)
-        reading = await env.call(ParsePattern(query))
+        reading = await env.call(ParsePattern(query, env.opens))
         if reading.usable:
             return query
         if reading.unknown:

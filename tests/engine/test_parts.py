@@ -29,7 +29,7 @@ async def test_a_part_that_does_not_compile_costs_its_feature_and_those_built_on
     (site.sources / "Parts/Search.lean").write_text(MISSING_CALL)
     (site.sources / "Parts/GoalSearch.lean").write_text("import Search\n")
     drill = Drill(site, "Search")
-    assert [part.name for part in drill.lost] == ["Search", "Patterns", "GoalSearch"]
+    assert [part.name for part in drill.lost] == ["Search", "Lookup", "Patterns", "GoalSearch"]
     assert await drill.run() == []
 
 

@@ -1,5 +1,6 @@
 """Operations that say what a name means in a text, and where it is used."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -37,6 +38,16 @@ class LookUp(Request[Symbols]):
     line: int | None = None
     column: int | None = None
     show: Show | None = None
+
+
+class LookUpBuilt(Request[Symbols]):
+    """What `name` could mean in the request's own module, which the process has imported."""
+
+    op = "lookupBuilt"
+    feature = "lean_lookup"
+    name: str
+    opens: Sequence[str]
+    """Names that may be namespaces that the file opens."""
 
 
 class Uses(Wire):

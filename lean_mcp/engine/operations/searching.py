@@ -75,6 +75,18 @@ class IndexOwn(Request[OwnRecord]):
     feature = "search"
 
 
+class BuiltFile(ModuleRecord, kw_only=True):
+    modules: list[str]
+    """Those that it sees."""
+
+
+class IndexBuiltFile(Request[BuiltFile]):
+    """The private declarations of the request's own module, which the process has imported."""
+
+    op = "builtFile"
+    feature = "search"
+
+
 class Names(Wire):
     names: list[str]
 
@@ -143,10 +155,14 @@ class ParsePattern(Request[Pattern]):
     op = "parsePattern"
     feature = "search by type"
     query: str
+    opens: Sequence[str] | None = None
+    """For a built file that the process has imported: the namespaces that it may open."""
 
 
 class Matches(Wire):
     found: list[str]
+    cut: bool = False
+    """The time was up before the last name."""
 
 
 class MatchPattern(Request[Matches]):
@@ -157,6 +173,8 @@ class MatchPattern(Request[Matches]):
     query: str
     names: Sequence[str]
     limit: int
+    seconds: float
+    opens: Sequence[str] | None = None
 
 
 class GoalShape(Wire):
@@ -185,6 +203,7 @@ class Proposal(Wire):
 
 class Proposals(Wire):
     found: Sequence[Proposal] = ()
+    cut: bool = False
 
 
 class ProposeTactics(Request[Proposals]):
@@ -194,3 +213,18 @@ class ProposeTactics(Request[Proposals]):
     feature = "search by goal"
     line: int
     names: Sequence[str]
+    seconds: float
+
+
+class Prepared(Wire):
+    pass
+
+
+class PrepareLibrarySearch(Request[Prepared]):
+    """Builds the tree of imported lemmas that `exact?` searches, or that of `rw?`."""
+
+    op = "prepareLibrarySearch"
+    feature = "preparing `exact?`"
+    rewrites: bool = False
+    wait: bool = True
+    """Otherwise a thread of low priority builds it, after the reply."""

@@ -1,10 +1,11 @@
 """The indexes that one search reads, and how near each declaration is to the user."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores, best
 
@@ -35,6 +36,14 @@ class Catalog:
     """Those of `indexes` that hold the user's declarations."""
     imported: frozenset[str] | None = None
     """The modules that the file imports, if the search is for a file."""
+    outdated: Mapping[LibraryIndex, frozenset[str]] = field(default_factory=dict)
+    """For an index, the modules that were edited or deleted since it read their build."""
+
+    def current(self, index: LibraryIndex, rows: Rows) -> NDArray[np.bool_]:
+        """For each row, whether its module is not `outdated`."""
+        if modules := self.outdated.get(index):
+            return ~index.within(modules)[rows]
+        return np.ones(len(rows), bool)
 
     def distance(self, index: LibraryIndex, rows: Rows) -> Scores:
         """How unlikely each row is to be wanted, whatever the query. 1 is one spare name word."""
@@ -53,7 +62,9 @@ class Catalog:
         entries = [
             CatalogEntry(cost, index, row)
             for index in self.indexes
-            for rows, costs in [best(*select(index), count)]
+            for selected, prices in [select(index)]
+            for kept in [self.current(index, selected)]
+            for rows, costs in [best(selected[kept], prices[kept], count)]
             for row, cost in zip(rows.tolist(), costs.tolist(), strict=True)
         ]
         entries.sort(key=lambda entry: (entry.cost, entry.row))

@@ -165,6 +165,7 @@ def _ending_in(catalog: Catalog, endings: Iterable[str], query: str) -> dict[str
     for ending in endings:
         for index in catalog.indexes:
             if len(rows := index.ending_in(ending)):
+                rows = rows[catalog.current(index, rows)]
                 names = (index.names[row] for row in rows.tolist())
                 found |= zip(names, catalog.distance(index, rows).tolist(), strict=True)
     order = sorted(found, key=lambda n: (n != query, not squash(n).endswith(squashed), found[n]))

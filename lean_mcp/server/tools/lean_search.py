@@ -79,7 +79,8 @@ async def _search(ws: Workspace, args: SearchArguments) -> Reply:
 TOOL = Tool(
     "lean_search",
     "Find lemmas by name (typos ok), type (Loogle: `List.map, _ ++ _`), meaning (English), "
-    "text, or goal (path+line; gives checked tactics). The last 3 kinds are online.",
+    "text (path=. for own files), or goal (path+line; gives checked tactics). "
+    "The last 3 kinds are online.",
     SearchArguments,
     _search,
     open_world=True,

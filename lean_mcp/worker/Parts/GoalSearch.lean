@@ -115,12 +115,13 @@ def propose (goal : MVarId) (text : String) (info : ConstantVal) : MetaM (Option
 def proposals (r : Request) : IO Json := do
   let names ← r.get (Array String) "names"
   atGoal r fun goal => do
-    let found ← names.filterMapM fun text => do
+    let timeIsUp ← Search.timer r
+    let mut found := #[]
+    for text in names do
       r.job.check
-      let env ← getEnv
-      let some info := (Search.decode text).bind fun name =>
-        env.findConstVal? name <|> env.findConstVal? (mkPrivateName env name) | return none
-      propose goal text info
+      let some info := (Search.decode text).bind (Search.constant? (← getEnv)) | continue
+      found := found ++ (← propose goal text info).toArray
+      if ← timeIsUp then return json% { found: $found, cut: true }
     return json% { found: $found }
 
 builtin_initialize

@@ -1,18 +1,15 @@
-import Core.Parts
-import Core.Session
+import Search
 /-! Describing a constant, or the thing at a position. -/
 open Lean Elab Meta
 
 namespace Worker.Lookup
 
-def kindOf : ConstantInfo → String
-  | .thmInfo _ => "theorem" | .defnInfo _ => "def" | .axiomInfo _ => "axiom"
-  | .inductInfo _ => "inductive" | .ctorInfo _ => "constructor" | .recInfo _ => "recursor"
-  | .opaqueInfo _ | .quotInfo _ => "opaque"
+def moduleOf? (env : Environment) (name : Name) : Option Name :=
+  (env.getModuleIdxFor? name).map (env.header.modules[·.toNat]!.module)
 
 def describeConstant (r : Request) (doc : Document) (name : Name) : MetaM Json := do
   let env ← getEnv
-  let module? := (env.getModuleIdxFor? name).bind (env.header.moduleNames[·.toNat]?)
+  let module? := moduleOf? env name
   let owner? := if module?.isSome then none else doc.entries.find? (·.result.names.contains name)
   -- Kept states have old positions, so the text's own declarations are placed by their commands.
   let lines ← match owner? with
@@ -42,6 +39,27 @@ def lookupName (r : Request) (doc : Document) (name : Name) : IO (Array Json) :=
     for name in resolved do unless (← getEnv).contains name do executeReservedNameAction name
     let own := (doc.take i).entries.flatMap (·.result.names) |>.filter (name.isSuffixOf ·)
     (if resolved.isEmpty then own.toList.eraseDups.toArray else resolved).mapM (describeConstant r doc)
+
+/-- The constants that a name could mean anywhere in a built file, which is not elaborated. -/
+def lookupBuilt (r : Request) : IO Json := do
+  let name := (← r.get String "name").toName.replacePrefix rootNamespace .anonymous
+  let doc : Document := { input := r.input, opening := ← r.open r.input }
+  let env := r.env
+  let visible := (Search.visibleModules env).insert env.mainModule
+  let within (space : Name) : List Name :=
+    let full := space ++ name
+    let hidden := name.isAtomic && !space.isAnonymous
+    let declared := [mkPrivateName env full, full].filter fun full =>
+      (env.contains full || isReservedName env full) && !(hidden && isProtected env full)
+    (declared ++ getAliases env full hidden).filter fun found =>
+      (moduleOf? env found <|> moduleOf? env found.getPrefix).all visible.contains
+  let exact := if name.isAtomic then [] else within .anonymous
+  let resolved := if exact.isEmpty then (Search.namespaces r).toList.flatMap within else exact
+  let own := (env.getModuleIdx? env.mainModule).elim #[] (env.header.moduleData[·.toNat]!.constNames)
+  let found := if resolved.isEmpty then own.filter name.isSuffixOf else resolved.eraseDups.toArray
+  inScope doc.opening.state do
+    for name in found do unless env.contains name do executeReservedNameAction name
+    return json% { found: $(← found.mapM (describeConstant r doc)) }
 
 def lookupPosition (r : Request) (doc : Document) (byte : Nat) : IO (Array Json) := do
   let (doc, entry, live) ← r.revive doc (doc.indexAt byte)
@@ -88,6 +106,7 @@ def references (r : Request) : IO Json := do
 
 builtin_initialize
   addOperation "lookup" lookup
+  addOperation "lookupBuilt" lookupBuilt
   addOperation "references" references
 
 end Worker.Lookup

@@ -85,14 +85,20 @@ def fitsInside (pattern : AbstractMVarsResult) (head : Option HeadIndex) (type :
     return !(← found.get)
   found.get
 
-/-- The state in which the query is read: after a document's last command, or its imports alone. -/
-def scopeOf (r : Request) : IO Command.State := do
+/-- Runs `x` where the query is read: after a document's last command, or for a built file with
+the namespaces open that it opens anywhere. -/
+def inQueryScope (r : Request) (x : MetaM α) : IO α := do
+  if (r.get? (Array String) "opens").isSome then
+    let opened := (Search.namespaces r).toList.tail
+    return ← inScope (Command.mkState r.env {} r.options) do
+      opened.forM activateScoped
+      withTheReader Core.Context ({ · with openDecls := opened.map (.simple · []) }) x
   let doc ← r.document
-  return (← r.prepare doc doc.entries.size { searches := true }).stage doc.entries.size |>.state
+  inScope ((← r.prepare doc doc.entries.size { searches := true }).stage doc.entries.size).state x
 
 def parse (r : Request) : IO Json := do
   let text ← r.get String "query"
-  inScope (← scopeOf r) do
+  inQueryScope r do
     try
       let mut constants := #[]
       let mut texts := #[]
@@ -110,9 +116,8 @@ def matching (r : Request) : IO Json := do
   let text ← r.get String "query"
   let names ← r.get (Array String) "names"
   let limit ← r.get Nat "limit"
-  let own := Std.HashMap.ofList <| (← r.document).entries.toList.flatMap fun entry =>
-    entry.result.names.toList.map fun name => (privateToUserName name, name)
-  inScope (← scopeOf r) do
+  inQueryScope r do
+    let timeIsUp ← Search.timer r
     let tests ← (← filters text).filterMapM fun
       | .pattern pattern conclusion _ => do
         return some ((if conclusion then fits else fitsInside) pattern (← headOf pattern))
@@ -121,11 +126,11 @@ def matching (r : Request) : IO Json := do
     for text in names do
       if found.size ≥ limit then break
       r.job.check
-      let some name := Search.decode text | continue
-      let some info := (← getEnv).findConstVal? (own.getD name name) | continue
+      let some info := (Search.decode text).bind (Search.constant? (← getEnv)) | continue
       -- A declaration on which unification gives up is not a match.
       let passes := withCurrHeartbeats <| withReducible <| tests.allM (· info.type)
       if ← tryCatchRuntimeEx passes fun _ => pure false then found := found.push text
+      if ← timeIsUp then return json% { found: $found, cut: true }
     return json% { found: $found }
 
 builtin_initialize

@@ -4,7 +4,10 @@ import Search.Index
 /-! Names and signatures for `lean_search`. Ranking and caching are done in Python.
 
 The `imported` operations read a header's environment, and the `own` ones a document. To describe,
-both take `names` and `places` (a module and a line), and answer each in turn or give `null`. -/
+both take `names` and `places` (a module and a line), and answer each in turn or give `null`.
+
+A request about a built file comes under that file's module name, to a process that has imported
+the module. Lean then takes the module's private names for its own. -/
 open Lean Elab
 
 namespace Worker.Search
@@ -13,6 +16,40 @@ namespace Worker.Search
 def atRoot (r : Request) (env : Environment) (x : MetaM α) : IO α :=
   inScope (Command.mkState env {} r.options) do
     withTheReader Core.Context ({ · with maxHeartbeats := 0 }) x
+
+/-- The root, and every namespace that a file could open with the words in the request's `opens`. -/
+def namespaces (r : Request) : Array Name := Id.run do
+  let mut found := #[Name.anonymous]
+  for word in (r.get? (Array String) "opens").getD #[] do
+    for outer in found do
+      let mut name := outer
+      for part in word.toName.components do
+        name := name ++ part
+        if r.env.isNamespace name && !found.contains name then found := found.push name
+  return found
+
+/-- The modules that a built file sees, apart from its own. A `module` sees only public imports. -/
+def visibleModules (env : Environment) : NameSet := Id.run do
+  let data := Std.HashMap.ofList (env.header.moduleNames.zip env.header.moduleData).toList
+  let some own := data[env.mainModule]? | return {}
+  let mut found : NameSet := {}
+  let mut todo := own.imports
+  while let some next := todo.back? do
+    todo := todo.pop
+    if found.contains next.module && !next.importAll then continue
+    found := found.insert next.module
+    todo := todo ++ (data[next.module]?.elim #[] (·.imports)).filter fun further =>
+      !own.isModule || further.isExported || next.importAll
+  return found
+
+/-- The constant that goes by this full name in the present module. -/
+def constant? (env : Environment) (name : Name) : Option ConstantVal :=
+  env.findConstVal? (mkPrivateName env name) <|> env.findConstVal? name
+
+/-- Says when the request's `seconds` are over. -/
+def timer (r : Request) : IO (BaseIO Bool) := do
+  let stop := (← IO.monoMsNow) + (1000 * (← r.get Float "seconds")).toUInt64.toNat
+  return (· ≥ stop) <$> IO.monoMsNow
 
 /-- Whether someone wrote this declaration: generated ones have no place in the source. -/
 def written (name : Name) : MetaM Bool := do
@@ -65,7 +102,10 @@ def around (module : Nat) (line : Nat) : MetaM (Option Name) := do
 
 def describeImported (r : Request) : IO Json := answer r
   (fun name => atRoot r r.env do
-    if r.env.contains name && !name.isInternalDetail then describe name else return none)
+    let some info := constant? r.env name | return none
+    -- An import that was built again may have lost a constant that the statement mentions.
+    if name.isInternalDetail || !info.type.getUsedConstants.all r.env.contains then return none
+    describe info.name)
   (fun module line => atRoot r r.env do
     let some index := r.env.getModuleIdx? module | return none
     (← around index.toNat line).mapM describe)
@@ -79,13 +119,21 @@ def declaredBy (r : Request) (entry : Entry) : IO (Array Name) :=
   if entry.result.names.isEmpty then pure #[]
   else atRoot r entry.after.state.env (entry.result.names.filterM written)
 
+def rowOf (name : Name) : MetaM Json := do
+  let env ← getEnv
+  return Index.row (privateToUserName name) (← getConstInfo name) (← findSimpleDocString? env name)
+    (Linter.isDeprecated env name)
+
+/-- What the index lacks of a built file: its private declarations, and the modules that it sees. -/
+def builtFile (r : Request) : IO Json := atRoot r r.env do
+  let some index := r.env.getModuleIdx? r.env.mainModule | throwError "the module is not imported"
+  let rows ← ((← declaredIn index.toNat).filter isPrivateName).mapM rowOf
+  return json% { declarations: $rows, modules: $((visibleModules r.env).toArray) }
+
 /-- The document's declarations, as the index would keep them. -/
 def own (r : Request) : IO Json := do
   let rows ← (← r.document).entries.flatMapM fun entry => do
-    (← declaredBy r entry).mapM fun name => atRoot r entry.after.state.env do
-      let env ← getEnv
-      return Index.row (privateToUserName name) (← getConstInfo name) (← findSimpleDocString? env name)
-        (Linter.isDeprecated env name)
+    (← declaredBy r entry).mapM fun name => atRoot r entry.after.state.env (rowOf name)
   return json% { module: $(r.env.mainModule), declarations: $rows }
 
 /-- The names declared before the line `before`, without asking the environment anything. -/
@@ -110,6 +158,7 @@ def describeOwn (r : Request) : IO Json := do
       describeIn entry (names.find? (privateToUserName · == entry.shape.name) <|> names[0]?))
 
 builtin_initialize
+  addOperation "builtFile" builtFile
   addOperation "describeImported" describeImported
   addOperation "describeOwn" describeOwn
   addOperation "importedModules" modules
