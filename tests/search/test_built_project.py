@@ -101,7 +101,7 @@ async def test_text_is_kept_to_a_folder(agent):
 
 
 async def test_a_search_that_runs_out_of_time_gives_what_it_has(agent):
-    reply = await agent("lean_search", query="⊢ Reef.Coral", kind="type", timeout=1e-9)
+    reply = await agent("lean_search", query='Reef.Coral, "kelp"', kind="type", timeout=1e-9)
     assert reply.startswith("FOUND 1\n")
     assert "Partial: the search stopped after 1e-09 s." in reply
 
