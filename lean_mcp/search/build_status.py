@@ -29,7 +29,7 @@ _CLOCK_TICK_NS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CompiledModule:
     """An own module's compiled files, whichever text they were made from."""
 
     version: Hashable
@@ -41,7 +41,7 @@ class BuildStatus:
     """The project's own modules."""
 
     files: Mapping[str, Path]
-    compiled: Mapping[str, Compiled]
+    compiled: Mapping[str, CompiledModule]
     built: frozenset[str]  # compiled from the text that they have now
     importable: frozenset[str]  # built, and all that they import is compiled
     settled: frozenset[str]  # built, and so is all that they import
@@ -57,7 +57,7 @@ class BuildStatus:
 
 
 @dataclass(frozen=True)
-class Dependencies:
+class BuiltDependencies:
     roots: tuple[str, ...]  # their built root modules
     version: int  # changes when one of their modules is built
 
@@ -74,7 +74,7 @@ class Builds:
     async def own(self) -> BuildStatus:
         return await self._own.get()
 
-    async def dependencies(self) -> Dependencies:
+    async def dependencies(self) -> BuiltDependencies:
         return await self._dependencies.get()
 
     def library_is_built(self, module: str) -> bool:
@@ -94,7 +94,7 @@ class Builds:
 
     def _read_own(self, sources: Sequence[str], outputs: set[str]) -> BuildStatus:
         files: dict[str, Path] = {}
-        compiled: dict[str, Compiled] = {}
+        compiled: dict[str, CompiledModule] = {}
         built, unbuilt, edited = set(), [], set()
         versions = {source: signature(source) or (0, 0) for source in sources}
         for source in sorted(sources, key=lambda source: -versions[source][1]):
@@ -109,7 +109,7 @@ class Builds:
             changed = stem is not None and self._was_edited(source, stem)
             if module and f"{stem}.olean" in outputs and (ilean := signature(f"{stem}.ilean")):
                 imports = _direct_imports(f"{stem}.ilean", ilean)
-                compiled[module] = Compiled(signature(f"{stem}.olean"), imports)
+                compiled[module] = CompiledModule(signature(f"{stem}.olean"), imports)
             if module in compiled and not changed:
                 built.add(module)
             else:
@@ -136,7 +136,7 @@ class Builds:
             recorded = self._assumed.get((stem, ilean))
         return recorded != source_hash(source)
 
-    def _list_dependencies(self) -> tuple[list[str], Callable[[], Dependencies]]:
+    def _list_dependencies(self) -> tuple[list[str], Callable[[], BuiltDependencies]]:
         project = self._project
         folders = [d for d in project.lean_path[:-1] if d not in project.own_lib_dirs]
         roots = [olean for folder in folders for olean in sorted(folder.glob("*.olean"))]
@@ -146,11 +146,11 @@ class Builds:
         oleans, inner = _files_under(in_place, (".olean",))
         oleans += map(str, roots)
 
-        def read() -> Dependencies:
+        def read() -> BuiltDependencies:
             # A package's executables are modules too, but they all declare `main`.
             names = (module_name((olean.stem,)) for olean in roots if olean.stem != "Main")
             version = (frozenset(map(signature, oleans)), *project.revisions().values())
-            return Dependencies(tuple(names), hash(version))
+            return BuiltDependencies(tuple(names), hash(version))
 
         return [*oleans, *inner, *map(str, folders)], read
 
@@ -217,7 +217,7 @@ def _direct_imports(ilean: str, _signature: object) -> tuple[str, ...]:
     return tuple(canonical(entry[0]) for entry in listed)
 
 
-def _closed(modules: Mapping[str, Compiled], own: Mapping[str, Path]) -> set[str]:
+def _closed(modules: Mapping[str, CompiledModule], own: Mapping[str, Path]) -> set[str]:
     """Those of `modules` that reach no own module outside them."""
     closed: set[str] = set()
     try:

@@ -24,7 +24,7 @@ from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportsFailed, Setup
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.search.build_status import Builds, BuildStatus, Compiled
+from lean_mcp.search.build_status import Builds, BuildStatus, CompiledModule
 from lean_mcp.search.index.library_index import LibraryIndex
 from lean_mcp.search.lean_environments import LeanEnvironment
 from lean_mcp.search.modules import canonical, module_of, toolchain_libraries
@@ -48,7 +48,7 @@ class _Imports:
     base: Setup
     """Its `setup`, apart from the project's own modules."""
     modules: frozenset[str] = frozenset()
-    own: Mapping[str, Compiled] = field(default_factory=dict)
+    own: Mapping[str, CompiledModule] = field(default_factory=dict)
     """The project's modules among them, as they were then."""
 
     async def call(self, request: Request[R], source: Source) -> R:
