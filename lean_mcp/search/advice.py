@@ -42,6 +42,7 @@ class Advisor:
     def __init__(self, state: SearchState) -> None:
         self._project = state.project
         self._names = state.names
+        self._builds = state.builds
         self._environments = state.environments
         self._readable = state.readable
         self._known: LRUCache[Hashable, list[tuple[NameMatch, str]]] = LRUCache(1024)
@@ -51,7 +52,8 @@ class Advisor:
     ) -> dict[Unknown, tuple[str, ...]]:
         """`lines` says where each name is used."""
         env = await self._environments.imports(source)
-        if (catalog := await self._names.catalog(env.key)) is None:
+        version = (env.modules, await self._builds.dependencies())
+        if (catalog := await self._names.catalog(version)) is None:
             return {}
         catalog = replace(catalog, imported=env.modules)
         return {

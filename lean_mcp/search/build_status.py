@@ -16,6 +16,7 @@ import anyio
 import orjson
 from cachetools import LRUCache
 
+from lean_mcp.engine.activity import Activity, activity
 from lean_mcp.project.header import module_name, name_parts
 from lean_mcp.project.project import Project
 from lean_mcp.project.source_hash import built_hash, source_hash
@@ -48,7 +49,12 @@ class BuildStatus:
     unbuilt: tuple[Path, ...]  # the files of the others, the last edited first
     edited: frozenset[Path]  # those of them that were built from another text
     version: int  # changes when a module is built
-    texts: int  # changes when a file is edited
+    sources: Mapping[str, Hashable]  # a file's value changes when it is written
+
+    def edits_outside(self, path: Path | None) -> int:
+        """Changes when any other file is written."""
+        own = str(path)
+        return hash(frozenset(item for item in self.sources.items() if item[0] != own))
 
     @property
     def mostly_built(self) -> bool:
@@ -88,8 +94,10 @@ class Builds:
     def _list_own(self) -> tuple[list[str], Callable[[], BuildStatus]]:
         project = self._project
         sources, folders = _files_under([project.root], (".lean",))
-        outputs, built_folders = _files_under(project.own_lib_dirs, (".olean", ".ilean", ".trace"))
-        watched = [*sources, *folders, *outputs, *built_folders]
+        outputs, built_folders = _files_under(project.own_lib_dirs, (".olean", ".trace"))
+        # A compiled file is replaced and not written over, which its folder shows.
+        traces = [file for file in outputs if file.endswith(".trace")]
+        watched = [*sources, *folders, *traces, *built_folders]
         return watched, lambda: self._read_own(sources, set(outputs))
 
     def _read_own(self, sources: Sequence[str], outputs: set[str]) -> BuildStatus:
@@ -124,7 +132,7 @@ class Builds:
             tuple(unbuilt),
             frozenset(edited),
             hash(frozenset(compiled.items())),
-            hash(frozenset(versions.items())),
+            versions,
         )
 
     def _was_edited(self, source: str, stem: str) -> bool:
@@ -166,12 +174,23 @@ class _Kept(Generic[T]):
         self._listing = listing
         self._last: tuple[T, Stamps, object] | None = None
         self._reading = anyio.Lock()
+        self._trusted: tuple[Activity | None, float] = (None, 0)
+        """A call that has looked at the files, and until when it need not look again."""
 
     async def get(self) -> T:
         async with self._reading:
-            if (last := self._last) and last[2] is self._project.layout and last[1].current():
+            if (last := self._last) and last[2] is self._project.layout and self._stands(last[1]):
                 return last[0]
             return await anyio.to_thread.run_sync(self._read)
+
+    def _stands(self, stamps: Stamps) -> bool:
+        """One search asks several times, which adds up where many files cannot be watched."""
+        call, began = activity(), time.monotonic()
+        if call is self._trusted[0] and began < self._trusted[1]:
+            return True
+        current, ended = stamps.current(), time.monotonic()
+        self._trusted = (call if current else None, ended + 5 * (ended - began))
+        return current
 
     def _read(self) -> T:
         layout, began = self._project.layout, time.time_ns() - _CLOCK_TICK_NS

@@ -102,6 +102,6 @@ class LeanEnvironments:
             return header, setup.stamp
         return otherwise or (
             header,
-            (await self._builds.own()).texts,
+            (await self._builds.own()).edits_outside(source.path),
             (await self._builds.dependencies()).version,
         )

@@ -56,7 +56,7 @@ class SearchScope:
         await self.add_unbuilt(paths, noting=not goal)
         status, dependencies = await state.builds.own(), await state.builds.dependencies()
         envs = [*self.file, *self.unbuilt, *self._unbuilt_imports]
-        headers = [env.key for env in envs if env.index is None and env.key]
+        headers = [env.modules for env in envs if env.index is None and env.opens is None]
         indexer.refresh(status.version, dependencies.version, *headers)
         with anyio.move_on_after(self._timeout):
             await indexer.wait_until_usable()

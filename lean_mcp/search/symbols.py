@@ -74,9 +74,8 @@ class SymbolFinder:
         name, context = found.symbol.name or "", found.context
         home = found.symbol.module or (module_of(project, found.file) if found.file else None)
         status = await state.builds.own()
-        built = {status.files[module] for module in status.built}
         uses: dict[Path, list[int]] = {}
-        done = context.path if context and context.path not in built else None
+        done = context.path if context and not await state.built.file(context) else None
         if context and done and (lines := await self._uses_in(context, name)):
             uses[done] = lines
         if home is None:
