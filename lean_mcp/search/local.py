@@ -153,7 +153,7 @@ class LocalSearch:
         shown = found[: query.limit]
         if query.file and shown:
             with suppress(ImportsFailed):
-                await scope.add_file(query.file)
+                await scope.add_file(query.file, own=shown[0].path == query.file.path)
         around = await self._declarations_around(scope, shown)
         hits = []
         files = {p: (module_of(project, p), project.display(p)) for p in {x.path for x in shown}}

@@ -70,8 +70,7 @@ async def find_by_type(scope: SearchScope, catalog: Catalog, query: str, limit: 
             if number >= 0:
                 names = list(dict.fromkeys(entry.name for entry in group))
                 env, room = able[number], limit - len(found)
-                # Each gets a share of the time, since the best hits may be in the last.
-                seconds = scope.seconds_left() / (len(able) - number)
+                seconds = scope.seconds_left()
                 reply = await env.call(MatchPattern(query, names, room, seconds, env.opens))
                 passed.update(reply.found)
                 cut |= reply.cut

@@ -80,13 +80,17 @@ class SearchScope:
             f"Partial: the search stopped after {seconds:g} s. Narrow it, or raise `timeout`."
         )
 
-    async def add_file(self, source: Source, *, at_any_cost: bool = False) -> None:
+    async def add_file(
+        self, source: Source, *, at_any_cost: bool = False, own: bool = True
+    ) -> None:
+        """Without `own`, a file that is not built gives only its imports."""
         state = self._state
         if built := await state.built.file(source):
             *self.file, self.imported = built
         elif at_any_cost or await may_open(state, source):
             imports = await state.environments.imports(source)
-            self.file, self.imported = [*await self._elaborate(source), imports], imports.modules
+            self.file = [*(await self._elaborate(source) if own else ()), imports]
+            self.imported = imports.modules
         else:
             self._not_searched(source.path, "its imports are not built. lean_compile builds them.")
         self._named = source.path
