@@ -19,6 +19,8 @@ from typing import Protocol
 import anyio
 from anyio.to_thread import run_sync
 from cachetools import TTLCache
+from msgspec import msgpack
+from xxhash import xxh3_128_hexdigest
 
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.operations.request import R, Request, WorkerFailure
@@ -360,4 +362,5 @@ def _identity(files: Sequence[str]) -> str:
 
 def _identity_of(files: Sequence[str], found: Iterable[tuple[int, ...] | None]) -> str:
     """It leaves out the change time, which a new hard link moves."""
-    return _digest(files, [entry and entry[1:] for entry in found])
+    names = os.fsencode("\0".join(files))
+    return xxh3_128_hexdigest(names + msgpack.encode([entry and entry[1:] for entry in found]))

@@ -38,6 +38,20 @@ def statefulInitializer? (env : Environment) : Option Name :=
         return name
   else none
 
+/-- Whether the command is one that texts use to change the process's state, such as its linters. -/
+def mayChangeProcess (entry : Entry) : Bool :=
+  entry.shape.traits.runs && entry.shape.traits.words.toList.any fun word =>
+    ["runCmd", "runElab", "runMeta", "runTac", "byElab"].contains word
+      || !entry.shape.declares && (["eval", "evalBang"].contains word
+        || word.startsWith "command#allow_unused_tactic")
+
+/-- The leading commands whose results a new process can take over. What a volatile command has read
+may be a secret by then. A text that does not import Lean's own code has no state to change. -/
+def lasting (doc : Document) (imports : Environment) : Document :=
+  let doc := doc.take (doc.untouched none)
+  if !imports.header.modules.any (·.module.getRoot == `Lean) then doc
+  else doc.take ((doc.entries.findIdx? mayChangeProcess).getD doc.entries.size)
+
 /-- Starts to write the document `name`, or else the imports, to `path`. `path.ended` appears
 at the end, also after a failure. -/
 unsafe def save (request : Json) : IO Json := do
@@ -50,8 +64,7 @@ unsafe def save (request : Json) : IO Json := do
     | .error _ => writeImage file (env, options) (← regions) limit
     | .ok name =>
       let some doc := (← documents.get)[name]? | throw (.userError s!"no document {name}")
-      -- What a volatile command has read may be a secret by the time that the file is loaded.
-      writeImage file (doc.take (doc.untouched none)) (← regions) limit
+      writeImage file (lasting doc env) (← regions) limit
   inFork (← field Nat request "seconds").toUInt32 write
     (IO.FS.writeFile (file.addExtension "ended") "")
   return .mkObj []
