@@ -90,6 +90,7 @@ def main (arguments : List String) : IO Unit := do
   registerTry
   registerPartTactics
   registerCertificates
+  registerHooks
   let send (request message : Json) : IO Unit := do
     replies.putStr ((message.setObjVal! "id" (request.getObjValD "id")).compress ++ "\n")
     replies.flush

@@ -485,6 +485,112 @@ async def test_an_edit_at_the_end_of_a_proof_keeps_its_earlier_tactics(ws, save)
     ]
 
 
+# Tactics are recorded only in a command of some length.
+LONG = "/-- " + "A long proof. " * 20 + "-/\n"
+STAMP = 'import Lean\nelab "stamp" : tactic => do Lean.logInfo m!"{← IO.monoNanosNow}"\n'
+# Lean's own incrementality reaches none of these `stamp`s. LAST stands for a goal `0 + _ = _`.
+NESTED = {
+    "equations": ": ∀ n : Nat, 0 + n = n\n  | 0 => by stamp; rfl\n"
+    "  | n + 1 => by have := t n; stamp; LAST",
+    "match": "(n : Nat) : 0 + n = n := by\n  match n with\n  | 0 => stamp; rfl\n"
+    "  | n + 1 => stamp; LAST",
+    "term": "(n : Nat) : n ≤ n ∧ 0 + n = n := ⟨by stamp; omega, by stamp; LAST⟩",
+    "calc": "(n : Nat) : 0 + (0 + n) = n := by\n  calc _ = 0 + n := by stamp; omega\n"
+    "    _ = n := by stamp; LAST",
+    "combinators": "(n : Nat) : 0 + n = n := by\n  first | fail | all_goals (stamp; LAST) <;> done",
+    "after an error": "(n : Nat) : 0 + n = n := by\n  have : False := by stamp\n"
+    "  cases n with\n  | zero => stamp; rfl\n  | succ n => stamp; LAST",
+}
+
+
+@pytest.mark.parametrize("shape", NESTED)
+async def test_tactics_before_an_edit_are_kept_under_any_construct(ws, save, shape):
+    text = f"{STAMP}{LONG}theorem t {NESTED[shape]}\n"
+    stamps = []
+    for last in ("sorry", "exact nothing", "omega"):
+        report = await compile_file(ws, save(text.replace("LAST", last)))
+        stamps.append([n.text for n in report.diagnostics if n.severity == "info"])
+    assert stamps[0] == stamps[1] == stamps[2] != []
+
+    text = text.replace(" stamp", " trace_state")
+    for last in ("sorry", "exact nothing", "skip\n", "omega"):
+        assert await disagreement(ws, save(text.replace("LAST", last)), afresh) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("by skip; rfl", "by skip; exact   rfl"),
+        ("| 1 =>", "| 2 =>"),
+        ("by skip; rfl", "by\n    skip; rfl"),
+    ],
+)
+async def test_a_kept_tactic_brings_back_nothing_from_after_the_edit(ws, save, old, new):
+    text = LONG + dedent("""\
+        theorem t : ∀ n : Nat, 0 + n = n
+          | 0 => by skip; rfl
+          | 1 => by exact (fun _ => rfl) _
+          | n + 2 => t (n + 2)
+        termination_by n => n
+    """)
+    await compile_file(ws, save(text))
+    assert await disagreement(ws, save(text.replace(old, new)), afresh) is None
+
+
+RECURSIVE = LONG + dedent("""\
+    theorem t (n k : Nat) : 0 + n = n := by
+      by_cases h : n < 2
+      · cases n with
+        | zero => rfl
+        | succ m => have := t m (k + 1); omega
+      · have below : n - 2 < n := by omega
+        have := t (n - 2) (k + 2)
+        omega
+    termination_by n
+""")
+WRONG = RECURSIVE.replace("    omega\n", "    exact h\n")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "skipped"),
+    [
+        (RECURSIVE, WRONG, True),
+        (RECURSIVE, RECURSIVE.replace("    omega\n", "    decide\n"), True),
+        (RECURSIVE, RECURSIVE.replace("    omega\n", "    sorry\n"), False),
+        (RECURSIVE, WRONG.replace("t m (", "t (m + 1) ("), False),
+        (RECURSIVE, WRONG.replace("_by n", "_by k"), False),
+        (RECURSIVE, WRONG.replace("; omega", "; exact by_kernel"), False),
+        (RECURSIVE.replace("_by n", "_by k"), WRONG.replace("_by n", "_by k"), False),
+        (*(text + "decreasing_by\n  · omega\n  · omega\n" for text in (RECURSIVE, WRONG)), False),
+    ],
+    ids=["wrong", "stuck", "sorry", "call", "measure", "kernel", "looping", "fewer goals"],
+)
+async def test_a_failed_proof_skips_only_a_silent_termination_check(
+    ws, save, first, second, skipped
+):
+    head = 'import Lean\nelab "by_kernel" : term <= type => do\n'
+    head += "  Lean.Meta.mkExpectedTypeHint (.const ``trivial []) type\n"
+    await compile_file(ws, save(head + first))
+    assert await disagreement(ws, save(head + second), afresh) is None
+    # A command that reads the proof makes the theorem run again, if it was cut short.
+    path = save(f"{head}{second}\n#check 1\n#check 2\n#check 3\n")
+    await compile_file(ws, path)
+    path = save(f"{head}{second}\n#check 1\n#check 2\n#check 3\n#print t\n")
+    assert ((await compile_file(ws, path)).elaborated > 3) == skipped
+    assert await disagreement(ws, path, afresh) is None
+
+
+async def test_goals_and_tries_after_a_skipped_termination_check(ws, save):
+    text = RECURSIVE + "decreasing_by all_goals omega\n"
+    await compile_file(ws, save(text))
+    path = save(text.replace("| zero => rfl", "| zero => exact h"))
+    assert await disagreement(ws, path, afresh) is None
+    assert (await goals_at(ws, path, 5)).before
+    trial = await try_tactics(ws, ["exact h", "rfl"], path=path, line=5, column=15)
+    assert [attempt.outcome for attempt in trial.attempts] == ["failed", "solved"]
+    assert len((await goals_at(ws, path, 11, 15)).before) == 2
+
+
 async def test_tools_see_the_current_text_after_reused_edits(ws, save):
     await compile_file(ws, save(chain()))
     text = chain().replace("theorem t5 ", LEMMA + "theorem t5 ")

@@ -1,4 +1,4 @@
-import Lean
+import Core.Compat
 /-! `bv_decide?` saves a certificate beside the source file, where the sandbox lets nothing be
 written. It is given a temporary folder instead, from which the server takes the file. -/
 open Lean Elab Tactic
@@ -12,9 +12,7 @@ def inCertificateFolder (tactic : Tactic) : Tactic := fun stx => do
   let file := folder / (System.FilePath.mk (← getFileName)).fileName.getD "input"
   withTheReader Core.Context ({ · with fileName := file.toString }) (tactic stx)
 
-def registerCertificates : IO Unit := tacticElabAttribute.tableRef.modify fun table =>
-  let kind := `Lean.Parser.Tactic.bvTrace
-  SMap.insert table kind <| (table.findD kind []).map fun entry =>
-    { entry with value := inCertificateFolder entry.value }
+def registerCertificates : IO Unit :=
+  wrapBuiltin tacticElabAttribute `Lean.Parser.Tactic.bvTrace inCertificateFolder
 
 end Worker

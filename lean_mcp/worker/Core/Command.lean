@@ -1,6 +1,6 @@
 import Core.Plugins
 import Core.Request
-import Core.Shape
+import Core.Resume
 /-! Parsing and running one command, and what is remembered of it once all its tasks are done. -/
 open Lean Elab Language
 
@@ -48,6 +48,9 @@ structure Outcome where
   /-- The statement of a theorem that was proved in a task of its own, reached the kernel, and
   declared nothing that has a name of the user's, as `let rec` does. -/
   statement? : Option ConstantVal := none
+  /-- A failed theorem whose termination check was skipped. Its proof is a bare `sorry`, and its info
+  trees lack the termination hints. -/
+  abridged : Bool := false
   deriving Inhabited
 
 def Outcome.volatile (outcome : Outcome) : Bool := outcome.traits.any (·.volatile)
@@ -60,6 +63,7 @@ structure Live where
   before : Environment
   snapshot : SnapshotTask DynamicSnapshot
   trees : Task (PersistentArray InfoTree)
+  resume? : Option Resume := none
 
 structure Run where
   live : Live
@@ -152,6 +156,7 @@ def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : Snap
   let main := added.find? (privateToUserName ·.name == shape.name && !declares)
   let holes ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
   return {
+    abridged := ← live.resume?.elim (pure false) (·.skipped.get)
     notes, holes, hasSorry, names, uses := own (data ++ proofs), dataUses := own data
     embedsPosition := dataSorry || data.contains ``panicWithPosWithDecl
     traits := observations live shape state.env plugins notes (data ++ proofs)
@@ -184,7 +189,7 @@ def withVariablesBefore (byte : Nat) (state : Command.State) : Command.State :=
 the tactics that come before the first difference do not run again. -/
 def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
     (before : Command.State) (old? : Option Live := none) (earlier : Array Syntax := #[])
-    (plugins : Task (Array Plugin) := .pure #[]) : IO Run := do
+    (plugins : Task (Array Plugin) := .pure #[]) (shortcuts : Shortcuts := .none) : IO Run := do
   r.job.check
   let { stx, line, shape, .. } := parsed
   let announce := shape.role != .terminal
@@ -201,13 +206,17 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
   -- Lean compares byte offsets, but the messages that it reuses have lines and columns.
   let fits (old : Live) := address old.before == address before.env
     && old.map.toPosition ⟨old.first⟩ == input.fileMap.toPosition ⟨parsed.first⟩
-  let old? := (old?.filter fits).map fun old => ⟨old.stx, old.snapshot⟩
-  let state ← elaborateCommand input parsed.start stx earlier (withVariablesBefore parsed.first before)
-    { old?, new := elaborating } cancel
+  let old? := old?.filter fits
+  let resumed? ← (Resume.start shortcuts input.fileMap.source stx shape snapshot (old?.bind (·.resume?))).run
+  let (hooked, unhook) ← resumed?.elim (pure (input, pure ())) (·.2.install input)
+  let state ← elaborateCommand hooked parsed.start stx earlier (withVariablesBefore parsed.first before)
+    { old? := old?.map fun old => ⟨old.stx, old.snapshot⟩, new := elaborating } cancel
   let diagnostics ← Snapshot.Diagnostics.ofMessageLog state.messages
-  remaining.resolve ⟨{ diagnostics }, state.snapshotTasks⟩
+  let later : SnapshotTree := ⟨{ diagnostics }, state.snapshotTasks⟩
+  remaining.resolve later
   let live : Live :=
     { stx, map := input.fileMap, first := parsed.first, before := before.env, snapshot,
+      resume? := resumed?.map (·.1),
       trees := state.infoState.substituteLazy.map (sync := true) (·.trees) }
   let tree : SnapshotTree := ⟨default, tasks⟩
   let added := state.env.checked.map fun _ => newConstants before.env state.env
@@ -216,8 +225,10 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
     if new.isEmpty then plugins else plugins.map (· ++ new)
   let done := (← tree.waitAll).bind (sync := true) fun _ => plugins
   let finish : IO Outcome := do
+    unhook
     r.job.check
     let outcome ← outcomeOf live shape state tree added.get plugins.get
+    live.resume?.forM (·.finish input.fileMap snapshot later (outcome.holes.map (·.line)) added.get)
     if announce then r.emit (json% { finished: $(report line shape.name parsed.notes outcome) })
     return outcome
   BaseIO.chainTask done fun _ => do result.resolve (← finish.toBaseIO).toOption

@@ -90,6 +90,11 @@ def hasStatefulLinters : BaseIO Bool :=
 def registerTactic (kind : Name) (run : Tactic.Tactic) : IO Unit :=
   Tactic.tacticElabAttribute.addBuiltin kind kind run
 
+/-- Changes one of Lean's own elaborators for every document. Call it before the import. -/
+def wrapBuiltin (table : KeyedDeclsAttribute γ) (kind : Name) (wrap : γ → γ) : IO Unit :=
+  table.tableRef.modify fun entries =>
+    SMap.insert entries kind <| (entries.findD kind []).map fun entry => { entry with value := wrap entry.value }
+
 def admit (goal : MVarId) : MetaM Unit := admitGoal goal (synthetic := false)
 
 /-- The text that a "Try this" node of an info tree offers. -/

@@ -109,20 +109,23 @@ def parse (doc : Document) (i : Nat) : BaseIO Parsed :=
 def take (doc : Document) (n : Nat) : Document := { doc with entries := doc.entries.shrink n }
 
 /-- Runs the command that comes after the first `i`. -/
-def run (doc : Document) (r : Request) (i : Nat) (parsed : Parsed) (old? : Option Live := none) :
-    IO Entry := do
+def run (doc : Document) (r : Request) (i : Nat) (parsed : Parsed) (old? : Option Live := none)
+    (shortcuts : Shortcuts := .steps) : IO Entry := do
   let { state, drift, plugins } := doc.stage i
   let { start, first, line, next, shape, .. } := parsed
   let earlier ← if shape.role == .terminal && (← hasModuleLinters) then
     (Array.range i).mapM fun k => (·.stx) <$> doc.parse k else pure #[]
-  let run ← r.run doc.input parsed state old? earlier plugins
+  let run ← r.run doc.input parsed state old? earlier plugins shortcuts
+  let abridged ← if run.live.resume?.any (·.maySkip) then (·.any (·.abridged)) <$> IO.wait run.outcome
+    else pure false
+  let drift := drift.add { proofs := abridged }
   return { start, first, line, shape, stop := next.pos.byteIdx, recovering := next.recovering,
            parseNotes := parsed.notes, ranAt := line, outcome := run.outcome, live? := run.live,
            after := { state := run.after, drift, plugins := run.plugins } }
 
 def rerun (doc : Document) (r : Request) (i : Nat) : IO Document := do
   let some old := doc.entries[i]? | return doc
-  let entry ← doc.run r i (← doc.parse i)
+  let entry ← doc.run r i (← doc.parse i) (old.live?.filter (·.resume?.any (·.maySkip)))
   return { doc with entries := doc.entries.set! i { entry with patched := old.patched } }
 
 /-- Runs again everything between entry `i` and the last state before it whose drift is `harmless`. -/

@@ -32,7 +32,7 @@ def goals (r : Request) : IO Json := do
   let indent := (source.toList.takeWhile (·.isWhitespace)).length
   let column? := r.get? Nat "column"
   let byte := doc.byteAt line (column?.getD (indent + 1))
-  let (_, entry, live) ← r.revive doc (doc.indexAt byte)
+  let (_, entry, live) ← r.revive doc (doc.indexAt byte) (doc.lineEnd line)
   -- The command may have moved since it ran.
   let thenAt (byte : Nat) : BytePos := ⟨byte + live.first - entry.first⟩
   let trees := live.trees.get.toList

@@ -41,7 +41,7 @@ def paste (r : Request) : IO Json := do
   let state := (doc.stage i).state
   let usable (live : Live) := address live.before == address state.env && live.first == parsed.first
   let run ← r.run input parsed state (entry.live?.filter usable <|> (← lastTry.get).filter usable)
-    (plugins := (doc.stage i).plugins)
+    (plugins := (doc.stage i).plugins) (shortcuts := .steps)
   let some outcome ← IO.wait run.outcome | throw (.userError "the declaration did not finish")
   let signature (state : Command.State) (name : Name) :=
     (state.env.toKernelEnv.find? name).map fun info => (info.levelParams, info.type)

@@ -138,7 +138,10 @@ def step (parsed : Parsed) : WalkM Unit := do
   let doc ← doc.prepare r i (if shape.role == .terminal then doc.traitsAtEnd else shape.traits)
   modify ({ · with doc })
   let old? := (match? <|> old.entries[cursor]?).filter (!·.result.volatile)
-  let entry ← doc.run r i parsed (old?.bind (·.live?))
+  -- A command that reads proofs would need the whole of this one.
+  let abridge := old?.any (·.live?.any (terminationHints? ·.stx |>.isSome))
+    && !shape.traits.reads && !old.entries.any (start := cursor) (·.reads)
+  let entry ← doc.run r i parsed (old?.bind (·.live?)) (if abridge then .termination else .steps)
   let { cursor, changes, .. } ← get
   let goOn (entry : Entry) (cursor : Nat) (drift : Drift) := advance entry cursor (changes.add drift)
   -- Judging a change waits for its proof. With nothing left to keep, that would only lose time.

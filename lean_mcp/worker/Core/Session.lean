@@ -52,9 +52,13 @@ def Request.prepare (r : Request) (doc : Document) (i : Nat) (traits : Traits) :
   let prepared ← doc.prepare r i traits
   if address prepared.entries == address doc.entries then pure doc else r.settle prepared
 
-/-- The syntax and info trees of a command, which runs again if they were dropped. -/
-def Request.revive (r : Request) (doc : Document) (i : Nat) : IO (Document × Entry × Live) := do
-  let doc ← if doc.entries[i]?.any (·.live?.isNone) then doc.rerun r i >>= r.settle else pure doc
+/-- The syntax and info trees of a command, which runs again if they were dropped, or if they are
+abridged before byte `upto`. -/
+def Request.revive (r : Request) (doc : Document) (i : Nat) (upto := doc.text.utf8ByteSize) :
+    IO (Document × Entry × Live) := do
+  let lacking (entry : Entry) := entry.live?.all fun live => entry.result.abridged
+    && ((terminationHints? live.stx).bind startOf).all (· + entry.first ≤ upto + live.first)
+  let doc ← if doc.entries[i]?.any lacking then doc.rerun r i >>= r.settle else pure doc
   let some (entry, live) := doc.entries[i]?.bind fun entry => entry.live?.map (entry, ·)
     | throw (.userError "no command there")
   return (doc, entry, live)

@@ -210,7 +210,7 @@ def tryTactics (r : Request) (refuter? : Option Refuter := none) : IO Json := do
   let several : Bool := chained || 1 < entry.result.holes.countP fun hole =>
     hole.line + entry.line == place.line + entry.ranAt && hole.column == place.column + 1
   trying.set (r, state.env, several, refuter?)
-  let run ← r.run input { parsed with stx := spliceAt target new parsed.stx } state old?
+  let run ← r.run input { parsed with stx := spliceAt target new parsed.stx } state old? (shortcuts := .steps)
   let some outcome ← IO.wait run.outcome | throw (.userError "the tactic did not finish")
   lastTry.set run.live
   let done ← attempts.swap #[]
