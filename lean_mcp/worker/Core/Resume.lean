@@ -60,7 +60,7 @@ def Resume.finish (resume : Resume) (map : FileMap) (snapshot : SnapshotTask Dyn
   let line := (map.toPosition ⟨start⟩).line
   let silent := holes.all (· < line) && later.getAll.all fun part =>
     part.diagnostics.msgLog.unreported.all fun message => message.severity != .error && message.pos.line < line
-  -- Lean hides an error that mentions a failed term, and a skipped check has none.
+  -- A bare `sorry` shows a check that was skipped, or whose error Lean hid for citing a failed term.
   if silent && !added.any fun info => (valueOf info).any (·.isSorry) then
     if let some body ← (bodySnapshot? snapshot).run then resume.checked.set (some (.of body))
 

@@ -118,7 +118,8 @@ def RecordedStep.stateAfter (step : RecordedStep) (now : Tactic.SavedState) : Ta
   let (core, old) := (now.term.meta.core, step.after.term.meta.core)
   { step.after with
     term.elab.syntheticMVars :=
-      now.term.elab.syntheticMVars.foldl (·.insert · ·) step.after.term.elab.syntheticMVars
+      now.term.elab.syntheticMVars.toList.foldl (fun all (id, decl) => all.insert id decl)
+        step.after.term.elab.syntheticMVars
     term.elab.mvarErrorInfos := stacked (·.mvarErrorInfos)
     term.elab.levelMVarErrorInfos := stacked (·.levelMVarErrorInfos)
     term.elab.letRecsToLift := now.term.elab.letRecsToLift

@@ -12,7 +12,7 @@ structure ProofBody where
   value : Expr
   heartbeats : Nat
 
-/-- It waits for nothing. -/
+/-- Lean's snapshot after the body of a command's one declaration, if it has got that far. -/
 partial def bodySnapshot? (task : SnapshotTask DynamicSnapshot) : OptionT BaseIO BodyProcessedSnapshot := do
   let snapshot ← OptionT.mk task.get?
   if let some expanded := snapshot.toTyped? Command.MacroExpandedSnapshot then
@@ -78,8 +78,9 @@ def terminatesLike (checked : ProofBody) (snapshot : BodyProcessedSnapshot) (hin
     MetaM Bool := do
   let body := ProofBody.of snapshot
   -- The check gets only the heartbeats that the tactics have left over.
-  if body.heartbeats > checked.heartbeats + (← readThe Core.Context).maxHeartbeats / 20
-    || body.value.hasMVar || checked.value.hasMVar then return false
+  let { maxHeartbeats, cancelTk?, .. } ← readThe Core.Context
+  if maxHeartbeats > 0 && body.heartbeats > checked.heartbeats + maxHeartbeats / 20 then return false
+  if body.value.hasMVar || checked.value.hasMVar then return false
   let #[old, new] := ShareCommon.shareCommon' #[checked.value, body.value] | return false
   let used := (collectFVars {} new).fvarIds
   let some goal := snapshot.state.meta.meta.mctx.decls.foldl (init := none) fun found _ decl =>
@@ -92,7 +93,7 @@ def terminatesLike (checked : ProofBody) (snapshot : BodyProcessedSnapshot) (hin
     let { levelParams, type, value, .. } ← Closure.mkValueTypeClosure (← self.getType) new
       (zetaDelta := true)
     let declaration := .thmDecl { name := `leanMcp.body, levelParams := levelParams.toList, type, value }
-    return ((← getEnv).toKernelEnv.addDecl (← getOptions) declaration (← readThe Core.Context).cancelTk?).toBool
+    return ((← getEnv).toKernelEnv.addDecl (← getOptions) declaration cancelTk?).toBool
 
 /-- Called as Lean begins the termination check. An abort there makes it add the theorem with `sorry`
 for a proof, and report nothing. -/
