@@ -15,7 +15,7 @@ def atGoal (r : Request) (x : MVarId → MetaM Json) : IO Json := do
   let (start, stop) := (doc.byteAt line, doc.lineEnd line)
   let i := doc.indexAt (max start (stop - 1))
   if i ≥ doc.entries.size then return json% { missing: true }
-  let (_, entry, live) ← r.revive doc i
+  let (_, entry, live) ← r.revive doc i stop
   -- The command may have moved since it ran.
   let thenAt (byte : Nat) := byte + live.first - entry.first
   let some (target, isTactic) := findTarget live.stx (thenAt start) (thenAt stop) none

@@ -62,7 +62,7 @@ def lookupBuilt (r : Request) : IO Json := do
     return json% { found: $(← found.mapM (describeConstant r doc)) }
 
 def lookupPosition (r : Request) (doc : Document) (byte : Nat) : IO (Array Json) := do
-  let (doc, entry, live) ← r.revive doc (doc.indexAt byte)
+  let (doc, entry, live) ← r.revive doc (doc.indexAt byte) byte
   let found? : Option InfoWithCtx := live.trees.get.toList.findSome? fun (tree : InfoTree) =>
     Id.run (tree.hoverableInfoAtM? ⟨byte + live.first - entry.first⟩ (includeStop := true))
   let some { ctx, info, .. } := found? | return #[]
