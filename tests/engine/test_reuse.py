@@ -512,7 +512,7 @@ async def test_tactics_before_an_edit_are_kept_under_any_construct(ws, save, sha
         stamps.append([n.text for n in report.diagnostics if n.severity == "info"])
     assert stamps[0] == stamps[1] == stamps[2] != []
 
-    text = text.replace(" stamp", " trace_state")
+    text = text.removeprefix(STAMP).replace("stamp", "trace_state")
     for last in ("sorry", "exact nothing", "skip\n", "omega"):
         assert await disagreement(ws, save(text.replace("LAST", last)), afresh) is None
 
@@ -548,6 +548,9 @@ RECURSIVE = LONG + dedent("""\
         omega
     termination_by n
 """)
+ILL_TYPED = """import Lean
+elab "ill_typed" : term <= type => Lean.Meta.mkExpectedTypeHint (.const ``trivial []) type
+"""
 WRONG = RECURSIVE.replace("    omega\n", "    exact h\n")
 
 
@@ -559,7 +562,7 @@ WRONG = RECURSIVE.replace("    omega\n", "    exact h\n")
         (RECURSIVE, RECURSIVE.replace("    omega\n", "    sorry\n"), False),
         (RECURSIVE, WRONG.replace("t m (", "t (m + 1) ("), False),
         (RECURSIVE, WRONG.replace("_by n", "_by k"), False),
-        (RECURSIVE, WRONG.replace("; omega", "; exact by_kernel"), False),
+        (RECURSIVE, WRONG.replace("; omega", "; exact ill_typed"), False),
         (RECURSIVE.replace("_by n", "_by k"), WRONG.replace("_by n", "_by k"), False),
         (*(text + "decreasing_by\n  · omega\n  · omega\n" for text in (RECURSIVE, WRONG)), False),
     ],
@@ -568,8 +571,7 @@ WRONG = RECURSIVE.replace("    omega\n", "    exact h\n")
 async def test_a_failed_proof_skips_only_a_silent_termination_check(
     ws, save, first, second, skipped
 ):
-    head = 'import Lean\nelab "by_kernel" : term <= type => do\n'
-    head += "  Lean.Meta.mkExpectedTypeHint (.const ``trivial []) type\n"
+    head = ILL_TYPED if "ill_typed" in second else ""
     await compile_file(ws, save(head + first))
     assert await disagreement(ws, save(head + second), afresh) is None
     # A command that reads the proof makes the theorem run again, if it was cut short.
