@@ -7,11 +7,11 @@ from typing import Literal
 from lean_mcp.api.hints import with_hints
 from lean_mcp.api.profile import Profile, measure
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.operations.checking import Check
+from lean_mcp.engine.operations.checking import Check, Checked
 from lean_mcp.engine.results import CommandResult, Diagnostic, Hole, Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import Unfinished
-from lean_mcp.project.lake import ImportsFailed
+from lean_mcp.project.lake import ImportFailure, ImportsFailed
 
 Status = Literal["PASS", "SORRY", "FAIL", "TIMEOUT", "RUNNING"]
 
@@ -30,6 +30,10 @@ class Report:
     unproved_context: list[str] = field(default_factory=list)
     """For a snippet: what has an error or a `sorry` in the text before it."""
     profile: Profile | None = None
+    reached: bool = True
+    """False if Lean could not start on the text, since its imports do not build."""
+    rests_on: dict[str, str] = field(default_factory=dict)
+    """The declarations that rest on a `sorry` in another file, each with the name that it uses."""
     elaborated: int = 0
     """How many commands Lean ran. The results of the others were reused."""
 
@@ -64,26 +68,33 @@ def unfinished(cause: Unfinished, hidden: int = 0) -> Report:
         status: Status = "TIMEOUT" if cause.kind == "timeout" else "FAIL"
         return partial(status, cause.description, cause.finished, hidden)
     assert isinstance(cause, ImportsFailed)
-    errors = [Diagnostic("error", e.line, e.column, e.message, path=e.path) for e in cause.errors]
-    return Report("FAIL", errors)
+    return Report("FAIL", [*map(error_of, cause.errors)], reached=False)
+
+
+def error_of(failure: ImportFailure) -> Diagnostic:
+    return Diagnostic("error", failure.line, failure.column, failure.message, path=failure.path)
 
 
 async def plain_report(ws: Workspace, source: Source, timeout: float | None = None) -> Report:
     """Only what Lean said, with no hints and no state handles."""
-    hidden = source.hidden_lines
     try:
-        reply = await ws.engine.call(Check(), source, timeout)
+        return finished(await ws.engine.call(Check(), source, timeout), source.hidden_lines)
     except Unfinished as cause:
-        return unfinished(cause, hidden)
+        return unfinished(cause, source.hidden_lines)
+
+
+def finished(reply: Checked, hidden: int = 0) -> Report:
     report = partial(
         "FAIL", "", [CommandResult(1, "", reply.header, sorry=False), *reply.commands], hidden
     )
     if reply.exit is not None:
         line = max(reply.exit - hidden, 1)
         report.diagnostics.append(Diagnostic("error", line, 1, "Lean checks nothing after this"))
+    report.diagnostics[:0] = map(error_of, reply.import_errors)
     failed = any(note.severity == "error" for note in report.diagnostics)
     status: Status = "FAIL" if failed else "SORRY" if report.holes else "PASS"
-    return replace(report, status=status, elaborated=reply.elaborated)
+    rests_on = {found.name: found.through for found in reply.rests_on if found.line > hidden}
+    return replace(report, status=status, rests_on=rests_on, elaborated=reply.elaborated)
 
 
 async def check(ws: Workspace, source: Source, timeout: float | None = None) -> Report:

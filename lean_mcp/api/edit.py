@@ -32,6 +32,7 @@ async def replace_text(
     """Replaces the one occurrence of `old` (on `line`). An empty `old` fills a new file."""
     file = ws.project.resolve(path, write=True)
     old, new = ws.accept(old, "`old`"), ws.accept(new, "`new`")
+    await ws.engine.remember_builds()
     await activity().attended()
     raw = ws.read(file) if old or file.exists() else ""
     if not old and raw.strip():
@@ -56,6 +57,7 @@ async def replace_proof(
             "Nothing changed: `proof` is the text after `:=`. Write `fun | …` or `{ … }`, or use "
             "`old` and `new`."
         )
+    await ws.engine.remember_builds()
     raw = ws.read(file)
     try:
         new = await with_proof(ws, file, raw, declaration, proof, timeout)

@@ -59,11 +59,15 @@ class LazyWorkspace:
             )
             return self._opened
 
+    def take_corrections(self) -> list[str]:
+        return self._opened.engine.take_corrections() if self._opened else []
+
     async def stay_warm(self) -> None:
         """Does ahead of time what a call would wait for: now, and whenever the project's files
         change. It runs until it is cancelled."""
         with warming_up(), suppress(LeanMcpError, OSError):  # The first call reports it.
             ws = await self.get()
+            self.tasks.start(self._remember_builds)
             await ws.engine.warm(ws.library_imports())
         scope = anyio.CancelScope()
 
@@ -74,6 +78,14 @@ class LazyWorkspace:
 
         if self.settings.watch:
             await watch(find_root(self.settings), changed)
+
+    async def _remember_builds(self) -> None:
+        """Keeps up with the user's own builds, ahead of an edit that no tool of ours makes."""
+        with warming_up():
+            while True:
+                if self._opened:
+                    await self._opened.engine.remember_builds(idle=True)
+                await anyio.sleep(_QUIET_SECONDS)
 
     async def _rewarm(self, scope: anyio.CancelScope) -> None:
         with scope, warming_up():

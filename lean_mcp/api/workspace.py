@@ -151,28 +151,15 @@ class Workspace:
     def accept(self, text: str, what: str = "The code") -> str:
         """A text from a caller, as Lean reads it."""
         try:
-            self._limit(len(text.encode()), what)
+            self.project.require_size(len(text.encode()), what)
         except UnicodeEncodeError as error:
             raise LeanMcpError(f"{what} is not valid Unicode: {error.reason}.") from None
         return normalise(text)
 
     def read(self, path: Path) -> str:
         """The text of a file, with its own line ends."""
-        self.project.require_visible(path)
-        try:
-            if not path.is_file():
-                raise LeanMcpError(f"There is no file {self.project.display(path)}.")
-            self._limit(path.stat().st_size, path.name)
-            data = path.read_bytes()
-            text = data.decode()
-        except OSError as error:
-            raise LeanMcpError(
-                f"Cannot read {self.project.display(path)}: {error.strerror}."
-            ) from None
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            why = f"is not UTF-8 (line {line}). Lean reads only UTF-8: save it so."
-            raise LeanMcpError(f"{self.project.display(path)} {why}") from None
+        text = self.project.read(path)
+        data = text.encode()
         self._last_read = (path, data)
         self._depend(path, data)
         return text
@@ -207,7 +194,3 @@ class Workspace:
 
     def _depend(self, path: Path, data: bytes) -> None:
         activity().inputs[path] = lambda: on_disk(path) == data
-
-    def _limit(self, size: int, what: str) -> None:
-        if size > (limit := self.settings.max_file_mb) << 20:
-            raise LeanMcpError(f"{what} is larger than {limit} MB (the max_file_mb setting).")

@@ -1,4 +1,4 @@
-"""`lean-mcp check FILE`: what `lean_compile` answers, from a shell."""
+"""`lean-mcp check [PATH]`: what `lean_compile` answers, from a shell."""
 
 import argparse
 import os
@@ -12,8 +12,10 @@ from lean_mcp.settings import Settings
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
-        metavar="FILE",
-        help="a Lean file, relative to the working directory or else the project",
+        metavar="PATH",
+        nargs="?",
+        help="a Lean file or a folder, relative to the working directory or else the project "
+        "(default: the whole project)",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(
@@ -22,12 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(settings: Settings, args: argparse.Namespace) -> int:
-    file = Path(args.file).absolute()
-    if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+    file = Path(args.file or ".").absolute()
+    if args.file and os.path.exists(file):  # noqa: PTH110 (Path.exists raises for a long name)
         args.file = str(file)
         # The file's own project, or its folder if it has none.
-        settings = settings.model_copy(
-            update={"project": settings.project or file.resolve().parent}
-        )
-    command = CheckCommand(args.file, args.profile, args.json)
+        folder = file.resolve() if file.is_dir() else file.resolve().parent
+        settings = settings.model_copy(update={"project": settings.project or folder})
+    command = CheckCommand(args.file or ".", args.profile, args.json)
     return run_command(settings, command, {"PASS": 0, "SORRY": 1, "FAIL": 1, "TIMEOUT": 1})

@@ -38,7 +38,13 @@ class Activity:
     """Its result also rests on files that it cannot name, as when an import does not build."""
     written: dict[Path, Write] = field(default_factory=dict)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    caller: "Activity | None" = None
+    """The call that this is a part of."""
     _news: anyio.Event | None = None
+
+    def aside(self) -> "Activity":
+        """For work on another file, whose partial results are not this call's."""
+        return Activity(self.agent, inputs=self.inputs, scope=self.scope, caller=self)
 
     def current(self) -> bool:
         return all(unchanged() for unchanged in self.inputs.values())

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Self, TypeVarTuple
+from typing import Any, Self, TypeVarTuple
 
 import anyio
 from anyio.abc import TaskGroup
@@ -14,6 +14,26 @@ from lean_mcp.errors import LeanMcpError
 Arguments = TypeVarTuple("Arguments")
 
 logger = logging.getLogger(__name__)
+
+
+async def together(*calls: Callable[[], Awaitable[Any]]) -> list[Any]:
+    """Their results, in order. The first error cancels the others, and comes out as it is."""
+    results: list[Any] = [None] * len(calls)
+    failures: list[Exception] = []
+
+    async def run(number: int) -> None:
+        try:
+            results[number] = await calls[number]()
+        except Exception as error:  # noqa: BLE001 - raised below, outside an exception group
+            failures.append(error)
+            group.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as group:
+        for number in range(len(calls)):
+            group.start_soon(run, number)
+    if failures:
+        raise failures[0]
+    return results
 
 
 class Background:

@@ -69,9 +69,9 @@ async def _worker(project: Project, pool: Pool, tasks: Background, progress: Pro
     faults = await selftest.core_faults(spawn, program.parent, progress)
     if faults.keys() - {"reuse"}:
         raise _Unfit(faults)
-    start = partial(spawn, reuse=project.settings.reuse and not faults)
-    dispatcher = Dispatcher(project, pool, tasks, progress, start)
-    backend = WorkerBackend(dispatcher, parts, project.settings.timeout)
+    reuse = project.settings.reuse and not faults
+    dispatcher = Dispatcher(project, pool, tasks, progress, partial(spawn, reuse=reuse))
+    backend = WorkerBackend(project, dispatcher, parts, tasks, progress, reuse=reuse)
     tasks.start(parts.build_in_turn)
     if faults:
         return Choice(backend, str(_Unfit(faults)), ("reuse after an edit",), parts)

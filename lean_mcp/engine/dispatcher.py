@@ -2,24 +2,20 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import replace
-
-import anyio
 
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.lean_process import LeanProcess, Spawn, Work
+from lean_mcp.engine.operations.building import BuildModule
 from lean_mcp.engine.operations.checking import Check
 from lean_mcp.engine.operations.request import R, Request, WorkerFailure
 from lean_mcp.engine.pool import Claim, GaveWay, Pool
 from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.scheduling import Demand, Key, Owner
 from lean_mcp.engine.source import Opening
-from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
-from lean_mcp.project.running_lake import user_is_building
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.system.stamps import Stamps
 
@@ -52,7 +48,7 @@ class Dispatcher:
         self._closed = False
         self._in_use: dict[Opening, Key] = {}
         """What the latest calls imported, the last one last."""
-        self._rewarming: tuple[Opening, anyio.CancelScope] | None = None
+        self.cores = pool.cores
 
     async def perform(
         self,
@@ -66,11 +62,11 @@ class Dispatcher:
 
         With a `given` setup, Lake is not asked.
         """
-        gave_way, retries, joins = None, _RETRIES, isinstance(request, Check)
+        gave_way, retries, joins = None, _RETRIES, isinstance(request, Check | BuildModule)
         while True:
             setup = opening.adjusted(given) if given else await self.setup(opening)
             key, load = self._plan(opening, setup, role)
-            if role == "edit":
+            if role == "edit" and not work.passing:
                 self._note_use(opening, key)
             claim = Claim(Demand(self._owner, key, work.source, joins), self.spawn, load, gave_way)
             try:
@@ -79,9 +75,12 @@ class Dispatcher:
                         reply = await process.call(request, replace(work, module=setup.module_name))
                         if role == "edit":
                             self._project.keep_certificates(process.child, work.source.path)
+                        if work.collect:
+                            work.collect(reply, process.child.scratch)
                         return reply
                     finally:
-                        if (process.retired or not process.child.alive) and not self._closed:
+                        lost = process.retired or not process.child.alive
+                        if lost and not (self._closed or work.passing):
                             self._tasks.start(self._pool.preload, claim.spare())
             except GaveWay as way:
                 gave_way = way
@@ -119,29 +118,30 @@ class Dispatcher:
         """What the latest calls imported, the last one first."""
         return list(reversed(self._in_use))
 
-    async def rewarm(self, wanted: list[Opening]) -> None:
-        """Builds and loads those imports that have changed. A call that needs Lake goes first."""
-        for opening in wanted:
-            with anyio.CancelScope() as scope, suppress(LeanMcpError):
-                self._rewarming = (opening, scope)
-                if self._project.known_setup(opening.header, opening.path) is None:
-                    # Two Lakes that build one module at once can spoil each other's files.
-                    while await anyio.to_thread.run_sync(user_is_building, self._project.root):
-                        await anyio.sleep(1)
-                setup = await self._project.setup(opening.header, opening.path, lambda _: None)
-                self._rewarming = None
-                key, load = self._plan(opening, opening.adjusted(setup), "edit")
-                if key != self._in_use.get(opening):
-                    self._note_use(opening, key)
-                    await self._pool.preload(Claim(Demand(self._owner, key), self.spawn, load))
-        self._rewarming = None
+    async def preload(self, opening: Opening, setup: Setup) -> None:
+        """Has a process load these imports, if they are not those that it had in the last call."""
+        key, load = self._plan(opening, opening.adjusted(setup), "edit")
+        if key != self._in_use.get(opening):
+            self._note_use(opening, key)
+            await self._pool.preload(Claim(Demand(self._owner, key), self.spawn, load))
+
+    def held_text(self, document: str) -> str | None:
+        """The latest text that any process holds under this name."""
+        held = self._pool.holding(self._owner, document)
+        return held[-1][1].text if held else None
+
+    def holds(self, document: str, opening: Opening, setup: Setup) -> bool:
+        key, _ = self._plan(opening, opening.adjusted(setup), "edit")
+        return any(found == key for found, _ in self._pool.holding(self._owner, document))
+
+    def release(self, document: str) -> None:
+        """Ends the idle processes that hold nothing else."""
+        self._pool.release(self._owner, document)
 
     async def setup(self, opening: Opening) -> Setup:
         """Builds the imports, and notes them as an input of the running call."""
         header, path, project = opening.header, opening.path, self._project
         if (setup := project.known_setup(header, path)) is None:
-            if self._rewarming and self._rewarming[0] != opening:
-                self._rewarming[1].cancel()
             began = time.time_ns()
             try:
                 setup = await project.setup(header, path, self._progress)
@@ -175,6 +175,8 @@ class Dispatcher:
                 await process.load(opening, setup, self._project.settings.timeout, role)
             except WorkerFailure as failure:
                 raise ImportsFailed([ImportFailure(None, 1, 1, str(failure))]) from None
+            if not setup.unchanged():
+                raise ImportsFailed([ImportFailure(None, 1, 1, "An import was built anew.")])
 
         shared = opening if self._one_file else opening.header
         how = repr((setup.options, setup.plugins, setup.dynlibs))

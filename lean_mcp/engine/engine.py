@@ -1,19 +1,32 @@
 """The one door to Lean for the layers above: a typed request about a text, and its reply."""
 
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
 import anyio
 
 from lean_mcp.engine.backend import Backend
 from lean_mcp.engine.background import Background
+from lean_mcp.engine.builds.shortcuts import ModuleResult
+from lean_mcp.engine.builds.sources import NoShortcut
 from lean_mcp.engine.choice import Choice, choose
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.request import R, Request
 from lean_mcp.engine.parts import EXPORT
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.source import Opening, Source
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import Header
-from lean_mcp.project.lake import ImportFailure, ImportsFailed
+from lean_mcp.project.idle_build import when_idle
+from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
+
+
+def _silent(_: str) -> None:
+    pass
 
 
 class Engine:
@@ -64,8 +77,49 @@ class Engine:
         return self._choice.backend.dispatcher.recent() if self._choice else []
 
     async def rewarm(self, wanted: list[Opening]) -> None:
-        """Builds and loads those imports that have changed."""
-        await (await self.backend()).dispatcher.rewarm(wanted)
+        """Builds and loads those imports that have changed. A call that needs Lake goes first."""
+        backend = await self.backend()
+        for opening in wanted:
+            with suppress(LeanMcpError):
+                if not (setup := await self._quick_setup(opening)):
+                    build = partial(self._project.setup, opening.header, opening.path, _silent)
+                    built = await when_idle(self._project, build)
+                    setup = built and (await self._quick_setup(opening) or built)
+                if setup:
+                    await backend.dispatcher.preload(opening, setup)
+
+    async def _quick_setup(self, opening: Opening) -> Setup | None:
+        if shortcuts := await (await self.backend()).shortcuts():
+            with suppress(NoShortcut):
+                return await shortcuts.setup(opening)
+            return None
+        return self._project.known_setup(opening.header, opening.path)
+
+    async def check_modules(
+        self, paths: Sequence[Path], timeout: float | None = None
+    ) -> dict[Path, ModuleResult]:
+        """The results of these files and their imports. Any that it leaves out need a `Check`."""
+        if shortcuts := await (await self.backend()).shortcuts():
+            with suppress(NoShortcut):
+                seconds = timeout or self._project.settings.build_timeout
+                return await shortcuts.check_modules(paths, seconds)
+        return {}
+
+    async def remember_builds(self, *, idle: bool = False) -> None:
+        """Call it before a file is written, since Lake cannot vouch for a build after that.
+
+        With `idle`, it does nothing while a Lake is at work.
+        """
+        lakefile = self._project.layout.lakefile
+        if lakefile and lakefile.lib_dir.is_dir():
+            with suppress(LeanMcpError):
+                if shortcuts := await (await self.backend()).shortcuts():
+                    await shortcuts.remember_builds(idle=idle)
+
+    def take_corrections(self) -> list[str]:
+        """Where Lake's build has contradicted an earlier answer, since this was last asked."""
+        follow_up = self._choice.backend.follow_up if self._choice else None
+        return follow_up.take_corrections() if follow_up else []
 
     async def choice(self) -> Choice:
         """The backend in use, and why."""
@@ -89,4 +143,6 @@ class Engine:
         if self._choice:
             if self._choice.parts:
                 self._choice.parts.stop_building()
+            if follow_up := self._choice.backend.follow_up:
+                follow_up.close()
             await self._choice.backend.dispatcher.aclose()

@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
+from lean_mcp.engine.operations.building import BuildFiles, Changes
 from lean_mcp.engine.operations.request import R, Request
 from lean_mcp.engine.pool import Pooled
 from lean_mcp.engine.source import Opening, Source
@@ -20,6 +22,13 @@ class Work:
     """If given, this limit takes over when the tactic that is being tried starts."""
     module: str = "_stdin"
     """The name under which the text is elaborated."""
+    changes: Changes | None = None
+    build: BuildFiles | None = None
+    """Gives its proofs to a process that holds no version of the text."""
+    passing: bool = False
+    """Nobody works on this text, so its imports are not kept warm."""
+    collect: Callable[[object, Path], None] | None = None
+    """Takes what the process has written, given the reply and its temporary folder."""
 
 
 class LeanProcess(Pooled, Protocol):

@@ -7,7 +7,15 @@ request first needs it, so a part that does not compile on some Lean costs only 
 from dataclasses import dataclass
 from pathlib import Path
 
-from lean_mcp.engine.operations import checking, exporting, naming, saving, searching, trying
+from lean_mcp.engine.operations import (
+    building,
+    checking,
+    exporting,
+    naming,
+    saving,
+    searching,
+    trying,
+)
 from lean_mcp.engine.operations.request import R, Request
 from lean_mcp.engine.results import Unsupported
 from lean_mcp.project.own_programs import Target
@@ -75,6 +83,11 @@ SNAPSHOTS = Part(
     "snapshots, which speed up a restart",
     (saving.SaveSnapshot, saving.RestoreImports, saving.RestoreDocument),
 )
+BUILDS = Part(
+    "Builds",
+    "quick checks across files",
+    (building.BuildModule, building.SurveyModules, building.FindRestsOn, building.ListSorries),
+)
 
 # In the order of building. A call that needs a part waits for the build that is running before it
 # gets its turn, so the one long build, that of the exporter, comes after what agents use most.
@@ -88,6 +101,7 @@ PARTS = (
         (naming.LookUp, naming.LookUpBuilt, naming.FindUses),
         _SEARCH.libraries,
     ),
+    BUILDS,
     EXPORT,
     Part(
         "StatementChecks", "statement checks", (trying.VetStatements,), _COUNTEREXAMPLES.libraries

@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from lean_mcp.engine import scheduling
 from lean_mcp.engine.activity import ACTIVITY, Activity, activity
 from lean_mcp.engine.background import Background
-from lean_mcp.engine.scheduling import Demand, Kind, Owner, PoolState, Slot, Start, Take, Wait
+from lean_mcp.engine.scheduling import Demand, Key, Kind, Owner, PoolState, Slot, Start, Take, Wait
 from lean_mcp.engine.source import Source
 from lean_mcp.settings import Settings
 from lean_mcp.system import machine
@@ -138,6 +138,20 @@ class Pool:
         self._drop(scheduling.surplus(self._state, anyio.current_time()))
         await self._reap()
 
+    def holding(self, owner: Owner, document: str) -> list[tuple[Key | None, Source]]:
+        """The versions of a document that processes hold, each with the process's imports."""
+        return [
+            (slot.key, process.documents[document])
+            for slot, process in self._processes.items()
+            if slot.owner is owner and document in process.documents and process.child.alive
+        ]
+
+    def release(self, owner: Owner, document: str) -> None:
+        """Ends the idle processes that hold nothing else."""
+        held = [(s, p.documents) for s, p in self._processes.items() if s.owner is owner]
+        self._drop([slot for slot, names in held if [*names] == [document] and not slot.holder])
+        self._tasks.start(self._reap)
+
     async def dismiss(self, owner: Owner) -> None:
         """Ends all of its processes."""
         self._drop([slot for slot in self._state.slots if slot.owner is owner])
@@ -190,7 +204,8 @@ class Pool:
             slot.documents = process.documents if process else ()
             if call := slot.holder:
                 running = self._claims[call].activity
-                call.detached, call.cancelled = running.detached, running.scope.cancel_called
+                call.detached = (running.caller or running).detached
+                call.cancelled = running.scope.cancel_called
             # A judge reads only libraries, and its key changes with those.
             elif not (process and process.child.alive) or (
                 slot.owner.kind == "worker" and process.child.outdated

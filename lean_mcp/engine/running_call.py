@@ -40,6 +40,7 @@ class RunningCall:
     stored: float = 0.0
     """When the worker last kept the text as a document."""
     in_tactic: bool = False
+    inexact: bool = False
     elaborated: int = 0
     finished: dict[int, CommandResult] = field(default_factory=dict)
 

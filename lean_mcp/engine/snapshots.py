@@ -93,8 +93,7 @@ class Snapshots:
 
     def of(self, worker: _Worker, header: Header, setup: Setup) -> "WorkerSnapshots | None":
         """None for imports that a snapshot cannot stand for. A native library has hidden state."""
-        drafts = getattr(setup, "artifacts", None)
-        if not self._settings.snapshot_mb or drafts or setup.plugins or setup.dynlibs:
+        if not self._settings.snapshot_mb or setup.artifacts or setup.plugins or setup.dynlibs:
             return None
         key = _digest(self._key, header, setup.options, setup.lean_path)
         return WorkerSnapshots(self, worker, key, setup.lean_path)

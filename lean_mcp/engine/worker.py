@@ -19,6 +19,16 @@ from lean_mcp.engine.library_search import TREE_SECONDS, trees_needed
 from lean_mcp.engine.operations.checking import LoadImports, LoadPart, ModuleSetup
 from lean_mcp.engine.operations.request import Counted, R, Request, Wire, WorkerFailure
 from lean_mcp.engine.operations.searching import PrepareLibrarySearch
+from lean_mcp.engine.operations.building import BuildFiles, Changes
+from lean_mcp.engine.operations.checking import LoadImports, LoadPart, ModuleSetup
+from lean_mcp.engine.operations.request import (
+    Counted,
+    InexactImports,
+    R,
+    Request,
+    Wire,
+    WorkerFailure,
+)
 from lean_mcp.engine.parts import Part, PartMissing, part_for
 from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.running_call import RunningCall, RunningSyntax
@@ -50,6 +60,9 @@ class _Envelope(Wire, omit_defaults=True):
     start: int | None = None
     stop: int | None = None
     text: str | None = None
+    changes: Changes | None = None
+    build: BuildFiles | None = None
+    """Without a `base`, the text is a change of this one's."""
 
 
 class _Event(Wire):
@@ -67,6 +80,8 @@ class _Event(Wire):
     """The tactic that is being tried has started."""
     retire: bool = False
     """The text has run code of its own."""
+    inexact: bool = False
+    """The call is going to fail, since it needs the imports that Lake would build."""
 
 
 _EVENTS = msgspec.json.Decoder(_Event)
@@ -171,7 +186,7 @@ class Worker:
         if last is None:
             raise call.error("timeout", await self._stop(call))
         if last.failure is not None:
-            raise WorkerFailure(last.failure)
+            raise (InexactImports if call.inexact else WorkerFailure)(last.failure)
         reply = request.read(bytes(last.reply))
         if isinstance(reply, Counted):
             reply.elaborated = call.elaborated
@@ -185,12 +200,16 @@ class Worker:
         sent = _Envelope(op, call_id, file, work.module, self._reuse, source.document, self._forget)
         self._forget = []
         sent.base = next((n for n in (source.document, source.base) if n in self.documents), None)
-        if sent.base is None:
+        sent.changes, sent.build = work.changes, work.build
+        if sent.base is not None:
+            self.documents.move_to_end(sent.base)
+            old = self.documents[sent.base].text
+        elif work.build:
+            old = work.build.text
+        else:
             sent.text = source.text
             return sent
-        self.documents.move_to_end(sent.base)
-        old, new = self.documents[sent.base].text, source.text
-        if old != new:
+        if old != (new := source.text):
             start, old_stop, new_stop = difference(old, new)
             sent.start = len(old[:start].encode())
             sent.stop = sent.start + len(old[start:old_stop].encode())
@@ -256,6 +275,8 @@ class Worker:
         elif event.reached and call.tactic_seconds and not call.in_tactic:
             call.seconds, call.in_tactic = call.tactic_seconds, True
             call.deadline = anyio.current_time() + call.seconds
+        elif event.inexact:
+            call.inexact = True
         elif event.retire:
             self.retired = True
         return None

@@ -1,16 +1,24 @@
 """The backend that serves requests with lean-mcp's own worker."""
 
+from contextlib import suppress
+
 from cachetools import FIFOCache
 
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.builds.follow_up import FollowUp
+from lean_mcp.engine.builds.shortcuts import Shortcuts
+from lean_mcp.engine.builds.sources import NoShortcut
 from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.checking import ParsedHeader, ParseHeader
 from lean_mcp.engine.operations.request import R, Request
 from lean_mcp.engine.part_builder import PartBuilder
-from lean_mcp.engine.parts import EXPORT, part_for
+from lean_mcp.engine.parts import BUILDS, EXPORT, PartMissing, part_for
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
+from lean_mcp.project.project import Project
+from lean_mcp.project.toolchain import Progress
 
 _HEADER_CHARS = 4096
 _KEPT_HEADERS = 256
@@ -22,18 +30,61 @@ _END = "\ud800"
 class WorkerBackend:
     name = "worker"
 
-    def __init__(self, dispatcher: Dispatcher, parts: PartBuilder, seconds: float) -> None:
-        """`seconds` is the time limit for reading a header."""
+    def __init__(
+        self,
+        project: Project,
+        dispatcher: Dispatcher,
+        parts: PartBuilder,
+        tasks: Background,
+        progress: Progress,
+        *,
+        reuse: bool,
+    ) -> None:
         self.dispatcher = dispatcher
         self._parts = parts
-        self._seconds = seconds
+        self._project = project
+        self._tasks = tasks
+        self._progress = progress
+        self.follow_up: FollowUp | None = None
+        if reuse and not project.toolchain.before(4, 33):
+            self.follow_up = FollowUp(project, tasks)
+        self._shortcuts: Shortcuts | None = None
         self._headers: FIFOCache[str, Header] = FIFOCache(_KEPT_HEADERS)
         """By a start of the text that decides the header."""
 
     async def perform(self, request: Request[R], work: Work, opening: Opening, role: str) -> R:
         if part := part_for(request):  # No process is held while the part is being built.
             await self._parts.libraries(part)
+        if role == "edit" and (shortcuts := await self.shortcuts()):
+            with suppress(NoShortcut):
+                return await shortcuts.perform(request, work, opening)
         return await self.dispatcher.perform(request, work, opening, role)
+
+    async def shortcuts(self) -> Shortcuts | None:
+        project, follow_up = self._project, self.follow_up
+        lakefile = (await project.current_layout(self._progress)).lakefile
+        # Only Lake knows what other targets and native code do to a module.
+        if not (follow_up and lakefile) or lakefile.needs_targets or lakefile.precompiles:
+            return None
+        known = self._shortcuts
+        if not (known and await known.valid()) and known is self._shortcuts:
+            follow_up.stop()
+            self._shortcuts = Shortcuts(
+                project,
+                self.dispatcher,
+                self.header,
+                self._load_builds,
+                follow_up,
+                self._tasks,
+                self._progress,
+            )
+        return self._shortcuts
+
+    async def _load_builds(self) -> None:
+        try:
+            await self._parts.libraries(BUILDS)
+        except PartMissing as missing:
+            raise NoShortcut(str(missing)) from None
 
     async def warm(self, text: str, opening: Opening, role: str) -> None:
         if role != "edit":  # The other roles only export.
@@ -61,5 +112,5 @@ class WorkerBackend:
         return parsed.header
 
     async def _parse(self, text: str) -> ParsedHeader:
-        work = Work(Source(text), self._seconds)
+        work = Work(Source(text), self._project.settings.timeout)
         return await self.dispatcher.perform_anywhere(ParseHeader(), work)

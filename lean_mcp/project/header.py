@@ -33,10 +33,15 @@ def module_name(parts: tuple[str, ...]) -> str:
     return ".".join(p if p.isascii() and p.isidentifier() else f"«{p}»" for p in parts)
 
 
+def is_relative_name(parts: tuple[str, ...]) -> bool:
+    """Whether a path made of these components stays inside its folder."""
+    return bool(parts) and not any(part in ("", ".", "..") or "/" in part for part in parts)
+
+
 def module_files(folders: Iterable[Path], module: str, suffix: str) -> Iterator[Path]:
     """The module's files that exist in these folders. No name leads out of them."""
     parts = name_parts(module)
-    if parts and not any(part in ("", ".", "..") or "/" in part for part in parts):
+    if is_relative_name(parts):
         for folder in folders:
             file = f"{folder}/{'/'.join(parts)}{suffix}"
             # Unlike Path.is_file, this answers False for a name that is too long.

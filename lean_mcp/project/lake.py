@@ -4,8 +4,8 @@ Lake runs in the sandbox whenever it loads the project, since a lakefile.lean is
 """
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from lean_mcp.project import checkouts
 from lean_mcp.project.dependencies import Dependencies
 from lean_mcp.project.header import Import
 from lean_mcp.project.lakefile import Lakefile, Options
-from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
+from lean_mcp.project.lakelog import ImportFailure, ImportsFailed, stale_modules
 from lean_mcp.project.lakerun import LakeRunner, errors_of, header_json
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
@@ -54,6 +54,12 @@ class Setup:
     plugins: list[Any]
     dynlibs: list[str]
     stamp: str  # Equal for the same imports, and changes when any of them does.
+    newest: int = 0
+    """When the last of the imports' files was written, in nanoseconds."""
+    artifacts: dict[str, list[list[str]]] = field(default_factory=dict)
+    """The files to load for a module, where those are not Lake's."""
+    unchanged: Callable[[], bool] = field(default=lambda: True, compare=False)
+    """Whether the files are still those that `stamp` stands for."""
 
 
 class LakeAnswer(BaseModel):
@@ -147,6 +153,12 @@ class Lake:
             return LakeAnswer.model_validate_json(result.stdout.strip().rpartition("\n")[2])
         except ValidationError as error:
             raise LeanMcpError(f"Cannot read the answer of `lake setup-file`: {error}") from error
+
+    async def stale(self, layout: Layout, modules: Sequence[str]) -> set[tuple[str, ...]] | None:
+        """None if these modules are up to date. Otherwise, some that they reach which are not."""
+        args = ["--no-build", "--quiet", "build", *(f"+{module}" for module in modules)]
+        result = await self._runner.build(layout, args, lambda _: None)
+        return stale_modules(result.stdout + result.stderr) if result.code != 0 else None
 
     def other_inputs(self, layout: Layout, answer: LakeAnswer) -> list[Path | str]:
         """The files other than Lean sources that this answer may have been built from."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.header import name_parts
+from lean_mcp.project.header import is_relative_name, name_parts
 
 Options = dict[str, bool | int | str]
 Name = tuple[str, ...]
@@ -27,6 +27,7 @@ class LakefileTarget:
     arguments: tuple[str, ...]
     options: Options
     editor_only: Options
+    library: bool
 
     def owns(self, module: Name) -> bool:
         return self._globbed(module) or any(
@@ -65,7 +66,9 @@ class Lakefile:
         """The files and folders that targets declare as inputs."""
         tables = (package, *package.get("lean_lib", []), *package.get("lean_exe", []))
         self.needs_targets = any(t.get("needs") or t.get("extraDepTargets") for t in tables)
-        self._targets = []
+        self.precompiles = any(table.get("precompileModules") for table in tables)
+        self.lib_dir = self.build_dir / package.get("leanLibDir", "lib/lean")
+        self._targets: list[LakefileTarget] = []
         for kind in ("lean_lib", "lean_exe"):
             for table in package.get(kind, []):
                 if kind == "lean_lib":
@@ -74,10 +77,21 @@ class Lakefile:
                 else:
                     roots, globs = (), _names(table.get("root", table["name"]))
                 folder = (sources / table.get("srcDir", ".")).resolve()
-                own = (_options(table.get(key, {})) for key in ("leanOptions", "moreServerOptions"))
                 self._targets.append(
-                    LakefileTarget(f"{folder}/", roots, globs, _arguments(table), *own)
+                    LakefileTarget(
+                        f"{folder}/",
+                        roots,
+                        globs,
+                        _arguments(table),
+                        _options(table.get("leanOptions", {})),
+                        _options(table.get("moreServerOptions", {})),
+                        library=kind == "lean_lib",
+                    )
                 )
+        owners = (None, *range(len(self._targets)))
+        self.silences_sorry = any(
+            name.endswith("warn.sorry") for i in owners for name in self.build_options({}, i)
+        )
 
     @classmethod
     def read(cls, root: Path, file: Path) -> "Lakefile":
@@ -98,6 +112,16 @@ class Lakefile:
                 if target.owns(module):
                     found.append((number, module))
         return found
+
+    def is_library(self, owner: int) -> bool:
+        return self._targets[owner].library
+
+    def source_of(self, module: Name) -> Path | None:
+        """Where a library of this package would have the module."""
+        owners = (t for t in reversed(self._targets) if t.library and t.owns(module))
+        if (owner := next(owners, None)) is None or not is_relative_name(module):
+            return None
+        return Path(f"{owner.source_dir}{'/'.join(module)}.lean")
 
     def build_options(self, reported: Options, owner: int | None) -> Options:
         """What `lake build` would set, given what `lake setup-file` reported."""

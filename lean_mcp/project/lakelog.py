@@ -4,8 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
+
+import msgspec
 
 from lean_mcp.errors import Unfinished
+from lean_mcp.project.header import name_parts
 
 _JOB = re.compile(r"\S (\[\d+/\d+\] (?:Built|Building) .*)")
 _ENTRY = re.compile(
@@ -59,6 +63,41 @@ def entries(log: str, level: str) -> Iterator[ImportFailure]:
                 yield ImportFailure(path, int(line), int(column) + 1, message)
             else:
                 yield ImportFailure(None, 1, 1, text)
+
+
+def stale_modules(log: str) -> set[tuple[str, ...]]:
+    """The modules that a build with `--no-build` has stopped at."""
+    return {name_parts(line[2:]) for line in log.splitlines() if line.startswith("- ")}
+
+
+class _Logged(msgspec.Struct):
+    level: Literal["trace", "info", "warning", "error"]
+    message: str
+
+
+class _Trace(msgspec.Struct):
+    log: list[_Logged]
+    synthetic: bool = False
+    """The compiled files came from a cache, without the messages."""
+
+
+def traced_messages(
+    trace: Path, root: Path, source: Path
+) -> list[tuple[Literal["info", "warning", "error"], ImportFailure]] | None:
+    """The messages that Lake has kept of a module's build. None unless all have their places."""
+    try:
+        kept = msgspec.json.decode(trace.read_bytes(), type=_Trace)
+    except (OSError, msgspec.DecodeError):
+        return None
+    found = []
+    for entry in kept.log:
+        if entry.level != "trace":
+            match = _PLACED.match(entry.message)
+            if match is None or (root / match[1]).resolve() != source:
+                return None
+            place = ImportFailure(None, int(match[2]), int(match[3]) + 1, match[4])
+            found.append((entry.level, place))
+    return None if kept.synthetic else found
 
 
 def failures(log: str, display: Callable[[Path], str]) -> list[ImportFailure]:

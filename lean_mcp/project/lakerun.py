@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from lean_mcp.project.header import Import
@@ -10,6 +11,7 @@ from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import MANIFEST, Package, write_manifest
 from lean_mcp.project.toolchain import Progress
+from lean_mcp.project.warm_up import YIELDING
 from lean_mcp.system.process import Finished, run
 from lean_mcp.system.process_folders import ProcessFolder
 
@@ -56,6 +58,7 @@ class LakeRunner:
             launch = self._launcher.confined(
                 command, packages, read=[folder.scratch], write=write, env=env, cwd=workspace
             )
+            launch = replace(launch, low_priority=YIELDING.get() is not None)
             # Under that flag, Lake also says "Building" of what it refuses to build.
             on_line = report_progress(progress) if progress and "--no-build" not in args else None
             return await run(launch, stdin=stdin, on_line=on_line)

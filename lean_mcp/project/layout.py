@@ -1,12 +1,13 @@
 """Where a project's files are, and which of them a tool may read or write."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project.header import module_files
+from lean_mcp.project.header import module_files, module_name
 from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.manifest import Package
 from lean_mcp.project.toolchain import Toolchain
@@ -109,3 +110,20 @@ class Layout:
     def in_toolchain(self, module: str) -> bool:
         built = any(module_files([self.toolchain.lib_dir], module, ".olean"))
         return built and not any(module_files(self.package_sources, module, ".lean"))
+
+    def lean_files(self, folder: Path) -> Iterator[Path]:
+        """The project's own Lean sources in a folder, outside hidden folders and environments."""
+        for parent, inner, names in os.walk(folder):
+            if "pyvenv.cfg" in names or not self.is_own(Path(parent)):
+                inner.clear()
+                continue
+            inner[:] = sorted(name for name in inner if name[0] != "." and name != "node_modules")
+            for name in sorted(names):
+                if name.endswith(".lean") and name[0] != "." and name != "lakefile.lean":
+                    yield Path(parent, name)
+
+    def modules(self) -> dict[Path, str]:
+        """The files that belong to one target of the lakefile, with their modules' names."""
+        files = self.lean_files(self.root) if self.lakefile else ()
+        owners = {file: self.lakefile.owners(file) for file in files if self.lakefile}
+        return {file: module_name(found[0][1]) for file, found in owners.items() if len(found) == 1}

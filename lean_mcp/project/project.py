@@ -26,6 +26,7 @@ from lean_mcp.project.pin import pin_files, read_pin
 from lean_mcp.project.root import create_scratch, find_root, scratch_root
 from lean_mcp.project.setups import Setups
 from lean_mcp.project.toolchain import Progress, Toolchain
+from lean_mcp.project.warm_up import YIELDING
 from lean_mcp.settings import Settings
 from lean_mcp.system import posix, process_folders
 from lean_mcp.system.locks import lock_for, locked
@@ -60,6 +61,8 @@ class Project:
         self.sandbox_name: str | None = sandbox.name if sandbox else None
         self._pin = pin
         self._lake_in_use = anyio.Lock()
+        self._asking_options = anyio.Lock()
+        self._yielding: anyio.CancelScope | None = None
         self._launcher = Launcher(root, toolchain, settings, sandbox)
         self._lake = Lake(self._launcher)
 
@@ -109,15 +112,38 @@ class Project:
             raise LeanMcpError(f"{path} would make a package of a folder with secret files.")
         return file
 
-    def require_visible(self, file: Path, name: str | None = None) -> None:
-        """Refuses a secret file of the project or a dependency, also behind a link."""
+    def is_visible(self, file: Path) -> bool:
+        """False for a secret file of the project or a dependency, also behind a link."""
         real = Path(os.path.realpath(file))
         is_leans = real.is_relative_to(self.toolchain.source_dirs[0])
-        if not is_leans and self._launcher.visibility.is_secret(real):
+        return is_leans or not self._launcher.visibility.is_secret(real)
+
+    def require_visible(self, file: Path, name: str | None = None) -> None:
+        if not self.is_visible(file):
             raise LeanMcpError(
                 f"{name or file} is hidden, ignored by git or part of lean-mcp's data, so it is "
                 "not read. The user can allow it with the sandbox_read setting."
             )
+
+    def read(self, path: Path) -> str:
+        """The text of a file that is not secret, with its own line ends."""
+        self.require_visible(path)
+        try:
+            if not path.is_file():
+                raise LeanMcpError(f"There is no file {self.display(path)}.")
+            self.require_size(path.stat().st_size, path.name)
+            data = path.read_bytes()
+            return data.decode()
+        except OSError as error:
+            raise LeanMcpError(f"Cannot read {self.display(path)}: {error.strerror}.") from None
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            why = f"is not UTF-8 (line {line}). Lean reads only UTF-8: save it so."
+            raise LeanMcpError(f"{self.display(path)} {why}") from None
+
+    def require_size(self, size: int, what: str) -> None:
+        if size > (limit := self.settings.max_file_mb) << 20:
+            raise LeanMcpError(f"{what} is larger than {limit} MB (the max_file_mb setting).")
 
     def display(self, path: Path) -> str:
         """A short name that `resolve` accepts back."""
@@ -137,6 +163,9 @@ class Project:
     def has_module(self, module: str) -> bool:
         return bool(self._layout.source_of(module) or self._layout.olean_of(module))
 
+    def in_toolchain(self, module: str) -> bool:
+        return self._setups.in_toolchain(module)
+
     def revisions(self) -> dict[str, str]:
         """Each dependency's commit, or `path:FOLDER` for one that is used in place."""
         entries = (package.entry for package in self._layout.packages)
@@ -145,6 +174,25 @@ class Project:
     def toolchain_changed(self) -> bool:
         """If so, it is of no more use: open another."""
         return not self._configuration.current() and read_pin(self.root) != self._pin
+
+    @property
+    def building(self) -> bool:
+        return self._lake_in_use.locked()
+
+    def is_laid_out(self, layout: Layout) -> bool:
+        """Whether this is still the project's layout."""
+        return layout is self._layout and self._configuration.current()
+
+    async def current_layout(self, progress: Progress) -> Layout:
+        if not self._configuration.current():
+            async with self._lake_lock(progress):
+                if not self._configuration.current():
+                    await self._load(progress)
+        return self._layout
+
+    async def stale(self, modules: Sequence[str]) -> set[tuple[str, ...]] | None:
+        """None if these modules are up to date. Otherwise, some that they reach which are not."""
+        return await self._lake.stale(self._layout, modules)
 
     def known_setup(self, header: Header, path: Path | None) -> Setup | None:
         """`setup`, if that needs no Lake."""
@@ -171,10 +219,12 @@ class Project:
         """
         if setup := self.known_setup(header, path):
             return setup
-        if self._lake_in_use.locked() and self._configuration.current():
-            question = self._setups.question(header, path)
+        if self._configuration.current():
+            setups = self._setups
+            question = setups.question(header, path)
             if not question.imports:  # With nothing to build, it need not wait for a slow build.
-                return await self._setups.ask(question, progress)
+                async with self._asking_options:
+                    return setups.cached(question) or await setups.ask(question, progress)
         async with self._lake_lock(progress):
             if not self._configuration.current():
                 await self._load(progress)
@@ -215,12 +265,18 @@ class Project:
         """Two Lakes that build one module at once can spoil each other's files."""
         lock = lock_for(self.settings.cache_dir, self.root)
         limit = self.settings.build_timeout
+        if self._yielding and not YIELDING.get():
+            self._yielding.cancel()
         with _file_errors(self.root), anyio.move_on_after(limit) as scope:
             async with (
                 self._lake_in_use,
                 locked(lock, lambda: progress("Waiting for another lean-mcp")),
             ):
-                yield
+                self._yielding = YIELDING.get()
+                try:
+                    yield
+                finally:
+                    self._yielding = None
         if scope.cancelled_caught:
             raise LeanMcpError(
                 f"Lake was stopped after {limit:g} s (the build_timeout setting). Finished modules "

@@ -5,14 +5,16 @@ from pathlib import Path
 
 import psutil
 
-_CHANGING = {"build", "update", "cache"}
+_CHANGING = {"build", "update", "cache", "setup-file"}
 
 
 def user_is_building(root: Path) -> bool:
-    """Whether somebody's Lake is building, updating or unpacking a cache in this folder."""
+    """Whether the user's or an editor's Lake is building, updating or unpacking a cache here."""
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error):
-            builds = process.info["name"] == "lake" and not _CHANGING.isdisjoint(process.cmdline())
-            if builds and Path(process.cwd()) == root:
+            words = process.cmdline() if process.info["name"] == "lake" else []
+            # Any lean-mcp names the packages, and holds a lock while it builds.
+            ours = any(word.startswith("--packages=") for word in words)
+            if not (ours or _CHANGING.isdisjoint(words)) and Path(process.cwd()) == root:
                 return True
     return False

@@ -44,6 +44,7 @@ class _Known:
     options: Options
     answer: LakeAnswer
     stamp: str
+    newest: int
     sources: Stamps
     outputs: Stamps
 
@@ -57,6 +58,9 @@ class Setups:
         self._known: LRUCache[Hashable, _Known] = LRUCache(_MAX_ANSWERS)
         self._in_toolchain = lru_cache(4096)(layout.in_toolchain)
         self._is_own = lru_cache(4096)(layout.is_own)
+
+    def in_toolchain(self, module: str) -> bool:
+        return self._in_toolchain(module)
 
     def question(self, header: Header, path: Path | None) -> Question:
         imports = tuple(i for i in header.imports if not self._in_toolchain(i.module))
@@ -105,12 +109,13 @@ class Setups:
         outputs = [*oleans, *libraries, *self._lake.other_inputs(layout, answer)]
         # These come first, so that a build between the two makes the answer stale.
         output_stamps = await run_sync(Stamps, outputs)
-        stamp = await run_sync(_stamp, layout, answer, [*libraries, *map(str, oleans)])
+        stamp, newest = await run_sync(_stamp, layout, answer, [*libraries, *map(str, oleans)])
         known = _Known(
             NO_MODULE if answer.name == "_unknown" else answer.name,
             options,
             answer.model_copy(update={"importArts": {}}),
             stamp,
+            newest,
             sources,
             output_stamps,
         )
@@ -125,6 +130,7 @@ class Setups:
             known.answer.plugins,
             known.answer.dynlibs,
             known.stamp,
+            known.newest,
         )
 
     def _editable_sources(self, answer: LakeAnswer) -> Iterator[Path]:
@@ -157,12 +163,15 @@ class Setups:
             raise ImportsFailed([ImportFailure(None, 1, 1, error) for error in errors])
 
 
-def _stamp(layout: Layout, answer: LakeAnswer, more: list[str]) -> str:
-    """A hash of the sizes and times of all the built files that the answer rests on."""
+def _stamp(layout: Layout, answer: LakeAnswer, more: list[str]) -> tuple[str, int]:
+    """A hash of the sizes and times of all the built files that the answer rests on, and the
+    latest of those times."""
     digest = hashlib.sha256(repr((layout.toolchain, layout.lean_path)).encode())
+    newest = 0
     for file in sorted({*_artifacts(answer), *more}):
-        digest.update(repr((file, signature(file))).encode())
-    return digest.hexdigest()[:20]
+        digest.update(repr((file, found := signature(file))).encode())
+        newest = max(newest, found[0] if found else 0)
+    return digest.hexdigest()[:20], newest
 
 
 def _artifacts(answer: LakeAnswer) -> Iterator[str]:

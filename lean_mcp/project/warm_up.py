@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import anyio
+
 from lean_mcp.errors import LeanMcpError
 
 _WARMING_UP = ContextVar("warming_up", default=False)
+YIELDING: ContextVar[anyio.CancelScope | None] = ContextVar("yielding", default=None)
+"""Set for a build that has low priority, and that a call may cancel through this scope."""
 
 
 @contextmanager
@@ -16,6 +20,15 @@ def warming_up() -> Iterator[None]:
         yield
     finally:
         _WARMING_UP.reset(token)
+
+
+@contextmanager
+def yielding(scope: anyio.CancelScope) -> Iterator[None]:
+    token = YIELDING.set(scope)
+    try:
+        yield
+    finally:
+        YIELDING.reset(token)
 
 
 def refuse_while_warming_up() -> None:

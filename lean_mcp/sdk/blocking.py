@@ -74,6 +74,7 @@ class Lean:
 
     check = _blocking(AsyncLean.check)
     check_file = _blocking(AsyncLean.check_file)
+    check_project = _blocking(AsyncLean.check_project)
     try_tactics = _blocking(AsyncLean.try_tactics)
     search = _blocking(AsyncLean.search)
     judge = _blocking(AsyncLean.judge)

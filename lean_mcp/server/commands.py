@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.api.compile import compile_file
+from lean_mcp.api.project_status import compile_folder, is_folder
 from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
@@ -27,6 +28,7 @@ from lean_mcp.server.daemon.messages import (
     VerifyCommand,
 )
 from lean_mcp.server.operation import Operation
+from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_reply, report_text
 from lean_mcp.server.replies.verdict_text import verdict_reply
 from lean_mcp.server.reply import Reply
@@ -64,6 +66,13 @@ def _operation(command: Command) -> Operation:
 
 
 async def _check(command: CheckCommand, ws: Workspace) -> Reply:
+    if is_folder(ws, command.path):
+        if command.profile:
+            raise LeanMcpError("--profile is for one file.")
+        whole = await compile_folder(ws, command.path)
+        if command.json:
+            return Reply(whole.status, json.dumps(asdict(whole), ensure_ascii=False))
+        return project_reply(whole, _ROOM)
     report = await compile_file(ws, command.path, profile=command.profile)
     # No command takes a handle.
     report = replace(report, holes=[replace(hole, state=None) for hole in report.holes])

@@ -187,6 +187,8 @@ class Job:
         return False
 
     def _notes(self, reply: Reply) -> Iterator[str]:
+        if self.operation.name.startswith("lean_"):  # The others may be read by programs.
+            yield from (clip(text, 1000) for text in self._ws.take_corrections())
         if self.written and (reply.is_error or (self._wrote_earlier and not self.edit)):
             yield f"Before that, this call wrote {', '.join(path.name for path in self.written)}."
         elif self.edit and any(on_disk(path) != w.after for path, w in self.written.items()):

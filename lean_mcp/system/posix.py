@@ -28,6 +28,8 @@ while read -r line; do live=$line; done
 for group in $live; do kill -s KILL -- "-$group"; done
 """
 
+_NICEST = 19
+
 
 def require() -> None:
     if sys.platform == "win32":
@@ -100,6 +102,14 @@ def kill_group(group: int) -> None:
     # macOS answers EPERM for a group of zombies.
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
+
+
+def lower_group_priority(group: int) -> None:
+    """Gives a process group only the CPU time that others leave."""
+    with contextlib.suppress(OSError):
+        os.setpriority(os.PRIO_PGRP, group, _NICEST)
+        # Linux may share time between sessions first, whatever their processes' priority.
+        Path(f"/proc/{group}/autogroup").write_text(str(_NICEST))
 
 
 def members(groups: Collection[int]) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ Many files on a local Linux disk are watched, since a `stat` for each would slow
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,10 @@ from lean_mcp.system import inotify
 _WORTH_WATCHING = 64  # Fewer files are checked in a tenth of a millisecond anyway.
 
 
-def signature(path: str) -> tuple[int, int, int, int] | None:
+Signature = tuple[int, int, int, int]
+
+
+def signature(path: str) -> Signature | None:
     """None if it is missing. The change time, first, moves even if the other time is put back."""
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path would double the cost)
@@ -30,6 +33,14 @@ class Stamps:
         # The watch starts first, so that no change falls between the two.
         self._watch = _watch(self._paths) if len(self._paths) >= _WORTH_WATCHING else None
         self._signatures = list(map(signature, self._paths))
+
+    @classmethod
+    def of(cls, signatures: Mapping[Path, Signature | None]) -> "Stamps":
+        """For files that were looked at earlier."""
+        stamps = cls(signatures)
+        if stamps._signatures != (then := list(signatures.values())):
+            stamps._watch, stamps._signatures = None, then
+        return stamps
 
     def current(self) -> bool:
         if self._watch is not None and self._watch.quiet():

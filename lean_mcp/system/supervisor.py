@@ -37,6 +37,7 @@ class Launch:
     access: Access = Access()  # noqa: RUF009 (immutable)
     new_guard: Callable[[], ViewGuard | None] = lambda: None
     """Gives the parts of the project that it may read, at the moment that it starts."""
+    low_priority: bool = False
 
 
 class ProcessGroup:
@@ -90,6 +91,8 @@ class ProcessGroup:
             self._folder.remove()
             raise LeanMcpError(f"Could not start {command[0]}: {error}") from error
         self.pid = self._process.pid
+        if launch.low_priority:
+            posix.lower_group_priority(self.pid)
         # First, since the supervisor deletes the folder as soon as the program has ended.
         if launch.project is not None:
             self._folder.record(self.pid, launch.project)

@@ -24,13 +24,24 @@ def parseHeader (text : String) : IO Json := do
 def mappedFiles (env : Environment) : Array System.FilePath :=
   if_declared% Lean.runInitAttrsForModules then env.header.regions.map (·.filePath) else #[]
 
-initialize modules : IO.Ref (List (Name × Environment)) ← IO.mkRef []
+/-- The imports under a module's name, and then with an overlay. -/
+structure View where
+  imports : Environment
+  overlay : Overlay := {}
+  env : Environment := imports
+
+initialize views : IO.Ref (List (Name × View)) ← IO.mkRef []
 
 /-- Remembers the latest few, since each gathers a cache of derived lemmas. -/
-def importsAs (imports : Environment) (name : Name) : BaseIO Environment := do
-  let env ← ((← modules.get).lookup name).getDM (asModule imports name)
-  modules.modify fun known => (name, env) :: (known.filter (·.1 != name)).take 15
-  return env
+def viewOf (imports : Environment) (name : Name) (changes : Changes) (emit : Json → IO Unit) : IO View := do
+  let mut view ← ((← views.get).lookup name).getDM do return { imports := ← asModule imports name }
+  unless view.overlay.toChanges == changes do
+    let overlay ← Overlay.read changes imports
+    let env ← overlay.theorems.foldlM (init := view.imports) fun env new =>
+      if env.contains new.name then needsExactImports emit else new.addTo env
+    view := { view with overlay, env }
+  views.modify fun known => (name, view) :: (known.filter (·.1 != name)).take 15
+  return view
 
 def registerOperations : IO Unit := do
   addPlainOperation "header" fun json => parseHeader ((json.getObjValAs? String "text").toOption.getD "")
@@ -50,6 +61,7 @@ def serve (json : Json) (job : Job) (emit : Json → IO Unit) : IO Json := do
   let field (key : String) := (json.getObjValAs? String key).toOption.getD ""
   for id in (json.getObjValAs? (Array String) "forget").toOption.getD #[] do
     documents.modify (·.erase id)
+    origins.modify (·.erase id)
   let op := operationName (field "op") json
   match op, (← operations.get)[op]?, ← imported.get with
   | "import", _, none =>
@@ -59,8 +71,9 @@ def serve (json : Json) (job : Job) (emit : Json → IO Unit) : IO Json := do
   | _, none, _ => throw (.userError s!"unknown operation {op}")
   | _, some (.plain run), _ => run json
   | _, some (.onImports run), some (env, options) =>
-    let env ← importsAs env (field "module").toName
-    run { json, text := field "text", env, options, emit, job }
+    let changes ← IO.ofExcept (json.getObjValAs? (Option Changes) "changes")
+    let { env, overlay, .. } ← viewOf env (field "module").toName (changes.getD {}) emit
+    run { json, text := field "text", env, overlay, options, emit, job }
   | _, _, none => throw (.userError s!"{op} before import")
 
 /-- `malloc_trim`, in a C library that has it. -/
@@ -88,6 +101,7 @@ def main (arguments : List String) : IO Unit := do
   initSearchPath (← IO.getEnv "LEAN_SYSROOT" >>= fun root => root.elim findSysroot (pure ⟨·⟩))
   registerOperations
   registerTry
+  registerReplay
   registerPartTactics
   registerCertificates
   registerHooks

@@ -12,9 +12,7 @@ from tools.lake_build import Build
 
 @pytest.mark.anyio
 async def test_random_edits_across_files_agree_with_lake(capsys):
-    code = await main(
-        parse_arguments(["--edits", "8", "--modules", "3", "--seed", "1", "--files-only"])
-    )
+    code = await main(parse_arguments(["--edits", "8", "--modules", "3", "--seed", "1"]))
     output = capsys.readouterr().out
     assert code == 0, output
     assert "steps that build" in output

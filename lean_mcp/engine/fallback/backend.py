@@ -8,6 +8,7 @@ import msgspec
 from cachetools import LRUCache
 
 from lean_mcp.engine.background import Background
+from lean_mcp.engine.builds.follow_up import FollowUp
 from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.fallback.compiler import Compiler
 from lean_mcp.engine.fallback.language_server import SERVED, LanguageServer, NotServed
@@ -45,6 +46,7 @@ class _Dependencies(Wire):
 
 class FallbackBackend:
     name = "lsp"
+    follow_up: FollowUp | None = None
 
     def __init__(self, project: Project, pool: Pool, tasks: Background, progress: Progress) -> None:
         async def spawn() -> LanguageServer:
@@ -62,6 +64,9 @@ class FallbackBackend:
         if type(request) not in SERVED:
             raise NotServed(request.feature)
         return await self.dispatcher.perform(request, work, opening, role)
+
+    async def shortcuts(self) -> None:
+        return None
 
     async def warm(self, text: str, opening: Opening, role: str) -> None:
         if role == "edit":  # The other roles only export, and no process waits for that.

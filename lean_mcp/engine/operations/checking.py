@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from lean_mcp.engine.operations.request import Counted, Request, Wire
 from lean_mcp.engine.results import CommandResult, Note
 from lean_mcp.project.header import Header, Import
-from lean_mcp.project.lake import Setup
+from lean_mcp.project.lake import ImportFailure, Setup
 from lean_mcp.project.lakefile import Options
 
 
@@ -53,13 +51,19 @@ class ModuleSetup(Wire):
     dynlibs: list[str]
     plugins: list[Any]
     options: Options
-    import_arts: dict[str, list[str]] = msgspec.field(default_factory=dict)
+    import_arts: dict[str, list[list[str]]]
 
     @classmethod
     def of(cls, header: Header, setup: Setup) -> "ModuleSetup":
         imports = [ModuleImport(i.module, i.public, i.meta, i.all) for i in header.imports]
         return cls(
-            setup.module_name, header.module, imports, setup.dynlibs, setup.plugins, setup.options
+            setup.module_name,
+            header.module,
+            imports,
+            setup.dynlibs,
+            setup.plugins,
+            setup.options,
+            setup.artifacts,
         )
 
 
@@ -86,12 +90,35 @@ class LoadPart(Request[Loaded]):
     libraries: list[str]
 
 
+class RestsOnSorry(Wire):
+    """A declaration with no `sorry` of its own, that rests on one in an imported module."""
+
+    name: str
+    line: int
+    through: str
+    """The imported constant that it uses."""
+
+
 class Checked(Counted):
     header: list[Note]
     commands: list[CommandResult]
     """Those that have a message or a `sorry`."""
     exit: int | None
     """The line of a command that ends the text early, such as `#exit`."""
+    volatile: bool = False
+    """It may read other files."""
+    rests_on: Sequence[RestsOnSorry] = ()
+    import_errors: Sequence[ImportFailure] = ()
+    """The failed proofs in its imports. It was checked on their statements."""
+
+    @property
+    def notes(self) -> list[Note]:
+        return [*self.header, *(note for command in self.commands for note in command.notes)]
+
+    @property
+    def errors(self) -> list[ImportFailure]:
+        failed = (note for note in self.notes if note.severity == "error")
+        return [ImportFailure(None, note.line, note.column, note.text) for note in failed]
 
 
 class Check(Request[Checked]):

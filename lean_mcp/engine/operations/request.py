@@ -15,6 +15,10 @@ class WorkerFailure(LeanMcpError):
     """Lean could not carry out a request, or gave something that is not its reply."""
 
 
+class InexactImports(LeanMcpError):
+    """The text could tell its patched or drafted imports from those that Lake would build."""
+
+
 class Wire(msgspec.Struct, rename="camel"):
     """A value that is sent to Lean or comes from it."""
 

@@ -52,27 +52,48 @@ def _profile_text(profile: Profile) -> str:
     )
 
 
+def _place(item: Diagnostic | Hole) -> tuple[bool, str, int, int]:
+    """Those in imports come first."""
+    path = item.path if isinstance(item, Diagnostic) else None
+    return not path, path or "", item.line, item.column
+
+
 def report_reply(report: Report) -> Reply:
     return Reply(report.status, report_text(report))
 
 
+def shown_notes(report: Report) -> list[Diagnostic]:
+    """Each `sorry` is listed in the place of Lean's warning about it."""
+    return [n for n in report.diagnostics if not (n.sorry and n.severity == "warning")]
+
+
+def tally(notes: list[Diagnostic], holes: int) -> str:
+    found = Counter(note.severity for note in notes)
+    nouns = (
+        (found["error"], "error", None),
+        (holes, "sorry", "sorry"),
+        (found["warning"], "warning", None),
+    )
+    return ", ".join(counted(*noun) for noun in nouns if noun[0])
+
+
+def rests_on_text(rests_on: dict[str, str]) -> str:
+    users: dict[str, list[str]] = {}
+    for name, through in rests_on.items():
+        users.setdefault(through, []).append(name)
+    listed = "; ".join(f"{', '.join(names)} (uses {through})" for through, names in users.items())
+    return clip(f"rests on sorry: {listed}", 600)
+
+
 def report_text(report: Report, room: int = MAX_BYTES) -> str:
-    notes = [n for n in report.diagnostics if not (n.sorry and n.severity == "warning")]
-    tally = Counter(note.severity for note in notes)
-    counts = [
-        counted(number, *noun)
-        for number, noun in (
-            (tally["error"], ("error",)),
-            (len(report.holes), ("sorry", "sorry")),
-            (tally["warning"], ("warning",)),
-        )
-        if number
-    ]
-    summary = ", ".join(counts)
+    notes = shown_notes(report)
+    summary = tally(notes, len(report.holes))
     if report.stopped:
         summary = clip(report.stopped, 1500) + (f"\nso far: {summary}" if summary else "")
     head = " ".join(filter(None, [report.status, summary, report.state and f"[{report.state}]"]))
     foot = [_profile_text(report.profile)] if report.profile else []
+    if report.rests_on:
+        foot.append(rests_on_text(report.rests_on))
     if names := report.unproved_context:
         foot.append(clip(f"not proved in the context: {', '.join(names)}", 300))
 
@@ -103,5 +124,5 @@ def report_text(report: Report, room: int = MAX_BYTES) -> str:
             f"{' '.join(map(str, lines[:20]))}{' …' if lines[20:] else ''}. "
             "lean_goals shows a line's messages."
         )
-    ordered = sorted(zip(items, shown, strict=False), key=lambda p: (p[0].line, p[0].column))
+    ordered = sorted(zip(items, shown, strict=False), key=lambda pair: _place(pair[0]))
     return "\n".join([head, *(text for _, text in ordered), *foot])

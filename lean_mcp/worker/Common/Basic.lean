@@ -56,6 +56,11 @@ partial def newConstants (before after : Environment) : Array ConstantInfo :=
 
 def valueOf (info : ConstantInfo) : Option Expr := info.value? (allowOpaque := true)
 
+/-- The constants that one mentions. An inductive type has its constructors among them. -/
+def usedBy (info : ConstantInfo) : Array Name :=
+  info.type.getUsedConstants ++ (valueOf info).elim #[] (·.getUsedConstants)
+    ++ if let .inductInfo type := info then type.ctors.toArray else #[]
+
 /-- The source range of a constant of the current file. -/
 def ownRanges (env : Environment) (name : Name) : Option DeclarationRanges :=
   declRangeExt.find? (level := .server) env name

@@ -39,6 +39,9 @@ structure Outcome where
   uses : Array Name := #[]
   /-- Those of `uses` that occur outside proofs of theorems, where the kernel may unfold them. -/
   dataUses : Array Name := #[]
+  /-- As `uses` and `dataUses`, with the imported constants too. -/
+  cites : Array Name := #[]
+  dataCites : Array Name := #[]
   /-- Whether computing with its definitions or statements can make the kernel evaluate a proof. -/
   evaluates : Thunk Bool := .pure false
   /-- It has a `sorry` outside a proof, or a `panic!`. Both record their position in the term. -/
@@ -68,6 +71,8 @@ structure Live where
 structure Run where
   live : Live
   after : Command.State
+  /-- It left a proof to a task of its own. -/
+  async : Bool
   /-- The plugins that the next command can reach. -/
   plugins : Task (Array Plugin)
   /-- `none` if the job was cancelled before the command had finished. -/
@@ -158,9 +163,10 @@ def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : Snap
   return {
     abridged := ← live.resume?.elim (pure false) (·.skipped.get)
     notes, holes, hasSorry, names, uses := own (data ++ proofs), dataUses := own data
+    cites := data ++ proofs, dataCites := data
     embedsPosition := dataSorry || data.contains ``panicWithPosWithDecl
     traits := observations live shape state.env plugins notes (data ++ proofs)
-    evaluates := if (own data).isEmpty then .pure false else
+    evaluates :=
       let env := state.env
       .mk fun _ => evaluatesProofs env data
     statement? := (main.filter fun _ => !state.infoState.lazyAssignment.isEmpty).map (·.toConstantVal) }
@@ -233,7 +239,8 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
     return outcome
   BaseIO.chainTask done fun _ => do result.resolve (← finish.toBaseIO).toOption
   let after := { state with messages := {}, traceState := {}, snapshotTasks := #[], infoState := {} }
-  return { live, after, plugins, outcome := result.resultD none }
+  return { live, after, plugins, outcome := result.resultD none,
+           async := !state.infoState.lazyAssignment.isEmpty }
 
 /-- The header of a text, whose imports this process has loaded. -/
 structure Opening where
@@ -242,6 +249,7 @@ structure Opening where
   notes : Array Note
   state : Command.State
   plugins : Task (Array Plugin)
+  overlay : Overlay
 
 def Request.open (r : Request) (input : Parser.InputContext) : IO Opening := do
   let (header, next, log) ← Parser.parseHeader input
@@ -249,7 +257,7 @@ def Request.open (r : Request) (input : Parser.InputContext) : IO Opening := do
       && HeaderSyntax.isModule header == r.env.header.isModule do
     throw (.userError "the text has other imports than this process")
   return { header, next, state := Command.mkState r.env {} r.options,
-           plugins := ← pluginsOfImports r.env,
+           plugins := ← pluginsOfImports r.env, overlay := r.overlay,
            notes := ← notesOf (headerMessages r.env r.options input header log) }
 
 end Worker

@@ -33,7 +33,12 @@ def importHeader (setup : ModuleSetup) : IO (Environment × Options) := do
   let options := Elab.async.setIfNotSet setup.options.toOptions true
   let env ← importModules (setup.imports?.getD #[]) options (plugins := setup.plugins)
     (leakEnv := true) (loadExts := true) (level := if setup.isModule then .server else .private)
+    (arts := setup.importArts)
   return (env, ← Language.Lean.reparseOptions options)
+
+/-- Whether a module's declarations are imported, and not only its code. -/
+def hasData (imported : EffectiveImport) : Bool :=
+  if_declared% Lean.EffectiveImport.hasData then imported.hasData else true
 
 /-- What Lean says about a header whose imports have loaded. -/
 def headerMessages (env : Environment) (options : Options) (input : Parser.InputContext)

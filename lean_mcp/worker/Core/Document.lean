@@ -1,4 +1,4 @@
-import Core.Command
+import Core.Replay
 /-! A text with the result of each command, and the state after it.
 
 A kept state may be out of date in known ways, its `Drift`. A command runs on such a state only
@@ -10,15 +10,19 @@ namespace Worker
 structure Drift where
   /-- The state holds old proofs or old positions. -/
   proofs : Bool := false
+  /-- It holds replayed proofs, which are the true ones with their auxiliary lemmas inlined. -/
+  inlined : Bool := false
   /-- Theorems that the state lacks, or has though the text no longer does. -/
   names : List Name := []
 
 def Drift.add (a b : Drift) : Drift :=
-  if b.names.isEmpty && (a.proofs || !b.proofs) then a else
-  { proofs := a.proofs || b.proofs, names := b.names.foldl (·.insert ·) a.names }
+  if b.names.isEmpty && (a.proofs || !b.proofs) && (a.inlined || !b.inlined) then a else
+  { proofs := a.proofs || b.proofs, inlined := a.inlined || b.inlined, names := b.names.foldl (·.insert ·) a.names }
+
+def Drift.isEmpty (drift : Drift) : Bool := !drift.proofs && !drift.inlined && drift.names.isEmpty
 
 def Traits.tolerate (traits : Traits) (drift : Drift) : Bool :=
-  !(traits.reads && (drift.proofs || !drift.names.isEmpty))
+  (!traits.reads || drift.isEmpty)
     && drift.names.all fun name => !traits.searches && !traits.words.contains (lastWord name)
       -- These look for `NAME_iff` beside an extensionality theorem.
       && !((lastWord name).endsWith "_iff"
@@ -28,8 +32,6 @@ structure Stage where
   state : Command.State
   drift : Drift := {}
   plugins : Task (Array Plugin)
-
-def Drift.isEmpty (drift : Drift) : Bool := !drift.proofs && drift.names.isEmpty
 
 /-- What a command was and did when it ran. Moving the command leaves this alone. -/
 structure Record where
@@ -72,6 +74,37 @@ def Outcome.ignores (outcome : Outcome) (drift : Drift) : Bool :=
     !printed.contains (lastWord name) && !generated.contains (stem (lastWord name))
       && !uses.any (privateToUserName · == name) && !names.any (privateToUserName · == name.getPrefix))
 
+/-- Whether a definition or statement of these runs can make the kernel evaluate a patched proof. -/
+def Overlay.evaluatedBy (overlay : Overlay) (outcomes : Array Outcome) : CoreM Bool := do
+  if overlay.axioms.isEmpty || (← getEnv).header.isModule then return false
+  let patched (names : Array Name) := return (← overlay.supports names).any overlay.axioms.contains
+  let inData : NameHashSet := outcomes.foldr (init := {}) fun outcome found =>
+    (if outcome.names.any found.contains then found.insertMany outcome.uses else found).insertMany outcome.dataUses
+  outcomes.anyM fun outcome => do
+    if outcome.names.any inData.contains && (← patched outcome.cites) then
+      return outcomes.any fun user => !user.dataUses.isEmpty && user.evaluates.get
+    return (← patched outcome.dataCites) && outcome.evaluates.get
+
+/-- Fails unless these runs went as they would have on the imports that Lake would build. A search
+finds the new theorems too, but perhaps in another order, which matters if it must be `repeatable`. -/
+def Request.trust (r : Request) (outcomes : Array Outcome) (repeatable := true) : IO Unit := do
+  let overlay := r.overlay
+  if overlay.modules.isEmpty then return
+  let drift : Drift := { proofs := true, names := (overlay.patches.flatMap (·.removed)).toList }
+  let reordered := repeatable && !overlay.theorems.isEmpty
+  if outcomes.any (fun outcome => !outcome.ignores drift || reordered && outcome.traits.any (·.searches))
+      || (← inScope (Command.mkState r.env) (overlay.evaluatedBy outcomes)) then
+    needsExactImports r.emit
+
+/-- The axioms that an imported constant rests on, as the project is now. -/
+def Request.axiomsOf (r : Request) (name : Name) : CoreM (Array Name) := do
+  let { overlay, env, .. } := r
+  if overlay.modules.isEmpty then return ← collectAxioms name
+  if let some axioms := overlay.axioms.find? name then return axioms
+  if overlay.staleAxioms && env.header.isModule && overlay.modules.contains (moduleOf env name) then
+    needsExactImports r.emit
+  return (← overlay.supports #[name]).toArray.filter (!overlay.axioms.contains ·)
+
 def Entry.reads (entry : Entry) : Bool := entry.result.traits.any (·.reads)
 
 def Entry.quiet (entry : Entry) : Bool :=
@@ -86,6 +119,8 @@ structure Document where
   /-- The commands from the start of the text. The last ones may not have been asked for yet. -/
   entries : Array Entry := #[]
   updates : Nat := 0
+  /-- Gives the proofs of the commands that have not run yet. An edit drops it. -/
+  build? : Option Build := none
 
 namespace Document
 
@@ -108,24 +143,54 @@ def parse (doc : Document) (i : Nat) : BaseIO Parsed :=
 
 def take (doc : Document) (n : Nat) : Document := { doc with entries := doc.entries.shrink n }
 
+def entryOf (parsed : Parsed) (run : Run) (drift : Drift) : Entry :=
+  let { start, first, line, next, shape, .. } := parsed
+  { start, first, line, shape, stop := next.pos.byteIdx, recovering := next.recovering,
+    parseNotes := parsed.notes, ranAt := line, outcome := run.outcome, live? := run.live,
+    after := { state := run.after, drift, plugins := run.plugins } }
+
 /-- Runs the command that comes after the first `i`. -/
 def run (doc : Document) (r : Request) (i : Nat) (parsed : Parsed) (old? : Option Live := none)
     (shortcuts : Shortcuts := .steps) : IO Entry := do
   let { state, drift, plugins } := doc.stage i
-  let { start, first, line, next, shape, .. } := parsed
-  let earlier ← if shape.role == .terminal && (← hasModuleLinters) then
+  let earlier ← if parsed.shape.role == .terminal && (← hasModuleLinters) then
     (Array.range i).mapM fun k => (·.stx) <$> doc.parse k else pure #[]
   let run ← r.run doc.input parsed state old? earlier plugins shortcuts
   let abridged ← if run.live.resume?.any (·.maySkip) then (·.any (·.abridged)) <$> IO.wait run.outcome
     else pure false
-  let drift := drift.add { proofs := abridged }
-  return { start, first, line, shape, stop := next.pos.byteIdx, recovering := next.recovering,
-           parseNotes := parsed.notes, ranAt := line, outcome := run.outcome, live? := run.live,
-           after := { state := run.after, drift, plugins := run.plugins } }
+  return entryOf parsed run (drift.add { proofs := abridged })
 
-def rerun (doc : Document) (r : Request) (i : Nat) : IO Document := do
+/-- As `run`, with a proof from `find`. `known` puts back what only the real proof would tell. -/
+def replay? (doc : Document) (r : Request) (i : Nat) (parsed : Parsed)
+    (find : Name → Option ConstantInfo) (known : Outcome → Outcome) : IO (Option Entry) := do
+  let { state, drift, plugins } := doc.stage i
+  let some proof := KnownProof.of? find state.env parsed.shape | return none
+  let some run ← r.replay doc.input parsed state plugins proof | return none
+  let outcome := run.outcome.map (sync := true) (·.map known)
+  return some { entryOf parsed run (drift.add { inlined := true }) with outcome, live? := none }
+
+/-- The next command, if the build has its proof. -/
+def built? (doc : Document) (r : Request) (parsed : Parsed) : IO (Option Entry) := do
+  let some build := doc.build?.filter (!·.sorried.any parsed.shape.name.isPrefixOf) | return none
+  let inside (note : Note) :=
+    let byte := (doc.input.fileMap.ofPosition ⟨note.line, note.column - 1⟩).byteIdx
+    parsed.first ≤ byte && byte < parsed.next.pos.byteIdx
+  let notes := build.notes.filter inside
+  let head := shapeOf (withKnownProof 0 parsed.stx) (doc.stage doc.entries.size).state.scopes.head!
+  if notes.any (·.isError) || head.traits.reads then return none
+  doc.replay? r doc.entries.size parsed (build.constants[·]?) fun new =>
+    { new with notes := new.notes.filter (fun note => note.isError || !inside note) ++ notes }
+
+/-- Runs a command again. With `replay`, a theorem keeps its proof and its results. -/
+def rerun (doc : Document) (r : Request) (i : Nat) (replay := false) : IO Document := do
   let some old := doc.entries[i]? | return doc
-  let entry ← doc.run r i (← doc.parse i) (old.live?.filter (·.resume?.any (·.maySkip)))
+  let parsed ← doc.parse i
+  let replayed? ← if !replay || old.failed then pure none else
+    doc.replay? r i parsed old.after.state.env.toKernelEnv.find? fun new =>
+      { old.result with names := new.names, notes := old.result.notes ++ new.notes.filter (·.isError) }
+  let entry ← match replayed? with
+    | some new => pure { new with ranAt := old.ranAt, live? := old.live? }
+    | none => doc.run r i parsed (old.live?.filter (·.resume?.any (·.maySkip)))
   return { doc with entries := doc.entries.set! i { entry with patched := old.patched } }
 
 /-- Runs again everything between entry `i` and the last state before it whose drift is `harmless`. -/
@@ -137,7 +202,7 @@ def rebuild (doc : Document) (r : Request) (i : Nat) (harmless : Drift → Bool)
     if drift.isEmpty || harmless drift && between.all (·.result.ignores drift) then break
     k := k - 1
     between := doc.entries[k]?.toList ++ between
-  (List.range' k (i - k)).foldlM (·.rerun r) doc
+  (List.range' k (i - k)).foldlM (·.rerun r · (replay := harmless { inlined := true })) doc
 
 /-- Makes the state before entry `i` fit for a command that spells this. It waits for no running
 command to show its plugins, so what the command then does must still be held against the drift. -/
@@ -176,7 +241,8 @@ end Document
 
 /-- The axioms that `roots` rest on, each with a constant that uses it directly. A constant whose
 command failed counts as `sorryAx`. Only the first `count` commands are consulted. -/
-def Document.axioms (doc : Document) (count : Nat) (roots : Array Name) : CoreM (NameMap Name) := do
+def Document.axioms (doc : Document) (r : Request) (count : Nat) (roots : Array Name) :
+    CoreM (NameMap Name) := do
   let env ← getEnv
   let owners := doc.owners count
   let mut found : NameMap Name := {}
@@ -186,8 +252,8 @@ def Document.axioms (doc : Document) (count : Nat) (roots : Array Name) : CoreM 
     todo := todo.pop
     if seen.contains name then continue
     seen := seen.insert name
-    if (env.getModuleIdxFor? name).isSome then
-      for used in ← collectAxioms name do
+    if (env.getModuleIdxFor? name).isSome || r.overlay.axioms.contains name then
+      for used in ← r.axiomsOf name do
         found := found.insert used (if used == name then user else name)
       continue
     let owner? := owners[name]?
@@ -196,9 +262,8 @@ def Document.axioms (doc : Document) (count : Nat) (roots : Array Name) : CoreM 
     | some info =>
       if info matches .axiomInfo _ then
         found := if owner?.any (·.failed) then found.insert ``sorryAx name else found.insert name user
-      let constructors := if let .inductInfo type := info then type.ctors.toArray else #[]
-      let used := info.type.getUsedConstants ++ (valueOf info).elim #[] (·.getUsedConstants)
-      todo := todo ++ (used ++ constructors).map (·, name)
+      -- A proof's own auxiliaries are no news to the reader.
+      todo := todo ++ (usedBy info).map (·, if (lastWord name).startsWith "_known" then user else name)
   return found
 
 def showAxioms (axioms : NameMap Name) : Json :=

@@ -1,4 +1,4 @@
-import Core.Command
+import Core.Document
 /-! Elaborating a whole text from its start, so that no state is out of date.
 
 With `resume`, the commands that the last text also started with, byte for byte, are not run again.
@@ -89,6 +89,7 @@ def Request.elaborateWith (r : Request) (each : Parsed → Command.State → IO 
     let some outcome ← IO.wait run.outcome | throw (.userError "a command did not finish")
     notes := notes ++ parsed.notes ++ outcome.notes
     outcomes := outcomes.push outcome
+  r.trust outcomes
   let kept := if resume then steps.take (outcomes.takeWhile (!·.volatile)).size else #[]
   lastText.set (some { text := r.text, opening, linted, steps := kept })
   return { input, header := opening.header, initial := r.env, final := state.env, outcomes,

@@ -43,6 +43,7 @@ def paste (r : Request) : IO Json := do
   let run ← r.run input parsed state (entry.live?.filter usable <|> (← lastTry.get).filter usable)
     (plugins := (doc.stage i).plugins) (shortcuts := .steps)
   let some outcome ← IO.wait run.outcome | throw (.userError "the declaration did not finish")
+  r.trust #[outcome]
   let signature (state : Command.State) (name : Name) :=
     (state.env.toKernelEnv.find? name).map fun info => (info.levelParams, info.type)
   let changed (name : Name) := !(privateToUserName name).isInternalDetail

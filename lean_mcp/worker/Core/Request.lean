@@ -1,4 +1,4 @@
-import Core.Compat
+import Core.Overlay
 /-! A request, the work that it has started, and Lean's messages as data. -/
 open Lean Elab Language
 
@@ -15,7 +15,7 @@ structure Note where
   «sorry» : Bool
   /-- The name that Lean gives this kind of error. -/
   error : Option Name := none
-  deriving ToJson, BEq
+  deriving ToJson, FromJson, BEq
 
 def Note.isError (note : Note) : Bool := note.severity == "error"
 
@@ -95,8 +95,9 @@ structure Request where
   json : Json
   /-- The text of an operation that keeps no document. -/
   text : String
-  /-- The imports alone, under the request's module name. -/
+  /-- The imports with the overlay's theorems, under the request's module name. -/
   env : Environment
+  overlay : Overlay := {}
   options : Options
   /-- Sends an event ahead of the reply. -/
   emit : Json → IO Unit
@@ -107,6 +108,11 @@ def Request.get (r : Request) (α) [FromJson α] (key : String) : IO α :=
 
 def Request.get? (r : Request) (α) [FromJson α] (key : String) : Option α :=
   (r.json.getObjValAs? α key).toOption
+
+/-- Ends the request. Python sends it again once Lake has built the imports. -/
+def needsExactImports (emit : Json → IO Unit) : IO α := do
+  emit (json% { inexact: true })
+  throw (.userError "the text can tell the imports from what Lake would build")
 
 def Request.input (r : Request) : Parser.InputContext :=
   mkInput (.ofString r.text) ((r.get? String "file").getD "<input>")

@@ -135,6 +135,7 @@ def step (parsed : Parsed) : WalkM Unit := do
       let { start, first, line, next, .. } := parsed
       if let some entry := entry.kept? changes start first next.pos.byteIdx line then
         return ← advance entry ((← get).cursor + 1) changes
+  if let some entry ← doc.built? r parsed then return ← advance entry old.entries.size {}
   let doc ← doc.prepare r i (if shape.role == .terminal then doc.traitsAtEnd else shape.traits)
   modify ({ · with doc })
   let old? := (match? <|> old.entries[cursor]?).filter (!·.result.volatile)
@@ -210,32 +211,47 @@ def Document.untouched (doc : Document) (edit? : Option Edit) : Nat :=
     edit?.elim doc.entries.size fun edit => before (·.stop ≥ edit.start) - 2
 
 /-- The document for the edited text, elaborated at least as far as byte `upto`. If the job is
-cancelled, it has only the commands that finished, and the flag says whether `old` has more. -/
+cancelled, it has only the commands that finished, and the flag says whether `old` has more.
+`imported` is how the request's imports differ from those that `old` ran on. -/
 def Document.update (old : Document) (r : Request) (input : Parser.InputContext) (edit? : Option Edit)
-    (upto : Nat) (reuse : Bool) : IO (Document × Bool) := do
+    (upto : Nat) (reuse : Bool) (imported : Drift := {}) : IO (Document × Bool) := do
   let entries := old.entries
-  let untouched := old.untouched edit?
-  let opening ← if untouched > 0 then pure old.opening else r.open input
+  let untouched := if imported.isEmpty then old.untouched edit? else 0
+  let opening ← if untouched > 0 || edit?.isNone && imported.isEmpty then pure old.opening else r.open input
   let header (doc : Document) (opening : Opening) := slice doc.text 0 opening.next.pos.byteIdx
   let mut doc : Document :=
-    { input, opening, entries := entries.extract 0 untouched, updates := old.updates + 1 }
+    { input, opening, entries := entries.extract 0 untouched, updates := old.updates + 1,
+      build? := old.build?.filter fun _ => edit?.isNone && imported.isEmpty }
   let edit := edit?.getD ⟨0, 0, 0⟩
   let mut cursor := if reuse && header doc opening == header old old.opening then untouched
     else entries.size
   repeat
-    let (result, state) ← (observing (walk r old edit upto)).run { doc, cursor }
+    let (result, state) ← (observing (walk r old edit upto)).run { doc, cursor, changes := imported }
     let finished ← state.doc.finished
     doc := state.doc.take finished
     let sound := doc.sound
     let stands := sound == finished
     unless stands do
       let entries := (doc.take sound).entries.modify (sound - 1) ({ · with patched := false })
-      doc := { doc with entries }
+      doc := { doc with entries, build? := none }
     if ← r.job.cancelled.isSet then return (doc, state.cursor < entries.size)
     ofExcept result
     unless finished == state.doc.entries.size do throw (.userError "a command did not finish")
     if stands then break
     cursor := entries.size
   return (if doc.updates % 16 == 0 then doc.trim else doc, false)
+
+/-- The document on the request's overlay, with the drift that is left for `update`. New theorems
+that no command has looked for are simply added to every state. -/
+def Document.onOverlay (doc : Document) (r : Request) : IO (Document × Drift) := do
+  let (was, now) := (doc.opening.overlay.theorems, r.overlay.theorems)
+  let outside (these those : Array NewTheorem) := these.filter fun a => !those.any fun b =>
+    a.toConstantVal == b.toConstantVal && a.type.equal b.type && a.isProtected == b.isProtected
+  let (added, gone) := (outside now was, outside was now)
+  let drift : Drift := { names := ((added ++ gone).map (·.name)).toList.eraseDups }
+  if !gone.isEmpty || !doc.entries.all (·.result.ignores drift) then return (doc, drift)
+  let entries ← doc.entries.mapM fun entry =>
+    return { entry with after.state.env := ← added.foldlM (fun env new => new.addTo env) entry.after.state.env }
+  return ({ doc with entries, opening := { doc.opening with overlay := r.overlay, state.env := r.env } }, {})
 
 end Worker

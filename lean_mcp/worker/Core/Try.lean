@@ -212,16 +212,17 @@ def tryTactics (r : Request) (refuter? : Option Refuter := none) : IO Json := do
   trying.set (r, state.env, several, refuter?)
   let run ← r.run input { parsed with stx := spliceAt target new parsed.stx } state old? (shortcuts := .steps)
   let some outcome ← IO.wait run.outcome | throw (.userError "the tactic did not finish")
+  r.trust #[outcome] (repeatable := false)
   lastTry.set run.live
   let done ← attempts.swap #[]
   let some last := done.back? | return json% { unreached: $(entry.report) }
   if refuter?.isSome then
-    let proved := !(← inScope run.after (doc.axioms i last.cites)).contains ``sorryAx
+    let proved := !(← inScope run.after (doc.axioms r i last.cites)).contains ``sorryAx
     return json% { counterexample: $(last.counterexample.filter fun _ => proved) }
   let goals := done.flatMap (·.goals)
   let closed := last.error.isNone && goals.isEmpty
   let axioms ← if !closed then pure {} else
-    inScope run.after (doc.axioms i (done.flatMap (·.cites)))
+    inScope run.after (doc.axioms r i (done.flatMap (·.cites)))
   let hints := collect parsed.stx (·.isOfKind ``Parser.Termination.suffix)
   let circular := closed && done.any (·.recursive) && hints.any fun hint =>
     (hint.find? fun part => isSorry part && !sameNode part target).isSome

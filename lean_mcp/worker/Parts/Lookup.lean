@@ -19,7 +19,7 @@ def describeConstant (r : Request) (doc : Document) (name : Name) : MetaM Json :
     | none => pure <| (← findDeclarationRanges? name).map fun { range, selectionRange } =>
       #[range.pos.line, selectionRange.pos.line, range.endPos.line]
   let axioms ← if r.get? String "show" != some "axioms" then pure .null else
-    showAxioms <$> doc.axioms doc.entries.size #[name]
+    showAxioms <$> doc.axioms r doc.entries.size #[name]
   let parts ← if isStructure env name then pure (getStructureFields env name |>.map (name ++ ·))
     else pure (if let .inductInfo type := ← getConstInfo name then type.ctors.toArray else #[])
   let signature (name : Name) : MetaM String := return (← PrettyPrinter.ppSignature name).fmt.pretty 100000

@@ -69,6 +69,8 @@ def skim (r : Request) (doc : Document) (word? : Option String) : IO (Array Span
 check does not end. One is `sound` if no syntax error, in it or just after it, can hide its end. -/
 def declarations (r : Request) : IO Json := do
   let (old, input, edit?) ← r.change
+  -- A replay takes no longer than skimming, and the edit that follows needs it.
+  let old ← if edit?.isNone && old.build?.isSome && !old.complete then r.document else pure old
   let doc : Document := { old.take (old.untouched edit?) with input }
   let doc ← if doc.entries.isEmpty then pure { doc with opening := ← r.open input } else pure doc
   let word? := (r.get? String "name").map (lastWord ·.toName)

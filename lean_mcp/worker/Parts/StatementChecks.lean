@@ -65,7 +65,7 @@ def vet (r : Request) : IO Json := do
           withTheReader Core.Context ({ · with cancelTk? := r.job.cancelled }) <| SearchM.start effort do
         let (env, type) := (← getEnv, (← getConstInfo name).type)
         let proved (proof : Expr) : CoreM Bool :=
-          return !(← doc.axioms doc.entries.size (← citedBy proof env)).contains ``sorryAx
+          return !(← doc.axioms r doc.entries.size (← citedBy proof env)).contains ``sorryAx
         let mut signs := #[]
         let definitions := (← ownDefinitions type).filter fun d => known.all (·.1 != d.name)
         let parts := #[(name, type, type)] ++ definitions.map fun d => (d.name, d.type, d.value)

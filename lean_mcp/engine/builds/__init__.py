@@ -1,0 +1,1 @@
+"""Work across a project's modules, without waiting for Lake. See `docs/internals/projects.md`."""

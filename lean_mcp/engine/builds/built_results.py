@@ -1,0 +1,48 @@
+"""The results of a module that Lake has built, from its trace and its compiled file."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from lean_mcp.engine.builds.compiled import Compiled
+from lean_mcp.engine.operations.building import CompiledSorry
+from lean_mcp.engine.operations.checking import Checked
+from lean_mcp.engine.results import CommandResult, Note, SorryGoal
+
+_ELSEWHERE = ("#exit", "include_str", "bv_check")
+"""We fail a text that stops early, and read again the files that a text reads."""
+_SILENCERS = ("warn.sorry", "#guard_msgs")
+
+
+def may_have_sorry(compiled: Compiled) -> bool:
+    return compiled.mentions_sorry or any(map(_about_sorry, compiled.notes or ()))
+
+
+def shows_all(compiled: Compiled, silenced: bool) -> bool:
+    """Whether the build has all that a check would report. An `example` leaves nothing in it.
+
+    `silenced` says that the lakefile turns off the warning about `sorry`.
+    """
+    text, notes = compiled.module.text, compiled.notes
+    if notes is None or any(word in text for word in _ELSEWHERE):
+        return False
+    hidden = silenced or any(word in text for word in _SILENCERS) or any(map(_about_sorry, notes))
+    return not (hidden and "example" in text)
+
+
+def built_results(compiled: Compiled, sorries: Sequence[CompiledSorry] = ()) -> Checked:
+    """Its `sorries` have no goals."""
+    places: dict[str, set[tuple[int, int]]] = defaultdict(set)
+    for found in sorries:
+        places[found.name].add((found.line, found.column))
+    notes = [structs.replace(note, sorry=_about_sorry(note)) for note in compiled.notes or ()]
+    commands = [CommandResult(note.line, "", [note], sorry=False) for note in notes]
+    for name, spots in places.items():
+        written = [SorryGoal(line, column, "") for line, column in sorted(spots) if line]
+        commands.append(CommandResult(written[0].line if written else 1, name, [], True, written))
+    return Checked([], commands, None)
+
+
+def _about_sorry(note: Note) -> bool:
+    return note.severity == "warning" and "`sorry`" in note.text

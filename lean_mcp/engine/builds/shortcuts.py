@@ -1,0 +1,348 @@
+"""Serves requests about a project's files from what is compiled already, and from workers.
+
+Submissions and the judge never come here.
+"""
+
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import cast
+
+import anyio
+from anyio.to_thread import run_sync
+from cachetools import LRUCache
+from msgspec import structs
+
+from lean_mcp.engine.activity import activity
+from lean_mcp.engine.background import Background
+from lean_mcp.engine.builds.built_results import built_results, may_have_sorry, shows_all
+from lean_mcp.engine.builds.compiled import Compiled
+from lean_mcp.engine.builds.follow_up import FollowUp
+from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
+from lean_mcp.engine.builds.updater import Update, Updater
+from lean_mcp.engine.builds.versions import Version, changes_of
+from lean_mcp.engine.dispatcher import Dispatcher
+from lean_mcp.engine.lean_process import Work
+from lean_mcp.engine.operations.building import Changes, CompiledSorry, FindRestsOn, ListSorries
+from lean_mcp.engine.operations.checking import Check, Checked
+from lean_mcp.engine.operations.request import InexactImports, R, Request
+from lean_mcp.engine.source import Opening, Source
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.project.header import Header
+from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
+from lean_mcp.project.project import Project
+from lean_mcp.project.running_lake import user_is_building
+from lean_mcp.project.toolchain import Progress
+from lean_mcp.system.stamps import Stamps, signature
+
+_TRIES = 4
+_MOST_REMEMBERED = 2000  # modules
+
+
+@dataclass(frozen=True)
+class ModuleResult:
+    checked: Checked | None = None
+    faults: Sequence[ImportFailure] = ()
+    blocked_by: Path | None = None
+
+
+@dataclass(eq=False)
+class _Imports:
+    """The versions that a header reaches, each after its own imports."""
+
+    versions: list[Version]
+    sources: Stamps
+    files: Stamps
+    setups: dict[Opening, Setup] = field(default_factory=dict)
+    with_sorry: list[str] | None = None
+
+    @cached_property
+    def changes(self) -> Changes | None:
+        return changes_of(self.versions)
+
+    @cached_property
+    def importable(self) -> bool:
+        return all(version.compiled for version in self.versions)
+
+    @cached_property
+    def errors(self) -> list[tuple[Path, ImportFailure]]:
+        return [(v.module.path, error) for v in self.versions for error in v.errors]
+
+
+class Shortcuts:
+    """Valid for one layout of the project, and one build of its dependencies.
+
+    Every method may raise `NoShortcut`.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        dispatcher: Dispatcher,
+        header: Callable[[str], Awaitable[Header]],
+        load_part: Callable[[], Awaitable[object]],
+        follow_up: FollowUp,
+        tasks: Background,
+        progress: Progress,
+    ) -> None:
+        assert project.layout.lakefile is not None
+        self._project = project
+        self._layout = project.layout
+        self._dispatcher = dispatcher
+        self._load_part = load_part
+        self._follow_up = follow_up
+        self._tasks = tasks
+        self._sources = ModuleSources(project, project.layout.lakefile, header)
+        self._updater = Updater(
+            project, dispatcher, self._sources, follow_up.folder, progress, load_part
+        )
+        self._imports: LRUCache[tuple[Path, ...], _Imports] = LRUCache(32)
+        self._sorries: LRUCache[str, list[CompiledSorry]] = LRUCache(4096)
+        self._traces: Stamps | None = None
+        self._remembering = anyio.Lock()
+
+    async def valid(self) -> bool:
+        return self._project.layout is self._layout and await self._updater.libraries.unchanged()
+
+    async def perform(self, request: Request[R], work: Work, opening: Opening) -> R:
+        exact = opening.path in self._follow_up.distrusted
+        for _ in range(_TRIES):
+            try:
+                return await self._perform(request, work, opening, exact)
+            except InexactImports:
+                if exact:
+                    break
+                exact = True
+            except _Replaced:
+                pass
+        raise NoShortcut("The imports keep changing.")
+
+    async def setup(self, opening: Opening) -> Setup:
+        """For work ahead of any call, so it builds nothing."""
+        imports, _ = await self._update(opening.header, None, quick=True)
+        if not imports.importable:
+            raise NoShortcut("An import has failed.")
+        return await self._setup(opening, imports)
+
+    async def check_modules(
+        self, paths: Sequence[Path], seconds: float
+    ) -> dict[Path, ModuleResult]:
+        """Also for their imports. It leaves out those that only a check of the file can tell."""
+        modules = await self._sources.closure(filter(self._sources.owns, paths))
+        update = Update(modules, seconds)
+        await self._run(update, "project")
+        found = {}
+        for path, version in update.versions.items():
+            compiled, checked = version.compiled, version.checked
+            if compiled and not checked:
+                if not await self._shows_all(compiled):
+                    continue
+                checked = built_results(compiled, await self._sorries_in(compiled))
+            found[path] = ModuleResult(checked, version.faults, version.blocked_by)
+        return found
+
+    async def remember_builds(self, *, idle: bool) -> None:
+        """Asks Lake what it has built since it was last asked. An edit would hide that."""
+        async with self._remembering:
+            if self._traces and self._traces.current():
+                return
+            project = self._project
+            if idle and (project.building or await run_sync(user_is_building, project.root)):
+                return
+            lake, files = self._updater.lake, await run_sync(self._layout.modules)
+            if len(files) > _MOST_REMEMBERED:
+                self._traces = Stamps([])
+                return
+            traces = Stamps([*map(lake.trace, files.values()), *lake.folders(files.values())])
+            built = [path for path, name in files.items() if signature(lake.trace(name))]
+            modules = await self._sources.closure(built)
+            if any(lake.news(m) and not self._updater.has_copy(m) for m in modules):
+                with suppress(LeanMcpError):  # It would fail again before each edit.
+                    await lake.ask(modules)
+            self._traces = traces
+
+    async def _perform(self, request: Request[R], work: Work, opening: Opening, exact: bool) -> R:
+        source, checks = work.source, isinstance(request, Check)
+        is_module = source.document == str(source.path) and self._sources.owns(source.path)
+        held = not is_module or self._dispatcher.held_text(str(source.path)) is not None
+        base = None
+        if held:
+            imports, _ = await self._update(opening.header, None, exact=exact)
+            if is_module and imports.importable:
+                setup = await self._setup(opening, imports)
+                held = self._dispatcher.holds(str(source.path), opening, setup)
+        if not held:
+            imports, base = await self._update(opening.header, source.path, exact=exact)
+        errors = [replace(e, path=self._project.display(path)) for path, e in imports.errors]
+        if errors and not (checks and imports.importable):
+            raise ImportsFailed(errors)
+        if base and (base.module.header != opening.header or not opening.lakefile_options):
+            base = None
+        checked = await self._known_results(base, source, imports) if checks and base else None
+        if checked is None:
+            build = base.to_replay() if base else None
+            if base and base.module.text != source.text:
+                self._tasks.start(self._updater.prepare_importers, base)
+            work = replace(work, changes=imports.changes, build=build)
+            reply = await self._call(request, work, opening, imports, exact)
+            if not isinstance(reply, Checked):
+                return reply
+            checked = reply
+            if not (errors or checked.errors) and (modules := await self._with_sorry(imports)):
+                with suppress(NoShortcut):
+                    await self._load_part()
+                    found = await self._call(FindRestsOn(modules), work, opening, imports, exact)
+                    checked.rests_on = found
+        if is_module and imports.changes and not (errors or checked.errors):
+            await self._expect_to_build(source)
+        return cast("R", structs.replace(checked, import_errors=errors) if errors else checked)
+
+    async def _call(
+        self, request: Request[R], work: Work, opening: Opening, imports: _Imports, exact: bool
+    ) -> R:
+        if not imports.versions:
+            return await self._dispatcher.perform(request, work, opening, "edit")
+        setup = await self._setup(opening, imports)
+        try:
+            return await self._dispatcher.perform(request, work, opening, "edit", setup)
+        except ImportsFailed:
+            if not setup.unchanged():
+                raise _Replaced from None
+            if not exact and any(v.checked for v in imports.versions):
+                raise InexactImports from None
+            raise
+
+    async def _setup(self, opening: Opening, imports: _Imports) -> Setup:
+        if not imports.versions:
+            return await self._dispatcher.setup(opening)
+        if opening not in imports.setups:
+            imports.setups[opening] = await self._updater.setup(opening, imports.versions)
+        return imports.setups[opening]
+
+    async def _update(
+        self, header: Header, target: Path | None, *, exact: bool = False, quick: bool = False
+    ) -> tuple[_Imports, Compiled | None]:
+        """The header's imports, and the compiled file of `target` if its results hold on them."""
+        direct, _ = self._sources.split(header.imports)
+        known = self._imports.get(direct)
+        distrusted = self._follow_up.distrusted
+        private = self._sources.imports_all(header)
+        if known and not (known.sources.current() and known.files.current()):
+            known = None
+        if known and known.changes and (exact or private or distrusted):
+            doubted = any(v.approximate and v.module.path in distrusted for v in known.versions)
+            known = None if exact or private or doubted else known
+        if known and not target:
+            self._depend(direct, known.sources)
+            return known, None
+        modules = below(await self._sources.closure(direct), direct)
+        if any(module.faults for module in modules):
+            raise NoShortcut("An import cannot be read.")
+        opened = None
+        if target and target not in distrusted and all(m.path != target for m in modules):
+            last = (await self._sources.closure([target]))[-1]
+            opened = last if last.header == header and not last.faults else None
+        seconds = self._project.settings.build_timeout
+        update = Update([*modules, *filter(None, [opened])], seconds, opened, quick=quick)
+        update.exact = set(direct if exact or private else ())
+        sources = await self._run(update, direct)
+        versions = [update.versions[module.path] for module in modules]
+        if not (known and known.versions == versions and known.files.current()):
+            files = Stamps(version.compiled.olean for version in versions if version.compiled)
+            known = _Imports(versions, sources, files)
+            if not any(version.faults for version in versions):
+                self._imports[direct] = known
+        return known, update.base
+
+    async def _run(self, update: Update, key: object) -> Stamps:
+        """Gives the stamps of the sources that the result rests on."""
+        modules = update.wanted
+        sources = Stamps.of({module.path: module.signature for module in modules})
+        self._depend(key, sources)
+        update.exact |= self._follow_up.distrusted
+        try:
+            await self._updater.update(update)
+        except ImportsFailed:
+            activity().unknown_inputs = True
+            raise
+        sound: dict[Path, OwnModule] = {}
+        for module in modules:
+            version = update.versions[module.path]
+            builds = version.compiled and not version.errors and module.importable
+            if builds and all(path in sound for path in module.imports):
+                sound[module.path] = module
+        self._follow_up.expect(key, self._updater.lake, list(sound.values()))
+        return sources
+
+    def _depend(self, key: object, sources: Stamps) -> None:
+        project, libraries = self._project, self._updater.libraries
+        activity().inputs.setdefault(
+            ("imports", key),
+            lambda: sources.current() and project.is_laid_out(self._layout) and libraries.current(),
+        )
+
+    async def _expect_to_build(self, source: Source) -> None:
+        assert source.path is not None
+        modules = await self._sources.closure([source.path])
+        if modules[-1].text == source.text and modules[-1].importable:
+            self._follow_up.expect(source.path, self._updater.lake, modules)
+
+    async def _known_results(
+        self, base: Compiled, source: Source, imports: _Imports
+    ) -> Checked | None:
+        """None where only a worker has them all: the goals of a `sorry`, or what rests on one."""
+        if base.module.text != source.text:
+            return None
+        patches = imports.changes.patches if imports.changes else ()
+        if any("sorryAx" in axioms for patch in patches for _, axioms in patch.proofs):
+            return None
+        if await run_sync(may_have_sorry, base):
+            return None
+        # What a `module` keeps private has no list of its axioms.
+        if base.module.header.module and await self._with_sorry(imports):
+            return None
+        if base.checked:
+            return None if base.checked.volatile else structs.replace(base.checked, elaborated=0)
+        return built_results(base) if await self._shows_all(base) else None
+
+    async def _shows_all(self, compiled: Compiled) -> bool:
+        lakefile = self._layout.lakefile
+        return shows_all(compiled, silenced=lakefile is None or lakefile.silences_sorry)
+
+    async def _with_sorry(self, imports: _Imports) -> list[str]:
+        """The imported modules that may have a `sorry`, or rest on one."""
+
+        def find() -> list[str]:
+            found: set[Version] = set()
+            for v in imports.versions:
+                proofs = v.patched.patch.proofs if v.patched else ()
+                patched = any("sorryAx" in axioms for _, axioms in proofs)
+                inherits = not found.isdisjoint(v.imports)
+                if patched or inherits or (v.compiled and v.compiled.mentions_sorry):
+                    found.add(v)
+            return [version.module.name for version in imports.versions if version in found]
+
+        if imports.with_sorry is None:
+            imports.with_sorry = await run_sync(find) if imports.versions else []
+        return imports.with_sorry
+
+    async def _sorries_in(self, compiled: Compiled) -> list[CompiledSorry]:
+        if compiled.id not in self._sorries:
+            found: list[CompiledSorry] = []
+            if await run_sync(lambda: compiled.mentions_sorry):
+                await self._load_part()
+                request = ListSorries(compiled.olean, compiled.module.name)
+                work = Work(Source(""), self._project.settings.timeout, passing=True)
+                setup = Setup("_stdin", {}, self._project.lean_path, [], [], "")
+                opening = Opening(Header(False, ()), None)
+                found = await self._dispatcher.perform(request, work, opening, "reader", setup)
+            if not compiled.intact:
+                raise NoShortcut("Lake has replaced a compiled file.")
+            self._sorries[compiled.id] = found
+        return self._sorries[compiled.id]
+
+
+class _Replaced(NoShortcut):
+    """A compiled file was replaced while a process was loading it."""

@@ -1,0 +1,384 @@
+"""Brings modules up to date for their importers, each in the quickest way that is exact.
+
+A module keeps its compiled file if its text is the same and it could not observe the patches below
+it. Otherwise a worker makes a patch or a draft of it, or Lake builds it.
+"""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import anyio
+from msgspec import structs
+
+from lean_mcp.engine.activity import ACTIVITY, activity
+from lean_mcp.engine.background import together
+from lean_mcp.engine.builds.compiled import Compiled, CompiledFolder, new_id
+from lean_mcp.engine.builds.lake_builds import LakeBuilds, ids
+from lean_mcp.engine.builds.libraries import Libraries
+from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
+from lean_mcp.engine.builds.survey import Reliance, Survey
+from lean_mcp.engine.builds.versions import Version, changes_of, loading, patches_of, reached
+from lean_mcp.engine.dispatcher import Dispatcher
+from lean_mcp.engine.lean_process import Work
+from lean_mcp.engine.operations.building import BuildModule, Built
+from lean_mcp.engine.operations.request import InexactImports, WorkerFailure
+from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.source import Opening, Source
+from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
+from lean_mcp.project.project import Project
+from lean_mcp.project.toolchain import Progress
+
+_MOST_PREPARED = 200  # modules
+
+
+class _NeedsLake(NoShortcut):
+    def __init__(self, paths: Iterable[Path]) -> None:
+        super().__init__("No shortcut is exact here.")
+        self.paths = list(paths)
+
+
+@dataclass
+class Update:
+    """One request to bring a closure of modules up to date."""
+
+    modules: list[OwnModule]
+    seconds: float
+    """For each module that a worker elaborates."""
+    target: OwnModule | None = None
+    """The last of `modules`, if it is only to be opened. Its compiled file is sought, not made."""
+    exact: set[Path] = field(default_factory=set)
+    """The modules that Lake must build if it can."""
+    quick: bool = False
+    """Raise `NoShortcut` rather than build anything."""
+    versions: dict[Path, Version] = field(default_factory=dict)
+    """The result."""
+    base: Compiled | None = None
+    """The target's compiled file, if its results hold on the present imports."""
+
+    @property
+    def wanted(self) -> list[OwnModule]:
+        return [module for module in self.modules if module is not self.target]
+
+
+class Updater:
+    def __init__(
+        self,
+        project: Project,
+        dispatcher: Dispatcher,
+        sources: ModuleSources,
+        folder: CompiledFolder,
+        progress: Progress,
+        load_part: Callable[[], Awaitable[object]],
+    ) -> None:
+        """`load_part` waits for the part of the worker that makes patches and drafts."""
+        assert project.layout.lakefile is not None
+        self._project = project
+        self._dispatcher = dispatcher
+        self._sources = sources
+        self._folder = folder
+        self._progress = progress
+        self._load_part = load_part
+        self.libraries = Libraries(project, progress)
+        self.lake = LakeBuilds(project, project.layout.lakefile.lib_dir, self.libraries)
+        self._survey = Survey(dispatcher, self.libraries)
+        self._in_use: dict[Path, Compiled] = {}
+        """What importers load. It can be older than Lake's, so that they keep their processes."""
+        self._versions: dict[Path, Version] = {}
+        self._turns: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)
+
+    async def update(self, update: Update) -> None:
+        while True:
+            update.exact = {module.path for module in below(update.modules, update.exact)}
+            try:
+                errors = await self._use_lake(update)
+                await self._walk(update)
+                self._require_failures(update, errors)
+                return await self._confirm(update)
+            except _NeedsLake as need:
+                if update.quick or update.exact.issuperset(need.paths):
+                    raise
+                update.exact.update(need.paths)
+
+    async def setup(self, opening: Opening, imports: list[Version]) -> Setup:
+        """For a text whose imports reach these versions."""
+        if not imports:
+            return await self._project.setup(opening.header, opening.path, self._progress)
+        _, libraries = self._sources.split(opening.header.imports)
+        setup = await self.libraries.setup(libraries, opening.path)
+        return loading(setup, [version.compiled for version in imports if version.compiled])
+
+    def has_copy(self, module: OwnModule) -> bool:
+        """Whether some compiled version of it is at hand."""
+        known = (self._in_use.get(module.path), self.lake.compiled.get(module.path))
+        return any(compiled and compiled.intact for compiled in known)
+
+    async def prepare_importers(self, edited: Compiled) -> None:
+        """Surveys the modules above one that is being edited, ahead of a check of them."""
+        compiled = dict(self.lake.compiled)
+        order = TopologicalSorter({path: c.module.imports for path, c in compiled.items()})
+        usable: dict[Path, Compiled] = {}
+        above = {edited.module.path}
+        with suppress(CycleError):
+            for known in filter(None, map(compiled.get, order.static_order())):
+                module = known.module
+                if module.importable and _fits(known, module, ids(module, usable)):
+                    usable[module.path] = known
+                    above |= set() if above.isdisjoint(module.imports) else {module.path}
+        importers = [c for path, c in usable.items() if path in above and c is not edited]
+        if importers and len(usable) <= _MOST_PREPARED and edited in usable.values():
+            await self._load_part()
+            await self._survey.prepare(importers, usable)
+
+    async def _use_lake(self, update: Update) -> dict[Path, list[ImportFailure]]:
+        """Takes what Lake has built, and has it build what no worker would be quicker at.
+
+        Gives Lake's errors, for each module that it failed on.
+        """
+        modules = update.modules
+        if not (unsettled := self._unsettled(update)):
+            return {}
+        self._adopt(modules, unsettled)
+        usable = self._usable(modules)
+        if any(self._may_be_built(module, usable.get(module.path)) for module in unsettled):
+            await self.lake.ask(modules)
+        current = self._adopt(modules, unsettled)
+        for module in modules:
+            known = self.lake.compiled.get(module.path)
+            if known and module.path not in current:
+                self._folder.keep(known)
+        usable, wanted = self._usable(modules), set[Path]()
+        for module in unsettled:
+            path = module.path
+            ready = all(i in current or i in wanted for i in module.imports)
+            checked = self._dispatcher.held_text(str(path)) == module.text
+            lacks = path in update.exact or not (path in usable or checked)
+            possible = module.importable and not module.faults and module is not update.target
+            if ready and lacks and possible and path not in current:
+                wanted.add(path)
+        if not wanted:
+            return {}
+        if update.quick:
+            raise _NeedsLake(wanted)
+        errors = await self.lake.build(below(modules, wanted), self._progress)
+        current = self._adopt(modules, unsettled)
+        if errors and not any(error.path for error in errors):
+            raise ImportsFailed(errors)
+        started = (m for m in modules if m.path in wanted and all(i in current for i in m.imports))
+        return {m.path: errors for m in started if errors and m.path not in current}
+
+    def _unsettled(self, update: Update) -> list[OwnModule]:
+        """Those whose present version is not known yet."""
+        known: dict[Path, Version] = {}
+        for module in update.wanted:
+            imports = tuple(known[path] for path in module.imports if path in known)
+            if module.path not in update.exact and (found := self._known(update, module, imports)):
+                known[module.path] = found
+        return [module for module in update.modules if module.path not in known]
+
+    def _may_be_built(self, module: OwnModule, usable: Compiled | None) -> bool:
+        """Whether Lake is worth asking. A wrong guess costs only time."""
+        if usable and usable.module.text == module.text:
+            return False
+        trace = self.lake.news(module)
+        newer = trace and module.signature and trace[1] >= module.signature[1]
+        return bool(trace and (newer or not usable))
+
+    def _adopt(self, modules: list[OwnModule], wanted: list[OwnModule]) -> dict[Path, Compiled]:
+        """Uses Lake's versions of the `wanted` modules where those are current, and gives these.
+
+        Where a module has none, it takes one that Lake made from an earlier text.
+        """
+        current = self.lake.current(modules)
+        for module in below(modules, (m.path for m in wanted if m.path in current)):
+            self._in_use[module.path] = current[module.path]
+        usable: dict[Path, Compiled] = {}
+        for module in modules:
+            for compiled in (self._in_use.get(module.path), self.lake.compiled.get(module.path)):
+                if compiled and _fits(compiled, module, ids(module, usable)):
+                    self._in_use[module.path] = usable[module.path] = compiled
+                    break
+        return current
+
+    def _usable(self, modules: list[OwnModule]) -> dict[Path, Compiled]:
+        """The compiled files in use that were made on each other, whatever the texts are now."""
+        found: dict[Path, Compiled] = {}
+        for module in modules:
+            compiled = self._in_use.get(module.path)
+            if compiled and _fits(compiled, module, ids(module, found)):
+                found[module.path] = compiled
+        return found
+
+    def _known(
+        self, update: Update, module: OwnModule, imports: tuple[Version, ...]
+    ) -> Version | None:
+        known = self._versions.get(module.path)
+        if not known or (known.module.text, known.imports) != (module.text, imports):
+            return None
+        if len(imports) != len(module.imports) or known.faults or module.faults:
+            return None
+        if (compiled := known.compiled) is None:
+            return known
+        stands = compiled is self._in_use.get(module.path) and compiled.intact
+        patched = known.patched or compiled.patches
+        return known if stands and not (patched and module.path in update.exact) else None
+
+    def _base(
+        self, update: Update, module: OwnModule, imports: tuple[Version, ...]
+    ) -> Compiled | None:
+        compiled = self._in_use.get(module.path)
+        versions = tuple(version.compiled.id for version in imports if version.compiled)
+        if compiled and _fits(compiled, module, versions):
+            return None if compiled.patches and module.path in update.exact else compiled
+        return None
+
+    def _without_lean(self, update: Update, module: OwnModule) -> Version | None:
+        imports = tuple(update.versions[path] for path in module.imports)
+        if known := self._known(update, module, imports):
+            return known
+        version = Version(module, imports, faults=module.faults)
+        if not (module.faults or version.blocked_by):
+            base = self._base(update, module, imports)
+            if base is None or base.module.text != module.text:
+                return None
+            version = Version(module, imports, base, checked=base.checked)
+        self._versions[module.path] = version
+        return version
+
+    async def _walk(self, update: Update) -> None:
+        """Finds each module's version, on the assumption that `_confirm` checks."""
+        versions = update.versions = {}
+        waiting: dict[Path, anyio.Event] = {}
+        for module in update.wanted:
+            ready = all(path in versions for path in module.imports)
+            if ready and (version := self._without_lean(update, module)):
+                versions[module.path] = version
+            else:
+                waiting[module.path] = anyio.Event()
+        caller, cores = activity(), anyio.Semaphore(self._dispatcher.cores)
+
+        async def settle(module: OwnModule) -> None:
+            ACTIVITY.set(caller.aside())
+            for path in module.imports:
+                if path in waiting:
+                    await waiting[path].wait()
+            async with cores, self._turns[module.path]:
+                if not (version := self._without_lean(update, module)):
+                    done = sum(event.is_set() for event in waiting.values())
+                    caller.status = f"[{done + 1}/{len(waiting)}] Checking {module.name}"
+                    version = self._versions[module.path] = await self._elaborate(update, module)
+            versions[module.path] = version
+            waiting[module.path].set()
+
+        await together(*(partial(settle, m) for m in update.wanted if m.path in waiting))
+
+    def _require_failures(self, update: Update, failed: dict[Path, list[ImportFailure]]) -> None:
+        """Where Lake fails and a worker does not, Lake is right."""
+        for path, errors in failed.items():
+            if not update.versions[path].errors:
+                self._in_use.pop(path, None)
+                self._dispatcher.release(str(path))
+                raise ImportsFailed(errors)
+
+    async def _confirm(self, update: Update) -> None:
+        asked = [Reliance(v.compiled, v.below) for v in update.versions.values() if v.compiled]
+        update.base = None
+        if target := update.target:
+            imports = tuple(update.versions[path] for path in target.imports)
+            if base := self._base(update, target, imports):
+                asked.append(Reliance(base, patches_of(imports)))
+                update.base = base
+        await self._require_results(update, asked)
+
+    async def _require_results(self, update: Update, asked: list[Reliance]) -> None:
+        """Raises `_NeedsLake` for the compiled modules that could observe their patches."""
+        if all(item.patches == item.compiled.patches for item in asked):
+            return
+        await self._load_part()
+        usable = self._usable(update.modules)
+        doubtful = [i.compiled for i in asked if usable.get(i.compiled.module.path) != i.compiled]
+        if doubtful := doubtful or await self._survey.doubtful(asked, usable):
+            raise _NeedsLake(compiled.module.path for compiled in doubtful)
+
+    async def _elaborate(self, update: Update, module: OwnModule) -> Version:
+        imports = tuple(update.versions[path] for path in module.imports)
+        version, exact = Version(module, imports), module.path in update.exact
+        if base := self._base(update, module, imports):
+            await self._require_results(update, [Reliance(base, version.below)])
+        elif update.quick:
+            raise _NeedsLake([module.path])
+        private = any(self._sources.imports_all(m.header) for m in update.modules)
+        # Only Lake can tell that the interface of a `module` is the same, and skip its importers.
+        above_failure = any(v.errors for v in reached(imports))
+        draft = not update.quick and (exact or above_failure or not module.header.module)
+        request = BuildModule(new_id(), patch=bool(base) and not (exact or private), draft=draft)
+        was_held = self._dispatcher.held_text(str(module.path)) is not None
+        try:
+            built, stem = await self._build(update, version, request, base)
+        except InexactImports:
+            raise _NeedsLake([module.path]) from None
+        except ImportsFailed as failed:
+            return replace(version, faults=tuple(failed.errors))
+        except (Stopped, WorkerFailure) as cause:
+            return replace(version, faults=(ImportFailure(None, 1, 1, str(cause)),))
+        version = replace(version, checked=built.checked)
+        if patched := built.patched:
+            file = f"{stem}.olean" if patched.patch.added else None
+            patched = structs.replace(patched, patch=structs.replace(patched.patch, file=file))
+            return replace(version, compiled=base, patched=patched)
+        if not built.importable:
+            return version
+        if not built.drafted:
+            raise _NeedsLake([module.path])
+        compiled = self._in_use[module.path] = Compiled(
+            module,
+            stem,
+            tuple(v.compiled.id for v in imports if v.compiled),
+            built.checked.notes,
+            request.output,
+            built.checked,
+            version.below,
+            exact=built.drafted.exact and not version.below,
+            private=True,
+        )
+        self._folder.remove_with(compiled)
+        if not (was_held or version.errors):
+            self._dispatcher.release(str(module.path))
+        return replace(version, compiled=compiled)
+
+    async def _build(
+        self, update: Update, version: Version, request: BuildModule, base: Compiled | None
+    ) -> tuple[Built, str]:
+        """The worker's reply, and the stem of the files that it wrote."""
+        module, imports, stem = version.module, reached(version.imports), ""
+
+        def collect(reply: object, scratch: Path) -> None:
+            nonlocal stem
+            assert isinstance(reply, Built)
+            if reply.drafted:
+                stem = self._folder.take(scratch, request.output)
+            elif reply.patched and reply.patched.patch.added:
+                stem = self._folder.take(scratch, reply.patched.file_name)
+
+        await self._load_part()
+        opening = Opening(module.header, module.path)
+        work = Work(
+            Source(module.text, module.path, document=str(module.path)),
+            update.seconds,
+            changes=changes_of(imports),
+            build=base.to_replay() if base else None,
+            passing=True,
+            collect=collect,
+        )
+        await self.libraries.build(module.libraries, module.path)
+        setup = await self.setup(opening, imports)
+        return await self._dispatcher.perform(request, work, opening, "edit", setup), stem
+
+
+def _fits(compiled: Compiled, module: OwnModule, imports: tuple[str, ...] | None) -> bool:
+    same = compiled.module.header == module.header and not module.faults
+    return same and compiled.imports == imports and compiled.intact
