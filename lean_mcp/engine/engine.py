@@ -1,6 +1,6 @@
 """The one door to Lean for the layers above: a typed request about a text, and its reply."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path

@@ -16,9 +16,6 @@ import msgspec
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.library_search import TREE_SECONDS, trees_needed
-from lean_mcp.engine.operations.checking import LoadImports, LoadPart, ModuleSetup
-from lean_mcp.engine.operations.request import Counted, R, Request, Wire, WorkerFailure
-from lean_mcp.engine.operations.searching import PrepareLibrarySearch
 from lean_mcp.engine.operations.building import BuildFiles, Changes
 from lean_mcp.engine.operations.checking import LoadImports, LoadPart, ModuleSetup
 from lean_mcp.engine.operations.request import (
@@ -29,6 +26,7 @@ from lean_mcp.engine.operations.request import (
     Wire,
     WorkerFailure,
 )
+from lean_mcp.engine.operations.searching import PrepareLibrarySearch
 from lean_mcp.engine.parts import Part, PartMissing, part_for
 from lean_mcp.engine.results import CommandResult, Stopped
 from lean_mcp.engine.running_call import RunningCall, RunningSyntax
