@@ -163,7 +163,9 @@ class Worker:
             return
         if (name := str(work.source.path)) in names:
             text = await self._snapshots.restore_document(name, work.module, self._reuse)
-            if text is not None:
+            # After a branch switch, say, the build's proofs save more than an old text's.
+            built = work.build and work.build.text == work.source.text != text
+            if text is not None and not built:
                 self._remember(Source(text, work.source.path, name))
 
     async def _exchange(self, request: Request[R], work: Work) -> R:
