@@ -48,6 +48,7 @@ class BuildStatus:
     settled: frozenset[str]  # built, and so is all that they import
     unbuilt: tuple[Path, ...]  # the files of the others, the last edited first
     edited: frozenset[Path]  # those of them that were built from another text
+    removed: frozenset[Path]  # those built from this text, whose files Lake has removed since
     version: int  # changes when a module is built
     sources: Mapping[str, Hashable]  # a file's value changes when it is written
 
@@ -103,7 +104,7 @@ class Builds:
     def _read_own(self, sources: Sequence[str], outputs: set[str]) -> BuildStatus:
         files: dict[str, Path] = {}
         compiled: dict[str, CompiledModule] = {}
-        built, unbuilt, edited = set(), [], set()
+        built, unbuilt, edited, removed = set[str](), list[Path](), set[Path](), set[Path]()
         versions = {source: signature(source) or (0, 0) for source in sources}
         for source in sorted(sources, key=lambda source: -versions[source][1]):
             path = Path(source)
@@ -122,7 +123,8 @@ class Builds:
                 built.add(module)
             else:
                 unbuilt.append(path)
-                edited |= {path} if changed else set()
+                if stem:
+                    (edited if changed else removed).add(path)
         return BuildStatus(
             files,
             compiled,
@@ -131,6 +133,7 @@ class Builds:
             frozenset(_closed({module: compiled[module] for module in built}, files)),
             tuple(unbuilt),
             frozenset(edited),
+            frozenset(removed),
             hash(frozenset(compiled.items())),
             versions,
         )

@@ -12,8 +12,13 @@ MAX_ELABORATED = 6
 
 
 def in_use(state: SearchState, status: BuildStatus, paths: Iterable[Path]) -> list[Path]:
-    """Those that were edited or lately opened. In a project that is mostly built, all of them."""
+    """Those that were edited or lately opened. In a project that is mostly built, all of them.
+
+    It leaves out those that Lake may be building again from the same text.
+    """
     opened = _opened(state)
+    if state.project.building:
+        paths = (path for path in paths if path not in status.removed)
     return [
         path for path in paths if status.mostly_built or path in status.edited or path in opened
     ]

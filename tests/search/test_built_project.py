@@ -101,9 +101,19 @@ async def test_text_is_kept_to_a_folder(agent):
 
 
 async def test_a_search_that_runs_out_of_time_gives_what_it_has(agent):
-    reply = await agent("lean_search", query='Reef.Coral, "kelp"', kind="type", timeout=1e-9)
+    query = 'Reef.Coral, "kelp"'
+    assert len(await found(agent, query, "type")) > 1
+    reply = await agent("lean_search", query=query, kind="type", timeout=1e-9)
     assert reply.startswith("FOUND 1\n")
     assert "Partial: the search stopped after 1e-09 s." in reply
+
+
+async def test_an_importer_is_searched_while_its_import_has_no_build(agent):
+    assert "kelp_top" in await found(agent, "kelp", "name")
+    olean = agent.root / ".lake/build/lib/lean/Lib/Low.olean"
+    aside = olean.rename(olean.with_suffix(".gone"))  # As while Lake builds the module again.
+    assert await found(agent, "kelp", "name") == {"kelp_top", "kelp_aside"}
+    aside.rename(olean)
 
 
 async def test_only_an_edited_file_is_elaborated(agent, elaborated):
@@ -124,10 +134,13 @@ async def test_only_an_edited_file_is_elaborated(agent, elaborated):
     assert elaborated == {"Low.lean"}
 
 
-async def test_an_importer_outlives_the_failed_build_of_its_import(agent):
-    agent.write(LOW + "example : False := .intro\n", "Lib/Low.lean")
-    assert (await agent("lean_run", code=f"{LIGHT}import Lib.Low\nimport Lib.Top")).startswith(
-        "FAIL"
-    )
-    assert not (agent.root / ".lake/build/lib/lean/Lib/Low.olean").exists()
-    assert {"kelp_top", "Reef.kelp_gone"} <= await found(agent, "kelp", "name")
+async def test_an_edited_importer_sees_the_present_text_of_its_import(agent):
+    agent.write(LOW.replace("/-- Old", "\n/-- New").replace("_gone", "_added"), "Lib/Low.lean")
+    top = {"path": agent.write(TOP + "theorem use : Coral := kelp_added\n", "Lib/Top.lean")}
+    assert (await agent("lean_compile", **top)).startswith("PASS")
+    assert (await agent("lean_lookup", name="kelp_kept", **top)).endswith(":7\n  New words.")
+    assert (await agent("lean_lookup", name="kelp_added", **top)).endswith("Lib/Low.lean:8")
+    assert (await agent("lean_lookup", name="kelp_gone", **top)).startswith("NONE")
+    assert "Reef.kelp_gone" not in await found(agent, "Reef.kelp_gone", "name", **top)
+    reply = await agent("lean_search", query="kelp_added", limit=1, **top)
+    assert "Reef.kelp_added : Reef.Coral\n  Lib.Low\n" in reply

@@ -119,7 +119,7 @@ def proposals (r : Request) : IO Json := do
     let mut found := #[]
     for text in names do
       r.job.check
-      let some info := (Search.decode text).bind (Search.constant? (← getEnv)) | continue
+      let some info := (Search.decode text).bind (Search.constant? r (← getEnv)) | continue
       found := found ++ (← propose goal text info).toArray
       if ← timeIsUp then return json% { found: $found, cut: true }
     return json% { found: $found }

@@ -4,12 +4,9 @@ open Lean Elab Meta
 
 namespace Worker.Lookup
 
-def moduleOf? (env : Environment) (name : Name) : Option Name :=
-  (env.getModuleIdxFor? name).map (env.header.modules[·.toNat]!.module)
-
 def describeConstant (r : Request) (doc : Document) (name : Name) : MetaM Json := do
   let env ← getEnv
-  let module? := moduleOf? env name
+  let module? := Search.moduleOf? r env name
   let owner? := if module?.isSome then none else doc.entries.find? (·.result.names.contains name)
   -- Kept states have old positions, so the text's own declarations are placed by their commands.
   let lines ← match owner? with
@@ -35,6 +32,7 @@ def lookupName (r : Request) (doc : Document) (name : Name) : IO (Array Json) :=
   let doc ← r.prepare doc i { words := {lastWord name} }
   inScope (doc.stage i).state do
     let resolved := (← resolveGlobalName name).filter (·.2.isEmpty) |>.map (·.1) |>.toArray
+      |>.filter (!Search.deleted r (doc.stage i).state.env ·)
     -- Reserved names, such as `f.eq_def`, exist once they are asked for.
     for name in resolved do unless (← getEnv).contains name do executeReservedNameAction name
     let own := (doc.take i).entries.flatMap (·.result.names) |>.filter (name.isSuffixOf ·)
@@ -52,7 +50,7 @@ def lookupBuilt (r : Request) : IO Json := do
     let declared := [mkPrivateName env full, full].filter fun full =>
       (env.contains full || isReservedName env full) && !(hidden && isProtected env full)
     (declared ++ getAliases env full hidden).filter fun found =>
-      (moduleOf? env found <|> moduleOf? env found.getPrefix).all visible.contains
+      (Search.moduleOf? r env found <|> Search.moduleOf? r env found.getPrefix).all visible.contains
   let exact := if name.isAtomic then [] else within .anonymous
   let resolved := if exact.isEmpty then (Search.namespaces r).toList.flatMap within else exact
   let own := (env.getModuleIdx? env.mainModule).elim #[] (env.header.moduleData[·.toNat]!.constNames)

@@ -126,7 +126,7 @@ def matching (r : Request) : IO Json := do
     for text in names do
       if found.size ≥ limit then break
       r.job.check
-      let some info := (Search.decode text).bind (Search.constant? (← getEnv)) | continue
+      let some info := (Search.decode text).bind (Search.constant? r (← getEnv)) | continue
       -- A declaration on which unification gives up is not a match.
       let passes := withCurrHeartbeats <| withReducible <| tests.allM (· info.type)
       if ← tryCatchRuntimeEx passes fun _ => pure false then found := found.push text

@@ -42,9 +42,13 @@ def visibleModules (env : Environment) : NameSet := Id.run do
       !own.isModule || further.isExported || next.importAll
   return found
 
+/-- Whether an import still has this theorem only because it was built before the theorem was deleted. -/
+def deleted (r : Request) (env : Environment) (name : Name) : Bool :=
+  (env.getModuleIdxFor? name).isSome && r.overlay.patches.any (·.removed.contains name)
+
 /-- The constant that goes by this full name in the present module. -/
-def constant? (env : Environment) (name : Name) : Option ConstantVal :=
-  env.findConstVal? (mkPrivateName env name) <|> env.findConstVal? name
+def constant? (r : Request) (env : Environment) (name : Name) : Option ConstantVal :=
+  env.findConstVal? (mkPrivateName env name) <|> (env.findConstVal? name).filter fun _ => !deleted r env name
 
 /-- Says when the request's `seconds` are over. -/
 def timer (r : Request) : IO (BaseIO Bool) := do
@@ -57,14 +61,18 @@ def written (name : Name) : MetaM Bool := do
     return false
   return (← findDeclarationRanges? name).isSome
 
-def describe (name : Name) : MetaM Json := do
+/-- `none` for a constant of the text itself. -/
+def moduleOf? (r : Request) (env : Environment) (name : Name) : Option Name :=
+  (env.getModuleIdxFor? name).map (env.header.modules[·.toNat]!.module) <|> r.overlay.moduleOf? name
+
+def describe (r : Request) (name : Name) : MetaM Json := do
   let env ← getEnv
   let head := Expr.const name ((← getConstInfo name).levelParams.map .param)
   let (stx, _) ← PrettyPrinter.delabCore head
     (delab := PrettyPrinter.Delaborator.delabConstWithSignature (universes := false))
   -- Printed under a name of known length, which is then cut off.
   let printed := (← PrettyPrinter.ppTerm ⟨stx.raw.setArg 0 (mkIdent `x)⟩).pretty 100000
-  let module := (env.getModuleIdxFor? name).elim env.mainModule (env.header.modules[·.toNat]!.module)
+  let module := (moduleOf? r env name).getD env.mainModule
   return json% {
     name: $(privateToUserName name), signature: $(slice printed 2 printed.utf8ByteSize),
     module: $(if module == `_stdin then none else some module),
@@ -102,13 +110,13 @@ def around (module : Nat) (line : Nat) : MetaM (Option Name) := do
 
 def describeImported (r : Request) : IO Json := answer r
   (fun name => atRoot r r.env do
-    let some info := constant? r.env name | return none
+    let some info := constant? r r.env name | return none
     -- An import that was built again may have lost a constant that the statement mentions.
     if name.isInternalDetail || !info.type.getUsedConstants.all r.env.contains then return none
-    describe info.name)
+    describe r info.name)
   (fun module line => atRoot r r.env do
     let some index := r.env.getModuleIdx? module | return none
-    (← around index.toNat line).mapM describe)
+    (← around index.toNat line).mapM (describe r))
 
 /-- With `asIs`, the document as it was last elaborated: no `#eval` runs again for a hint. -/
 def documentOf (r : Request) : IO Document :=
@@ -146,7 +154,7 @@ def ownNames (r : Request) : IO Json := do
 def describeOwn (r : Request) : IO Json := do
   let doc ← documentOf r
   let describeIn (entry : Entry) (name? : Option Name) : IO (Option Json) :=
-    name?.mapM (atRoot r entry.after.state.env <| describe ·)
+    name?.mapM (atRoot r entry.after.state.env <| describe r ·)
   answer r
     (fun name => doc.entries.findSomeM? fun entry =>
       describeIn entry (entry.result.names.find? (privateToUserName · == name)))
