@@ -67,7 +67,7 @@ class Settings(BaseModel):
         description="A private folder for the background process's socket and log "
         "(default: /tmp/lean-mcp-UID)",
     )
-    watch: bool = Field(True, description="Rebuild and load changed imports in the background")
+    watch: bool = Field(True, description="Build and load changed imports in the background")
     max_queue: int = Field(
         256, ge=4, description="Most unfinished calls; one agent may have a quarter of them"
     )

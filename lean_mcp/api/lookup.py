@@ -42,7 +42,7 @@ class Described:
 class Heading:
     line: int
     text: str
-    problem: Literal["error", "sorry"] | None
+    problem: Literal["error", "sorry", "rests on sorry"] | None
 
 
 @dataclass(frozen=True)
@@ -137,9 +137,11 @@ async def outline(ws: Workspace, path: str, *, timeout: float | None = None) -> 
     for found in await declarations(ws, source, None, timeout):
         last = found.line + data.count(b"\n", found.head, found.end)
         inside = {problems.get(line) for line in range(found.line, last + 1)}
-        worst: Literal["error", "sorry"] | None = (
+        worst: Literal["error", "sorry", "rests on sorry"] | None = (
             "error" if "error" in inside else "sorry" if "sorry" in inside else None
         )
+        if not worst and report and found.name in report.rests_on:
+            worst = "rests on sorry"
         text = " ".join(data[found.head : found.body].decode().split())
         headings.append(Heading(found.line, text, worst))
     return Outline(headings, report)

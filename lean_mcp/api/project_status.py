@@ -90,6 +90,7 @@ async def _check(
         ACTIVITY.set(caller.aside())
         async with cores:
             caller.status = f"[{rest.index(file) + 1}/{len(rest)}] Checking {display(file)}"
+            ws.progress(caller.status)
             report = await _file_report(ws, file, timeout or ws.settings.build_timeout)
         for note in report.diagnostics:
             if note.path:

@@ -36,7 +36,8 @@ Prove Lean 4 theorems. 1) lean_problem locks a statement and gives a file and it
 4) lean_edit writes a proof and compiles: leave sorry in hard steps to get their goals. \
 5) lean_submit: only ACCEPTED is done. Never change the statement or add axioms. \
 Lines and columns start at 1. On RUNNING, call again.
-lean_compile checks any file and lean_run a snippet; both are fast, so use them instead of lake. \
+lean_compile checks a file or the whole project, and lean_run a snippet; both are fast, so use \
+them instead of lake. \
 A reply's first word is its verdict. Paths are relative to the project. timeout is in seconds.
 For a long proof, lean_plan keeps a graph of lemmas: sketch a goal from new sorry lemmas, prove \
 each by itself, and it assembles and submits the file (SOLVED). Save lessons with lean_notes: \

@@ -1,1 +1,1 @@
-"""Work across a project's modules, without waiting for Lake. See `docs/internals/projects.md`."""
+"""Work across a project's modules, without waiting for Lake. See `docs/internals/builds.md`."""

@@ -270,6 +270,7 @@ class Updater:
                 if not (version := self._without_lean(update, module)):
                     done = sum(event.is_set() for event in waiting.values())
                     caller.status = f"[{done + 1}/{len(waiting)}] Checking {module.name}"
+                    self._progress(caller.status)
                     version = self._versions[module.path] = await self._elaborate(update, module)
             versions[module.path] = version
             waiting[module.path].set()

@@ -160,14 +160,17 @@ def step (parsed : Parsed) : WalkM Unit := do
   r.job.check
   goOn entry old.entries.size {}
 
-/-- Goes on to the end of the text, or as far past byte `upto` as old results reach. -/
-def walk (edit : Edit) (upto : Nat) : WalkM Unit := do
+/-- Goes on to the end of the text, or as far past byte `upto` as old results reach. It also ends
+before a command that `stops` it. -/
+def walk (edit : Edit) (upto : Nat) (stops : Shape → Bool) : WalkM Unit := do
   repeat
     keepTail old edit
     let { doc, cursor, .. } ← get
     let i := doc.entries.size
     if doc.complete || doc.reaches upto && cursor ≥ old.entries.size then break
-    step r old (← doc.parse i)
+    let parsed ← doc.parse i
+    if stops parsed.shape then break
+    step r old parsed
 
 end
 
@@ -214,7 +217,8 @@ def Document.untouched (doc : Document) (edit? : Option Edit) : Nat :=
 cancelled, it has only the commands that finished, and the flag says whether `old` has more.
 `imported` is how the request's imports differ from those that `old` ran on. -/
 def Document.update (old : Document) (r : Request) (input : Parser.InputContext) (edit? : Option Edit)
-    (upto : Nat) (reuse : Bool) (imported : Drift := {}) : IO (Document × Bool) := do
+    (upto : Nat) (reuse : Bool) (imported : Drift := {}) (stops := fun (_ : Shape) => false) :
+    IO (Document × Bool) := do
   let entries := old.entries
   let untouched := if imported.isEmpty then old.untouched edit? else 0
   let opening ← if untouched > 0 || edit?.isNone && imported.isEmpty then pure old.opening else r.open input
@@ -226,7 +230,7 @@ def Document.update (old : Document) (r : Request) (input : Parser.InputContext)
   let mut cursor := if reuse && header doc opening == header old old.opening then untouched
     else entries.size
   repeat
-    let (result, state) ← (observing (walk r old edit upto)).run { doc, cursor, changes := imported }
+    let (result, state) ← (observing (walk r old edit upto stops)).run { doc, cursor, changes := imported }
     let finished ← state.doc.finished
     doc := state.doc.take finished
     let sound := doc.sound

@@ -31,10 +31,11 @@ def Request.keepOrigin (r : Request) (doc : Document) : IO Unit := do
     origins.modify (·.insert name doc)
 
 /-- Replays a built text at least as far as a byte, or to its end. -/
-def Document.replayed (doc : Document) (r : Request) (upto := doc.input.endPos.byteIdx + 1) : IO Document := do
+def Document.replayed (doc : Document) (r : Request) (upto := doc.input.endPos.byteIdx + 1)
+    (stops := fun (_ : Shape) => false) : IO Document := do
   if doc.build?.isNone || doc.complete || doc.reaches upto then return doc
   -- Its messages are not those of the request's text.
-  let (doc, _) ← doc.update { r with emit := fun _ => pure () } doc.input none upto true
+  let (doc, _) ← doc.update { r with emit := fun _ => pure () } doc.input none upto true {} stops
   r.keepOrigin doc
   r.job.check
   return doc
@@ -46,9 +47,11 @@ def Document.replayedFor (doc : Document) (r : Request) (input : Parser.InputCon
   let doc ← doc.replayed r (byte + 1)
   let i := doc.indexAt byte
   let new ← Worker.parse input (doc.stage i).state (doc.parserAt i)
-  let defines (shape : Shape) := shape.role matches .declaration | .other
-  let ends := doc.entries[i]?.any fun old => defines old.shape && byte < old.first + old.shape.size
-  if ends && defines new.shape then return doc else doc.replayed r
+  -- No result is kept after a change to such a command, or past one that reads proofs.
+  let lasting (shape : Shape) := !shape.opaqueProof && !(shape.role matches .example | .query | .terminal)
+  let ends := doc.entries[i]?.any fun old => lasting old.shape && byte < old.first + old.shape.size
+  if ends && lasting new.shape then return doc
+  doc.replayed r (stops := fun shape => lasting shape && shape.traits.reads)
 
 /-- A built text, as far as it has been replayed. Lake may have removed its compiled file. -/
 def Request.openBuild (r : Request) (files : BuildFiles) : IO Document := do

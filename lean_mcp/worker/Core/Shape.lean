@@ -39,7 +39,7 @@ def safeKinds : List Name :=
    `Batteries.Tactic.Alias.alias, `Batteries.Tactic.Alias.aliasLR, ``Command.syntax,
    ``Command.syntaxAbbrev, ``Command.syntaxCat, ``Command.eoi, ``Command.addDocString,
    ``Command.recommended_spelling, `Lean.Parser.Command.assertNotExists, `commandAssert_not_exists_,
-   ``Command.notation, ``Command.mixfix, ``Command.macro, ``Command.macro_rules]
+   ``Command.guardCmd, ``Command.notation, ``Command.mixfix, ``Command.macro, ``Command.macro_rules]
 
 /-- Commands that change only the scope. -/
 def scopeKinds : List Name :=

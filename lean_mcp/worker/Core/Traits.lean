@@ -45,7 +45,8 @@ def isSafeOption (option : Name) : Bool :=
     `structureDiamondWarning, `inductive, `match, `deriving, `autoLift, `tactic.hygienic,
     `tactic.customEliminators, `tactic.skipAssignedInstances, `mathlib.tactic, `push_neg,
     `backward.isDefEq, `backward.defeqAttrib, `backward.privateInPublic, `backward.inferInstanceAs,
-    `backward.do].any (·.isPrefixOf option) &&
+    `backward.do, `backward.split, `backward.match, `backward.eqns, `backward.dsimp, `backward.grind,
+    `backward.whnf, `backward.synthInstance, `backward.proofsInPublic].any (·.isPrefixOf option) &&
   ![`pp.sorrySource, `pp.all, `pp.raw, `linter.all, `linter.minImports, `linter.upstreamableDecl,
     `linter.tacticAnalysis, `linter.countHeartbeats].any (·.isPrefixOf option)
 
@@ -55,7 +56,7 @@ def Traits.addToken (traits : Traits) (token : String) : Traits :=
   | "run_tac" | "by_elab" | "run_tacq" | "by_elabq" | "eval%" | "from_lrat" =>
     { traits with reads := true, runs := true }
   | "with_unfolding_all" => { traits with reads := true }
-  | "native_decide" => { traits with runs := true }
+  | "native_decide" | "#guard" => { traits with runs := true }
   | "include_str" | "bv_check" => { traits with volatile := true }
   | "hint" | "observe" | "∎" => { traits with searches := true }
   | _ => if token.front.isAlpha && token.contains '?' then { traits with searches := true } else traits

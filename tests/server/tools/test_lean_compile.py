@@ -124,7 +124,6 @@ async def test_files_that_cannot_be_used_are_refused(lean, tmp_path):
         (lean.write("def é := 1".encode("utf-16")), "not UTF-8"),
         (lean.write(b" " * (17 << 20)), "larger than 16 MB"),
         ("Nowhere.lean", "no file"),
-        ("Lib", "no file"),
         ("Link.lean", "outside the project"),
         (str(tmp_path / "Secret.lean"), "outside the project"),
     ]:

@@ -19,7 +19,7 @@ def exporting (doc : Document) : Array (Entry × Stage) :=
   doc.entries.zipIdx.filterMap fun (entry, i) => do
     let text := textOf doc entry entry.shape.size
     let silent := entry.shape.contained && entry.result.names.isEmpty && (entry.shape.role == .example
-      || ["#check ", "#guard ", "#print "].any (text.startsWith ·))
+      || entry.shape.role == .query && (!entry.reads || text.startsWith "#print "))
     guard (!silent && entry.shape.role != .terminal)
     return (entry, doc.stage i)
 
