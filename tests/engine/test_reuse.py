@@ -537,6 +537,19 @@ async def test_a_kept_tactic_brings_back_nothing_from_after_the_edit(ws, save, o
     assert await disagreement(ws, save(text.replace(old, new)), afresh) is None
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "theorem t : 1 < 2 := by exact aux 1\nwhere aux n (h : n < 2 := by LAST) : n < 2 := h",
+        "structure S where\n  a : Fin 2 := ⟨1, by omega⟩\n  h : 1 < 2 := by LAST\ndef s : S := {}",
+    ],
+    ids=["parameter", "field"],
+)
+async def test_a_kept_tactic_does_not_bring_back_a_later_auto_param(ws, save, text):
+    assert (await compile_file(ws, save(LONG + text.replace("LAST", "omega")))).status == "PASS"
+    assert (await compile_file(ws, save(LONG + text.replace("LAST", "done")))).status == "FAIL"
+
+
 RECURSIVE = LONG + dedent("""\
     theorem t (n k : Nat) : 0 + n = n := by
       by_cases h : n < 2

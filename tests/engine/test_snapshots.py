@@ -135,6 +135,24 @@ async def test_a_rebuilt_import_is_not_taken_for_the_old_one(saved):
     assert await saved.check() == (COMMANDS, [4])
 
 
+async def test_imports_whose_helper_makes_a_reference_are_not_saved(saved, monkeypatch, caplog):
+    (saved.ws.project.root / "Lib/State.lean").write_text(
+        "prelude\nimport Init.System.IO\n"
+        "def newCounter : IO (IO.Ref Nat) := IO.mkRef 0\n"
+        "initialize counter : IO.Ref Nat ← newCounter\n"
+    )
+    for name in ("SLOW_DOCUMENT_SECONDS", "IDLE_SECONDS"):
+        monkeypatch.setattr(snapshots, name, 0)
+    monkeypatch.setattr(snapshots, "_CLOCK_LAG_NS", 0)
+    caplog.set_level("DEBUG", snapshots.__name__)
+    before = saved.files()
+    assert await saved.check("prelude\nimport Lib.State\ndef one := 1\n") == (1, [])
+    with anyio.fail_after(100):
+        while "No snapshot" not in caplog.text and saved.files() == before:
+            await anyio.sleep(0.05)
+    assert saved.files() == before
+
+
 def test_the_least_recently_used_go_first_and_damaged_ones_at_once(tmp_path):
     store, written = SnapshotStore(tmp_path / "store", 2500), tmp_path / "written"
     written.write_bytes(b"x" * 1000)

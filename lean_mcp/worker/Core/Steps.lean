@@ -48,11 +48,13 @@ def registerHooks : IO Unit := do
     (← currentHooks).forM (·.ident stx)
     lean stx type?
 
-/-- The outermost tactic blocks of two pieces of syntax, in pairs, if all else is the same. -/
+/-- The outermost tactic blocks of two pieces of syntax, in pairs, if all else is the same.
+The block of an auto-param or a quotation does not count: it is stored, and earlier tactics can see it. -/
 partial def pairBlocks (old new : Syntax) : Option (Array (Syntax × Syntax)) :=
   if old.getKind != new.getKind then none
   else if new.isOfKind ``Parser.Tactic.tacticSeq1Indented then some #[(old[0], new[0])]
-  else if new.getNumArgs == 0 || old.getNumArgs != new.getNumArgs then
+  else if new.isOfKind ``Parser.Term.binderTactic || new.isQuot
+      || new.getNumArgs == 0 || old.getNumArgs != new.getNumArgs then
     if old.structEq new then some #[] else none
   else (old.getArgs.zip new.getArgs).flatMapM fun (a, b) => pairBlocks a b
 

@@ -24,6 +24,21 @@ def imports : IO (Environment × Options) := do
 def regions : IO (Array CompactedRegion) := do
   return (← restoredRegions.get).getD (← imports).1.header.regions
 
+/-- Whether a function makes mutable state. With `deep`, so may the helpers that it has outside the
+known libraries. -/
+def makesState (env : Environment) (code : Name) (deep : Bool) : Bool := Id.run do
+  let mut seen : NameHashSet := {}
+  let mut todo := #[code]
+  while let some name := todo.back? do
+    todo := todo.pop
+    if seen.contains name then continue
+    seen := seen.insert name
+    let .body calls _ _ := compiledCode env name | continue
+    if calls.any (·.components.any [`mkRef, `Mutex, `BaseMutex, `DeclCache, `DiscrTreeCache].contains) then
+      return true
+    if deep then todo := todo ++ calls.filter fun call => !isKnownModule (moduleOf env call)
+  return false
+
 /-- An initializer outside the known libraries that makes mutable state. A new process runs it again,
 but would lack what the import and the commands have put there. -/
 def statefulInitializer? (env : Environment) : Option Name :=
@@ -32,9 +47,8 @@ def statefulInitializer? (env : Environment) : Option Name :=
       guard !(isKnownModule imported.module)
       let entries := regularInitAttr.ext.getModuleEntries env i ++ regularInitAttr.ext.getModuleIREntries env i
       entries.findSome? fun (name, code) => do
-        let .body calls _ _ := compiledCode env (if code.isAnonymous then name else code) | none
-        guard <| calls.any fun call =>
-          call.components.any [`mkRef, `Mutex, `BaseMutex, `DeclCache, `DiscrTreeCache].contains
+        -- One without a value registers handlers, whose references last only as long as a call.
+        guard <| if code.isAnonymous then makesState env name false else makesState env code true
         return name
   else none
 
