@@ -7,10 +7,11 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
-from lean_mcp.api.compile import Report, Status, error_of, finished, plain_report
+from lean_mcp.api.compile import Report, Status, error_of, finished, plain_report, unfinished
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import ACTIVITY, activity
 from lean_mcp.engine.background import together
+from lean_mcp.engine.builds.shortcuts import ModuleResult
 from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
@@ -50,15 +51,22 @@ async def compile_folder(
         raise LeanMcpError(f"There is no Lean file in {folder}.")
     activity().inputs[folder] = lambda: list(layout.lean_files(folder)) == listed
     files = [file for file in found if layout.lakefile and layout.lakefile.owners(file)] or found
-    reports, unreached = await _check(ws, files, timeout)
+    if layout.lakefile and folder == project.root and not project.scratch:
+        files += (file for file in layout.lakefile.default_roots if not file.exists())
+    results = await ws.engine.check_modules(files, timeout)
+    # An import may lead through a link, which the listing does not follow.
+    files = [*dict.fromkeys([*files, *(file for file in results if file.is_relative_to(folder))])]
+    reports, unreached = await _check(ws, files, results, timeout)
     wanted = {project.display(file) for file in files}
     told = {
         name: report
         for name, report in sorted(reports.items())
-        if (report.status == "FAIL" or name in wanted)
+        if (report.status in ("FAIL", "TIMEOUT") or name in wanted)
         and (report.diagnostics or report.holes or report.stopped)
     }
-    statuses = {report.status for report in told.values()} | ({"FAIL"} if unreached else set())
+    # What is not reached has a cause that failed or timed out. Otherwise it is no success either.
+    statuses = {report.status for report in told.values()}
+    statuses |= {"FAIL"} if unreached and "TIMEOUT" not in statuses else set()
     return ProjectReport(
         next((status for status in _WORST_FIRST if status in statuses), "PASS"),
         told,
@@ -69,29 +77,31 @@ async def compile_folder(
 
 
 async def _check(
-    ws: Workspace, files: list[Path], timeout: float | None
+    ws: Workspace, files: list[Path], results: dict[Path, ModuleResult], timeout: float | None
 ) -> tuple[dict[str, Report], dict[str, str]]:
     display = ws.project.display
     reports: dict[str, Report] = {}
     unreached: dict[str, str] = {}
-    results = await ws.engine.check_modules(files, timeout)
     for file, result in results.items():
-        if result.faults:
+        if result.stopped:
+            reports[display(file)] = unfinished(result.stopped)
+        elif result.faults:
             reports[display(file)] = Report("FAIL", [*map(error_of, result.faults)])
         elif result.blocked_by:
             unreached[display(file)] = display(result.blocked_by)
         elif result.checked:
             reports[display(file)] = finished(result.checked)
-    rest = [file for file in files if file not in results]
+    rest = [file for file in files if results.get(file, ModuleResult()) == ModuleResult()]
     caller, cores = activity(), anyio.Semaphore(ws.pool.cores)
     elsewhere: dict[str, dict[Diagnostic, None]] = {}
 
-    async def check_file(file: Path) -> None:
-        ACTIVITY.set(caller.aside())
+    async def check_file(number: int, file: Path) -> None:
+        ACTIVITY.set(part := caller.aside())
         async with cores:
-            caller.status = f"[{rest.index(file) + 1}/{len(rest)}] Checking {display(file)}"
+            caller.status = f"[{number}/{len(rest)}] Checking {display(file)}"
             ws.progress(caller.status)
             report = await _file_report(ws, file, timeout or ws.settings.build_timeout)
+        caller.unknown_inputs |= part.unknown_inputs
         for note in report.diagnostics:
             if note.path:
                 elsewhere.setdefault(note.path, {})[replace(note, path=None)] = None
@@ -105,7 +115,7 @@ async def _check(
         else:
             reports[display(file)] = replace(report, diagnostics=own)
 
-    await together(*(partial(check_file, file) for file in rest))
+    await together(*(partial(check_file, *numbered) for numbered in enumerate(rest, 1)))
     for name, notes in elsewhere.items():
         if name not in reports or reports[name].status != "FAIL":
             reports[name] = Report("FAIL", list(notes))

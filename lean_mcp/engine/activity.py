@@ -44,7 +44,9 @@ class Activity:
 
     def aside(self) -> "Activity":
         """For work on another file, whose partial results are not this call's."""
-        return Activity(self.agent, inputs=self.inputs, scope=self.scope, caller=self)
+        return Activity(
+            self.agent, inputs=self.inputs, scope=self.scope, caller=self.caller or self
+        )
 
     def current(self) -> bool:
         return all(unchanged() for unchanged in self.inputs.values())

@@ -100,9 +100,8 @@ class Engine:
     ) -> dict[Path, ModuleResult]:
         """The results of these files and their imports. Any that it leaves out need a `Check`."""
         if shortcuts := await (await self.backend()).shortcuts():
-            with suppress(NoShortcut):
-                seconds = timeout or self._project.settings.build_timeout
-                return await shortcuts.check_modules(paths, seconds)
+            with suppress(NoShortcut, ImportsFailed):
+                return await shortcuts.check_modules(paths, timeout)
         return {}
 
     async def remember_builds(self, *, idle: bool = False) -> None:
@@ -110,8 +109,9 @@ class Engine:
 
         With `idle`, it does nothing while a Lake is at work.
         """
-        lakefile = self._project.layout.lakefile
-        if lakefile and lakefile.lib_dir.is_dir():
+        layout = self._project.layout
+        built = layout.lakefile is not None and layout.lakefile.lib_dir.is_dir()
+        if built and self._project.is_laid_out(layout):
             with suppress(LeanMcpError):
                 if shortcuts := await (await self.backend()).shortcuts():
                     await shortcuts.remember_builds(idle=idle)

@@ -122,7 +122,7 @@ class Worker:
             await self._snapshots.note_import(imported.files)
 
     async def load_part(self, part: Part, libraries: Sequence[Path]) -> None:
-        await self.ask(LoadPart([*map(str, libraries)]))
+        await self.ask(LoadPart([*map(str, libraries)]), _LOAD_SECONDS)
         self._parts.add(part)
 
     async def ask(self, request: Request[R], seconds: float = _LOAD_SECONDS) -> R:

@@ -66,8 +66,7 @@ class WorkerBackend:
         # Only Lake knows what other targets and native code do to a module.
         if not (follow_up and lakefile) or lakefile.needs_targets or lakefile.precompiles:
             return None
-        known = self._shortcuts
-        if not (known and await known.valid()) and known is self._shortcuts:
+        if not (self._shortcuts and self._shortcuts.valid()):
             follow_up.stop()
             self._shortcuts = Shortcuts(
                 project,

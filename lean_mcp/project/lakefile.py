@@ -68,6 +68,8 @@ class Lakefile:
         self.needs_targets = any(t.get("needs") or t.get("extraDepTargets") for t in tables)
         self.precompiles = any(table.get("precompileModules") for table in tables)
         self.lib_dir = self.build_dir / package.get("leanLibDir", "lib/lean")
+        self.default_roots: list[Path] = []
+        """The files that `lake build` starts from."""
         self._targets: list[LakefileTarget] = []
         for kind in ("lean_lib", "lean_exe"):
             for table in package.get(kind, []):
@@ -88,6 +90,9 @@ class Lakefile:
                         library=kind == "lean_lib",
                     )
                 )
+                if table["name"] in package.get("defaultTargets", ()):
+                    named = (glob for glob in globs if glob[-1:] not in (("*",), ("+",)))
+                    self.default_roots += (folder / f"{'/'.join(name)}.lean" for name in named)
         owners = (None, *range(len(self._targets)))
         self.silences_sorry = any(
             name.endswith("warn.sorry") for i in owners for name in self.build_options({}, i)

@@ -93,7 +93,7 @@ def traced_messages(
     for entry in kept.log:
         if entry.level != "trace":
             match = _PLACED.match(entry.message)
-            if match is None or (root / match[1]).resolve() != source:
+            if match is None or (root / match[1]).resolve() != source.resolve():
                 return None
             place = ImportFailure(None, int(match[2]), int(match[3]) + 1, match[4])
             found.append((entry.level, place))

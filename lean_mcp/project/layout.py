@@ -120,7 +120,8 @@ class Layout:
             inner[:] = sorted(name for name in inner if name[0] != "." and name != "node_modules")
             for name in sorted(names):
                 if name.endswith(".lean") and name[0] != "." and name != "lakefile.lean":
-                    yield Path(parent, name)
+                    # A name that is not UTF-8 can be neither imported nor shown.
+                    yield from filter(lambda file: str(file).isprintable(), [Path(parent, name)])
 
     def modules(self) -> dict[Path, str]:
         """The files that belong to one target of the lakefile, with their modules' names."""

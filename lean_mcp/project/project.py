@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -62,7 +62,9 @@ class Project:
         self._pin = pin
         self._lake_in_use = anyio.Lock()
         self._asking_options = anyio.Lock()
-        self._yielding: anyio.CancelScope | None = None
+        self._yielding: set[anyio.CancelScope] = set()
+        self.compiled_dir = root / ".lake" / "lean-mcp.d"
+        """For our own compiled files. No `buildDir` can have such a name, so no build writes it."""
         self._launcher = Launcher(root, toolchain, settings, sandbox)
         self._lake = Lake(self._launcher)
 
@@ -260,23 +262,30 @@ class Project:
             guarded=lean_path is None,
         )
 
+    @contextmanager
+    def _giving_way(self) -> Iterator[None]:
+        """A call that needs Lake ends the builds that nobody waits for, running or queued."""
+        if (own := YIELDING.get()) is None:
+            for scope in self._yielding:
+                scope.cancel()
+        mine = {own} if own else set()
+        self._yielding |= mine
+        try:
+            yield
+        finally:
+            self._yielding -= mine
+
     @asynccontextmanager
     async def _lake_lock(self, progress: Progress) -> AsyncIterator[None]:
         """Two Lakes that build one module at once can spoil each other's files."""
         lock = lock_for(self.settings.cache_dir, self.root)
         limit = self.settings.build_timeout
-        if self._yielding and not YIELDING.get():
-            self._yielding.cancel()
-        with _file_errors(self.root), anyio.move_on_after(limit) as scope:
+        with self._giving_way(), _file_errors(self.root), anyio.move_on_after(limit) as scope:
             async with (
                 self._lake_in_use,
                 locked(lock, lambda: progress("Waiting for another lean-mcp")),
             ):
-                self._yielding = YIELDING.get()
-                try:
-                    yield
-                finally:
-                    self._yielding = None
+                yield
         if scope.cancelled_caught:
             raise LeanMcpError(
                 f"Lake was stopped after {limit:g} s (the build_timeout setting). Finished modules "
@@ -302,6 +311,9 @@ class Project:
         files += [folder / name for folder in in_place for name in LAKEFILES]
         files += [p.checkout / ".git" / "HEAD" for p in layout.packages if p.checkout]
         self._configuration = Stamps(files)
+        if layout.lakefile:  # A worker can read it only if it is there when the worker starts.
+            with suppress(OSError):
+                self.compiled_dir.mkdir(parents=True, exist_ok=True)
         self._find_secrets(layout.packages)
         self._layout = layout
         self._setups = Setups(self._lake, layout)

@@ -89,9 +89,7 @@ async def test_proofs_and_new_lemmas_reach_importers_without_a_build(embed, root
         assert reply.startswith("PASS") and reply.endswith("rests on sorry: top (uses mid)")
         reply = await lean("lean_try", path=TOP, line=11, tactics=["exact mid"])
         assert "rests on mid, which is not proved" in reply
-        assert "top" in await lean("lean_lookup", path=TOP) and "rests on sorry" in (
-            await lean("lean_lookup", path=TOP)
-        )
+        assert (await lean("lean_lookup", path=TOP)).endswith("twice 0 = 0 [rests on sorry]")
         reply = await lean("lean_compile")
         assert reply.startswith("SORRY") and f"\n{LOW}:5:3 sorry in twice_zero\n" in reply
 
@@ -172,3 +170,60 @@ async def test_lake_follows_and_corrects_an_answer(embed, tmp_path):
                 await anyio.sleep(0.2)
         assert f"{LOW}:6:16 error" in reply
         assert (await lean("lean_compile", path=MID)).startswith("FAIL")
+
+
+def siblings(a, b, top=""):
+    """Two modules on one base, which meet only at the top."""
+    return {
+        "Lib/A.lean": f"{SMALL}{a}",
+        "Lib/B.lean": f"{SMALL}{b}",
+        TOP: f"prelude\nimport Lib.A\nimport Lib.B\n{top}",
+    }
+
+
+A_B = "theorem a : 0 < 1 := by decide\n", "theorem b : 0 < 2 := by decide\n"
+HIDDEN_FAILURES = {
+    "a private theorem becomes public": (
+        siblings("private theorem b : 0 < 3 := by decide\n", A_B[1]),
+        [("Lib/A.lean", "private ", "")],
+    ),
+    "two modules add one name": (
+        siblings(*A_B),
+        [
+            ("Lib/A.lean", "theorem a", "theorem c : 0 < 3 := by decide\ntheorem a"),
+            ("Lib/B.lean", "theorem b", "theorem c : 0 < 4 := by decide\ntheorem b"),
+        ],
+    ),
+    "an import ends early": (
+        siblings(*A_B, "example := a\n"),
+        [("Lib/A.lean", "theorem a", "#exit\ntheorem a")],
+    ),
+    "an attribute is given to a new theorem": (
+        siblings(*A_B, "-- end\n"),
+        [
+            ("Lib/A.lean", "theorem a", "theorem c : 0 < 3 := by decide\ntheorem a"),
+            (TOP, "-- end", 'attribute [deprecated a (since := "")] c'),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HIDDEN_FAILURES)
+async def test_a_patch_hides_no_failure_of_lakes(embed, tmp_path, case):
+    files, edits = HIDDEN_FAILURES[case]
+    async with embed(write(make_project(tmp_path / "p"), files), watch=False) as lean:
+        for path, old, new in edits:
+            assert await lean("lean_compile", path=TOP) == "PASS"
+            await lean("lean_edit", path=path, old=old, new=new)
+        assert (await lean("lean_compile", path=TOP)).startswith("FAIL")
+
+
+async def test_a_timeout_for_each_file_and_a_missing_root(embed, tmp_path):
+    endless = f"{SMALL}set_option maxHeartbeats 0\nexample : True := by\n  repeat have := 0\n"
+    root = write(make_project(tmp_path / "p"), {LOW: endless, MID: "prelude\nimport Lib.Low\n"})
+    async with embed(root, watch=False) as lean:
+        reply = await lean("lean_compile", path="Lib", timeout=0.3)
+        assert reply.startswith("TIMEOUT") and reply.endswith(f"since {LOW} fails: {MID}")
+        write(root, {LOW: SMALL})
+        (root / "Lib.lean").unlink()
+        assert "Lib.lean:1:1 error: There is no file" in await lean("lean_compile")

@@ -12,6 +12,7 @@ from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.cli.main import main
+from lean_mcp.project.header import Header, Import
 from lean_mcp.search.index.compiled_modules import Library, modules_of
 from lean_mcp.search.index.indexer import Indexer
 from lean_mcp.settings import Settings
@@ -47,7 +48,7 @@ async def test_only_a_changed_module_is_read_again_and_projects_share(tmp_path):
         assert await indexer.update() >= 2
         assert await indexer.update() == 0
         (root / "Lib/B.lean").write_text(LIGHT + f'def yakC := "{uuid4()}"\n')
-        await run_snippet(ws, LIGHT + "import Lib.B")
+        await ws.project.setup(Header(False, (Import("Lib.B"),)), None, ws.progress)
         assert await indexer.update() == 1
         assert own_names(indexer) == ["yakA", "yakC"]
     async with built(shutil.copytree(root, tmp_path / "two")) as (_, indexer):

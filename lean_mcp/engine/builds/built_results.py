@@ -19,7 +19,7 @@ def may_have_sorry(compiled: Compiled) -> bool:
     return compiled.mentions_sorry or any(map(_about_sorry, compiled.notes or ()))
 
 
-def shows_all(compiled: Compiled, silenced: bool) -> bool:
+def shows_all(compiled: Compiled, sorries: Sequence[CompiledSorry], silenced: bool) -> bool:
     """Whether the build has all that a check would report. An `example` leaves nothing in it.
 
     `silenced` says that the lakefile turns off the warning about `sorry`.
@@ -27,8 +27,9 @@ def shows_all(compiled: Compiled, silenced: bool) -> bool:
     text, notes = compiled.module.text, compiled.notes
     if notes is None or any(word in text for word in _ELSEWHERE):
         return False
-    hidden = silenced or any(word in text for word in _SILENCERS) or any(map(_about_sorry, notes))
-    return not (hidden and "example" in text)
+    hidden = silenced or any(word in text for word in _SILENCERS)
+    warnings = sum(map(_about_sorry, notes))
+    return not (hidden and "example" in text) and warnings <= len({s.name for s in sorries})
 
 
 def built_results(compiled: Compiled, sorries: Sequence[CompiledSorry] = ()) -> Checked:
@@ -45,4 +46,5 @@ def built_results(compiled: Compiled, sorries: Sequence[CompiledSorry] = ()) -> 
 
 
 def _about_sorry(note: Note) -> bool:
-    return note.severity == "warning" and "`sorry`" in note.text
+    """Lake keeps only the text of a message. A wrong yes just sends the file to a worker."""
+    return note.severity == "warning" and ("sorry" in note.text or "declaration uses" in note.text)

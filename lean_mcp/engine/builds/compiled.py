@@ -96,8 +96,8 @@ def _holds(file: str, word: bytes) -> bool:
 class CompiledFolder:
     """Our own folder in `.lake`. Workers can read it, and no Lean process can write it."""
 
-    def __init__(self, root: Path) -> None:
-        self._parent = root / ".lake" / "lean-mcp.d"
+    def __init__(self, parent: Path) -> None:
+        self._parent = parent
         self._folder: ProcessFolder | None = None
 
     def keep(self, compiled: Compiled) -> None:

@@ -39,7 +39,7 @@ class FollowUp:
         self.distrusted: set[Path] = set()
         """The modules that Lake has contradicted us on. They get no more shortcuts."""
         self._corrections: list[str] = []
-        self.folder = CompiledFolder(project.root)
+        self.folder = CompiledFolder(project.compiled_dir)
 
     def expect(self, key: Hashable, lake: LakeBuilds, modules: list[OwnModule]) -> None:
         """Notes that this closure was said to build. It replaces what was said under that key."""
@@ -94,7 +94,7 @@ class FollowUp:
         if errors is None or not wanted():
             return False
         paths = {project.display(module.path): module.path for module in modules}
-        if wrong := [error for error in errors if error.path in paths]:
+        if wrong := [e for e in errors if e.path in paths and paths[e.path] not in self.distrusted]:
             self.distrusted.update(paths[error.path] for error in wrong if error.path)
             self._corrections.append(
                 "Correction: `lake build` fails where an earlier reply found no error. "

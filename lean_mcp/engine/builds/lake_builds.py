@@ -6,6 +6,7 @@ early, and the text that each build was made from is kept.
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -85,13 +86,25 @@ class LakeBuilds:
         return []
 
     async def _ask(self, modules: list[OwnModule]) -> None:
+        """Lake is asked about their libraries meanwhile, unless those may have to be built."""
+        fresh: list[OwnModule] = []
+
+        async def find_fresh() -> None:
+            fresh[:] = await self._up_to_date(modules)
+            if len(fresh) < len(modules):
+                ahead.cancel()
+
+        async def ask_ahead() -> None:
+            with ahead, suppress(ImportsFailed):
+                await self._build_libraries(modules)
+
         while True:
-            began = time.time_ns()
+            began, ahead = time.time_ns(), anyio.CancelScope()
             before = {m.path: identity(f"{self._stem(m.name)}.olean") for m in modules}
-            fresh, _ = await together(
-                lambda: self._up_to_date(modules), lambda: self._build_libraries(modules)
-            )
-            if self._libraries.newest < began or self._libraries.newest > time.time_ns():
+            await together(find_fresh, ask_ahead)
+            if fresh:
+                await self._build_libraries(fresh)
+            if not began <= self._libraries.newest <= time.time_ns():
                 break
         self._note(m for m in fresh if identity(f"{self._stem(m.name)}.olean") == before[m.path])
 

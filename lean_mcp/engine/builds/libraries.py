@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lean_mcp.engine.builds.sources import NoShortcut
 from lean_mcp.project.header import Header, Import
-from lean_mcp.project.lake import ImportsFailed, Setup
+from lean_mcp.project.lake import Setup
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 
@@ -33,18 +33,6 @@ class Libraries:
 
     def current(self) -> bool:
         return all(map(self._stands, self._answers))
-
-    async def unchanged(self) -> bool:
-        """As `current`, but a source that was only touched is no change."""
-        for answer in self._answers:
-            if not self._stands(answer):
-                try:
-                    setup = await self._project.setup(answer.header, answer.path, self._progress)
-                except ImportsFailed:
-                    return False
-                if setup.stamp != answer.stamp:
-                    return False
-        return True
 
     async def build(self, modules: Iterable[str], path: Path | None) -> None:
         """Lake's answer also has the options of the file at `path`."""

@@ -28,6 +28,7 @@ from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.building import Changes, CompiledSorry, FindRestsOn, ListSorries
 from lean_mcp.engine.operations.checking import Check, Checked
 from lean_mcp.engine.operations.request import InexactImports, R, Request
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import Header
@@ -35,17 +36,22 @@ from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
 from lean_mcp.project.running_lake import user_is_building
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.system.stamps import Stamps, signature
+from lean_mcp.system.stamps import Signature, Stamps, signature
 
 _TRIES = 4
+_QUICK_SECONDS = 5.0
+"""For a module that nobody has asked about, since a call for it would wait that long."""
 _MOST_REMEMBERED = 2000  # modules
 
 
 @dataclass(frozen=True)
 class ModuleResult:
+    """An empty one is for a module that only a check of its file can tell of."""
+
     checked: Checked | None = None
     faults: Sequence[ImportFailure] = ()
     blocked_by: Path | None = None
+    stopped: Stopped | None = None
 
 
 @dataclass(eq=False)
@@ -56,11 +62,17 @@ class _Imports:
     sources: Stamps
     files: Stamps
     setups: dict[Opening, Setup] = field(default_factory=dict)
+    bases: dict[Path, tuple[Signature | None, Compiled]] = field(default_factory=dict)
+    """For files with these imports: the compiled version whose results hold."""
     with_sorry: list[str] | None = None
 
     @cached_property
     def changes(self) -> Changes | None:
         return changes_of(self.versions)
+
+    @cached_property
+    def without_lake(self) -> set[Path]:
+        return {v.module.path for v in self.versions if v.checked or v.approximate}
 
     @cached_property
     def importable(self) -> bool:
@@ -95,16 +107,14 @@ class Shortcuts:
         self._follow_up = follow_up
         self._tasks = tasks
         self._sources = ModuleSources(project, project.layout.lakefile, header)
-        self._updater = Updater(
-            project, dispatcher, self._sources, follow_up.folder, progress, load_part
-        )
+        self._updater = Updater(project, dispatcher, self._sources, follow_up, progress, load_part)
         self._imports: LRUCache[tuple[Path, ...], _Imports] = LRUCache(32)
         self._sorries: LRUCache[str, list[CompiledSorry]] = LRUCache(4096)
         self._traces: Stamps | None = None
         self._remembering = anyio.Lock()
 
-    async def valid(self) -> bool:
-        return self._project.layout is self._layout and await self._updater.libraries.unchanged()
+    def valid(self) -> bool:
+        return self._project.is_laid_out(self._layout) and self._updater.libraries.current()
 
     async def perform(self, request: Request[R], work: Work, opening: Opening) -> R:
         exact = opening.path in self._follow_up.distrusted
@@ -127,20 +137,22 @@ class Shortcuts:
         return await self._setup(opening, imports)
 
     async def check_modules(
-        self, paths: Sequence[Path], seconds: float
+        self, paths: Sequence[Path], timeout: float | None
     ) -> dict[Path, ModuleResult]:
-        """Also for their imports. It leaves out those that only a check of the file can tell."""
+        """Also for their imports."""
         modules = await self._sources.closure(filter(self._sources.owns, paths))
-        update = Update(modules, seconds)
+        seconds = timeout or self._project.settings.build_timeout
+        update = Update(modules, seconds, timed=timeout is not None)
         await self._run(update, "project")
+        built = [v.compiled for v in update.versions.values() if v.compiled and not v.checked]
+        with_sorry = await run_sync(lambda: {c for c in built if c.mentions_sorry})
         found = {}
-        for path, version in update.versions.items():
-            compiled, checked = version.compiled, version.checked
-            if compiled and not checked:
-                if not await self._shows_all(compiled):
-                    continue
-                checked = built_results(compiled, await self._sorries_in(compiled))
-            found[path] = ModuleResult(checked, version.faults, version.blocked_by)
+        for path, v in update.versions.items():
+            checked = v.checked
+            if v.compiled and not checked:
+                sorries = await self._sorries_in(v.compiled) if v.compiled in with_sorry else []
+                checked = self._built_results(v.compiled, sorries)
+            found[path] = ModuleResult(checked, v.faults, v.blocked_by, v.stopped)
         return found
 
     async def remember_builds(self, *, idle: bool) -> None:
@@ -176,6 +188,8 @@ class Shortcuts:
         if not held:
             imports, base = await self._update(opening.header, source.path, exact=exact)
         errors = [replace(e, path=self._project.display(path)) for path, e in imports.errors]
+        if not (errors or imports.importable):
+            raise NoShortcut("An import has no compiled file.")
         if errors and not (checks and imports.importable):
             raise ImportsFailed(errors)
         if base and (base.module.header != opening.header or not opening.lakefile_options):
@@ -228,15 +242,19 @@ class Shortcuts:
         direct, _ = self._sources.split(header.imports)
         known = self._imports.get(direct)
         distrusted = self._follow_up.distrusted
-        private = self._sources.imports_all(header)
+        whole = self._sources.imported_whole(header)
         if known and not (known.sources.current() and known.files.current()):
             known = None
-        if known and known.changes and (exact or private or distrusted):
-            doubted = any(v.approximate and v.module.path in distrusted for v in known.versions)
-            known = None if exact or private or doubted else known
+        if known and known.without_lake and (exact or known.without_lake & {*whole, *distrusted}):
+            known = None
         if known and not target:
             self._depend(direct, known.sources)
             return known, None
+        if known and target and target in known.bases and not exact:
+            then, base = known.bases[target]
+            if then == signature(str(target)) and base.intact and base.module.header == header:
+                self._depend(direct, known.sources)
+                return known, base
         modules = below(await self._sources.closure(direct), direct)
         if any(module.faults for module in modules):
             raise NoShortcut("An import cannot be read.")
@@ -244,16 +262,19 @@ class Shortcuts:
         if target and target not in distrusted and all(m.path != target for m in modules):
             last = (await self._sources.closure([target]))[-1]
             opened = last if last.header == header and not last.faults else None
-        seconds = self._project.settings.build_timeout
+        seconds = _QUICK_SECONDS if quick else self._project.settings.build_timeout
         update = Update([*modules, *filter(None, [opened])], seconds, opened, quick=quick)
-        update.exact = set(direct if exact or private else ())
+        update.exact = set(direct if exact else whole)
         sources = await self._run(update, direct)
         versions = [update.versions[module.path] for module in modules]
         if not (known and known.versions == versions and known.files.current()):
             files = Stamps(version.compiled.olean for version in versions if version.compiled)
             known = _Imports(versions, sources, files)
-            if not any(version.faults for version in versions):
+            self._imports.pop(direct, None)
+            if all(version.lasting for version in versions):
                 self._imports[direct] = known
+        if opened and update.base and update.base.module.text == opened.text:
+            known.bases[opened.path] = (opened.signature, update.base)
         return known, update.base
 
     async def _run(self, update: Update, key: object) -> Stamps:
@@ -261,7 +282,6 @@ class Shortcuts:
         modules = update.wanted
         sources = Stamps.of({module.path: module.signature for module in modules})
         self._depend(key, sources)
-        update.exact |= self._follow_up.distrusted
         try:
             await self._updater.update(update)
         except ImportsFailed:
@@ -277,10 +297,9 @@ class Shortcuts:
         return sources
 
     def _depend(self, key: object, sources: Stamps) -> None:
-        project, libraries = self._project, self._updater.libraries
         activity().inputs.setdefault(
             ("imports", key),
-            lambda: sources.current() and project.is_laid_out(self._layout) and libraries.current(),
+            lambda: sources.current() and self.valid(),
         )
 
     async def _expect_to_build(self, source: Source) -> None:
@@ -305,11 +324,11 @@ class Shortcuts:
             return None
         if base.checked:
             return None if base.checked.volatile else structs.replace(base.checked, elaborated=0)
-        return built_results(base) if await self._shows_all(base) else None
+        return self._built_results(base, [])
 
-    async def _shows_all(self, compiled: Compiled) -> bool:
-        lakefile = self._layout.lakefile
-        return shows_all(compiled, silenced=lakefile is None or lakefile.silences_sorry)
+    def _built_results(self, compiled: Compiled, sorries: list[CompiledSorry]) -> Checked | None:
+        silenced = self._layout.lakefile is None or self._layout.lakefile.silences_sorry
+        return built_results(compiled, sorries) if shows_all(compiled, sorries, silenced) else None
 
     async def _with_sorry(self, imports: _Imports) -> list[str]:
         """The imported modules that may have a `sorry`, or rest on one."""
@@ -330,14 +349,12 @@ class Shortcuts:
 
     async def _sorries_in(self, compiled: Compiled) -> list[CompiledSorry]:
         if compiled.id not in self._sorries:
-            found: list[CompiledSorry] = []
-            if await run_sync(lambda: compiled.mentions_sorry):
-                await self._load_part()
-                request = ListSorries(compiled.olean, compiled.module.name)
-                work = Work(Source(""), self._project.settings.timeout, passing=True)
-                setup = Setup("_stdin", {}, self._project.lean_path, [], [], "")
-                opening = Opening(Header(False, ()), None)
-                found = await self._dispatcher.perform(request, work, opening, "reader", setup)
+            await self._load_part()
+            request = ListSorries(compiled.olean, compiled.module.name)
+            work = Work(Source(""), self._project.settings.timeout, passing=True)
+            setup = Setup("_stdin", {}, self._project.lean_path, [], [], "")
+            opening = Opening(Header(False, ()), None)
+            found = await self._dispatcher.perform(request, work, opening, "reader", setup)
             if not compiled.intact:
                 raise NoShortcut("Lake has replaced a compiled file.")
             self._sorries[compiled.id] = found

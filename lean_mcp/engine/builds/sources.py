@@ -59,9 +59,9 @@ class ModuleSources:
         own = tuple(path for path in found.values() if path)
         return own, tuple(module for module, path in found.items() if not path)
 
-    def imports_all(self, header: Header) -> bool:
-        """Whether it sees the private parts of one of the project's modules."""
-        return any(i.all and self._path_of(i.module) for i in header.imports)
+    def imported_whole(self, header: Header) -> tuple[Path, ...]:
+        """The project's modules whose private parts it sees, through `import all`."""
+        return self.split(i for i in header.imports if i.all)[0]
 
     async def closure(self, paths: Iterable[Path]) -> list[OwnModule]:
         """These modules and all that they import, each after its imports."""

@@ -37,7 +37,9 @@ class Reliance:
 
     @property
     def key(self) -> object:
-        proofs = frozenset(name for p in self.patches for name, _ in p.patch.proofs)
+        proofs = frozenset(
+            (p.patch.module, name) for p in self.patches for name, _ in p.patch.proofs
+        )
         return self.compiled.id, self.names, proofs
 
 
@@ -88,7 +90,7 @@ class Survey:
         except ImportsFailed:
             modules = [compiled.module for compiled in imported]
             for half in (asked[: len(asked) // 2], asked[len(asked) // 2 :]):
-                needed = below(modules, (item.compiled.module.path for item in half))
+                needed = set(below(modules, (item.compiled.module.path for item in half)))
                 if half and (len(half), len(needed)) != (len(asked), len(modules)):
                     await self._ask(half, [c for c in imported if c.module in needed])
             return

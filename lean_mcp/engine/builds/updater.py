@@ -4,7 +4,6 @@ A module keeps its compiled file if its text is the same and it could not observ
 it. Otherwise a worker makes a patch or a draft of it, or Lake builds it.
 """
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,8 @@ from msgspec import structs
 
 from lean_mcp.engine.activity import ACTIVITY, activity
 from lean_mcp.engine.background import together
-from lean_mcp.engine.builds.compiled import Compiled, CompiledFolder, new_id
+from lean_mcp.engine.builds.compiled import Compiled, new_id
+from lean_mcp.engine.builds.follow_up import FollowUp
 from lean_mcp.engine.builds.lake_builds import LakeBuilds, ids
 from lean_mcp.engine.builds.libraries import Libraries
 from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
@@ -53,6 +53,8 @@ class Update:
     """The last of `modules`, if it is only to be opened. Its compiled file is sought, not made."""
     exact: set[Path] = field(default_factory=set)
     """The modules that Lake must build if it can."""
+    timed: bool = False
+    """Lake, which has no limit for one module, builds only those."""
     quick: bool = False
     """Raise `NoShortcut` rather than build anything."""
     versions: dict[Path, Version] = field(default_factory=dict)
@@ -71,7 +73,7 @@ class Updater:
         project: Project,
         dispatcher: Dispatcher,
         sources: ModuleSources,
-        folder: CompiledFolder,
+        follow_up: FollowUp,
         progress: Progress,
         load_part: Callable[[], Awaitable[object]],
     ) -> None:
@@ -80,7 +82,8 @@ class Updater:
         self._project = project
         self._dispatcher = dispatcher
         self._sources = sources
-        self._folder = folder
+        self._folder = follow_up.folder
+        self._distrusted = follow_up.distrusted
         self._progress = progress
         self._load_part = load_part
         self.libraries = Libraries(project, progress)
@@ -89,9 +92,14 @@ class Updater:
         self._in_use: dict[Path, Compiled] = {}
         """What importers load. It can be older than Lake's, so that they keep their processes."""
         self._versions: dict[Path, Version] = {}
-        self._turns: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)
+        self._turns: dict[Path, tuple[str, anyio.Lock]] = {}
 
     async def update(self, update: Update) -> None:
+        update.exact |= self._distrusted
+        # A patch says nothing of what a module keeps private.
+        update.exact.update(
+            p for m in update.modules for p in self._sources.imported_whole(m.header)
+        )
         while True:
             update.exact = {module.path for module in below(update.modules, update.exact)}
             try:
@@ -155,8 +163,9 @@ class Updater:
         for module in unsettled:
             path = module.path
             ready = all(i in current or i in wanted for i in module.imports)
-            checked = self._dispatcher.held_text(str(path)) == module.text
-            lacks = path in update.exact or not (path in usable or checked)
+            may_skip = module.header.module and path in self.lake.compiled
+            checked = self._dispatcher.held_text(str(path)) == module.text and not may_skip
+            lacks = path in update.exact or not (path in usable or checked or update.timed)
             possible = module.importable and not module.faults and module is not update.target
             if ready and lacks and possible and path not in current:
                 wanted.add(path)
@@ -219,7 +228,7 @@ class Updater:
         known = self._versions.get(module.path)
         if not known or (known.module.text, known.imports) != (module.text, imports):
             return None
-        if len(imports) != len(module.imports) or known.faults or module.faults:
+        if len(imports) != len(module.imports) or not known.lasting or module.faults:
             return None
         if (compiled := known.compiled) is None:
             return known
@@ -245,6 +254,8 @@ class Updater:
             base = self._base(update, module, imports)
             if base is None or base.module.text != module.text:
                 return None
+            if base.checked and base.checked.volatile:
+                return None
             version = Version(module, imports, base, checked=base.checked)
         self._versions[module.path] = version
         return version
@@ -266,7 +277,10 @@ class Updater:
             for path in module.imports:
                 if path in waiting:
                     await waiting[path].wait()
-            async with cores, self._turns[module.path]:
+            # Work on an older text may never end, so it is not waited for.
+            if self._turns.get(module.path, (None,))[0] != module.text:
+                self._turns[module.path] = (module.text, anyio.Lock())
+            async with self._turns[module.path][1], cores:
                 if not (version := self._without_lean(update, module)):
                     done = sum(event.is_set() for event in waiting.values())
                     caller.status = f"[{done + 1}/{len(waiting)}] Checking {module.name}"
@@ -281,6 +295,7 @@ class Updater:
         """Where Lake fails and a worker does not, Lake is right."""
         for path, errors in failed.items():
             if not update.versions[path].errors:
+                self._distrusted.add(path)
                 self._in_use.pop(path, None)
                 self._dispatcher.release(str(path))
                 raise ImportsFailed(errors)
@@ -312,11 +327,12 @@ class Updater:
             await self._require_results(update, [Reliance(base, version.below)])
         elif update.quick:
             raise _NeedsLake([module.path])
-        private = any(self._sources.imports_all(m.header) for m in update.modules)
         # Only Lake can tell that the interface of a `module` is the same, and skip its importers.
         above_failure = any(v.errors for v in reached(imports))
-        draft = not update.quick and (exact or above_failure or not module.header.module)
-        request = BuildModule(new_id(), patch=bool(base) and not (exact or private), draft=draft)
+        draft = not update.quick and (
+            exact or above_failure or not module.header.module or not base
+        )
+        request = BuildModule(new_id(), patch=bool(base) and not exact, draft=draft)
         was_held = self._dispatcher.held_text(str(module.path)) is not None
         try:
             built, stem = await self._build(update, version, request, base)
@@ -325,8 +341,14 @@ class Updater:
         except ImportsFailed as failed:
             return replace(version, faults=tuple(failed.errors))
         except (Stopped, WorkerFailure) as cause:
-            return replace(version, faults=(ImportFailure(None, 1, 1, str(cause)),))
+            stopped = cause if isinstance(cause, Stopped) else None
+            return replace(
+                version, faults=(ImportFailure(None, 1, 1, str(cause)),), stopped=stopped
+            )
         version = replace(version, checked=built.checked)
+        # What it has read may change unseen, and Lake builds a text that ends early.
+        if not exact and (built.checked.volatile or not (built.importable or version.errors)):
+            raise _NeedsLake([module.path])
         if patched := built.patched:
             file = f"{stem}.olean" if patched.patch.added else None
             patched = structs.replace(patched, patch=structs.replace(patched.patch, file=file))

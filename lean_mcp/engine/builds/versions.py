@@ -9,6 +9,7 @@ from lean_mcp.engine.builds.compiled import Compiled
 from lean_mcp.engine.builds.sources import OwnModule
 from lean_mcp.engine.operations.building import Changes, Patched
 from lean_mcp.engine.operations.checking import Checked
+from lean_mcp.engine.results import Stopped
 from lean_mcp.project.lake import ImportFailure, Setup
 from lean_mcp.system.stamps import Stamps
 
@@ -24,6 +25,8 @@ class Version:
     """A worker's results on this text. None for one that Lake has built, or that is not reached."""
     faults: tuple[ImportFailure, ...] = ()
     """Why Lean did not get through it."""
+    stopped: Stopped | None = None
+    """The fault, if it was a timeout or a crash."""
 
     def __post_init__(self) -> None:
         # Computed now, since those of its imports are. Later it could recurse too deeply.
@@ -33,6 +36,11 @@ class Version:
     def errors(self) -> tuple[ImportFailure, ...]:
         """Its own, without a path."""
         return (*self.faults, *(self.checked.errors if self.checked else ()))
+
+    @property
+    def lasting(self) -> bool:
+        """Whether the same text on the same imports would give it again."""
+        return not (self.faults or (self.checked and self.checked.volatile))
 
     @cached_property
     def below(self) -> frozenset[Patched]:

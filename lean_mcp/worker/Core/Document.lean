@@ -92,8 +92,13 @@ def Request.trust (r : Request) (outcomes : Array Outcome) (repeatable := true) 
   if overlay.modules.isEmpty then return
   let drift : Drift := { proofs := true, names := (overlay.patches.flatMap (·.removed)).toList }
   let reordered := repeatable && !overlay.theorems.isEmpty
-  if outcomes.any (fun outcome => !outcome.ignores drift || reordered && outcome.traits.any (·.searches))
-      || (← inScope (Command.mkState r.env) (overlay.evaluatedBy outcomes)) then
+  -- These can tell a new theorem from an imported one, or need its docstring.
+  let annotates (traits : Traits) :=
+    ["attribute", "addDocString", "recommended_spelling", "inherit_doc", "alias"].any traits.words.contains
+      && overlay.theorems.any (traits.words.contains <| lastWord ·.name)
+  let observes (outcome : Outcome) := !outcome.ignores drift
+    || outcome.traits.any fun traits => reordered && traits.searches || annotates traits
+  if outcomes.any observes || (← inScope (Command.mkState r.env) (overlay.evaluatedBy outcomes)) then
     needsExactImports r.emit
 
 /-- The axioms that an imported constant rests on, as the project is now. -/

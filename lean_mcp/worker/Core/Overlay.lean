@@ -43,15 +43,17 @@ def Overlay.moduleOf? (overlay : Overlay) (name : Name) : Option Name :=
   (overlay.theorems.find? (·.name == name)).map (·.module)
 
 def Overlay.read (changes : Changes) (imports : Environment) : IO Overlay := do
-  let theorems ← changes.patches.flatMapM fun patch => do
+  -- A `module` may have names of its own that a module which it cannot see has too.
+  let seen := changes.patches.filterMap fun patch =>
+    ((imports.header.modules.find? (·.module == patch.module)).filter hasData).map (patch, ·)
+  let theorems ← seen.flatMapM fun (patch, imported) => do
     let some file := patch.file | return #[]
-    let some imported := (imports.header.modules.find? (·.module == patch.module)).filter hasData | return #[]
     return (← readModuleData file).1.constants.filterMap fun
       | .thmInfo info => some {
           toTheoremVal := info, module := patch.module, exported := imported.isExported
           isProtected := patch.protected.contains info.name }
       | _ => none
-  let axioms := (changes.patches.flatMap (·.proofs)).foldl (fun all (name, used) => all.insert name used) {}
+  let axioms := (seen.flatMap (·.1.proofs)).foldl (fun all (name, used) => all.insert name used) {}
   return { toChanges := changes, theorems, axioms }
 
 /-- Another process has checked it. -/

@@ -31,6 +31,12 @@ def KnownProof.of? (find : Name → Option ConstantInfo) (env : Environment) (sh
   let .thmInfo info ← find (mkPrivateName env shape.name) <|> find shape.name | none
   return { toTheoremVal := info, find }
 
+/-- Whether a theorem's proof has made a definition that is named for something else, as `grind` and
+`bv_decide` can. Two modules that each have it cannot be imported together. -/
+def isShared («theorem» : Name) (made : ConstantInfo) : Bool :=
+  (lastWord made.name).startsWith "_known_shared"
+    || !(made matches .thmInfo _ || isPrivateName made.name || «theorem».isPrefixOf made.name)
+
 initialize knownProofs : IO.Ref (Std.HashMap Nat KnownProof) ← IO.mkRef {}
 
 /-- Unfolds the constants that the environment lacks. An axiom, as `bv_decide` makes, is added. -/
@@ -55,8 +61,9 @@ partial def KnownProof.complete (proof : KnownProof) (term : Expr) : StateRefT (
 def elabKnownProof : Term.TermElab := fun stx _ => do
   let id := stx[0].getAtomVal.toNat!
   let some proof ← knownProofs.modifyGet fun all => (all[id]?, all.erase id) | throwUnsupportedSyntax
-  let name ← mkAuxDeclName `_known
-  let value ← (proof.complete proof.value).run' {}
+  let (value, inlined) ← (proof.complete proof.value).run {}
+  let shares := inlined.any fun name _ => (proof.find name).any (isShared proof.name)
+  let name ← mkAuxDeclName (if shares then `_known_shared else `_known)
   addChecked (.thmDecl { proof.toTheoremVal with name, value, all := [name] })
   let variables := (← getLCtx).foldl (init := #[]) fun found declared =>
     if declared.isAuxDecl then found else found.push declared.toExpr

@@ -129,9 +129,11 @@ async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(tmp_path, mon
         assert "101" in await agent("lean_compile", path=user)
         before = set(host.workers())
         agent.write(f"{module}2", "Lib/A.lean")
-        [warmed] = await until(lambda: set(host.workers("idle")) - before)
+        # One has looked at the change, and the other has the new import.
+        await until(lambda: len(set(host.workers("idle")) - before) == 2)
+        warmed = set(host.workers())
         assert "102" in await agent("lean_compile", path=user)
-        assert set(host.workers()) - before == {warmed}
+        assert set(host.workers()) <= warmed
 
         # Another spelling of the same release, so that nothing has to be installed.
         agent.write(f"v{VERSION}\n", "lean-toolchain")

@@ -23,6 +23,33 @@ def exporting (doc : Document) : Array (Entry × Stage) :=
     guard (!silent && entry.shape.role != .terminal)
     return (entry, doc.stage i)
 
+def statementOf (entry : Entry) : ConstantVal := entry.result.statement?.getD default
+
+def sharesDefinition (entry : Entry) : Bool :=
+  entry.shape.role == .theorem && entry.result.names.any fun name =>
+    (entry.after.state.env.toKernelEnv.find? name).any (isShared entry.shape.name)
+
+/-- The added theorems that importers get. They see no private one, and still have the old version of
+a restated one. -/
+def Difference.visible (found : Difference) : Array Entry :=
+  found.added.filter fun entry =>
+    !isPrivateName (statementOf entry).name && !found.removed.any (·.shape.name == entry.shape.name)
+
+/-- Whether importers could tell nothing more of it than a patch says. -/
+def Difference.fitsPatch (found : Difference) (new : Document) : Bool :=
+  let moved := (found.added ++ found.removed).map (statementOf · |>.name)
+  let visible := found.visible.map (statementOf · |>.name)
+  -- A `module` exports a namespace only while it has something public in it.
+  let staying := new.entries.flatMap (·.result.names) |>.filter fun name => !moved.any (·.isPrefixOf name)
+  let keepsNamespace (name : Name) := !new.opening.state.env.header.isModule || isPrivateName name
+    || name.getPrefix.isAnonymous || staying.any name.getPrefix.isPrefixOf
+  found.drift.names.length ≤ maxDrift && moved.all keepsNamespace
+    && !(found.added ++ found.removed ++ found.changed.flatMap fun (a, b) => #[a, b]).any sharesDefinition
+    && found.added.all (fun a => found.removed.all fun b =>
+      a.shape.name != b.shape.name || (statementOf a).name == (statementOf b).name)
+    && found.visible.all fun entry =>
+      (statementOf entry).type.getUsedConstants.all fun used => !moved.contains used || visible.contains used
+
 /-- Lines up two versions by the rules of reuse. `none` if more than theorems differ. -/
 def difference (old new : Document) : Option Difference := do
   let before := exporting old
@@ -50,10 +77,8 @@ def difference (old new : Document) : Option Difference := do
         guard (entry.sameStatement was drift)
         found := { found with drift := drift.add { proofs := true }, changed := found.changed.push (was, entry) }
   found ← (before.extract cursor).foldlM remove found
-  guard (found.drift.names.length ≤ maxDrift)
+  guard (found.fitsPatch new)
   return found
-
-def statementOf (entry : Entry) : ConstantVal := entry.result.statement?.getD default
 
 def scratchFile (name : String) : IO System.FilePath :=
   return System.FilePath.mk ((← IO.getEnv "TMPDIR").getD ".") / name
@@ -65,9 +90,7 @@ def patchOf (r : Request) (old new : Document) (found : Difference) : IO Json :=
   let proofs ← (found.changed.map (·.2) ++ found.added).mapM fun entry =>
     return ((statementOf entry).name, ← axioms new entry)
   let removed := found.removed.map (·.shape.name)
-  -- Importers see no private theorem, and still have the old version of a restated one.
-  let visible := found.added.filter fun entry =>
-    !isPrivateName (statementOf entry).name && !removed.contains entry.shape.name
+  let visible := found.visible
   let restated := found.added.filter (removed.contains ·.shape.name)
   let constants := visible.map fun entry =>
     let statement := statementOf entry
@@ -87,7 +110,8 @@ def patchOf (r : Request) (old new : Document) (found : Difference) : IO Json :=
 
 /-- Writes the compiled file, with `sorry` for each proof that failed. -/
 def draftOf (r : Request) (doc : Document) : IO Json := do
-  let rebuilt ← doc.rebuild r doc.entries.size fun drift => !drift.proofs && drift.names.isEmpty
+  let replays := !doc.entries.any sharesDefinition
+  let rebuilt ← doc.rebuild r doc.entries.size fun drift => replays && !drift.proofs && drift.names.isEmpty
   let doc ← r.settle rebuilt
   let { state, drift, .. } := doc.stage doc.entries.size
   let file ← scratchFile "out.olean"
