@@ -113,7 +113,7 @@ async def test_a_failed_proof_hides_nothing_above_it(embed, root):
         lines = (await lean("lean_compile")).splitlines()
         assert lines[0] == "FAIL 3 errors, 1 warning (4 files checked)"
         places = [line.split()[0] for line in lines if " error in " in line]
-        assert places == [f"{LOW}:5:3", f"{LOW}:7:17", f"{TOP}:11:10"]
+        assert places == [f"{LOW}:5:3", f"{LOW}:7:17", f"{TOP}:11:9"]
         assert lines[-1] == "not checked, since no library has them: Loose.lean"
 
         await lean("lean_edit", path=LOW, old="n + n + 1", new="n + nothing")
