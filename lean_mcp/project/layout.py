@@ -1,6 +1,7 @@
 """Where a project's files are, and which of them a tool may read or write."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,9 @@ from lean_mcp.project.header import module_files, module_name
 from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.manifest import Package
 from lean_mcp.project.toolchain import Toolchain
+
+# Python's stand-ins for such bytes. A file with one in its path can be neither imported nor shown.
+_NOT_UTF8 = re.compile(r"[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -119,9 +123,9 @@ class Layout:
                 continue
             inner[:] = sorted(name for name in inner if name[0] != "." and name != "node_modules")
             for name in sorted(names):
-                if name.endswith(".lean") and name[0] != "." and name != "lakefile.lean":
-                    # A name that is not UTF-8 can be neither imported nor shown.
-                    yield from filter(lambda file: str(file).isprintable(), [Path(parent, name)])
+                source = name.endswith(".lean") and name[0] != "." and name != "lakefile.lean"
+                if source and not _NOT_UTF8.search(parent + name):
+                    yield Path(parent, name)
 
     def modules(self) -> dict[Path, str]:
         """The files that belong to one target of the lakefile, with their modules' names."""
