@@ -42,4 +42,5 @@ def _has_tactic(text: str, tactics: tuple[str, ...]) -> bool:
     if "?" not in text or not (present := [tactic for tactic in tactics if tactic in text]):
         return False
     code = _NOT_CODE.sub(" ", text)
-    return any(tactic in code for tactic in present)
+    # A name such as `getEntry?` ends like a tactic.
+    return any(re.search(rf"(?<![\w.]){re.escape(tactic)}", code) for tactic in present)

@@ -19,6 +19,7 @@ LEMMAS, REWRITES = PrepareLibrarySearch(), PrepareLibrarySearch(rewrites=True)
     [
         (Check(), "example : True := by apply?", [LEMMAS]),
         (Check(), '-- exact?\n/- rw?\n-/ def hint := "exact?"', []),
+        (Check(), "def getEntry? := table.entry? <|> Rule.apply?", []),
         (TrySteps(1, None, ["intro h", "first | rw? | exact?"]), "", [LEMMAS, REWRITES]),
         (TrySteps(1, None, ["hint"]), "", [LEMMAS]),
     ],
