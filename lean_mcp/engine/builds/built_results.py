@@ -27,8 +27,9 @@ def shows_all(compiled: Compiled, sorries: Sequence[CompiledSorry], silenced: bo
     text, notes = compiled.module.text, compiled.notes
     if notes is None or any(word in text for word in _ELSEWHERE):
         return False
-    hidden = silenced or any(word in text for word in _SILENCERS)
     warnings = sum(map(_about_sorry, notes))
+    # One warning can stand for several constants, so the count alone could miss an `example`.
+    hidden = silenced or warnings > 0 or any(word in text for word in _SILENCERS)
     return not (hidden and "example" in text) and warnings <= len({s.name for s in sorries})
 
 
