@@ -142,10 +142,12 @@ class LocalSearch:
 
     async def _text_if_possible(self, scope: SearchScope, query: Query) -> Results:
         try:
-            return await self._text(query)
+            results = await self._text(query)
         except LeanMcpError as error:
             scope.notes.append(f"Text was not searched: {error}")
             return Results(())
+        scope.notes += (note for note in results.notes if note not in scope.notes)
+        return results
 
     async def _text(self, query: Query) -> Results:
         project, scope = self._project, self.scope(query)
