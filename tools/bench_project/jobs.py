@@ -210,12 +210,16 @@ async def definition(bench: Workbench) -> Rows:
     job = f"change the definition `{chosen.name}` (files that Lake finds broken: {len(broken)})"
     row = TargetRow(job, against=LAKE, target=1)
     row.add(LAKE, seconds)
+    lakefile = bench.project.layout.lakefile
+    default_roots = lakefile.default_roots if lakefile else []
     for party in bench.parties:
         with copy_of(bench.project.root) as root:
             # So that a check of the whole project has the same modules to do as Lake had.
             for file in [file for file in root.rglob("*.lean") if files.is_own(root, file)]:
                 if file.relative_to(root) not in needed and file.name != "lakefile.lean":
                     file.unlink()
+                    if bench.project.root / file.relative_to(root) in default_roots:
+                        file.touch()  # Without it, that check would fail whatever the change.
             async with bench.server(party, root) as server:
                 _, editing = await timed(server.edit(root / chosen.path, chosen.change))
                 if party is bench.ours:
