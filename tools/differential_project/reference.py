@@ -111,8 +111,8 @@ class Reference:
 
     async def compare_rests_on(
         self, name: str, report: FileReport, toolchain: Toolchain, root: Path
-    ) -> list[str]:
-        """With `#print axioms`, on the build in `root`. The module must have built."""
+    ) -> list[str] | None:
+        """With `#print axioms`, on the module's build in `root`. None if Lean cannot tell."""
         module = self.modules[name]
         theorems = [command.name for command in module.commands if command.kind == "theorem"]
         leans = set()
@@ -129,7 +129,7 @@ class Reference:
                 check=False,
             )
             if done.returncode:  # Such as a name that is ambiguous at the end of the file.
-                return []
+                return None
             for message in map(json.loads, done.stdout.splitlines()):
                 if (line := message["pos"]["line"]) >= first and "sorryAx" in message["data"]:
                     leans.add(theorems[line - first])

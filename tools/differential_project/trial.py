@@ -243,10 +243,9 @@ class Trial:
             if ("\nrests on sorry:" in reply) != bool(report.rests_on):
                 raise Disagreement(f"{path}: rests on {report.rests_on}, but the reply is {reply}")
             if axioms:
-                self.counts["axioms compared"] += 1
-                _require(
-                    await reference.compare_rests_on(name, report, self._toolchain, self.lakes)
-                )
+                found = await reference.compare_rests_on(name, report, self._toolchain, self.lakes)
+                self.counts["axioms skipped" if found is None else "axioms compared"] += 1
+                _require(found or ())
         if user_builds:
             self._note("lake build by the user")
             self.counts["builds by the user"] += 1
