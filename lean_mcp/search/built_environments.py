@@ -201,7 +201,10 @@ class BuiltEnvironments:
             modules = pending.pop(0)
             try:
                 groups.append(await self._import_together(modules, base, stamp))
-            except (ImportsFailed, Stopped):
+            except (ImportsFailed, Stopped) as cause:
+                # The outcome is kept, and a busy machine is no fault of the modules.
+                if isinstance(cause, Stopped) and cause.kind == "timeout":
+                    raise
                 if half := len(modules) // 2:
                     pending[:0] = [modules[:half], modules[half:]]
                 else:
