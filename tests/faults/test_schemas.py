@@ -44,7 +44,7 @@ async def test_the_start_of_the_instructions_stands_alone(lean):
     ("tool", "arguments", "said"),
     [
         ("lean_compile", {"file_path": "A.lean"}, "unknown argument `file_path`"),
-        ("lean_compile", {}, "lean_compile takes: path"),
+        ("lean_goals", {}, "lean_goals takes: path"),
         ("lean_goals", {"path": "A.lean", "line": 0}, "`line`"),
         ("lean_lookup", {"name": "Nat", "show": "all"}, "'axioms'"),
     ],

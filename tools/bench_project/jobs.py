@@ -207,7 +207,10 @@ async def definition(bench: Workbench) -> Rows:
         chosen.change.write(root / chosen.path)
         build, seconds = await bench.lake(root)
     broken = [path for path, notes in build.messages.items() if any(n[2] == "error" for n in notes)]
-    job = f"change the definition `{chosen.name}` (files that Lake finds broken: {len(broken)})"
+    job = (
+        f"change the definition `{chosen.name}`, check `{bench.breaks_in}` "
+        f"(files that Lake finds broken: {len(broken)})"
+    )
     row = TargetRow(job, against=LAKE, target=1)
     row.add(LAKE, seconds)
     lakefile = bench.project.layout.lakefile
@@ -292,7 +295,7 @@ async def _time_queries(
         reply, seconds = await timed(server.call(tool, **arguments))
         if turn:
             row.add(server.name, seconds)
-            found = wanted in reply and not reply.startswith("NONE")
+            found = wanted in reply and not re.search(r"\ANONE|Partial|on 0 lines", reply)
             row.expect(server.name, found, f"{row.job}: {arguments}: {reply}")
         else:
             await _quiet(server)
@@ -327,10 +330,13 @@ async def search(bench: Workbench) -> Rows:
     async with bench.server(bench.ours) as server:
         await server.call("lean_search", query=names[0], kind="name")  # It starts the index.
         await _quiet(server)
+        queries: list[tuple[str, dict[str, object]]] = [
+            (name, {"query": name, "kind": "name", "limit": 50}) for name in names
+        ]
+        await _time_queries(by_name, server, "lean_search", queries)
         theorems = [await _full_name(server, bench.low, name) for name in names]
         functions = [await _full_name(server, d.path, d.name) for d in chosen]
         jobs: list[tuple[TargetRow, str, str, list[str], dict[str, object]]] = [
-            (by_name, "lean_search", "query", names, {"kind": "name", "limit": 50}),
             (row("search by type"), "lean_search", "query", functions, {"kind": "type"}),
             (row("search by text"), "lean_search", "query", names, {"kind": "text", "limit": 50}),
             (row("look up a name"), "lean_lookup", "name", theorems, {}),
@@ -339,6 +345,7 @@ async def search(bench: Workbench) -> Rows:
         for job, tool, key, values, more in jobs:
             queries = [(value.rpartition(".")[2], {key: value} | more) for value in values]
             await _time_queries(job, server, tool, queries)
+    yield by_name
     for job, *_ in jobs:
         yield job
 

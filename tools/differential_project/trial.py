@@ -144,9 +144,9 @@ class Trial:
             await self._compare(server)
             last = self.counts["edits"] >= edits
             if last or self.rng.random() < 0.05:
-                # The background build starts after a second of quiet, and may correct an answer.
+                # Lake's build follows after two seconds, and may correct an answer.
                 self._note("pause")
-                await anyio.sleep(2.5 if last else self.rng.uniform(0.5, 2.5))
+                await anyio.sleep(min(edits / 10, 6) if last else self.rng.uniform(0.5, 3.5))
                 await self._compare(server)
             if self.rng.random() < 0.08:
                 return

@@ -13,7 +13,7 @@ import anyio
 
 from lean_mcp.engine.background import together
 from lean_mcp.engine.builds.compiled import Compiled, identity
-from lean_mcp.engine.builds.libraries import Libraries
+from lean_mcp.engine.builds.library_builds import Libraries
 from lean_mcp.engine.builds.sources import OwnModule, importing
 from lean_mcp.engine.results import Note
 from lean_mcp.project.header import name_parts

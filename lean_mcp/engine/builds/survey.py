@@ -8,7 +8,7 @@ import anyio
 from cachetools import LRUCache
 
 from lean_mcp.engine.builds.compiled import Compiled
-from lean_mcp.engine.builds.libraries import Libraries
+from lean_mcp.engine.builds.library_builds import Libraries
 from lean_mcp.engine.builds.sources import below, importing
 from lean_mcp.engine.builds.versions import loading
 from lean_mcp.engine.dispatcher import Dispatcher

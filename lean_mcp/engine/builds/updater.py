@@ -19,7 +19,7 @@ from lean_mcp.engine.background import together
 from lean_mcp.engine.builds.compiled import Compiled, new_id
 from lean_mcp.engine.builds.follow_up import FollowUp
 from lean_mcp.engine.builds.lake_builds import LakeBuilds, ids
-from lean_mcp.engine.builds.libraries import Libraries
+from lean_mcp.engine.builds.library_builds import Libraries
 from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
 from lean_mcp.engine.builds.survey import Reliance, Survey
 from lean_mcp.engine.builds.versions import Version, changes_of, loading, patches_of, reached

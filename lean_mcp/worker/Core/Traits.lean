@@ -45,8 +45,7 @@ def isSafeOption (option : Name) : Bool :=
     `structureDiamondWarning, `inductive, `match, `deriving, `autoLift, `tactic.hygienic,
     `tactic.customEliminators, `tactic.skipAssignedInstances, `mathlib.tactic, `push_neg,
     `backward.isDefEq, `backward.defeqAttrib, `backward.privateInPublic, `backward.inferInstanceAs,
-    `backward.do, `backward.split, `backward.match, `backward.eqns, `backward.dsimp, `backward.grind,
-    `backward.whnf, `backward.synthInstance, `backward.proofsInPublic].any (·.isPrefixOf option) &&
+    `backward.do, `backward.split, `backward.match].any (·.isPrefixOf option) &&
   ![`pp.sorrySource, `pp.all, `pp.raw, `linter.all, `linter.minImports, `linter.upstreamableDecl,
     `linter.tacticAnalysis, `linter.countHeartbeats].any (·.isPrefixOf option)
 

@@ -137,7 +137,7 @@ async def test_a_changed_import_is_rebuilt_and_loaded_with_no_call(tmp_path, mon
 
         # Another spelling of the same release, so that nothing has to be installed.
         agent.write(f"v{VERSION}\n", "lean-toolchain")
-        assert await survivors([warmed], 120) == []
+        assert await survivors(warmed, 120) == []
         assert "102" in await agent("lean_compile", path=user)
         agent.write("one two\n", "lean-toolchain")
         assert "should hold one name" in await agent.error("lean_compile", path=user)
