@@ -100,6 +100,9 @@ async def test_proofs_and_new_lemmas_reach_importers_without_a_build(embed, root
         assert reply.startswith("PASS") and WARNING in reply and "rests on" not in reply
         await lean("lean_edit", path=LOW, old="twice 1 = 2", new="twice 2 = 4")
         assert "11:27 error in top" in await lean("lean_compile", path=TOP)
+        await lean("lean_edit", path=LOW, old="twice_zero", new="renamed")
+        assert await lean("lean_edit", path=MID, old="twice_zero", new="renamed") == "PASS"
+        assert (await lean("lean_edit", path=TOP, old="1 = 2", new="2 = 4")).startswith("PASS")
     assert builds(root) == before
     assert not [file for file in root.glob(".lake/lean-mcp.d/**/*") if file.is_file()]
 

@@ -36,7 +36,7 @@ from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.project import Project
 from lean_mcp.project.running_lake import user_is_building
 from lean_mcp.project.toolchain import Progress
-from lean_mcp.system.stamps import Signature, Stamps, signature
+from lean_mcp.system.stamps import Stamps, signature
 
 _TRIES = 4
 _QUICK_SECONDS = 5.0
@@ -62,7 +62,7 @@ class _Imports:
     sources: Stamps
     files: Stamps
     setups: dict[Opening, Setup] = field(default_factory=dict)
-    bases: dict[Path, tuple[Signature | None, Compiled]] = field(default_factory=dict)
+    bases: dict[Path, Compiled] = field(default_factory=dict)
     """For files with these imports: the compiled version whose results hold."""
     with_sorry: list[str] | None = None
 
@@ -186,7 +186,7 @@ class Shortcuts:
                 setup = await self._setup(opening, imports)
                 held = self._dispatcher.holds(str(source.path), opening, setup)
         if not held:
-            imports, base = await self._update(opening.header, source.path, exact=exact)
+            imports, base = await self._update(opening.header, source, exact=exact)
         errors = [replace(e, path=self._project.display(path)) for path, e in imports.errors]
         if not (errors or imports.importable):
             raise NoShortcut("An import has no compiled file.")
@@ -236,9 +236,10 @@ class Shortcuts:
         return imports.setups[opening]
 
     async def _update(
-        self, header: Header, target: Path | None, *, exact: bool = False, quick: bool = False
+        self, header: Header, source: Source | None, *, exact: bool = False, quick: bool = False
     ) -> tuple[_Imports, Compiled | None]:
-        """The header's imports, and the compiled file of `target` if its results hold on them."""
+        """The header's imports, and the compiled file of `source` if it can be used on them."""
+        target = source.path if source else None
         direct, _ = self._sources.split(header.imports)
         known = self._imports.get(direct)
         distrusted = self._follow_up.distrusted
@@ -251,17 +252,22 @@ class Shortcuts:
             self._depend(direct, known.sources)
             return known, None
         if known and target and target in known.bases and not exact:
-            then, base = known.bases[target]
-            if then == signature(str(target)) and base.intact and base.module.header == header:
+            base = known.bases[target]
+            if source and base.module.text == source.text and base.intact:
                 self._depend(direct, known.sources)
                 return known, base
         modules = below(await self._sources.closure(direct), direct)
         if any(module.faults for module in modules):
             raise NoShortcut("An import cannot be read.")
         opened = None
-        if target and target not in distrusted and all(m.path != target for m in modules):
+        if (
+            source
+            and target
+            and target not in distrusted
+            and all(m.path != target for m in modules)
+        ):
             last = (await self._sources.closure([target]))[-1]
-            opened = last if last.header == header and not last.faults else None
+            opened = last if last.text == source.text and not last.faults else None
         seconds = _QUICK_SECONDS if quick else self._project.settings.build_timeout
         update = Update([*modules, *filter(None, [opened])], seconds, opened, quick=quick)
         update.exact = set(direct if exact else whole)
@@ -274,7 +280,7 @@ class Shortcuts:
             if all(version.lasting for version in versions):
                 self._imports[direct] = known
         if opened and update.base and update.base.module.text == opened.text:
-            known.bases[opened.path] = (opened.signature, update.base)
+            known.bases[opened.path] = update.base
         return known, update.base
 
     async def _run(self, update: Update, key: object) -> Stamps:

@@ -28,12 +28,16 @@ class Reliance:
 
     compiled: Compiled
     patches: frozenset[Patched]
+    edited: bool = False
+    """Only its proofs are replayed, on imports that still have the removed theorems. The worker
+    then looks for those in the new text, so a file can follow a renaming."""
 
     @property
     def names(self) -> frozenset[str]:
         """The theorems that have come, gone or been restated since it was compiled."""
         differing = _statements(self.compiled.patches) ^ _statements(self.patches)
-        return frozenset(name for name, _ in differing)
+        removed = (name for p in self.patches for name in p.patch.removed if self.edited)
+        return frozenset(name for name, _ in differing).difference(removed)
 
     @property
     def key(self) -> object:

@@ -301,12 +301,13 @@ class Updater:
                 raise ImportsFailed(errors)
 
     async def _confirm(self, update: Update) -> None:
-        asked = [Reliance(v.compiled, v.below) for v in update.versions.values() if v.compiled]
+        versions = update.versions.values()
+        asked = [Reliance(v.compiled, v.below, bool(v.patched)) for v in versions if v.compiled]
         update.base = None
         if target := update.target:
             imports = tuple(update.versions[path] for path in target.imports)
             if base := self._base(update, target, imports):
-                asked.append(Reliance(base, patches_of(imports)))
+                asked.append(Reliance(base, patches_of(imports), base.module.text != target.text))
                 update.base = base
         await self._require_results(update, asked)
 
@@ -324,7 +325,7 @@ class Updater:
         imports = tuple(update.versions[path] for path in module.imports)
         version, exact = Version(module, imports), module.path in update.exact
         if base := self._base(update, module, imports):
-            await self._require_results(update, [Reliance(base, version.below)])
+            await self._require_results(update, [Reliance(base, version.below, edited=True)])
         elif update.quick:
             raise _NeedsLake([module.path])
         # Only Lake can tell that the interface of a `module` is the same, and skip its importers.
