@@ -232,7 +232,7 @@ class Shortcuts:
         if not imports.versions:
             return await self._dispatcher.setup(opening)
         if opening not in imports.setups:
-            imports.setups[opening] = await self._updater.setup(opening, imports.versions)
+            imports.setups[opening] = await self._updater.drafter.setup(opening, imports.versions)
         return imports.setups[opening]
 
     async def _update(
@@ -260,12 +260,7 @@ class Shortcuts:
         if any(module.faults for module in modules):
             raise NoShortcut("An import cannot be read.")
         opened = None
-        if (
-            source
-            and target
-            and target not in distrusted
-            and all(m.path != target for m in modules)
-        ):
+        if source and target and target not in {*distrusted, *(m.path for m in modules)}:
             last = (await self._sources.closure([target]))[-1]
             opened = last if last.text == source.text and not last.faults else None
         seconds = _QUICK_SECONDS if quick else self._project.settings.build_timeout

@@ -6,30 +6,26 @@ it. Otherwise a worker makes a patch or a draft of it, or Lake builds it.
 
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import anyio
-from msgspec import structs
 
 from lean_mcp.engine.activity import ACTIVITY, activity
 from lean_mcp.engine.background import together
-from lean_mcp.engine.builds.compiled import Compiled, new_id
+from lean_mcp.engine.builds.compiled import Compiled
+from lean_mcp.engine.builds.drafter import Drafter
 from lean_mcp.engine.builds.follow_up import FollowUp
 from lean_mcp.engine.builds.lake_builds import LakeBuilds, ids
 from lean_mcp.engine.builds.library_builds import Libraries
 from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
 from lean_mcp.engine.builds.survey import Reliance, Survey
-from lean_mcp.engine.builds.versions import Version, changes_of, loading, patches_of, reached
+from lean_mcp.engine.builds.versions import Version, patches_of, reached
 from lean_mcp.engine.dispatcher import Dispatcher
-from lean_mcp.engine.lean_process import Work
-from lean_mcp.engine.operations.building import BuildModule, Built
-from lean_mcp.engine.operations.request import InexactImports, WorkerFailure
-from lean_mcp.engine.results import Stopped
-from lean_mcp.engine.source import Opening, Source
-from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
+from lean_mcp.engine.operations.request import InexactImports
+from lean_mcp.project.lake import ImportFailure, ImportsFailed
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 
@@ -79,7 +75,6 @@ class Updater:
     ) -> None:
         """`load_part` waits for the part of the worker that makes patches and drafts."""
         assert project.layout.lakefile is not None
-        self._project = project
         self._dispatcher = dispatcher
         self._sources = sources
         self._folder = follow_up.folder
@@ -88,6 +83,7 @@ class Updater:
         self._load_part = load_part
         self.libraries = Libraries(project, progress)
         self.lake = LakeBuilds(project, project.layout.lakefile.lib_dir, self.libraries)
+        self.drafter = Drafter(dispatcher, sources, self.libraries, self._folder, load_part)
         self._survey = Survey(dispatcher, self.libraries)
         self._in_use: dict[Path, Compiled] = {}
         """What importers load. It can be older than Lake's, so that they keep their processes."""
@@ -111,14 +107,6 @@ class Updater:
                 if update.quick or update.exact.issuperset(need.paths):
                     raise
                 update.exact.update(need.paths)
-
-    async def setup(self, opening: Opening, imports: list[Version]) -> Setup:
-        """For a text whose imports reach these versions."""
-        if not imports:
-            return await self._project.setup(opening.header, opening.path, self._progress)
-        _, libraries = self._sources.split(opening.header.imports)
-        setup = await self.libraries.setup(libraries, opening.path)
-        return loading(setup, [version.compiled for version in imports if version.compiled])
 
     def has_copy(self, module: OwnModule) -> bool:
         """Whether some compiled version of it is at hand."""
@@ -329,78 +317,26 @@ class Updater:
         elif update.quick:
             raise _NeedsLake([module.path])
         # Only Lake can tell that the interface of a `module` is the same, and skip its importers.
-        above_failure = any(v.errors for v in reached(imports))
-        draft = not update.quick and (
-            exact or above_failure or not module.header.module or not base
-        )
-        request = BuildModule(new_id(), patch=bool(base) and not exact, draft=draft)
-        was_held = self._dispatcher.held_text(str(module.path)) is not None
+        for_lake = base and module.header.module and not any(v.errors for v in reached(imports))
+        draft = not update.quick and (exact or not for_lake)
         try:
-            built, stem = await self._build(update, version, request, base)
-        except InexactImports:
-            raise _NeedsLake([module.path]) from None
-        except ImportsFailed as failed:
-            return replace(version, faults=tuple(failed.errors))
-        except (Stopped, WorkerFailure) as cause:
-            stopped = cause if isinstance(cause, Stopped) else None
-            return replace(
-                version, faults=(ImportFailure(None, 1, 1, str(cause)),), stopped=stopped
+            made = await self.drafter.build(
+                version, base, update.seconds, patch=not exact, draft=draft
             )
-        version = replace(version, checked=built.checked)
+        except InexactImports:
+            made = None
+        if made is None:
+            raise _NeedsLake([module.path])
         # What it has read may change unseen, and Lake builds a text that ends early.
-        if not exact and (built.checked.volatile or not (built.importable or version.errors)):
+        if (
+            made.checked
+            and not exact
+            and (made.checked.volatile or not (made.compiled or made.errors))
+        ):
             raise _NeedsLake([module.path])
-        if patched := built.patched:
-            file = f"{stem}.olean" if patched.patch.added else None
-            patched = structs.replace(patched, patch=structs.replace(patched.patch, file=file))
-            return replace(version, compiled=base, patched=patched)
-        if not built.importable:
-            return version
-        if not built.drafted:
-            raise _NeedsLake([module.path])
-        compiled = self._in_use[module.path] = Compiled(
-            module,
-            stem,
-            tuple(v.compiled.id for v in imports if v.compiled),
-            built.checked.notes,
-            request.output,
-            built.checked,
-            version.below,
-            exact=built.drafted.exact and not version.below,
-            private=True,
-        )
-        self._folder.remove_with(compiled)
-        if not (was_held or version.errors):
-            self._dispatcher.release(str(module.path))
-        return replace(version, compiled=compiled)
-
-    async def _build(
-        self, update: Update, version: Version, request: BuildModule, base: Compiled | None
-    ) -> tuple[Built, str]:
-        """The worker's reply, and the stem of the files that it wrote."""
-        module, imports, stem = version.module, reached(version.imports), ""
-
-        def collect(reply: object, scratch: Path) -> None:
-            nonlocal stem
-            assert isinstance(reply, Built)
-            if reply.drafted:
-                stem = self._folder.take(scratch, request.output)
-            elif reply.patched and reply.patched.patch.added:
-                stem = self._folder.take(scratch, reply.patched.file_name)
-
-        await self._load_part()
-        opening = Opening(module.header, module.path)
-        work = Work(
-            Source(module.text, module.path, document=str(module.path)),
-            update.seconds,
-            changes=changes_of(imports),
-            build=base.to_replay() if base else None,
-            passing=True,
-            collect=collect,
-        )
-        await self.libraries.build(module.libraries, module.path)
-        setup = await self.setup(opening, imports)
-        return await self._dispatcher.perform(request, work, opening, "edit", setup), stem
+        if made.compiled and not made.patched:
+            self._in_use[module.path] = made.compiled
+        return made
 
 
 def _fits(compiled: Compiled, module: OwnModule, imports: tuple[str, ...] | None) -> bool:
