@@ -22,7 +22,7 @@ from lean_mcp.engine.builds.lake_builds import LakeBuilds, ids
 from lean_mcp.engine.builds.library_builds import Libraries
 from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
 from lean_mcp.engine.builds.survey import Reliance, Survey
-from lean_mcp.engine.builds.versions import Version, patches_of, reached
+from lean_mcp.engine.builds.versions import Version, patches_of
 from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.operations.request import InexactImports
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
@@ -316,12 +316,9 @@ class Updater:
             await self._require_results(update, [Reliance(base, version.below, edited=True)])
         elif update.quick:
             raise _NeedsLake([module.path])
-        # Only Lake can tell that the interface of a `module` is the same, and skip its importers.
-        for_lake = base and module.header.module and not any(v.errors for v in reached(imports))
-        draft = not update.quick and (exact or not for_lake)
         try:
             made = await self.drafter.build(
-                version, base, update.seconds, patch=not exact, draft=draft
+                version, base, update.seconds, exact=exact, draft=not update.quick
             )
         except InexactImports:
             made = None

@@ -82,7 +82,10 @@ def changes_of(versions: list[Version]) -> Changes | None:
     # Above a failed import nothing passes, and Lake has no answer to differ from.
     if not modules or (not patches and any(version.errors for version in versions)):
         return None
-    return Changes([p.patch for p in patches], modules, not all(p.same_axioms for p in patches))
+    # A draft lists the axioms that the patches below it had then.
+    outdated = any(v.compiled.patches - v.below for v in versions if v.compiled)
+    stale = outdated or not all(p.same_axioms for p in patches)
+    return Changes([p.patch for p in patches], modules, stale)
 
 
 def loading(setup: Setup, compiled: list[Compiled]) -> Setup:

@@ -77,6 +77,8 @@ class BuildModule(Request[Built]):
     """The id of what it writes, which goes to `out.olean` in the worker's temporary folder."""
     patch: bool
     draft: bool
+    if_other: bool = False
+    """Draft a `module` only if it surely exports something else than its last build."""
 
 
 class SurveyQuestion(Wire):

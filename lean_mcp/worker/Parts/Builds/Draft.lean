@@ -134,6 +134,17 @@ def importable (doc : Document) : Bool :=
     | .theorem => !entry.failed || entry.result.statement?.any (!·.type.hasSorry)
     | _ => !entry.failed
 
+/-- Whether a `module` surely exports something else than this compiled file, so that Lake would
+build its importers again. -/
+def exportsOther (doc : Document) (olean : System.FilePath) : IO Bool := do
+  let .ok (data, _) ← (readModuleData olean).toBaseIO | return true
+  let env := (doc.stage doc.entries.size).state.env.setExporting true
+  let differs (old : ConstantInfo) := (env.find? old.name).any fun new =>
+    new.type != old.type || new.value? != old.value?
+  let known : NameHashSet := .ofArray data.constNames
+  return (data.constants.filter (!·.name.isInternalDetail)).any differs || doc.entries.any fun entry =>
+    entry.result.names.contains entry.shape.name && !known.contains entry.shape.name
+
 /-- Checks the text. Given the `build` that importers have, it makes a patch if one will do. -/
 def build (r : Request) : IO Json := do
   let doc ← r.document
@@ -144,6 +155,8 @@ def build (r : Request) : IO Json := do
     if let some found := (guard origin.complete *> difference origin doc) then
       return reply.setObjVal! "patched" (← patchOf r origin doc found)
   unless r.get? Bool "draft" == some true do return reply
+  if let some files := (r.get? BuildFiles "build").filter fun _ => r.get? Bool "ifOther" == some true then
+    unless ← exportsOther doc files.olean do return reply
   return reply.setObjVal! "drafted" (← draftOf r doc)
 
 end Worker.Builds
