@@ -15,10 +15,6 @@ _ELSEWHERE = ("#exit", "include_str", "bv_check")
 _SILENCERS = ("warn.sorry", "#guard_msgs")
 
 
-def may_have_sorry(compiled: Compiled) -> bool:
-    return compiled.mentions_sorry or any(map(_about_sorry, compiled.notes or ()))
-
-
 def shows_all(compiled: Compiled, sorries: Sequence[CompiledSorry], silenced: bool) -> bool:
     """Whether the build has all that a check would report. An `example` leaves nothing in it.
 

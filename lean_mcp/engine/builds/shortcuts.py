@@ -3,7 +3,7 @@
 Submissions and the judge never come here.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from msgspec import structs
 
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.background import Background
-from lean_mcp.engine.builds.built_results import built_results, may_have_sorry, shows_all
+from lean_mcp.engine.builds.built_results import built_results, shows_all
 from lean_mcp.engine.builds.compiled import Compiled
 from lean_mcp.engine.builds.follow_up import FollowUp
 from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
@@ -109,7 +109,7 @@ class Shortcuts:
         self._sources = ModuleSources(project, project.layout.lakefile, header)
         self._updater = Updater(project, dispatcher, self._sources, follow_up, progress, load_part)
         self._imports: LRUCache[tuple[Path, ...], _Imports] = LRUCache(32)
-        self._sorries: LRUCache[str, list[CompiledSorry]] = LRUCache(4096)
+        self._sorries: LRUCache[str, list[CompiledSorry]] = LRUCache(1 << 16)
         self._traces: Stamps | None = None
         self._remembering = anyio.Lock()
 
@@ -144,14 +144,12 @@ class Shortcuts:
         seconds = timeout or self._project.settings.build_timeout
         update = Update(modules, seconds, timed=timeout is not None)
         await self._run(update, "project")
-        built = [v.compiled for v in update.versions.values() if v.compiled and not v.checked]
-        with_sorry = await run_sync(lambda: {c for c in built if c.mentions_sorry})
+        await self._scan(version.compiled for version in update.versions.values())
         found = {}
         for path, v in update.versions.items():
             checked = v.checked
             if v.compiled and not checked:
-                sorries = await self._sorries_in(v.compiled) if v.compiled in with_sorry else []
-                checked = self._built_results(v.compiled, sorries)
+                checked = self._built_results(v.compiled, await self._sorries_in(v.compiled))
             found[path] = ModuleResult(checked, v.faults, v.blocked_by, v.stopped)
         return found
 
@@ -204,8 +202,8 @@ class Shortcuts:
             if not isinstance(reply, Checked):
                 return reply
             checked = reply
-            if not (errors or checked.errors) and (modules := await self._with_sorry(imports)):
-                with suppress(NoShortcut):
+            with suppress(NoShortcut):
+                if not (errors or checked.errors) and (modules := await self._with_sorry(imports)):
                     await self._load_part()
                     found = await self._call(FindRestsOn(modules), work, opening, imports, exact)
                     checked.rests_on = found
@@ -318,10 +316,10 @@ class Shortcuts:
         patches = imports.changes.patches if imports.changes else ()
         if any("sorryAx" in axioms for patch in patches for _, axioms in patch.proofs):
             return None
-        if await run_sync(may_have_sorry, base):
+        if await self._sorries_in(base):
             return None
         # What a `module` keeps private has no list of its axioms.
-        if base.module.header.module and await self._with_sorry(imports):
+        if (base.mentions_sorry or base.module.header.module) and await self._with_sorry(imports):
             return None
         if base.checked:
             return None if base.checked.volatile else structs.replace(base.checked, elaborated=0)
@@ -332,23 +330,28 @@ class Shortcuts:
         return built_results(compiled, sorries) if shows_all(compiled, sorries, silenced) else None
 
     async def _with_sorry(self, imports: _Imports) -> list[str]:
-        """The imported modules that may have a `sorry`, or rest on one."""
-
-        def find() -> list[str]:
+        """The imported modules that have a `sorry`, and all those above them."""
+        if imports.with_sorry is None:
+            await self._scan(version.compiled for version in imports.versions)
             found: set[Version] = set()
             for v in imports.versions:
                 proofs = v.patched.patch.proofs if v.patched else ()
                 patched = any("sorryAx" in axioms for _, axioms in proofs)
                 inherits = not found.isdisjoint(v.imports)
-                if patched or inherits or (v.compiled and v.compiled.mentions_sorry):
+                if patched or inherits or (v.compiled and await self._sorries_in(v.compiled)):
                     found.add(v)
-            return [version.module.name for version in imports.versions if version in found]
-
-        if imports.with_sorry is None:
-            imports.with_sorry = await run_sync(find) if imports.versions else []
+            imports.with_sorry = [v.module.name for v in imports.versions if v in found]
         return imports.with_sorry
 
+    async def _scan(self, compiled: Iterable[Compiled | None]) -> None:
+        """Reading many files takes a while, so it is done in a thread."""
+        if new := [c for c in compiled if c and c.id not in self._sorries]:
+            for clean in await run_sync(lambda: [c for c in new if not c.mentions_sorry]):
+                self._sorries[clean.id] = []
+
     async def _sorries_in(self, compiled: Compiled) -> list[CompiledSorry]:
+        """Code that only names `sorry`, as a tactic may, has none."""
+        await self._scan([compiled])
         if compiled.id not in self._sorries:
             await self._load_part()
             request = ListSorries(compiled.olean, compiled.module.name)
