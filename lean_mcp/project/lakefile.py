@@ -118,8 +118,13 @@ class Lakefile:
                     found.append((number, module))
         return found
 
-    def is_library(self, owner: int) -> bool:
-        return self._targets[owner].library
+    def module_of(self, path: Path) -> Name | None:
+        """None unless all the targets that claim the file agree on its name."""
+        names = {name for _, name in self.owners(path)}
+        return names.pop() if len(names) == 1 else None
+
+    def in_library(self, path: Path) -> bool:
+        return any(self._targets[owner].library for owner, _ in self.owners(path))
 
     def source_of(self, module: Name) -> Path | None:
         """Where a library of this package would have the module."""

@@ -128,7 +128,8 @@ class Layout:
                     yield Path(parent, name)
 
     def modules(self) -> dict[Path, str]:
-        """The files that belong to one target of the lakefile, with their modules' names."""
-        files = self.lean_files(self.root) if self.lakefile else ()
-        owners = {file: self.lakefile.owners(file) for file in files if self.lakefile}
-        return {file: module_name(found[0][1]) for file, found in owners.items() if len(found) == 1}
+        """The files that the lakefile's targets have, with their modules' names."""
+        if self.lakefile is None:
+            return {}
+        names = {file: self.lakefile.module_of(file) for file in self.lean_files(self.root)}
+        return {file: module_name(name) for file, name in names.items() if name}

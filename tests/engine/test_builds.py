@@ -48,7 +48,9 @@ def write(root, files):
 
 @pytest.fixture(scope="module")
 async def built(embed, tmp_path_factory):
-    root = write(make_project(tmp_path_factory.mktemp("built") / "p"), FILES)
+    """Two libraries claim its modules, as a library and its tests often do."""
+    lakefile = f'{LAKEFILE}\n[[lean_lib]]\nname = "All"\nglobs = ["Lib.*"]\n'
+    root = write(make_project(tmp_path_factory.mktemp("built") / "p", lakefile), FILES)
     async with embed(root) as lean:
         assert (await lean("lean_compile")).startswith("PASS 1 warning (4 files checked)")
     return root

@@ -51,7 +51,7 @@ class ModuleSources:
         self._path_of = cache(lambda module: lakefile.source_of(name_parts(module)))
 
     def owns(self, path: Path | None) -> bool:
-        return path is not None and len(self._lakefile.owners(path)) == 1
+        return path is not None and self._lakefile.module_of(path) is not None
 
     def split(self, imports: Iterable[Import]) -> tuple[tuple[Path, ...], tuple[str, ...]]:
         """The files of the project's own modules among these, and the names of the others."""
@@ -84,10 +84,9 @@ class ModuleSources:
         now, known = signature(str(path)), self._known.get(path)
         if known and known.signature == now and not known.faults:
             return known
-        if not self.owns(path):
-            raise NoShortcut(f"{path} belongs to several targets.")
-        [(owner, parts)] = self._lakefile.owners(path)
-        module = OwnModule(module_name(parts), path, now, self._lakefile.is_library(owner))
+        if (parts := self._lakefile.module_of(path)) is None:
+            raise NoShortcut(f"{path} has several names.")
+        module = OwnModule(module_name(parts), path, now, self._lakefile.in_library(path))
         try:
             text = self._read(path)
             header = await self._header(text)
