@@ -232,3 +232,22 @@ async def test_a_timeout_for_each_file_and_a_missing_root(embed, tmp_path):
         write(root, {LOW: SMALL})
         (root / "Lib.lean").unlink()
         assert "Lib.lean:1:1 error: There is no file" in await lean("lean_compile")
+
+
+async def test_lake_builds_only_a_module_whose_interface_stays(tmp_path):
+    start = "module\nprelude\npublic import "
+    files = {
+        LOW: f"{start}Init.Data.Nat.Basic\npublic def hidden := 1\n",
+        MID: f"{start}Lib.Low\npublic def mid := hidden\n",
+        TOP: f"{start}Lib.Mid\npublic def top := mid\n",
+    }
+    root = write(make_project(tmp_path / "p"), files)
+    async with AsyncLean(root, watch=False) as lean:
+        assert (await lean.check_project("Lib")).status == "PASS"
+        (root / LOW).write_text(files[LOW].replace("1", "2"))
+        report = await lean.check_file(TOP)
+        assert (report.status, report.elaborated) == ("PASS", 0)
+        before = builds(root)
+        (root / LOW).write_text(files[LOW].replace("hidden := 1", "hidden := true"))
+        assert (await lean.check_file(TOP)).elaborated == 1
+        assert builds(root) == before

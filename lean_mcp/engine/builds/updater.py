@@ -153,7 +153,8 @@ class Updater:
             ready = all(i in current or i in wanted for i in module.imports)
             may_skip = module.header.module and path in self.lake.compiled
             checked = self._dispatcher.held_text(str(path)) == module.text and not may_skip
-            lacks = path in update.exact or not (path in usable or checked or update.timed)
+            stays = path in usable and wanted.isdisjoint(module.imports)
+            lacks = path in update.exact or not (stays or checked or update.timed)
             possible = module.importable and not module.faults and module is not update.target
             if ready and lacks and possible and path not in current:
                 wanted.add(path)
