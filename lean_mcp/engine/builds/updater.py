@@ -163,6 +163,8 @@ class Updater:
         if update.quick:
             raise _NeedsLake(wanted)
         errors = await self.lake.build(below(modules, wanted), self._progress)
+        if not errors and update.target and update.target.header.module:
+            await self.lake.ask(modules, again=True)  # Its build may still be up to date.
         current = self._adopt(modules, unsettled)
         if errors and not any(error.path for error in errors):
             raise ImportsFailed(errors)
