@@ -220,6 +220,7 @@ async def test_a_patch_hides_no_failure_of_lakes(embed, tmp_path, case):
         for path, old, new in edits:
             assert await lean("lean_compile", path=TOP) == "PASS"
             await lean("lean_edit", path=path, old=old, new=new)
+        assert (await lean("lean_compile", path="Lib")).startswith("FAIL")
         assert (await lean("lean_compile", path=TOP)).startswith("FAIL")
 
 

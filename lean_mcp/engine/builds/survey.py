@@ -14,7 +14,7 @@ from lean_mcp.engine.builds.versions import loading
 from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.building import Changes, Patched, SurveyModules, SurveyQuestion
-from lean_mcp.engine.operations.request import WorkerFailure
+from lean_mcp.engine.operations.request import InexactImports, WorkerFailure
 from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.lake import ImportsFailed
@@ -98,7 +98,7 @@ class Survey:
                 if half and (len(half), len(needed)) != (len(asked), len(modules)):
                     await self._ask(half, [c for c in imported if c.module in needed])
             return
-        except (WorkerFailure, Stopped):
+        except (WorkerFailure, Stopped, InexactImports):  # The last is for a name that clashes.
             return
         for item, holds in zip(asked, answers, strict=True):
             self._holds[item.key] = bool(holds)
