@@ -51,6 +51,8 @@ _CLOCK_LAG_NS = 10_000_000
 _FREE_DISK_BYTES = 2 << 30
 _BYTES_FOR_AN_OBJECT = 200
 _MB = 1 << 20
+_BYTES_IN_A_SECOND = 250_000
+"""Roughly how much of a compiled file a second of elaboration makes."""
 
 logger = logging.getLogger(__name__)
 
@@ -190,6 +192,14 @@ class WorkerSnapshots:
         unsaved = self._unsaved.setdefault(name, _Unsaved(self._document_key(name, module, reuse)))
         unsaved.seconds += min(seconds, self._cpu_since())
         self._watch()
+
+    def note_replay(self, name: str, module: str, reuse: bool, olean: str) -> None:
+        """A document that was replayed has been edited. That was quick, but after a restart Lake
+        cannot vouch for its old build, so all its proofs would run. Their size stands for that."""
+        if self._as_mapped is not None and (found := signature(olean)):
+            key = self._document_key(name, module, reuse)
+            self._unsaved.setdefault(name, _Unsaved(key)).seconds += found[2] / _BYTES_IN_A_SECOND
+            self._watch()
 
     def note_death(self, death: ChildDied) -> None:
         """After a crash that a snapshot may have caused, the call starts again without it."""

@@ -106,6 +106,8 @@ class Worker:
         self._trees: list[PrepareLibrarySearch] = []
         self._reuse = reuse
         self._forget: list[str] = []
+        self._replayed: dict[str, BuildFiles] = {}
+        """The documents that were opened from a build, and have not been edited since."""
         self._turn = anyio.Lock(fast_acquire=True)
         """The start of a snapshot is the one request that does not come through the pool."""
         self._project_snapshots = snapshots
@@ -192,6 +194,11 @@ class Worker:
             reply.elaborated = call.elaborated
         if self._snapshots and (name := str(work.source.path)) == work.source.document:
             self._snapshots.note_work(name, work.module, self._reuse, call.stored - call.began)
+            if work.build and name not in self._replayed:
+                self._replayed[name] = work.build
+            if (build := self._replayed.get(name)) and build.text != work.source.text:
+                del self._replayed[name]
+                self._snapshots.note_replay(name, work.module, self._reuse, build.olean)
         return reply
 
     def _envelope(self, op: str, call_id: str, work: Work) -> _Envelope:
@@ -289,4 +296,5 @@ class Worker:
         peers = [name for name, s in self.documents.items() if (name == str(s.path)) == is_file]
         for name in peers[: -(_KEPT_FILES if is_file else _KEPT_SNIPPETS)]:
             del self.documents[name]
+            self._replayed.pop(name, None)
             self._forget.append(name)

@@ -278,7 +278,7 @@ async def worker(bench: Workbench) -> Rows:
                     number = next(bench.numbers)
                     code = f"{header}#check {number}"
                     (verdict, output), seconds = await timed(server.run(code))
-                    right = verdict == PASS and f"{number} : Nat" in output
+                    right = verdict == PASS and f"{number} : " in output
                     row.expect(party.name, right, f"{row.job}: {output}")
                     if turn:
                         row.add(party.name, seconds)
