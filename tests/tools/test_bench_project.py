@@ -44,7 +44,7 @@ async def test_a_changed_definition_is_timed_beside_lake_in_copies(tmp_path, cap
     code = await main(parse_arguments([*files, "--no-peer", "--idle", "0", "--only", "definition"]))
     table, errors = capsys.readouterr()
     assert code == 0, table + errors
-    assert "`double` (files that Lake finds broken: 1)" in table
+    assert "`double`, check `Lib/Top.lean` (files that Lake finds broken: 1)" in table
     assert "| `lake build` |" in table
     assert list(tmp_path.iterdir()) == [root]
     assert (root / "Lib/Low.lean").read_text() == SMALL + LOW
