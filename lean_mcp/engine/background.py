@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, Self, TypeVarTuple
+from typing import Self, TypeVarTuple
 
 import anyio
 from anyio.abc import TaskGroup
@@ -16,24 +16,22 @@ Arguments = TypeVarTuple("Arguments")
 logger = logging.getLogger(__name__)
 
 
-async def together(*calls: Callable[[], Awaitable[Any]]) -> list[Any]:
-    """Their results, in order. The first error cancels the others, and comes out as it is."""
-    results: list[Any] = [None] * len(calls)
+async def together(*calls: Callable[[], Awaitable[None]]) -> None:
+    """Runs them at once. The first error cancels the others, and comes out as it is."""
     failures: list[Exception] = []
 
-    async def run(number: int) -> None:
+    async def run(call: Callable[[], Awaitable[None]]) -> None:
         try:
-            results[number] = await calls[number]()
+            await call()
         except Exception as error:  # noqa: BLE001 - raised below, outside an exception group
             failures.append(error)
             group.cancel_scope.cancel()
 
     async with anyio.create_task_group() as group:
-        for number in range(len(calls)):
-            group.start_soon(run, number)
+        for call in calls:
+            group.start_soon(run, call)
     if failures:
         raise failures[0]
-    return results
 
 
 class Background:
