@@ -6,7 +6,6 @@ It appears in one step and never changes, so no lock is needed. Every method wai
 
 import os
 import secrets
-import stat
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ import msgspec
 from xxhash import xxh3_128
 
 from lean_mcp.system import posix
-from lean_mcp.system.files import atomic_write
+from lean_mcp.system.files import atomic_write, open_untrusted
 
 _CHUNK_BYTES = 1 << 20
 _LENGTH_BYTES = 8
@@ -72,14 +71,9 @@ class SnapshotStore:
         return None
 
     def add(self, written: Path, label: Label) -> None:
-        """Copies a file that a worker wrote. Raises `OSError`.
-
-        Lean code controls that folder, and a link there could name a file that it may not read.
-        """
-        with os.fdopen(posix.open_no_link(written), "rb") as source:
+        """Copies a file that a worker wrote. Raises `OSError`."""
+        with open_untrusted(written) as source:
             status = os.fstat(source.fileno())
-            if not stat.S_ISREG(status.st_mode) or status.st_nlink != 1:
-                raise OSError("it is not a regular file")
             ending = msgspec.json.encode(label)
             ending += len(ending).to_bytes(_LENGTH_BYTES)
             if (size := status.st_size + len(ending) + _CHECKSUM_BYTES) > self._budget:

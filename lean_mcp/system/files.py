@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from lean_mcp.system import posix
+
 # Machines and containers may share a folder, but not their pids.
 _DRAFT = f".lean-mcp-draft-{zlib.crc32(os.fsencode(platform.node())):08x}-"
 
@@ -45,6 +47,17 @@ def atomic_write(path: Path, *, mode: int = 0o666, cache: bool = False) -> Itera
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+@contextmanager
+def open_untrusted(path: Path) -> Iterator[BinaryIO]:
+    """Opens a file that Lean code wrote. Raises `OSError` for a link of either kind, which could
+    name a file that the code may not read."""
+    with os.fdopen(posix.open_no_link(path), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_nlink != 1:
+            raise OSError("it is not a regular file")
+        yield file
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, cache: bool = False) -> None:

@@ -5,7 +5,6 @@ import mmap
 import os
 import secrets
 import shutil
-import stat
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,8 +16,8 @@ from lean_mcp.engine.builds.sources import NoShortcut, OwnModule
 from lean_mcp.engine.operations.building import BuildFiles, Patched
 from lean_mcp.engine.operations.checking import Checked
 from lean_mcp.engine.results import Note
-from lean_mcp.system import posix, process_folders
-from lean_mcp.system.files import atomic_write
+from lean_mcp.system import process_folders
+from lean_mcp.system.files import atomic_write, open_untrusted
 from lean_mcp.system.process_folders import ProcessFolder
 from lean_mcp.system.stamps import signature
 
@@ -139,9 +138,9 @@ class CompiledFolder:
 
 
 def _move(source: Path, target: Path) -> None:
-    """The worker is not trusted, so a link is not followed and the file is copied."""
-    with open(posix.open_no_link(source), "rb") as file:  # noqa: PTH123
-        if stat.S_ISREG(os.fstat(file.fileno()).st_mode) and not target.exists():
+    """It is copied, since the worker could still write to the file that it made."""
+    with open_untrusted(source) as file:
+        if not target.exists():
             with atomic_write(target, cache=True) as copy:
                 shutil.copyfileobj(file, copy)
     source.unlink()
