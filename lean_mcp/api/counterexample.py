@@ -90,7 +90,7 @@ async def counterexample_to_goal(ws: Workspace, source: Source, goal: Goal) -> R
     request = RefuteGoal(goal.line, goal.column, (*goal.steps, "skip"), _effort(seconds))
     with suppress(Stopped, Unsupported):
         reply = await ws.engine.call(request, source, tactic_timeout=seconds + _GRACE_SECONDS)
-        if found := reply.counterexample:
+        if found := reply.found:
             return Refuted(*found)
     return None
 

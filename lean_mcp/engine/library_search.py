@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 
 from lean_mcp.engine.operations.checking import ListDeclarations
+from lean_mcp.engine.operations.racing import RaceTactics
 from lean_mcp.engine.operations.request import R, Request
 from lean_mcp.engine.operations.searching import PrepareLibrarySearch
 from lean_mcp.engine.operations.trying import TrySteps
@@ -30,6 +31,8 @@ def trees_needed(
     if source.document is None or isinstance(request, PrepareLibrarySearch | ListDeclarations):
         return []
     steps = request.steps if isinstance(request, TrySteps) else ()
+    if isinstance(request, RaceTactics):
+        steps = [entrant.opener.tactic for entrant in request.entrants]
     texts = [source.text, *steps, *("exact?" for step in steps if step.startswith(_WRAPPERS))]
     return [
         tree

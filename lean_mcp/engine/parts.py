@@ -12,6 +12,7 @@ from lean_mcp.engine.operations import (
     checking,
     exporting,
     naming,
+    racing,
     saving,
     searching,
     trying,
@@ -94,6 +95,7 @@ BUILDS = Part(
 PARTS = (
     _SEARCH,
     Part("Outline", "outlines and edits by declaration", (checking.ListDeclarations,)),
+    Part("Race", "automation and checked fixes", (racing.RaceTactics,)),
     _COUNTEREXAMPLES,
     Part(
         "Lookup",

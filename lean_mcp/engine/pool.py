@@ -99,6 +99,9 @@ class Pool:
     def queued(self) -> int:
         return len(self._state.waiting)
 
+    def free_cores(self) -> int:
+        return self._state.cores - sum(slot.holder is not None for slot in self._state.slots)
+
     def workers(self) -> list[ProcessStatus]:
         return self._status("worker")
 

@@ -117,7 +117,7 @@ class Effort(Wire):
 
 
 class Refutation(Wire):
-    counterexample: tuple[str, list[str]] | None = None
+    found: tuple[str, list[str]] | None = None
     """Values for which the goal is false, and the hypotheses that were not checked for them."""
 
 

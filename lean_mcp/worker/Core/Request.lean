@@ -62,19 +62,23 @@ def Job.add (job : Job) (started : Started) : BaseIO Unit := do
 def Job.check (job : Job) : IO Unit := do
   if ← job.cancelled.isSet then throw (.userError "cancelled")
 
+/-- Lets cancelled work wind down behind the next request. If that takes over 30 s, the process ends. -/
+def leaveBehind (work : Task α) : IO Unit := do
+  if ← IO.hasFinished work then return
+  discard <| IO.asTask (prio := .dedicated) do
+    for _ in [0:300] do
+      if ← IO.hasFinished work then return
+      IO.sleep 100
+    exitNow
+
 /-- Returns when no tactic of the job runs any more. After a cancelled loop, Lean needs about as long
-again to lint and free what the loop made. That goes on behind the next request, and if it takes
-over 30 s the process ends. -/
+again to lint and free what the loop made. -/
 def Job.drain (job : Job) : IO Unit := do
   let started ← job.started.get
   let all ← SnapshotTree.waitAll ⟨default, started.flatMap (·.tasks)⟩
   unless ← job.cancelled.isSet do return ← IO.wait all
   IO.wait (← SnapshotTree.waitAll ⟨default, started.filterMap (·.tasks[0]?)⟩)
-  discard <| IO.asTask (prio := .dedicated) do
-    for _ in [0:300] do
-      if ← IO.hasFinished all then return
-      IO.sleep 100
-    exitNow
+  leaveBehind all
 
 /-- The syntax of the first task that has not finished. Tasks are in the order of their start. -/
 partial def unfinished (task : SnapshotTask SnapshotTree) : BaseIO (Option Syntax) := do

@@ -25,8 +25,8 @@ structure Attempt where
   cites : Array Name := #[]
   recursive : Bool := false
   suggestion : Option String := none
-  /-- Values for which the goal is false, and the hypotheses that were not checked for them. -/
-  counterexample : Option (String × Array String) := none
+  /-- What an `Examiner` has to say. It is dropped if `cites` rests on a `sorry`. -/
+  found : Json := .null
   /-- Has the kernel check the term by itself. -/
   recheck : Unit → Bool := fun _ => false
 
@@ -99,22 +99,22 @@ def closedAttempt (before : Environment) : TacticM Attempt := do
     return { cites := ← citedBy term before, recursive, others := goals > 1,
              data := !(← isProp type), recheck := fun _ => (Kernel.check env context typed).toBool }
 
-/-- Looks for a counterexample to the main goal, given the environment before the command. -/
-abbrev Refuter := Environment → TacticM Attempt
+/-- A part's look at the main goal, given the environment before the command. -/
+abbrev Examiner := Environment → TacticM Attempt
 
 /-- The request being served, the environment before the command, whether the place stands for
 several goals, as after `<;>`, and what takes the place of the last step. -/
-initialize trying : IO.Ref (Option (Request × Environment × Bool × Option Refuter)) ← IO.mkRef none
+initialize trying : IO.Ref (Option (Request × Environment × Bool × Option Examiner)) ← IO.mkRef none
 
 def evalProbe : Tactic := fun stx => do
   let shown : TacticM (Array String) := do (← getUnsolvedGoals).toArray.mapM (toString <$> ppGoal ·)
-  let some (r, env, several, refuter?) ← trying.get | throwError "no tactic is being tried"
+  let some (r, env, several, examiner?) ← trying.get | throwError "no tactic is being tried"
   let before ← shown
   r.emit (json% { reached: true })
   let failed (error : Exception) : TacticM Attempt :=
     return { error := ← error.toMessageData.toString, errorName := error.toMessageData.errorName? }
   let attempt ← tryCatchRuntimeEx (handler := failed) do
-    if let some refuter := refuter? then return ← refuter env
+    if let some examiner := examiner? then return ← examiner env
     evalStep stx
     let goals ← shown
     let attempt ← if goals.isEmpty then closedAttempt env else pure { goals, admitted := ← admittedSoFar }
@@ -122,7 +122,7 @@ def evalProbe : Tactic := fun stx => do
     return { attempt with suggestion := (← getInfoTrees).toList.findSome? offered }
   attempts.modify (·.push { attempt with before })
   -- Only a closed goal needs the rest of the theorem and the kernel.
-  if refuter?.isSome then throwInterruptException
+  if examiner?.isSome then throwInterruptException
   unless attempt.error.isNone && (attempt.goals.isEmpty || several) do throwInterruptException
   evalAdmit stx
 
@@ -170,8 +170,8 @@ def objection (entry : Entry) (parsed : Parsed) (target : Syntax) (map : FileMap
     some "the kernel did not confirm the term"
   else none
 
-/-- With `refuter?`, a search for a counterexample takes the place of the last step. -/
-def tryTactics (r : Request) (refuter? : Option Refuter := none) : IO Json := do
+/-- An examiner takes the place of the last step, which is only parsed. -/
+def tryTactics (r : Request) (examiner? : Option Examiner := none) : IO Json := do
   let line ← r.get Nat "line"
   let doc ← r.document
   let byte? := (r.get? Nat "column").map (doc.byteAt line ·)
@@ -209,16 +209,16 @@ def tryTactics (r : Request) (refuter? : Option Refuter := none) : IO Json := do
   let chained := !isSorry target && (chainedIn parsed.stx).any (sameNode target)
   let several : Bool := chained || 1 < entry.result.holes.countP fun hole =>
     hole.line + entry.line == place.line + entry.ranAt && hole.column == place.column + 1
-  trying.set (r, state.env, several, refuter?)
+  trying.set (r, state.env, several, examiner?)
   let run ← r.run input { parsed with stx := spliceAt target new parsed.stx } state old? (shortcuts := .steps)
   let some outcome ← IO.wait run.outcome | throw (.userError "the tactic did not finish")
   r.trust #[outcome] (repeatable := false)
   lastTry.set run.live
   let done ← attempts.swap #[]
   let some last := done.back? | return json% { unreached: $(entry.report) }
-  if refuter?.isSome then
+  if examiner?.isSome then
     let proved := !(← inScope run.after (doc.axioms r i last.cites)).contains ``sorryAx
-    return json% { counterexample: $(last.counterexample.filter fun _ => proved) }
+    return json% { found: $(if proved then last.found else .null), error: $(last.error) }
   let goals := done.flatMap (·.goals)
   let closed := last.error.isNone && goals.isEmpty
   let axioms ← if !closed then pure {} else

@@ -18,7 +18,7 @@ def refutedAttempt (effort : Effort) (before : Environment) : TacticM Attempt :=
   let some (values, proof) ← withLCtx {} #[] <| (refute (atLowestUniverse statement)).start effort
     | return {}
   let assumed ← lemmas.mapM (toString <$> ppExpr ·)
-  return { counterexample := (", ".intercalate values.toList, assumed), cites := ← citedBy proof before }
+  return { found := toJson (", ".intercalate values.toList, assumed), cites := ← citedBy proof before }
 
 builtin_initialize addOperation "refute" fun r => do
   tryTactics r (some (refutedAttempt (← r.get Effort "effort")))
