@@ -72,5 +72,5 @@ class RaceTactics(Request[Raced]):
     lanes: int
     """How many entrants run at a time."""
     patience: int | None
-    """Milliseconds that a winner waits for the entrants before it. With None, a win ends nothing."""
+    """Milliseconds that a winner waits for the entrants before it. None: a win ends nothing."""
     verbose: bool
