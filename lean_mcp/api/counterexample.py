@@ -50,6 +50,15 @@ class Refuted:
     """The general lemmas among the goal's hypotheses. If one is false, the goal may be provable."""
 
 
+@dataclass(frozen=True)
+class Sought:
+    """The outcome of a search for a counterexample."""
+
+    refuted: Refuted | None = None
+    tested: int = 0
+    """For how many values the hypotheses and the goal held. With 0, the search says nothing."""
+
+
 def _effort(seconds: float) -> Effort:
     return Effort(
         _VALUES,
@@ -85,14 +94,16 @@ async def counterexample(
     return None
 
 
-async def counterexample_to_goal(ws: Workspace, source: Source, goal: Goal) -> Refuted | None:
-    seconds = ws.settings.check_seconds
+async def counterexample_to_goal(
+    ws: Workspace, source: Source, goal: Goal, seconds: float
+) -> Sought:
     request = RefuteGoal(goal.line, goal.column, (*goal.steps, "skip"), _effort(seconds))
     with suppress(Stopped, Unsupported):
         reply = await ws.engine.call(request, source, tactic_timeout=seconds + _GRACE_SECONDS)
         if found := reply.found:
-            return Refuted(*found)
-    return None
+            refuted = None if found.values is None else Refuted(found.values, found.assumed)
+            return Sought(refuted, found.tested)
+    return Sought()
 
 
 def falsity(values: str) -> str:

@@ -99,7 +99,8 @@ async def try_tactics(
     refuted = None
     for text in tactics or AUTOMATION:
         if not tactics and text == _FIRST_COSTLY and ws.settings.check_seconds:
-            refuted = await counterexample_to_goal(ws, source, goal)
+            sought = await counterexample_to_goal(ws, source, goal, ws.settings.check_seconds)
+            refuted = sought.refuted
             if refuted and not refuted.assumed:
                 break
         attempt = await _attempt(ws, source, goal, _tidy(ws.accept(text, "A tactic")), seconds)

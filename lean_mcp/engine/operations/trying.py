@@ -116,9 +116,16 @@ class Effort(Wire):
     failures: int
 
 
+class ValuesTried(Wire):
+    values: str | None
+    """Those for which the goal is false."""
+    assumed: list[str]
+    """The hypotheses that were not checked."""
+    tested: int
+
+
 class Refutation(Wire):
-    found: tuple[str, list[str]] | None = None
-    """Values for which the goal is false, and the hypotheses that were not checked for them."""
+    found: ValuesTried | None = None
 
 
 class RefuteGoal(Request[Refutation]):

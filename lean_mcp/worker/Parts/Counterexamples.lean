@@ -15,10 +15,12 @@ def refutedAttempt (effort : Effort) (before : Environment) : TacticM Attempt :=
   let target ← getMainTarget
   let statement ← instantiateMVars (← mkForallFVars (context.filter (!lemmas.contains ·)) target)
   if statement.hasFVar || (target.isFalse && !lemmas.isEmpty) then return {}
-  let some (values, proof) ← withLCtx {} #[] <| (refute (atLowestUniverse statement)).start effort
-    | return {}
+  let (found?, tested) ← withLCtx {} #[] <| SearchM.start effort do
+    return (← refute (atLowestUniverse statement), (← get).tested)
   let assumed ← lemmas.mapM (toString <$> ppExpr ·)
-  return { found := toJson (", ".intercalate values.toList, assumed), cites := ← citedBy proof before }
+  let values := found?.map (", ".intercalate ·.1.toList)
+  return { found := json% { values: $values, assumed: $assumed, tested: $tested },
+           cites := ← found?.elim (pure #[]) (citedBy ·.2 before) }
 
 builtin_initialize addOperation "refute" fun r => do
   tryTactics r (some (refutedAttempt (← r.get Effort "effort")))

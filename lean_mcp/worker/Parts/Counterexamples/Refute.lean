@@ -26,6 +26,8 @@ structure Tally where
   guesses : Nat := 0
   proofs : Nat := 0
   failures : Nat := 0
+  /-- For how many assignments the hypotheses and the conclusion held. -/
+  tested : Nat := 0
   /-- Some assignment met every hypothesis. -/
   satisfiable : Bool := false
 
@@ -99,7 +101,9 @@ partial def refuteAt (proof type : Expr) (values : List (Option Expr)) : SearchM
     refuteAt (.app proof value) (body.instantiate1 value) values
   | claim, _ =>
     modify ({ · with satisfiable := true })
-    return ((← settle claim true).filter (!·.1)).map (·.2.app proof)
+    let settled ← settle claim true
+    modify fun t => { t with tested := t.tested + (settled.any (·.1)).toNat }
+    return (settled.filter (!·.1)).map (·.2.app proof)
 
 def kernelAccepts (proof type : Expr) : MetaM Bool :=
   return (Kernel.check (← getEnv) {} (← mkExpectedTypeHint proof type)).toBool
@@ -129,7 +133,9 @@ partial def refute (statement : Expr) : SearchM (Option (Array String × Expr)) 
       if left > 0 then return none
       modify fun t => { t with satisfiable := t.satisfiable || sure }
       let (holds, t) := (guessTruth claim, ← get)
-      if holds == true then return none
+      if holds == true then
+        set { t with tested := t.tested + sure.toNat }
+        return none
       unless sure && holds.isSome do
         if t.proofs ≥ effort.proofs || t.failures ≥ effort.failures then return none
         set { t with proofs := t.proofs + 1 }
