@@ -12,6 +12,7 @@ from lean_mcp.engine.operations import (
     checking,
     exporting,
     naming,
+    proof_steps,
     racing,
     saving,
     searching,
@@ -96,6 +97,11 @@ PARTS = (
     _SEARCH,
     Part("Outline", "outlines and edits by declaration", (checking.ListDeclarations,)),
     Part("Race", "automation and checked fixes", (racing.RaceTactics,)),
+    Part(
+        "ProofSteps",
+        "lean_fix and the goals of failing steps",
+        (proof_steps.ListSteps, proof_steps.ParseSteps, proof_steps.ListStatements),
+    ),
     _COUNTEREXAMPLES,
     Part(
         "Lookup",

@@ -51,3 +51,18 @@ def difference(old: str, new: str) -> tuple[int, int, int]:
     start = Prefix.similarity(old, new)
     same_end = min(Postfix.similarity(old, new), len(old) - start, len(new) - start)
     return start, len(old) - same_end, len(new) - same_end
+
+
+def offset_of(text: str, position: tuple[int, int]) -> int:
+    """The offset of a line and column."""
+    line, column = position
+    return len(text) - len(text.split("\n", line - 1)[-1]) + column - 1
+
+
+def position_of(text: str, offset: int) -> tuple[int, int]:
+    """The line and column of an offset."""
+    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+
+
+def byte_of(text: str, offset: int) -> int:
+    return len(text[:offset].encode())
