@@ -5,6 +5,7 @@ Hints depend on the text and on what is built, and never on how far the search i
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -38,6 +39,14 @@ async def hints_for(
     ws: Workspace, source: Source, line: int, unknown: Unknown | None
 ) -> tuple[str, ...]:
     return (await _hints(ws, source, {unknown: line})).get(unknown, ()) if unknown else ()
+
+
+async def near_names(ws: Workspace, source: Source, name: str, line: int) -> list[str]:
+    """The names in scope that the hints for an unknown one would give."""
+    if ws.settings.hint_wait:
+        with suppress(LeanMcpError), anyio.move_on_after(ws.settings.hint_wait):
+            return await (await ws.searchers.local()).advisor.near_names(source, name, line)
+    return []
 
 
 async def warm_hints(ws: Workspace) -> None:

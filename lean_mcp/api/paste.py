@@ -1,4 +1,4 @@
-"""Finds the text that puts some tactics at a place, by having Lean compile it there."""
+"""Has Lean compile new text in its place: tactics that closed a goal, or any rewrites."""
 
 import re
 import textwrap
@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from lean_mcp.api.fixes.rewrites import Rewrite, hung, moved, rewritten
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.checking import Check
-from lean_mcp.engine.operations.trying import PasteOver, Tried
+from lean_mcp.engine.operations.trying import CheckAside, PasteAside, PasteOver, Tried
 from lean_mcp.engine.results import CommandResult, Diagnostic, Unsupported
-from lean_mcp.engine.source import Source
+from lean_mcp.engine.source import Source, byte_of, offset_of, position_of
 
 Position = tuple[int, int]
 
@@ -31,6 +32,15 @@ class Paste:
     errors_remain: bool = False
 
 
+@dataclass(frozen=True)
+class Effect:
+    """What some rewrites do to the errors of a text. Offsets are those of the text as it is."""
+
+    brought: list[tuple[int, Diagnostic]]
+    """The new errors. One that is in the new text has the offset of its rewrite."""
+    kept: list[int]
+
+
 async def find_paste(ws: Workspace, source: Source, place: Tried, steps: Sequence[str]) -> Paste:
     """The plainest text that brings no new error, or else the first that failed.
 
@@ -38,7 +48,7 @@ async def find_paste(ws: Workspace, source: Source, place: Tried, steps: Sequenc
     """
     start = (place.line, place.column)
     *nearer, last = place.ends
-    before = source.text[_offset(source.text, (start[0], 1)) : _offset(source.text, start)]
+    before = source.text[offset_of(source.text, (start[0], 1)) : offset_of(source.text, start)]
     failures: list[Paste] = []
     misfits: list[Paste] = []
     # With no other goal, the rest of the block can only be for this one.
@@ -58,7 +68,7 @@ def _joined(steps: Sequence[str], *, focused: bool) -> Iterator[str]:
     """The steps were tried one by one, and saw only the first goal."""
     blocks = ["\n".join(steps)]
     if steps[1:]:
-        blocks.append("\n".join(f"({_hung(step, 1)})" for step in steps))
+        blocks.append("\n".join(f"({hung(step, 1)})" for step in steps))
     for block in blocks:
         yield block
         if focused:
@@ -72,7 +82,7 @@ def _spellings(tactics: str, before: str, *, term: bool) -> list[str]:
     if "\n" not in tactics:
         bare = [inner := f"{opener} {tactics}".lstrip()]
     elif not term and column <= max(margin, _WIDEST_MARGIN):
-        bare, inner = [_hung(tactics, column)], _hung(tactics, column + 1)
+        bare, inner = [hung(tactics, column)], hung(tactics, column + 1)
     else:
         inner = f"{opener}\n{textwrap.indent(tactics, ' ' * (margin + 2))}"
         bare = [inner] if term else []
@@ -80,37 +90,27 @@ def _spellings(tactics: str, before: str, *, term: bool) -> list[str]:
     return [*bare, f"({inner})", f"({inner}\n{' ' * margin})"]
 
 
-def _hung(text: str, column: int) -> str:
-    return textwrap.indent(text, " " * column)[column:]
-
-
 async def _compiled(
     ws: Workspace, source: Source, place: Tried, paste: Paste
 ) -> tuple[Paste, bool | None]:
     """Also whether the text parses there as a part of its own, if the engine can tell."""
     engine, old = ws.engine, source.text
-    start, stop = _offset(old, paste.start), _offset(old, paste.end)
+    start, stop = offset_of(old, paste.start), offset_of(old, paste.end)
     new = old[:start] + paste.text + old[stop:]
 
     def judged(before: Sequence[CommandResult], after: Sequence[CommandResult]) -> Paste:
-        known = {_key(note, _offset(old, _at(note))) for note in _errors(before)}
-        errors = list(_errors(after))
-        for note in errors:
-            at = _offset(new, _at(note))
-            inside = start <= at < start + len(paste.text)
-            at = start if inside else at if at < start else at + len(old) - len(new)
-            if inside or _key(note, at) not in known:
-                line = old.count("\n", 0, at) + 1 - source.hidden_lines
-                column = at - old.rfind("\n", 0, at)
-                return replace(paste, fault=f"{line}:{column} {note.text}")
-        holes = (_offset(new, (h.line, h.column)) for command in after for h in command.holes)
+        effect = effect_of(old, [Rewrite(start, stop, paste.text)], before, after)
+        for at, note in effect.brought[:1]:
+            line, column = position_of(old, at)
+            return replace(paste, fault=f"{line - source.hidden_lines}:{column} {note.text}")
+        holes = (offset_of(new, (h.line, h.column)) for command in after for h in command.holes)
         if any(start <= at < start + len(paste.text) for at in holes):
             return replace(paste, fault="it uses `sorry` there")
-        return replace(paste, errors_remain=bool(errors))
+        return replace(paste, errors_remain=bool(effect.kept))
 
     fits = own = None
     with suppress(Unsupported):
-        over = (len(old[:start].encode()), len(old[:stop].encode()))
+        over = (byte_of(old, start), byte_of(old, stop))
         reply = await engine.call(PasteOver(paste.start[0], over, paste.text), source)
         if reply.command is None:
             return replace(paste, fault="it does not parse there"), False
@@ -120,6 +120,58 @@ async def _compiled(
     pasted = replace(source, text=new, document=f"{source.document} pasted", base=source.document)
     whole = judged(*[(await engine.call(Check(), text)).commands for text in (source, pasted)])
     return replace(whole, errors_remain=bool(own and own.errors_remain)), fits
+
+
+async def effect_aside(
+    ws: Workspace,
+    source: Source,
+    rewrites: Sequence[Rewrite],
+    proof: tuple[CommandResult, int, int] | None,
+) -> Effect:
+    """Compiles the rewrites and keeps nothing. To cancel it never costs the worker.
+
+    `proof` is a theorem as it is, with the offsets of a proof that holds all the rewrites. That
+    theorem is then compiled alone, if no other command can tell. Raises `Unsupported`.
+    """
+    old, new = source.text, rewritten(source.text, rewrites)
+
+    def over(start: int, stop: int) -> tuple[tuple[int, int], str]:
+        return (byte_of(old, start), byte_of(old, stop)), new[start : stop + len(new) - len(old)]
+
+    if proof and "#guard_msgs" not in old[proof[2] :]:
+        command, start, stop = proof
+        line = position_of(old, start)[0]
+        reply = await ws.engine.call(PasteAside(line, *over(start, stop)), source)
+        if reply.command and not reply.spreads:
+            return effect_of(old, rewrites, [command], [reply.command])
+    whole = over(min(r.start for r in rewrites), max(r.stop for r in rewrites))
+    before = await ws.engine.call(Check(), source)
+    after = await ws.engine.call(CheckAside(*whole), source)
+    return effect_of(old, rewrites, before.commands, after.commands)
+
+
+def effect_of(
+    old: str,
+    rewrites: Sequence[Rewrite],
+    before: Iterable[CommandResult],
+    after: Iterable[CommandResult],
+) -> Effect:
+    """Compares Lean's results on the text `old` with those after the rewrites."""
+    new, undoing, shift = rewritten(old, rewrites), [], 0
+    for rewrite in sorted(rewrites, key=lambda rewrite: rewrite.start):
+        start, was = rewrite.start + shift, old[rewrite.start : rewrite.stop]
+        undoing.append(Rewrite(start, start + len(rewrite.text), was))
+        shift += len(rewrite.text) - len(was)
+    known = {_key(note, offset_of(old, _at(note))) for note in _errors(before)}
+    effect = Effect([], [])
+    for note in _errors(after):
+        at = offset_of(new, _at(note))
+        inside, at = any(r.start <= at < r.stop for r in undoing), moved(at, undoing)
+        if inside or _key(note, at) not in known:
+            effect.brought.append((at, note))
+        else:
+            effect.kept.append(at)
+    return effect
 
 
 def _errors(commands: Iterable[CommandResult]) -> Iterator[Diagnostic]:
@@ -134,8 +186,3 @@ def _at(note: Diagnostic) -> Position:
 def _key(note: Diagnostic, offset: int) -> tuple[int, str]:
     """What makes an error the same one. Any new tactic renumbers the later metavariables."""
     return offset, _METAVARIABLE.sub(r"\1", note.text)
-
-
-def _offset(text: str, position: Position) -> int:
-    line, column = position
-    return len(text) - len(text.split("\n", line - 1)[-1]) + column - 1

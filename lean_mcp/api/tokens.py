@@ -13,6 +13,9 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _BRACKET = re.compile("/-|-/")
+_OPENERS, _CLOSERS = {*"([{⟨⦃", "begin"}, {*")]}⟩⦄", "end"}
+# Each of these takes the next comma for itself.
+_BINDERS = {*"∀∃∑∏⋃⋂⨆⨅∫Σ", "forall"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,20 @@ def tokens(text: str, at: int = 0) -> Iterator[Token]:
             kind = "comment" if found["comment"] else "quoted" if found["quoted"] else "word"
         line = text.rfind("\n", 0, start) + 1
         yield Token(kind, text[start:at], start, start - line, not text[line:start].strip())
+
+
+def outermost(text: str) -> Iterator[Token]:
+    """The tokens that no bracket holds, with the brackets themselves and no binder's comma."""
+    depth = binders = 0
+    for token in tokens(text):
+        depth -= token.text in _CLOSERS
+        if not depth:
+            binders += token.text in _BINDERS
+            if token.text == "," and binders:
+                binders -= 1
+            else:
+                yield token
+        depth += token.text in _OPENERS
 
 
 def comment_end(text: str, start: int) -> int | None:

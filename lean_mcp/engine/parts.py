@@ -102,6 +102,7 @@ PARTS = (
         "lean_fix and the goals of failing steps",
         (proof_steps.ListSteps, proof_steps.ParseSteps, proof_steps.ListStatements),
     ),
+    Part("Aside", trying.PasteAside.feature, (trying.PasteAside, trying.CheckAside)),
     _COUNTEREXAMPLES,
     Part(
         "Lookup",

@@ -63,6 +63,15 @@ class Advisor:
             for unknown, line in lines.items()
         }
 
+    async def near_names(self, source: Source, name: str, line: int) -> list[str]:
+        """The likeliest meanings of a name at a line, the text's own first."""
+        env = await self._environments.imports(source)
+        near = [match.name for match, _ in await _from_file(env, name, line)]
+        if catalog := await self._names.catalog((env.modules, await self._builds.dependencies())):
+            found = [m.name for m in _candidates(replace(catalog, imported=env.modules), name)]
+            near += filter((await env.describe(found)).get, found)
+        return near
+
     async def _declarations(
         self, catalog: Catalog, env: LeanEnvironment, name: str, line: int
     ) -> tuple[str, ...]:

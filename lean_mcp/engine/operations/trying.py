@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from lean_mcp.engine.operations.checking import Checked
 from lean_mcp.engine.operations.request import Request, Wire
 from lean_mcp.engine.results import CommandResult
 
@@ -100,6 +101,26 @@ class PasteOver(Request[Pasted]):
     line: int
     over: tuple[int, int]
     paste: str
+
+
+class PasteAside(Request[Pasted]):
+    """As `PasteOver`, on a thread that the worker leaves behind if the call is cancelled."""
+
+    op = "aside"
+    feature = "the fixes that come with errors"
+    line: int
+    over: tuple[int, int]
+    paste: str
+
+
+class CheckAside(Request[Checked]):
+    """As `PasteAside`, with a check of the whole text."""
+
+    op = "aside"
+    feature = PasteAside.feature
+    over: tuple[int, int]
+    paste: str
+    whole: bool = True
 
 
 class Effort(Wire):

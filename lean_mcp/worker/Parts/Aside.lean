@@ -9,7 +9,7 @@ namespace Worker.Aside
 /-- As `paste`. With `whole`, as `check` on the pasted text. -/
 def aside (r : Request) : IO Json := do
   let (text, over@(start, stop)) := (← r.get String "paste", ← r.get (Nat × Nat) "over")
-  let whole ← r.get Bool "whole"
+  let whole := r.get? Bool "whole" == some true
   let doc ← r.document
   let i := doc.indexAt start
   -- A rebuilt state is worth keeping, so that much is done on the document itself.
