@@ -36,6 +36,8 @@ class Report:
     """The declarations that rest on a `sorry` in another file, each with the name that it uses."""
     elaborated: int = 0
     """How many commands Lean ran. The results of the others were reused."""
+    corrections: list[str] = field(default_factory=list)
+    """Where `lake build` fails although an earlier check of the project found no error."""
 
 
 def partial(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 from anyio.to_thread import run_sync
@@ -31,6 +32,16 @@ class ProjectReport:
     checked: int = 0
     skipped: list[str] = field(default_factory=list)
     """The files that no target of the lakefile has. `lake build` leaves them out too."""
+    corrections: list[str] = field(default_factory=list)
+    """As in `Report`."""
+
+
+AnyReport = TypeVar("AnyReport", Report, ProjectReport)
+
+
+def corrected(ws: Workspace, report: AnyReport) -> AnyReport:
+    """For the shell and the Python API. A tool's reply gets each correction once, as a note."""
+    return replace(report, corrections=ws.engine.standing_corrections())
 
 
 def is_folder(ws: Workspace, path: str) -> bool:
@@ -54,7 +65,7 @@ async def compile_folder(
     if layout.lakefile and folder == project.root and not project.scratch:
         files += (file for file in layout.lakefile.default_roots if not file.exists())
     results = await ws.engine.check_modules(files, timeout)
-    # An import may lead through a link, which the listing does not follow.
+    # An import may lead through a link that the listing does not follow.
     files = [*dict.fromkeys([*files, *(file for file in results if file.is_relative_to(folder))])]
     reports, unreached = await _check(ws, files, results, timeout)
     wanted = {project.display(file) for file in files}

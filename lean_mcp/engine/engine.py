@@ -121,6 +121,11 @@ class Engine:
         follow_up = self._choice.backend.follow_up if self._choice else None
         return follow_up.take_corrections() if follow_up else []
 
+    def standing_corrections(self) -> list[str]:
+        """The same, until the file that Lake failed on is changed or built."""
+        follow_up = self._choice.backend.follow_up if self._choice else None
+        return follow_up.standing_corrections() if follow_up else []
+
     async def choice(self) -> Choice:
         """The backend in use, and why."""
         if self._choice is None:

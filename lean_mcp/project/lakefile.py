@@ -48,6 +48,7 @@ class LakefileTarget:
 class Lakefile:
     def __init__(self, root: Path, toml: str) -> None:
         package = tomllib.loads(toml)
+        self.toml = toml
         self._root = root
         self.name: str = package.get("name", "")
         sources = root / package.get("srcDir", ".")
@@ -119,9 +120,14 @@ class Lakefile:
         return found
 
     def module_of(self, path: Path) -> Name | None:
-        """None unless all the targets that claim the file agree on its name."""
-        names = {name for _, name in self.owners(path)}
-        return names.pop() if len(names) == 1 else None
+        """None unless the file has one name, and that name means this file to Lake."""
+        owners = self.owners(path)
+        if len({name for _, name in owners}) != 1:
+            return None
+        number, name = owners[0]
+        # Lake takes the last executable or the last library that has a module of that name.
+        folders = {t.library: t.source_dir for t in self._targets if t.owns(name)}
+        return name if {*folders.values()} == {self._targets[number].source_dir} else None
 
     def in_library(self, path: Path) -> bool:
         return any(self._targets[owner].library for owner, _ in self.owners(path))

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from lean_mcp import sets
 from lean_mcp.api.compile import Report, compile_file
-from lean_mcp.api.project_status import ProjectReport, compile_folder
+from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
 from lean_mcp.api.try_tactics import Attempt, try_tactics
@@ -84,18 +84,22 @@ class AsyncLean:
         self, code: str, *, state: str | None = None, timeout: float | None = None
     ) -> Report:
         """Checks a text with its own imports, or after the `state` of an earlier report."""
-        return await run_snippet(self.workspace, code, state=state, timeout=timeout)
+        report = await run_snippet(self.workspace, code, state=state, timeout=timeout)
+        return corrected(self.workspace, report)
 
     async def check_file(self, path: StrPath, *, timeout: float | None = None) -> Report:
         """Checks a file of the project. After an edit, only what that can affect runs again."""
-        return await compile_file(self.workspace, os.fspath(path), timeout=timeout)
+        report = await compile_file(self.workspace, os.fspath(path), timeout=timeout)
+        return corrected(self.workspace, report)
 
     async def check_project(
         self, folder: StrPath | None = None, *, timeout: float | None = None
     ) -> ProjectReport:
         """Checks every file of the project, or of a folder in it. `timeout` is for each file."""
         path = None if folder is None else os.fspath(folder)
-        return await compile_folder(self.workspace, path, timeout=timeout)
+        return corrected(
+            self.workspace, await compile_folder(self.workspace, path, timeout=timeout)
+        )
 
     async def try_tactics(
         self, state: str, tactics: Sequence[str] = (), *, timeout: float | None = None

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import anyio
 
-from lean_mcp.api.compile import compile_file
-from lean_mcp.api.project_status import compile_folder, is_folder
+from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected, is_folder
 from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
@@ -66,19 +66,20 @@ def _operation(command: Command) -> Operation:
 
 
 async def _check(command: CheckCommand, ws: Workspace) -> Reply:
+    report: Report | ProjectReport
     if is_folder(ws, command.path):
         if command.profile:
             raise LeanMcpError("--profile is for one file.")
-        whole = await compile_folder(ws, command.path)
-        if command.json:
-            return Reply(whole.status, json.dumps(asdict(whole), ensure_ascii=False))
-        return project_reply(whole, _ROOM)
-    report = await compile_file(ws, command.path, profile=command.profile)
-    # No command takes a handle.
-    report = replace(report, holes=[replace(hole, state=None) for hole in report.holes])
+        report = corrected(ws, await compile_folder(ws, command.path))
+        text = project_reply(report, _ROOM).text
+    else:
+        report = corrected(ws, await compile_file(ws, command.path, profile=command.profile))
+        # No command takes a handle.
+        report = replace(report, holes=[replace(hole, state=None) for hole in report.holes])
+        text = report_text(report, _ROOM)
     if command.json:
         return Reply(report.status, json.dumps(asdict(report), ensure_ascii=False))
-    return Reply(report.status, report_text(report, _ROOM))
+    return Reply(report.status, "\n".join([text, *report.corrections]))
 
 
 async def _verify(command: VerifyCommand, ws: Workspace) -> Reply:

@@ -4,13 +4,21 @@
 call has waited for Lake.
 """
 
+import json
 import shutil
 
 import anyio
 import pytest
+from mcp import Client
 
 from lean_mcp import AsyncLean
-from tests.agent import LAKEFILE, SMALL, make_project
+from lean_mcp.api.lazy_workspace import LazyWorkspace
+from lean_mcp.server.app import make_server
+from lean_mcp.server.calls import Calls
+from lean_mcp.server.commands import answer
+from lean_mcp.server.daemon.messages import CheckCommand
+from lean_mcp.server.stats import Stats
+from tests.agent import LAKEFILE, SMALL, Agent, make_project
 
 pytestmark = pytest.mark.anyio
 
@@ -162,66 +170,202 @@ async def test_a_silenced_sorry_of_a_built_file_is_found(embed, tmp_path):
         assert "no Lean file" in await lean.error("lean_compile", path="Empty")
 
 
-async def test_lake_follows_and_corrects_an_answer(embed, tmp_path):
-    """Only Lake knows this argument, which makes an error of a warning."""
-    lakefile = f'moreLeanArgs = ["--error=linter.unusedVariables"]\n{LAKEFILE}'
-    root = write(make_project(tmp_path / "p", lakefile), {LOW: FILES[LOW], MID: FILES[MID]})
-    async with embed(root) as lean:
-        assert await lean("lean_compile", path=MID) == "PASS"
-        unused = "theorem extra (unused : 0 < 1) : True := trivial\ntheorem twice_eq"
-        await lean("lean_edit", path=LOW, old="theorem twice_eq", new=unused)
+STRICT = f'moreLeanArgs = ["--error=linter.unusedVariables"]\n{LAKEFILE}'
+"""Only Lake knows this argument, which makes an error of a warning."""
+UNUSED = "theorem extra (unused : 0 < 1) : True := trivial\n"
+
+
+async def test_lake_follows_and_corrects_an_answer(tmp_path):
+    root = write(make_project(tmp_path / "p", STRICT), {LOW: FILES[LOW], MID: FILES[MID]})
+    async with AsyncLean(root) as lean:
+        ws = lean.workspace
+        calls = Calls(LazyWorkspace(ws.settings, ws.tasks, ws.pool, ws), Stats())
+        assert (await lean.check_file(MID)).status == "PASS"
+        write(root, {LOW: FILES[LOW] + UNUSED})
         with anyio.fail_after(60):
-            while "Correction:" not in (reply := await lean("lean_compile", path=MID)):
+            while not (report := await lean.check_file(MID)).corrections:
                 await anyio.sleep(0.2)
-        assert f"{LOW}:6:16 error" in reply
-        assert (await lean("lean_compile", path=MID)).startswith("FAIL")
+        [correction] = report.corrections
+        assert correction.startswith("Correction:") and f"{LOW}:8:16 error" in correction
+        assert (await lean.check_file(MID)).status == "FAIL"
+        async with Client(make_server(lambda _: (calls, "agent"))) as client:
+            reply = await Agent(client, root)("lean_compile", path=LOW)
+        assert reply.startswith("FAIL") and "\n8:16 error" in reply and reply.endswith(correction)
+        reply = await answer(calls, CheckCommand("Lib.lean", False, False), "shell")
+        assert reply.text == f"PASS\n{correction}"
+        (root / MID).unlink()
+        reply = await answer(calls, CheckCommand("Lib", False, True), "shell")
+        assert (reply.status, json.loads(reply.text)["corrections"]) == ("FAIL", [correction])
+        write(root, {LOW: FILES[LOW]})
+        report = await lean.check_project("Lib")
+        assert (report.status, report.corrections) == ("PASS", [])
 
 
 def siblings(a, b, top=""):
-    """Two modules on one base, which meet only at the top."""
-    return {
-        "Lib/A.lean": f"{SMALL}{a}",
-        "Lib/B.lean": f"{SMALL}{b}",
-        TOP: f"prelude\nimport Lib.A\nimport Lib.B\n{top}",
-    }
+    """Two modules on one base, which meet only at the top. `Here` stands for their folder."""
+    top = f"prelude\nimport Here.A\nimport Here.B\n{top}"
+    return {"A.lean": f"{SMALL}{a}", "B.lean": f"{SMALL}{b}", "Top.lean": top}
 
 
-A_B = "theorem a : 0 < 1 := by decide\n", "theorem b : 0 < 2 := by decide\n"
+def pair(a, top):
+    return {"A.lean": f"{SMALL}{a}", "Top.lean": f"prelude\nimport Here.A\n{top}"}
+
+
+def modules(a, top, imports="import"):
+    start = "module\nprelude\npublic import Init.Data.Nat.Basic\n"
+    return {"A.lean": f"{start}{a}", "Top.lean": f"{start}{imports} Here.A\n{top}"}
+
+
+def new(theorem, file="A.lean"):
+    return file, "theorem", f"{theorem} : 0 < {len(file + theorem)} := by decide\ntheorem"
+
+
+A, B = "theorem a : 0 < 1 := by decide\n", "theorem b : 0 < 2 := by decide\n"
 HIDDEN_FAILURES = {
     "a private theorem becomes public": (
-        siblings("private theorem b : 0 < 3 := by decide\n", A_B[1]),
-        [("Lib/A.lean", "private ", "")],
+        siblings("private theorem b : 0 < 3 := by decide\n", B),
+        [("A.lean", "private ", "")],
     ),
     "two modules add one name": (
-        siblings(*A_B),
-        [
-            ("Lib/A.lean", "theorem a", "theorem c : 0 < 3 := by decide\ntheorem a"),
-            ("Lib/B.lean", "theorem b", "theorem c : 0 < 4 := by decide\ntheorem b"),
-        ],
+        siblings(A, B),
+        [new("theorem c"), new("theorem  c", "B.lean")],
     ),
-    "an import ends early": (
-        siblings(*A_B, "example := a\n"),
-        [("Lib/A.lean", "theorem a", "#exit\ntheorem a")],
-    ),
+    "an import ends early": (pair(A, "example := a\n"), [("A.lean", "theorem", "#exit\ntheorem")]),
     "an attribute is given to a new theorem": (
-        siblings(*A_B, "-- end\n"),
+        pair(A, "-- end\n"),
+        [new("theorem c"), ("Top.lean", "-- end", 'attribute [deprecated a (since := "")] c')],
+    ),
+    "a new theorem has a private name of the importer": (
+        pair(A, f"private {B}"),
+        [new("theorem b")],
+    ),
+    "a new theorem has a name that the importer generates": (
+        pair(f"namespace T\nend T\n{A}", "inductive T | one | two\n"),
+        [new("theorem T.recOn")],
+    ),
+    "a new theorem brings a namespace": (
+        pair(A, "namespace N\ndef x := 1\nend N\nnamespace M\nopen N renaming x → y\nend M\n"),
+        [new("theorem M.N.c")],
+    ),
+    "a namespace goes with its last public theorem": (
+        modules(f"import Here.N\npublic theorem N.{A[8:]}", "open N\n")
+        | {"N.lean": "module\nprelude\nnamespace N\nend N\n"},
+        [("A.lean", "N.a", "a")],
+    ),
+    "import all sees a private theorem go": (
+        modules(A, "example := a\n", "import all"),
+        [("A.lean", "theorem a", "theorem c")],
+    ),
+    "import all sees a proof": (
+        modules(
+            f"public {A}",
+            "/-- info: 'a' does not depend on any axioms -/\n#guard_msgs in #print axioms a\n",
+            "import all",
+        ),
+        [("A.lean", "by decide", "by sorry")],
+    ),
+    "a private theorem in a statement is restated": (
+        pair(A, "-- end\n"),
         [
-            ("Lib/A.lean", "theorem a", "theorem c : 0 < 3 := by decide\ntheorem a"),
-            (TOP, "-- end", 'attribute [deprecated a (since := "")] c'),
+            ("A.lean", A, f"private {B}theorem c : Fin.mk 0 b = ⟨0, b⟩ := by rfl\n{A}"),
+            ("Top.lean", "-- end", "example : @Eq (Fin 2) ⟨0, by decide⟩ ⟨0, by decide⟩ := c"),
+            ("A.lean", "0 < 2", "0 < 3"),
         ],
+    ),
+    "an inherited docstring goes": (
+        pair(A, "set_option warningAsError true\n-- end\n"),
+        [
+            new("/-- Text. -/ theorem c"),
+            ("Top.lean", "-- end", "@[inherit_doc c] def d := 1"),
+            ("A.lean", "/-- Text. -/ ", ""),
+        ],
+    ),
+    "two proofs make one definition": (
+        {
+            "F.lean": "inductive T | a | b | c\ndef f : T → Nat | .a => 0 | _ => 1\n",
+            "A.lean": "import Here.F\ntheorem a (x : T) : f x < 2 := by unfold f; grind\n",
+            "B.lean": "import Here.F\ntheorem b (x : T) : f x < 2 := by cases x <;> decide\n",
+            "Top.lean": "import Here.A\nimport Here.B\n",
+        },
+        [("B.lean", "cases x <;> decide", "unfold f; grind")],
+    ),
+    "a file that was read changes along with a proof": (
+        {
+            "A.lean": f'def s := include_str "s.txt"\n{A}',
+            "Top.lean": 'import Here.A\nexample : s = "1" := rfl\n',
+            "s.txt": "1",
+        },
+        [("A.lean", "decide", "omega"), ("s.txt", "1", "2", "A.lean", "omega", "simp")],
     ),
 }
 
 
+@pytest.fixture(scope="module")
+async def shared(embed, tmp_path_factory):
+    """One server, for tests that each keep to a folder of their own."""
+    root = make_project(tmp_path_factory.mktemp("cases") / "p")
+    async with embed(root, watch=False) as lean:
+        yield lean
+
+
+def place(lean, name, files):
+    """Writes the files in a new folder, and gives that."""
+    folder = f"Lib/{name.title().replace(' ', '')}"
+    for file, text in files.items():
+        lean.write(text.replace("Here", folder.replace("/", ".")), f"{folder}/{file}")
+    return folder
+
+
 @pytest.mark.parametrize("case", HIDDEN_FAILURES)
-async def test_a_patch_hides_no_failure_of_lakes(embed, tmp_path, case):
-    files, edits = HIDDEN_FAILURES[case]
-    async with embed(write(make_project(tmp_path / "p"), files), watch=False) as lean:
-        for path, old, new in edits:
-            assert await lean("lean_compile", path=TOP) == "PASS"
-            await lean("lean_edit", path=path, old=old, new=new)
-        assert (await lean("lean_compile", path="Lib")).startswith("FAIL")
-        assert (await lean("lean_compile", path=TOP)).startswith("FAIL")
+async def test_a_patch_hides_no_failure_of_lakes(shared, case):
+    """Each step changes one or two files, and only the last makes `lake build` fail."""
+    files, steps = HIDDEN_FAILURES[case]
+    folder = place(shared, case, files)
+    assert (await shared("lean_compile", path=folder)).startswith("PASS")
+    for step in steps:
+        assert await shared("lean_compile", path=f"{folder}/Top.lean") == "PASS"
+        for file, old, text in zip(step[::3], step[1::3], step[2::3], strict=True):
+            path = f"{folder}/{file}"
+            shared.write(shared.read(path).replace(old, text, 1), path)
+    assert (await shared("lean_compile", path=folder)).startswith("FAIL")
+    assert (await shared("lean_compile", path=f"{folder}/Top.lean")).startswith("FAIL")
+
+
+async def test_the_sorry_of_a_built_example_is_found(shared):
+    example, uses = "example : False := sorry", "prelude\nimport Here.Macros\n"
+    files = {
+        "Macros.lean": f'{SMALL}macro "plain" : command => `({example})\n'
+        f'macro "hush" : command => `(set_option warn.sorry false in {example})\n',
+        "Explicit.lean": f"{SMALL}set_option pp.explicit true\n{example}\n",
+        "Hush.lean": f"{uses}hush\n",
+        "Plain.lean": f"{uses}plain\n",
+    }
+    folder = place(shared, "examples", files)
+    assert (await shared("lean_compile", path=folder)).startswith("SORRY 3 sorry")
+    assert (await shared("lean_compile", path=f"{folder}/Hush.lean")).startswith("SORRY")
+
+
+async def test_a_linked_folder_is_checked_under_its_modules_names(shared):
+    folder = place(shared, "linked", {"Top.lean": "prelude\nimport Here.In.A\nexample := a\n"})
+    shared.write(f"{SMALL}{A}", "Elsewhere/A.lean")
+    (shared.root / folder / "In").symlink_to(shared.root / "Elsewhere")
+    (shared.root / "Elsewhere/Loop").symlink_to(shared.root / "Elsewhere")
+    assert await shared("lean_compile", path=folder) == "PASS 2 files checked"
+    shared.write(f"{SMALL}{B}", "Elsewhere/A.lean")
+    assert (await shared("lean_compile", path=f"{folder}/Top.lean")).startswith("FAIL")
+    shared.write(f"{SMALL}{A}", "Elsewhere/A.lean")
+    shared.write(f"{SMALL}example : False := trivial\n", "Elsewhere/B.lean")
+    assert f"{folder}/In/B.lean:3:20 error" in await shared("lean_compile", path=folder)
+
+
+async def test_a_file_does_not_get_the_build_of_its_namesake(embed, tmp_path):
+    second = '[[lean_lib]]\nname = "Other"\nroots = ["Lib"]\nsrcDir = "other"\n'
+    root = make_project(tmp_path / "p", f"{LAKEFILE}{second}")
+    async with embed(root, watch=False) as lean:
+        lean.write(f"{SMALL}example : False := trivial\n", LOW)
+        lean.write(SMALL, f"other/{LOW}")
+        assert (await lean("lean_compile", path="other")).startswith("PASS")
+        assert (await lean("lean_compile", path=LOW)).startswith("FAIL")
 
 
 async def test_a_timeout_for_each_file_and_a_missing_root(embed, tmp_path):

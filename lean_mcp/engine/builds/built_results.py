@@ -1,7 +1,7 @@
 """The results of a module that Lake has built, from its trace and its compiled file."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec import structs
 
@@ -15,18 +15,28 @@ _ELSEWHERE = ("#exit", "include_str", "bv_check")
 _SILENCERS = ("warn.sorry", "#guard_msgs")
 
 
-def shows_all(compiled: Compiled, sorries: Sequence[CompiledSorry], silenced: bool) -> bool:
+def quoted_words(text: str) -> frozenset[str]:
+    """What a macro of this text might write in another file to hide a `sorry` from Lake."""
+    return frozenset(word for word in ("example", *_SILENCERS) if "`(" in text and word in text)
+
+
+def shows_all(
+    compiled: Compiled, sorries: Sequence[CompiledSorry], silenced: bool, quoted: Container[str]
+) -> bool:
     """Whether the build has all that a check would report. An `example` leaves nothing in it.
 
-    `silenced` says that the lakefile turns off the warning about `sorry`.
+    `silenced` says that the lakefile turns off the warning about `sorry`. `quoted` has the
+    `quoted_words` of the project's modules that it imports.
     """
     text, notes = compiled.module.text, compiled.notes
     if notes is None or any(word in text for word in _ELSEWHERE):
         return False
+    silenced |= any(word in text or word in quoted for word in _SILENCERS)
+    if silenced and ("example" in text or "example" in quoted):
+        return False
     warnings = sum(map(_about_sorry, notes))
     # One warning can stand for several constants, so the count alone could miss an `example`.
-    hidden = silenced or warnings > 0 or any(word in text for word in _SILENCERS)
-    return not (hidden and "example" in text) and warnings <= len({s.name for s in sorries})
+    return not (warnings and "example" in text) and warnings <= len({s.name for s in sorries})
 
 
 def built_results(compiled: Compiled, sorries: Sequence[CompiledSorry] = ()) -> Checked:

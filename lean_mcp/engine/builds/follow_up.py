@@ -14,7 +14,7 @@ from lean_mcp.engine.builds.sources import OwnModule
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.idle_build import when_idle
 from lean_mcp.project.project import Project
-from lean_mcp.system.stamps import signature
+from lean_mcp.system.stamps import Stamps, signature
 
 _QUIET_SECONDS = 2.0
 
@@ -29,6 +29,14 @@ class _Expected:
         return all(signature(str(module.path)) == module.signature for module in self.modules)
 
 
+@dataclass
+class _Correction:
+    text: str
+    files: Stamps
+    """The module's source, and its trace."""
+    told: bool = False
+
+
 class FollowUp:
     def __init__(self, project: Project, tasks: Background) -> None:
         self._project = project
@@ -38,7 +46,7 @@ class FollowUp:
         self._scope = anyio.CancelScope()
         self.distrusted: set[Path] = set()
         """The modules that Lake has contradicted us on. They get no more shortcuts."""
-        self._corrections: list[str] = []
+        self._corrections: list[_Correction] = []
         self.folder = CompiledFolder(project.compiled_dir)
 
     def expect(self, key: Hashable, lake: LakeBuilds, modules: list[OwnModule]) -> None:
@@ -53,8 +61,15 @@ class FollowUp:
             self._tasks.start(self._run)
 
     def take_corrections(self) -> list[str]:
-        taken, self._corrections = self._corrections, []
-        return taken
+        """Each comes once."""
+        new = [correction for correction in self._corrections if not correction.told]
+        for correction in new:
+            correction.told = True
+        return [correction.text for correction in new]
+
+    def standing_corrections(self) -> list[str]:
+        """Those about files that have been neither changed nor built since."""
+        return [correction.text for correction in self._corrections if correction.files.current()]
 
     def stop(self) -> None:
         """Drops what was expected. A build that is running gives up."""
@@ -93,11 +108,14 @@ class FollowUp:
         errors = await when_idle(project, lambda: lake.build(modules, lambda _: None), wanted)
         if errors is None or not wanted():
             return False
-        paths = {project.display(module.path): module.path for module in modules}
-        if wrong := [e for e in errors if e.path in paths and paths[e.path] not in self.distrusted]:
-            self.distrusted.update(paths[error.path] for error in wrong if error.path)
-            self._corrections.append(
-                "Correction: `lake build` fails where an earlier reply found no error. "
-                f"That file now gets no shortcut.\n{wrong[0]}"
-            )
+        trusted = {project.display(m.path): m for m in modules if m.path not in self.distrusted}
+        for error in errors:
+            if module := trusted.pop(error.path or "", None):
+                self.distrusted.add(module.path)
+                text = (
+                    "Correction: `lake build` fails where an earlier reply found no error. "
+                    f"That file now gets no shortcut.\n{error}"
+                )
+                files = Stamps([module.path, lake.trace(module.name)])
+                self._corrections.append(_Correction(text, files))
         return True

@@ -106,6 +106,7 @@ class Shortcuts:
         self._load_part = load_part
         self._follow_up = follow_up
         self._tasks = tasks
+        self._progress = progress
         self._sources = ModuleSources(project, project.layout.lakefile, header)
         self._updater = Updater(project, dispatcher, self._sources, follow_up, progress, load_part)
         self._imports: LRUCache[tuple[Path, ...], _Imports] = LRUCache(32)
@@ -149,7 +150,8 @@ class Shortcuts:
         for path, v in update.versions.items():
             checked = v.checked
             if v.compiled and not checked:
-                checked = self._built_results(v.compiled, await self._sorries_in(v.compiled))
+                sorries = await self._sorries_in(v.compiled)
+                checked = self._built_results(v.compiled, sorries, v.imports)
             found[path] = ModuleResult(checked, v.faults, v.blocked_by, v.stopped)
         return found
 
@@ -207,8 +209,8 @@ class Shortcuts:
                     await self._load_part()
                     found = await self._call(FindRestsOn(modules), work, opening, imports, exact)
                     checked.rests_on = found
-        if is_module and imports.changes and not (errors or checked.errors):
-            await self._expect_to_build(source)
+        if is_module and not (errors or checked.errors):
+            checked = await self._with_lakes_errors(checked, source, imports)
         return cast("R", structs.replace(checked, import_errors=errors) if errors else checked)
 
     async def _call(
@@ -301,11 +303,23 @@ class Shortcuts:
             lambda: sources.current() and self.valid(),
         )
 
-    async def _expect_to_build(self, source: Source) -> None:
-        assert source.path is not None
-        modules = await self._sources.closure([source.path])
-        if modules[-1].text == source.text and modules[-1].importable:
-            self._follow_up.expect(source.path, self._updater.lake, modules)
+    async def _with_lakes_errors(
+        self, checked: Checked, source: Source, imports: _Imports
+    ) -> Checked:
+        """For a module in which we found none. Lake builds it later, or now if it is distrusted."""
+        distrusted = source.path in self._follow_up.distrusted
+        if not (source.path and (distrusted or imports.changes)):
+            return checked
+        modules, lake = await self._sources.closure([source.path]), self._updater.lake
+        if modules[-1].text != source.text or not modules[-1].importable:
+            return checked
+        if not distrusted:
+            self._follow_up.expect(source.path, lake, modules)
+            return checked
+        name, errors = self._project.display(source.path), await lake.build(modules, self._progress)
+        activity().unknown_inputs |= bool(errors)
+        errors = [replace(error, path=None) if error.path == name else error for error in errors]
+        return structs.replace(checked, import_errors=errors)
 
     async def _known_results(
         self, base: Compiled, source: Source, imports: _Imports
@@ -323,11 +337,15 @@ class Shortcuts:
             return None
         if base.checked:
             return None if base.checked.volatile else structs.replace(base.checked, elaborated=0)
-        return self._built_results(base, [])
+        return self._built_results(base, [], imports.versions)
 
-    def _built_results(self, compiled: Compiled, sorries: list[CompiledSorry]) -> Checked | None:
+    def _built_results(
+        self, compiled: Compiled, sorries: list[CompiledSorry], imports: Iterable[Version]
+    ) -> Checked | None:
         silenced = self._layout.lakefile is None or self._layout.lakefile.silences_sorry
-        return built_results(compiled, sorries) if shows_all(compiled, sorries, silenced) else None
+        quoted = {word for version in imports for word in version.quoted}
+        complete = shows_all(compiled, sorries, silenced, quoted)
+        return built_results(compiled, sorries) if complete else None
 
     async def _with_sorry(self, imports: _Imports) -> list[str]:
         """The imported modules that have a `sorry`, and all those above them."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from lean_mcp.engine.builds.built_results import quoted_words
 from lean_mcp.engine.builds.compiled import Compiled
 from lean_mcp.engine.builds.sources import OwnModule
 from lean_mcp.engine.operations.building import Changes, Patched
@@ -30,7 +31,7 @@ class Version:
 
     def __post_init__(self) -> None:
         # Computed now, since those of its imports are. Later it could recurse too deeply.
-        _ = self.below, self.approximate, self.blocked_by
+        _ = self.below, self.approximate, self.blocked_by, self.quoted
 
     @cached_property
     def errors(self) -> tuple[ImportFailure, ...]:
@@ -52,6 +53,11 @@ class Version:
         """Whether its compiled file can differ from Lake's in a proof, or rests on one that can."""
         own = self.patched is not None or (self.compiled is not None and not self.compiled.exact)
         return own or any(version.approximate for version in self.imports)
+
+    @cached_property
+    def quoted(self) -> frozenset[str]:
+        """Its `quoted_words`, and those of all that it imports."""
+        return quoted_words(self.module.text).union(*(version.quoted for version in self.imports))
 
     @cached_property
     def blocked_by(self) -> Path | None:
