@@ -10,6 +10,7 @@ import anyio
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import elan
 from lean_mcp.project.pin import Pin, pinned_version
+from lean_mcp.project.records import Records
 from lean_mcp.project.toolchain import (
     DEFAULT_VERSION,
     RECOMMENDED_PIN,
@@ -20,12 +21,10 @@ from lean_mcp.project.toolchain import (
 )
 from lean_mcp.system import conda
 from lean_mcp.system.process import Finished, run
-from lean_mcp.system.stamps import Stamps
+from lean_mcp.system.stamps import signature
 from lean_mcp.system.supervisor import Launch
 
 _OLDEST = (4, 24)
-_probed: dict[Path, tuple[Stamps, Toolchain]] = {}
-"""What each `lean` said of itself, which stands while it and its library are unchanged."""
 
 
 async def find_toolchain(
@@ -137,11 +136,11 @@ async def _probe(lean: Path, cache_dir: Path) -> Toolchain | None:
     if not os.access(lean, os.X_OK):
         return None
     real = lean.resolve()
-    if (known := _probed.get(real)) and known[0].current():
-        return known[1]
     prefix = real.parent.parent
     init = prefix / "lib" / "lean" / "Init.olean"
-    stamps = Stamps([real, init])
+    records = Records(cache_dir, [(file, signature(str(file))) for file in (real, init)])
+    if said := records.read("version", tuple[str, str]):
+        return Toolchain(prefix, *said)
     with anyio.move_on_after(60):
         banner = (await _run_tool([lean, "--version"], cache_dir)).stdout
         version = re.match(r"Lean \(version ([^,)\s]+)", banner)
@@ -154,7 +153,7 @@ async def _probe(lean: Path, cache_dir: Path) -> Toolchain | None:
         commit = re.search(r"commit (\w+)", banner)
         found = Toolchain(prefix.resolve(), version[1], commit[1] if commit else "")
         if not is_wrapper:
-            _probed[real] = stamps, found
+            records.write("version", (found.version, found.githash))
         return found
     return None
 

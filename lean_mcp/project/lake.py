@@ -1,4 +1,4 @@
-"""Asks Lake about a workspace, and has it build imports. Nothing is cached here.
+"""Asks Lake about a workspace, and has it build imports.
 
 Lake runs in the sandbox whenever it loads the project, since a lakefile.lean is code too.
 """
@@ -21,7 +21,9 @@ from lean_mcp.project.lakerun import LakeRunner, errors_of, header_json
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import (
+    LAKEFILES,
     MANIFEST,
+    OVERRIDES,
     ManifestEntry,
     Package,
     has_checkouts,
@@ -31,14 +33,18 @@ from lean_mcp.project.manifest import (
     with_lake_dirs,
     write_manifest,
 )
+from lean_mcp.project.records import Records
 from lean_mcp.project.root import SCRATCH_LAKEFILE
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.warm_up import refuse_while_warming_up
 from lean_mcp.system.process import run
 from lean_mcp.system.process_folders import ProcessFolder
+from lean_mcp.system.stamps import signature
 
 __all__ = ["ImportFailure", "ImportsFailed", "Lake", "LakeAnswer", "Setup"]
 
+_LAYOUT = "layout"
+_TARGET_WORDS = (b"needs", b"extraDepTargets", b"precompileModules")
 _READ_ONLY = (
     "The project is read-only here. Run `lake build` where it can be written, or use a copy."
 )
@@ -72,6 +78,14 @@ class LakeAnswer(BaseModel):
     importArts: dict[str, list[list[str] | str]] = {}
 
 
+@dataclass(frozen=True)
+class _Described:
+    source_path: str
+    lean_path: str
+    toml: str
+    """The lakefile in that form."""
+
+
 class Lake:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
@@ -95,13 +109,12 @@ class Lake:
             return Layout(root, toolchain, [], (root,), (lib,), Lakefile(root, SCRATCH_LAKEFILE))
         packages = read_packages(root)
         await checkouts.provide(self._launcher, packages, progress)
-        printed = await self._configure(root, ["env"], packages)
-        env = dict(line.partition("=")[::2] for line in printed.splitlines())
+        described, records = await self._describe(file, packages)
 
-        def folders(variable: str) -> tuple[Path, ...]:
+        def folders(search_path: str) -> tuple[Path, ...]:
             """Only those in a package: the lakefile must not widen what tools can read."""
             known = with_lake_dirs([root, *(package.folder for package in packages)])
-            named = [(root / d).resolve() for d in env.get(variable, "").split(os.pathsep) if d]
+            named = [(root / d).resolve() for d in search_path.split(os.pathsep) if d]
             return tuple(
                 folder
                 for folder in dict.fromkeys(named)
@@ -110,9 +123,11 @@ class Lake:
                 and folder not in toolchain.source_dirs
             )
 
-        lakefile = await self._read_lakefile(file, packages)
-        sources, libs = folders("LEAN_SRC_PATH"), folders("LEAN_PATH")
-        layout = Layout(root, toolchain, packages, sources, libs, lakefile)
+        lakefile = Lakefile(root, described.toml)
+        sources, libs = folders(described.source_path), folders(described.lean_path)
+        if lakefile.needs_targets or lakefile.precompiles or any(map(_has_targets, packages)):
+            records = None
+        layout = Layout(root, toolchain, packages, sources, libs, lakefile, records)
         self._launcher.build_dirs(layout)  # A worker can read only those that exist at its start.
         return layout
 
@@ -170,6 +185,43 @@ class Lake:
         if (self._root / "lakefile.lean").exists():  # A target in Lean can read any file.
             inputs += self._launcher.visibility.data_files()
         return inputs
+
+    async def _describe(
+        self, file: Path, packages: list[Package]
+    ) -> tuple[_Described, Records | None]:
+        """What Lake says of the workspace, and the records that hold for that configuration."""
+        before = self._basis(packages)
+        records = self._records(before)
+        if records and (described := records.read(_LAYOUT, _Described)):
+            return described, records
+        printed = await self._configure(self._root, ["env"], packages)
+        env = dict(line.partition("=")[::2] for line in printed.splitlines())
+        toml = (await self._read_lakefile(file, packages)).toml
+        described = _Described(env.get("LEAN_SRC_PATH", ""), env.get("LEAN_PATH", ""), toml)
+        if records := self._records(before) if self._basis(packages) == before else None:
+            records.write(_LAYOUT, described)
+        return described, records
+
+    def _basis(self, packages: list[Package]) -> object:
+        launcher, root = self._launcher, self._root
+        folders = [root, *(package.folder for package in packages)]
+        files = [folder / name for folder in folders for name in (*LAKEFILES, MANIFEST)]
+        files += [root / OVERRIDES, launcher.toolchain.lake]
+        files += (p.folder / p.entry.configFile for p in packages)
+        files += (p.checkout / ".git" / "HEAD" for p in packages if p.checkout)
+        sandbox = launcher.sandbox and launcher.sandbox.name, launcher.settings.sandbox_read
+        return launcher.toolchain, sandbox, [(file, signature(str(file))) for file in files]
+
+    def _records(self, basis: object) -> Records | None:
+        """They also rest on the compiled lakefiles, which `lake -R -K` changes.
+
+        An older Lake keeps those in the dependencies, and has to make them at each load.
+        """
+        if self._launcher.toolchain.before(4, 31):
+            return None
+        compiled = sorted((self._root / ".lake" / "config").rglob("*.olean"))
+        signatures = [(file, signature(str(file))) for file in compiled]
+        return Records(self._launcher.settings.cache_dir, (basis, signatures))
 
     async def _configure(
         self, folder: Path, args: list[str], packages: list[Package], *write: Path
@@ -247,6 +299,12 @@ class Lake:
             result = await run(launch, on_line=progress)
             if result.code != 0:
                 raise LeanMcpError(f"`lake update` failed in {root}:\n{result.log}")
+
+
+def _has_targets(package: Package) -> bool:
+    """Whether a dependency that the user may edit could be built from more than Lean sources."""
+    file = None if package.fetched else lakefile_in(package.folder)
+    return file is not None and any(map(file.read_bytes().__contains__, _TARGET_WORDS))
 
 
 def _is_read_only(package: Path) -> bool:

@@ -11,6 +11,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import module_files, module_name
 from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.manifest import Package
+from lean_mcp.project.records import Records
 from lean_mcp.project.toolchain import Toolchain
 
 # Python's stand-ins for such bytes. A file with one in its path can be neither imported nor shown.
@@ -27,6 +28,8 @@ class Layout:
     package_sources: tuple[Path, ...] = ()
     package_libs: tuple[Path, ...] = ()
     lakefile: Lakefile | None = None
+    records: Records | None = field(default=None, compare=False)
+    """For Lake's answers about builds. None if those can rest on files that we do not know."""
 
     @cached_property
     def source_dirs(self) -> list[Path]:
@@ -117,15 +120,26 @@ class Layout:
 
     def lean_files(self, folder: Path) -> Iterator[Path]:
         """The project's own Lean sources in a folder, outside hidden folders and environments."""
-        for parent, inner, names in os.walk(folder):
+        for parent, inner, names in os.walk(folder, followlinks=True):
             if "pyvenv.cfg" in names or not self.is_own(Path(parent)):
                 inner.clear()
                 continue
-            inner[:] = sorted(name for name in inner if name[0] != "." and name != "node_modules")
+            inner[:] = sorted(name for name in inner if self._is_listed(Path(parent, name)))
             for name in sorted(names):
                 source = name.endswith(".lean") and name[0] != "." and name != "lakefile.lean"
                 if source and not _NOT_UTF8.search(parent + name):
                     yield Path(parent, name)
+
+    def _is_listed(self, folder: Path) -> bool:
+        """Lake follows a link in a library. We do if it stays in the project, and is no loop."""
+        if folder.name[0] == "." or folder.name == "node_modules":
+            return False
+        if not folder.is_symlink():
+            return True
+        real = folder.resolve()
+        loops = any(above.resolve().is_relative_to(real) for above in folder.parents)
+        in_library = self.lakefile is not None and self.lakefile.in_library(folder / "A.lean")
+        return in_library and self.is_own(real) and not loops
 
     def modules(self) -> dict[Path, str]:
         """The files that the lakefile's targets have, with their modules' names."""

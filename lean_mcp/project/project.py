@@ -202,6 +202,12 @@ class Project:
             return None
         return self._setups.cached(self._setups.question(header, path))
 
+    async def recorded_setup(self, header: Header, path: Path | None) -> Setup | None:
+        """As `known_setup`, also from what Lake has told an earlier server."""
+        if self._configuration.current():
+            await self._setups.recall(self._setups.question(header, path))
+        return self.known_setup(header, path)
+
     async def refresh_setup(self, header: Header, path: Path | None, progress: Progress) -> None:
         """Asks Lake again. If that fails, the next `setup` asks too, and reports it.
 
@@ -219,7 +225,7 @@ class Project:
 
         Raises `ImportsFailed` when an import is unknown or does not build.
         """
-        if setup := self.known_setup(header, path):
+        if setup := self.known_setup(header, path) or await self.recorded_setup(header, path):
             return setup
         if self._configuration.current():
             setups = self._setups

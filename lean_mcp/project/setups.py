@@ -3,25 +3,29 @@
 An answer is shared by all files of one library that import the same modules from outside the
 toolchain. It rests on the sources of every module that they reach outside Mathlib, on the built
 files of the direct imports, and on the inputs of other targets. These are checked on every call.
+The next server takes an answer over if no source or built file of any of those modules has changed.
 """
 
 import hashlib
+import os
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 from anyio.to_thread import run_sync
 from cachetools import LRUCache
 
 from lean_mcp.project import mathlib
-from lean_mcp.project.header import Header, Import, module_files, module_name
+from lean_mcp.project.header import Header, Import, module_files, module_name, name_parts
 from lean_mcp.project.lake import Lake, LakeAnswer, Setup
 from lean_mcp.project.lakefile import Options
 from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import LAKEFILES
+from lean_mcp.project.records import Records
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.system.stamps import Stamps, signature
 
@@ -39,14 +43,31 @@ class Question:
 
 
 @dataclass(frozen=True)
-class _Known:
+class _Said:
     module: str
     options: Options
-    answer: LakeAnswer
+    plugins: list[Any]
+    dynlibs: list[str]
     stamp: str
     newest: int
+
+
+@dataclass(frozen=True)
+class _Known:
+    said: _Said
     sources: Stamps
     outputs: Stamps
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    said: _Said
+    sources: list[str]
+    outputs: list[str]
+    built: list[str]
+    """The files of the answer's own stamp."""
+    all_sources: list[str]
+    sources_stamp: str
 
 
 class Setups:
@@ -85,6 +106,15 @@ class Setups:
 
     def forget(self, question: Question) -> None:
         self._known.pop(question.key, None)
+        if records := self._layout.records:
+            records.drop(question.key)
+
+    async def recall(self, question: Question) -> None:
+        """Takes over what Lake has told an earlier server, if that stands."""
+        if question.key not in self._known:
+            known = await run_sync(self._read, question)
+            if known and question.key not in self._known:
+                self._known[question.key] = known
 
     async def ask(self, question: Question, progress: Progress) -> Setup:
         layout = self._layout
@@ -93,7 +123,8 @@ class Setups:
             start = time.time_ns()
             answer = await self._lake.setup_file(layout, question.path, question.imports, progress)
             # Thousands of imports take tenths of a second here and below.
-            sources = await run_sync(Stamps, self._editable_sources(answer))
+            editable = await run_sync(self._sources, answer, self._editable_folders())
+            sources = await run_sync(Stamps, editable)
             # Lake may have read a source just before it was saved again.
             if not sources.changed_between(start, time.time_ns()):
                 break
@@ -109,38 +140,63 @@ class Setups:
         outputs = [*oleans, *libraries, *self._lake.other_inputs(layout, answer)]
         # These come first, so that a build between the two makes the answer stale.
         output_stamps = await run_sync(Stamps, outputs)
-        stamp, newest = await run_sync(_stamp, layout, answer, [*libraries, *map(str, oleans)])
-        known = _Known(
-            NO_MODULE if answer.name == "_unknown" else answer.name,
-            options,
-            answer.model_copy(update={"importArts": {}}),
-            stamp,
-            newest,
-            sources,
-            output_stamps,
-        )
-        self._known[question.key] = known
+        built = await run_sync(lambda: sorted({*_artifacts(answer), *libraries, *map(str, oleans)}))
+        stamp, newest = await run_sync(_stamp, layout, built)
+        module = NO_MODULE if answer.name == "_unknown" else answer.name
+        said = _Said(module, options, answer.plugins, answer.dynlibs, stamp, newest)
+        known = self._known[question.key] = _Known(said, sources, output_stamps)
+
+        def record(records: Records) -> None:
+            every = self._sources(answer, layout.package_sources)
+            stamp, changed = _stamp(layout, every)
+            if changed < start and sources.current() and output_stamps.current():
+                kept = _Recorded(said, editable, [*map(str, outputs)], built, every, stamp)
+                records.write(question.key, kept)
+
+        if layout.records and not libraries:
+            await run_sync(record, layout.records)
         return self._setup(question, known)
 
+    def _read(self, question: Question) -> _Known | None:
+        layout = self._layout
+        if not (kept := layout.records and layout.records.read(question.key, _Recorded)):
+            return None
+        known = _Known(kept.said, Stamps(kept.sources), Stamps(kept.outputs))
+        if _stamp(layout, kept.all_sources)[0] != kept.sources_stamp:
+            return None
+        return known if _stamp(layout, kept.built)[0] == kept.said.stamp else None
+
     def _setup(self, question: Question, known: _Known) -> Setup:
+        said = known.said
         return Setup(
-            question.module or known.module,
-            known.options,
+            question.module or said.module,
+            said.options,
             self._layout.lean_path,
-            known.answer.plugins,
-            known.answer.dynlibs,
-            known.stamp,
-            known.newest,
+            said.plugins,
+            said.dynlibs,
+            said.stamp,
+            said.newest,
         )
 
-    def _editable_sources(self, answer: LakeAnswer) -> Iterator[Path]:
+    def _editable_folders(self) -> list[Path]:
         """A clone of Mathlib and its packages are left out: they are downloaded, never built."""
         layout = self._layout
         downloaded = mathlib.packages_of(layout.root, layout.packages)
         fixed = [p.folder for p in layout.packages if p.fetched and p.entry.name in downloaded]
-        folders = [d for d in layout.package_sources if not any(map(d.is_relative_to, fixed))]
-        for module in answer.importArts:
-            yield from module_files(folders, module, ".lean")
+        return [d for d in layout.package_sources if not any(map(d.is_relative_to, fixed))]
+
+    @staticmethod
+    def _sources(answer: LakeAnswer, folders: Sequence[Path]) -> list[str]:
+        """Those of all the modules that it reaches. Few folders have any one top-level name."""
+
+        @cache
+        def having(top: str) -> list[Path]:
+            return [
+                d for d in folders if any(os.path.lexists(f"{d}/{top}{e}") for e in ("", ".lean"))
+            ]
+
+        names = ((module, name_parts(module)[0]) for module in answer.importArts)
+        return [str(f) for module, top in names for f in module_files(having(top), module, ".lean")]
 
     def _require(self, question: Question, *, built: bool) -> None:
         layout = self._layout
@@ -163,12 +219,11 @@ class Setups:
             raise ImportsFailed([ImportFailure(None, 1, 1, error) for error in errors])
 
 
-def _stamp(layout: Layout, answer: LakeAnswer, more: list[str]) -> tuple[str, int]:
-    """A hash of the sizes and times of all the built files that the answer rests on, and the
-    latest of those times."""
+def _stamp(layout: Layout, files: list[str]) -> tuple[str, int]:
+    """A hash of the sizes and times of these files, and the latest of those times."""
     digest = hashlib.sha256(repr((layout.toolchain, layout.lean_path)).encode())
     newest = 0
-    for file in sorted({*_artifacts(answer), *more}):
+    for file in files:
         digest.update(repr((file, found := signature(file))).encode())
         newest = max(newest, found[0] if found else 0)
     return digest.hexdigest()[:20], newest

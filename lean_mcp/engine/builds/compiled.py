@@ -33,6 +33,10 @@ def identity(file: str) -> object:
     return (found := signature(file)) and found[1:]
 
 
+def endings_of(module: OwnModule) -> list[list[str]]:
+    return [*map(list, _GROUPS)] if module.header.module else [[".olean"]]
+
+
 @dataclass(eq=False)
 class Compiled:
     module: OwnModule
@@ -65,13 +69,9 @@ class Compiled:
         return self._identity is not None and identity(self.olean) == self._identity
 
     @property
-    def endings(self) -> list[list[str]]:
-        return [*map(list, _GROUPS)] if self.module.header.module else [[".olean"]]
-
-    @property
     def files(self) -> list[list[str]]:
         """In the form of Lean's `ImportArtifacts`."""
-        return [[self.stem + ending for ending in group] for group in self.endings]
+        return [[self.stem + ending for ending in group] for group in endings_of(self.module)]
 
     @cached_property
     def mentions_sorry(self) -> bool:
@@ -105,7 +105,7 @@ class CompiledFolder:
             return
         with suppress(OSError):  # Then it lasts until Lake does replace it.
             stem = self._stem(compiled.id)
-            for ending in itertools.chain(*compiled.endings):
+            for ending in itertools.chain(*endings_of(compiled.module)):
                 os.link(compiled.stem + ending, stem + ending, follow_symlinks=False)
             compiled.stem, compiled.private = stem, True
             self.remove_with(compiled)
