@@ -1,4 +1,4 @@
-"""Small values that make a statement false. They count only once the kernel has checked a proof."""
+"""Values that make a statement false. They count only once the kernel has checked a proof."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,30 +13,33 @@ from lean_mcp.engine.source import Source
 _NATURALS = [*map(str, range(13)), "15", "16", "20", "25", "32", "40", "41", "64", "100"]
 _INTEGERS = "0 1 -1 2 -2 3 -3 4 -4 5 -5 6 7 8 9 10 -10 12 100 -100".split()  # noqa: SIM905
 _FRACTIONS = "0 1 -1 2 1/2 -2 3 -1/2 1/3 4 1/4 3/2 -3 2/3 5 10 1/10 -10 100 1/100".split()  # noqa: SIM905
-_SEQUENCES = ["[]", "[0]", "[1]", "[0, 1]", "[1, 0]", "[0, 0]", "[2, 0, 1]", "[-1]", "[true]"]
+_CHARACTERS = ["'a'", "'b'", "' '", "'A'", "'0'", "'z'"]
+_STRINGS = ["", "a", "b", "ab", "ba", "aa", " ", "A", "0", "a b", "aba", "abc", "12", "Ab ", "é"]
 _SETS = ["∅", "{0}", "{1}", "{0, 1}", "{1, 2}"]
 _FUNCTIONS = ["0", "1", "x", "x + 1", "-x", "2 * x", "x * x", "True", "False", "x = 0"]
 
 # By the head of the type, the simplest first. One that does not fit its type is passed over.
+# The values of other inductive types are made from their constructors.
 _VALUES = {
     "Nat": _NATURALS,
     "Fin": _NATURALS[:8],
     "PNat": _NATURALS[1:],
+    **{f"UInt{bits}": [*_NATURALS[:5], str(2**bits - 1)] for bits in (8, 16, 32, 64)},
+    "BitVec": [*_NATURALS[:5], "-1"],
     "Int": _INTEGERS,
     "Rat": _FRACTIONS,
     "Real": _FRACTIONS,
     "Bool": ["false", "true"],
     "Prop": ["False", "True"],
     "Type": ["Nat", "Int"],
-    "Option": ["none", "some 0", "some 1"],
-    "Prod": ["(0, 0)", "(0, 1)", "(1, 0)", "(1, 1)"],
-    "List": _SEQUENCES,
-    "Array": [f"#{items}" for items in _SEQUENCES],
+    "Char": _CHARACTERS,
+    "String": [f'"{text}"' for text in _STRINGS],
     "Set": _SETS,
     "Finset": _SETS,
     "→": [f"fun x => {body}" for body in _FUNCTIONS],
 }
-_SETTLING = ["decide +kernel", "norm_num [DEFINITIONS]", "simp [DEFINITIONS]", "omega"]
+_SETTLING = ["norm_num [DEFINITIONS]", "simp [DEFINITIONS]", "omega"]
+_LIBRARIES = ["Init", "Std", "Lean", "Batteries", "Mathlib", "Aesop", "Qq"]
 _CONTRADICTING = ["omega", "linarith", "simp_all [DEFINITIONS]", "grind", "nlinarith"]
 
 # The search watches the clock between tactics. This is for a tactic that does not come back.
@@ -64,11 +67,14 @@ def _effort(seconds: float) -> Effort:
         _VALUES,
         _SETTLING,
         _CONTRADICTING,
+        _LIBRARIES,
         milliseconds=round(seconds * 1000),
         heartbeats=5000,
-        guesses=30_000,
+        guesses=15_000,
         proofs=60,
         failures=4,
+        evaluations=150,
+        points=6000,
     )
 
 

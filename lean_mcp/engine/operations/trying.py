@@ -130,11 +130,14 @@ class Effort(Wire):
     """By the head of a type."""
     settling: Sequence[str]
     contradicting: Sequence[str]
+    libraries: Sequence[str]
     milliseconds: int
     heartbeats: int
     guesses: int
     proofs: int
     failures: int
+    evaluations: int
+    points: int
 
 
 class ValuesTried(Wire):
