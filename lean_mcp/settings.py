@@ -33,6 +33,9 @@ class Settings(BaseModel):
     check_seconds: float = Field(
         2, ge=0, description="Seconds for statement checks, or a counterexample; 0 turns them off"
     )
+    fix_seconds: float = Field(
+        0.5, ge=0, description="Seconds that a reply may spend on fixes; 0 turns them off"
+    )
     reply_within: float = Field(50, gt=0, description="Seconds before a call answers RUNNING")
     worker_memory_mb: int = Field(
         8192, gt=0, description="Limit on the private memory of one Lean process"

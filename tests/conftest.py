@@ -58,6 +58,11 @@ def sockets():
             dismiss(path, Stop())
 
 
+def settings_for(folders, engine, given):
+    """Fixes are off, since which ones a reply has depends on the machine's load."""
+    return {"engine": engine, "data_dir": folders.mktemp("data"), "fix_seconds": 0, **given}
+
+
 @pytest.fixture(scope="session")
 def serve(tmp_path_factory, engine):
     """`async with serve(root, timeout=5) as agent`: a server of its own, with these settings.
@@ -67,7 +72,7 @@ def serve(tmp_path_factory, engine):
 
     @asynccontextmanager
     async def start(root, *, mode="legacy", env=(), **settings):
-        settings = {"engine": engine, "data_dir": tmp_path_factory.mktemp("data"), **settings}
+        settings = settings_for(tmp_path_factory, engine, settings)
         variables = {f"LEAN_MCP_{name.upper()}": str(value) for name, value in settings.items()}
         server = StdioServerParameters(
             command=sys.executable,
@@ -90,7 +95,7 @@ def embed(tmp_path_factory, engine):
 
     @asynccontextmanager
     async def start(root, **settings):
-        settings = {"engine": engine, "data_dir": tmp_path_factory.mktemp("data"), **settings}
+        settings = settings_for(tmp_path_factory, engine, settings)
         variables = {f"LEAN_MCP_{name.upper()}": str(value) for name, value in settings.items()}
         loaded = load_settings(Namespace(), {"LEAN_MCP_PROJECT": str(root), **variables})
         async with LazyWorkspace.open(loaded) as workspace:

@@ -1,7 +1,7 @@
 """Checking a whole text: `lean_compile`, and the report that edits and snippets share."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Literal
 
 from lean_mcp.api.hints import with_hints
@@ -38,6 +38,16 @@ class Report:
     """How many commands Lean ran. The results of the others were reused."""
     corrections: list[str] = field(default_factory=list)
     """Where `lake build` fails although an earlier check of the project found no error."""
+    checked: InitVar[Source | None] = None
+    """No field, so that it stays out of a report's JSON. `replace` keeps it all the same."""
+
+    def __post_init__(self, checked: Source | None) -> None:
+        vars(self)["checked"] = checked
+
+    @property
+    def source(self) -> Source | None:
+        """The text that `check` finished, for those who look further into its errors."""
+        return vars(self)["checked"]  # type: ignore[no-any-return]
 
 
 def partial(
@@ -110,7 +120,7 @@ async def check(ws: Workspace, source: Source, timeout: float | None = None) -> 
         else hole
         for hole in report.holes
     ]
-    return replace(report, holes=holes)
+    return replace(report, holes=holes, checked=source)
 
 
 async def compile_file(

@@ -83,6 +83,8 @@ class Workspace:
         """Those that were locked for one call, and may come again."""
         self.verdicts: LRUCache[object, Verdict] = LRUCache(1024)
         """Those with no violation, by all that they rest on."""
+        self.warned: LRUCache[Hashable, list[Hashable]] = LRUCache(1024)
+        """For an agent and a file, the warnings that it has been given and that still held."""
         self._store: Store | None = None
         self._recent: LRUCache[Hashable, Path] = LRUCache(1024)
         self._last_read: tuple[Path, bytes] | None = None

@@ -40,6 +40,8 @@ class Activity:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     caller: "Activity | None" = None
     """The call that this is a part of."""
+    on_delivery: Callable[[], None] = lambda: None
+    """Runs when the call's reply is handed to its caller."""
     _news: anyio.Event | None = None
 
     def aside(self) -> "Activity":

@@ -28,8 +28,9 @@ from lean_mcp.server.daemon.messages import (
     VerifyCommand,
 )
 from lean_mcp.server.operation import Operation
+from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.replies.project_text import project_reply
-from lean_mcp.server.replies.report_text import report_reply, report_text
+from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.replies.verdict_text import verdict_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.lean_search import results_reply
@@ -109,7 +110,7 @@ async def _search(command: SearchCommand, ws: Workspace) -> Reply:
 
 
 async def _edited(command: EditedHook, ws: Workspace) -> Reply:
-    return report_reply(await compile_file(ws, command.path))
+    return await agent_reply(ws, await compile_file(ws, command.path))
 
 
 async def unproved(command: StopHook, ws: Workspace) -> Reply:

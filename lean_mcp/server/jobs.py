@@ -114,6 +114,7 @@ class Job:
                 return None
             reply = None if changed else reply
         if reply and self._holds(reply):
+            activity.on_delivery()
             return with_notes(reply, *self._notes(reply))
         # A step of a plan is stored in parts, so it is not interrupted.
         interruptible = not self._once or self.edit or self._stored

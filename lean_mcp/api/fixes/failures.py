@@ -99,6 +99,8 @@ async def find_failures(
     source: Source,
     diagnostics: Iterable[Diagnostic],
     timeout: float | None = None,
+    *,
+    rerun: bool = True,
 ) -> list[Failure]:
     """One for each error among the diagnostics of a report on `source`, in the order of the text.
 
@@ -114,7 +116,7 @@ async def find_failures(
         return []
     # The parser reports an error at the next token, which may be that of the next command.
     offsets = [at for offset, _ in errors for at in _near(source.text, offset)]
-    proofs = await proofs_at(ws, source, offsets, "errors", timeout)
+    proofs = await proofs_at(ws, source, offsets, "errors", timeout, rerun=rerun)
     found = []
     for offset, error in sorted(errors, key=lambda pair: pair[0]):
         said = (error.line + source.hidden_lines, error.column, error.text)

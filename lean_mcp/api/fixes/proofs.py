@@ -99,12 +99,14 @@ async def proofs_at(
     offsets: Iterable[int],
     goals: ShownGoals = "none",
     timeout: float | None = None,
+    *,
+    rerun: bool = True,
 ) -> list[Proof]:
     """The commands at these offsets, each once. After a check of `source`, nothing runs again.
 
     Raises `Unsupported` on the fallback, and `Unfinished` if Lean is stopped.
     """
-    request = ListSteps([byte_of(source.text, offset) for offset in offsets], goals)
+    request = ListSteps([byte_of(source.text, offset) for offset in offsets], goals, rerun)
     return _proofs(source.text, (await ws.engine.call(request, source, timeout)).proofs)
 
 

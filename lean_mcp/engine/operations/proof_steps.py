@@ -75,6 +75,8 @@ class ListSteps(Request[ListedSteps]):
     feature = _FEATURE
     bytes: Sequence[int]
     goals: ShownGoals
+    rerun: bool = True
+    """False passes over a command whose steps the worker has dropped."""
 
 
 class ParseSteps(Request[ListedSteps]):

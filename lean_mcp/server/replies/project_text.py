@@ -35,7 +35,7 @@ def project_reply(report: ProjectReport, room: int = MAX_BYTES) -> Reply:
     foot = [clip("\n".join(foot), room // 4)] if foot else []
     if report.skipped:
         foot.append(f"not checked, since no library has them: {_names(report.skipped, named)}")
-    items = sorted(_items(report), key=lambda item: item.rank)
+    items = sorted(_items(report, verbatim=room > MAX_BYTES), key=lambda item: item.rank)
     room -= size(head) + sum(map(size, foot)) + 1200
     errors = sum(item.rank == 0 for item in items)
     shown = share([item.text for item in items], room, max(120, min(600, room // max(errors, 1))))
@@ -50,7 +50,7 @@ def project_reply(report: ProjectReport, room: int = MAX_BYTES) -> Reply:
     return Reply(report.status, "\n".join([head, *(text for _, text in ordered), *foot]))
 
 
-def _items(report: ProjectReport) -> list[_Item]:
+def _items(report: ProjectReport, *, verbatim: bool) -> list[_Item]:
     items = []
     for path, file in report.files.items():
         if file.stopped:
@@ -60,7 +60,7 @@ def _items(report: ProjectReport) -> list[_Item]:
             error, owner = note.severity == "error", note.declaration or note.line
             rank = 3 if not error else 2 if owner in failing else 0
             failing |= {owner} if error else set()
-            text = diagnostic_text(replace(note, path=path))
+            text = diagnostic_text(replace(note, path=path), verbatim=verbatim)
             items.append(_Item(rank, note.severity, (path, note.line, note.column), text))
         for hole in file.holes:
             owner = f" in {hole.declaration}" if hole.declaration else ""

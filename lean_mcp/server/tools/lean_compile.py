@@ -7,8 +7,8 @@ from lean_mcp.api.project_status import compile_folder, is_folder
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.operation import Effects
+from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.replies.project_text import project_reply
-from lean_mcp.server.replies.report_text import report_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
 
@@ -28,7 +28,7 @@ async def _compile(ws: Workspace, args: CompileArguments) -> Reply:
             raise LeanMcpError("`profile` is for one file.")
         return project_reply(await compile_folder(ws, args.path, timeout=args.timeout))
     report = await compile_file(ws, args.path, timeout=args.timeout, profile=args.profile)
-    return report_reply(report)
+    return await agent_reply(ws, report)
 
 
 TOOL = Tool(

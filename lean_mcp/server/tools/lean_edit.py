@@ -7,7 +7,7 @@ from lean_mcp.api.edit import replace_proof, replace_text
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.operation import Effects, FileEdit, Once
-from lean_mcp.server.replies.report_text import report_reply
+from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
@@ -25,7 +25,7 @@ class EditArguments(Arguments):
 
     def effects(self) -> Effects:
         async def check(ws: Workspace) -> Reply:
-            return report_reply(await compile_file(ws, self.path, timeout=self.timeout))
+            return await agent_reply(ws, await compile_file(ws, self.path, timeout=self.timeout))
 
         return Effects(
             edit=FileEdit(self.path, None if self.declaration else self.new or ""),
@@ -43,7 +43,7 @@ async def _edit(ws: Workspace, args: EditArguments) -> Reply:
             raise LeanMcpError(
                 "Nothing changed: give `old` and `new`, or `declaration` and `proof`."
             )
-    return report_reply(await edit)
+    return await agent_reply(ws, await edit)
 
 
 TOOL = Tool(

@@ -2,7 +2,7 @@
 
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.server.replies.report_text import report_reply
+from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
@@ -19,7 +19,7 @@ async def _run(ws: Workspace, args: RunArguments) -> Reply:
     report = await run_snippet(
         ws, args.code, path=args.path, line=args.line, state=args.state, timeout=args.timeout
     )
-    return report_reply(report)
+    return await agent_reply(ws, report)
 
 
 TOOL = Tool(

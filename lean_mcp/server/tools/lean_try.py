@@ -6,7 +6,8 @@ from lean_mcp.api.try_tactics import Attempt, Trial, Unreached, try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, hanging, share, size
 from lean_mcp.server.replies.goal_text import goal_list, without_context
-from lean_mcp.server.replies.report_text import report_reply, trimmed
+from lean_mcp.server.replies.message_text import without_advice
+from lean_mcp.server.replies.report_text import report_reply
 from lean_mcp.server.reply import Reply, ReplyStatus
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
@@ -26,7 +27,7 @@ def _attempt_text(number: int, attempt: Attempt, same_goals: int | None, previou
     first, *more = attempt.tactic.split("\n")
     tactic = first[:60] + (" …" if more or first[60:] else "")
     head = f"{number} {attempt.outcome} {tactic}" + (f" [{attempt.state}]" if attempt.state else "")
-    message = without_context(trimmed(attempt.message), attempt.given)
+    message = without_context(without_advice(attempt.message), attempt.given)
     lines = [hanging(f"{head}: ", clip(message, 700)) if message else head]
     if attempt.suggestion and attempt.suggestion not in attempt.paste:
         lines.append(hanging("  try this: ", attempt.suggestion))

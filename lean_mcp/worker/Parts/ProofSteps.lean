@@ -91,7 +91,7 @@ def listSteps (r : Request) : IO Json := do
   let mut doc ← r.document
   let mut proofs := #[]
   for i in ((← r.get (Array Nat) "bytes").map doc.indexAt).toList.eraseDups do
-    if doc.entries[i]?.any (·.live?.isNone) then doc := (← r.revive doc i).1
+    if doc.entries[i]?.any (·.live?.isNone) && (← r.get Bool "rerun") then doc := (← r.revive doc i).1
     let some (entry, live) := doc.entries[i]?.bind fun entry => entry.live?.map (entry, ·) | continue
     let errors := (entry.result.notes.filter (·.isError)).map fun note =>
       (live.map.ofPosition ⟨note.line, note.column - 1⟩).byteIdx
