@@ -24,11 +24,10 @@ def _message(note: Diagnostic, verbatim: bool) -> str:
     return "\n".join([without_advice(note.text), difference_text(note.text)])
 
 
-def _heading(note: Diagnostic, state: str | None = None) -> str:
+def _heading(note: Diagnostic) -> str:
     place = f"{note.path}:" if note.path else ""
     owner = f" in {note.declaration}" if note.declaration and note.severity == "error" else ""
-    handle = f" [{state}]" if state else ""
-    return f"{place}{note.line}:{note.column} {note.severity}{owner}{handle}: "
+    return f"{place}{note.line}:{note.column} {note.severity}{owner}: "
 
 
 def diagnostic_text(note: Diagnostic, *, verbatim: bool = False) -> str:
@@ -41,7 +40,7 @@ def _error_text(note: Diagnostic, explanation: Explanation, trail: GoalTrail) ->
     more = [f"and {len(goals) - _MOST_GOALS} more goals"] if goals[_MOST_GOALS:] else []
     text = "\n\n".join([text, *note.hints, *goals[:_MOST_GOALS], *more])
     name = f"in {explanation.state}" if explanation.state else f"at {note.line}:{note.column}"
-    return hanging(_heading(note, explanation.state), trail.folded_within(text, name))
+    return hanging(_heading(note), trail.folded_within(text, name))
 
 
 def _hole_text(hole: Hole, trail: GoalTrail) -> str:
@@ -193,7 +192,9 @@ class ReportText:
         for item in items:
             ending = ""
             if isinstance(item, Diagnostic) and (explanation := self._explanations.get(item)):
-                for line in (_unchecked_text(explanation.unchecked), _fix_text(explanation.fix)):
+                state = f"\n  state [{explanation.state}]" if explanation.state else ""
+                unchecked = _unchecked_text(explanation.unchecked)
+                for line in (state, unchecked, _fix_text(explanation.fix)):
                     if size(line) <= room:
                         ending, room = ending + line, room - size(line)
             endings.append(ending)
