@@ -108,16 +108,16 @@ def _explanation(ws: Workspace, failure: Failure) -> Explanation:
 
 def _state(ws: Workspace, failure: Failure) -> str | None:
     """It points into the caller's own text, so that it follows edits and its pastes fit there."""
-    node, step, source = failure.node, failure.step, failure.source
-    if node is None or failure.no_goal or failure.kind not in ("step", "goals", "term"):
+    step, source = failure.step, failure.source
+    if step is None or failure.no_goal or failure.kind not in ("step", "goals"):
         return None
     steps: tuple[str, ...] = ()
-    if step and failure.kind == "goals":
+    if failure.kind == "goals":
         # The goals that a block leaves are those after its last step, if that had only one.
         if [run.before for run in step.runs] != [1] or _has_error(failure):
             return None
         steps = (step.text(source.text),)
-    return ws.states.goal(source, *position_of(source.text, node.start), steps)
+    return ws.states.goal(source, *position_of(source.text, step.start), steps)
 
 
 def _has_error(failure: Failure) -> bool:

@@ -113,6 +113,32 @@ async def test_automation_refutes_the_goal_after_a_step(lean):
     assert (await lean("lean_try", state=state)).startswith("SOLVED")
 
 
+TREE = """inductive Tree | leaf | node (l : Tree) (v : Nat) (r : Tree)
+def Tree.flip : Tree → Tree | leaf => leaf | node l v r => node r.flip v l.flip
+def Tree.Small : Tree → Prop | leaf => True | node l v r => l.Small ∧ v < 2 ∧ r.Small
+"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "values"),
+    [
+        ("(x : Rat) (h : 0 ≤ x ∧ x ≤ 5/2) : x^2 * (5 - 2*x) * (4/5) ≤ 3.7", "x = 5/3"),
+        ("(a b : Rat) (h : 3*a + 2*b = 57) (g : a - 7*b = 2) : a = 1", "a = 403/23, b = 51/23"),
+        ("(n : Nat) (h : n % 17 = 3) (g : n % 31 = 5) : 1000 < n", "n = 377"),
+        (
+            "(f : Int → Int) (h : ∀ x, f x = 3 * x) (a : Int) : f a ≠ 999",
+            "f = fun x => 3 * x, a = 333",
+        ),
+        ('(l : List (Nat × String)) : ∀ p ∈ l, p.2 = ""', 'l = [(0, "a")], p = (0, "a")'),
+        ("(t : Tree) (h : t.flip = t) : t.Small", "t = Tree.node Tree.leaf 2 Tree.leaf"),
+    ],
+)
+async def test_narrow_counterexamples_and_those_of_imported_types(lean, statement, values):
+    lean.write(TREE, "Lib/Trees.lean")
+    reply = await lean.compile(f"import Lib.Trees\ntheorem t {statement} := by sorry")
+    assert await lean("lean_try", state=states(reply)[0]) == f"FAIL this goal is false for {values}"
+
+
 async def test_a_general_lemma_in_the_context_is_assumed_and_named(lean):
     text = """theorem t (n : Nat) (key : ∀ a b : Nat, {}) : n * n < 9 := by sorry"""
     [state] = states(await lean.compile(text.format("a * b = b * a")))
