@@ -38,14 +38,14 @@ def mutant(statement: str) -> str | None:
 async def search_file(ws: Workspace, path: str, seconds: float) -> list[tuple[bool, bool, float]]:
     """For each search: whether it was of a mutant, whether it found values, and its seconds."""
     source = ws.source(path)
-    text, pairs = source.text, []
+    data, pairs = source.text.encode(), []
     for found in reversed(await declarations(ws, source)):
-        head = re.match(r"theorem (\S+)(.*)", source.text[found.head : found.body], re.DOTALL)
+        head = re.match(r"theorem (\S+)(.*)", data[found.head : found.body].decode(), re.DOTALL)
         if head and (changed := mutant(head[2])):
             twin = f":= sorry\ntheorem {head[1]}_mutant{changed} := sorry\n"
-            text = text[: found.body] + twin + text[found.end :]
+            data = data[: found.body] + twin.encode() + data[found.end :]
             pairs.append(found.name)
-    source = replace(source, text=text)
+    source = replace(source, text=data.decode())
     notes = (await plain_report(ws, source)).diagnostics
     broken = {note.declaration for note in notes if note.severity == "error"}
     results = []
