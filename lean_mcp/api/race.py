@@ -7,8 +7,12 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.racing import Entrant, Finish, RaceTactics
 from lean_mcp.engine.source import Source
 
-_GRACE_SECONDS = 5
+GRACE_SECONDS = 5
 _MOST_LANES = 16
+
+
+def free_lanes(ws: Workspace) -> int:
+    return max(1, min(ws.pool.free_cores(), _MOST_LANES))
 
 
 async def race(
@@ -32,9 +36,9 @@ async def race(
         (*goal.steps, "skip"),
         entrants,
         milliseconds=max(1, round(seconds * 1000)),
-        lanes=max(1, min(ws.pool.free_cores(), _MOST_LANES)),
+        lanes=free_lanes(ws),
         patience=None if patience is None else round(patience * 1000),
         verbose=verbose,
     )
-    reply = await ws.engine.call(request, source, tactic_timeout=seconds + _GRACE_SECONDS)
+    reply = await ws.engine.call(request, source, tactic_timeout=seconds + GRACE_SECONDS)
     return reply.found or [None] * len(entrants)

@@ -14,6 +14,7 @@ from lean_mcp.engine.operations import (
     naming,
     proof_steps,
     racing,
+    rehearsing,
     saving,
     searching,
     trying,
@@ -78,6 +79,7 @@ _SEARCH = Part(
         searching.DescribeOwn,
     ),
 )
+_RACE = Part("Race", "automation and checked fixes", (racing.RaceTactics,))
 _COUNTEREXAMPLES = Part("Counterexamples", "counterexamples in lean_try", (trying.RefuteGoal,))
 EXPORT = Part("Export", "problems and submissions", (exporting.ExportText,), (_EXPORTER,))
 SNAPSHOTS = Part(
@@ -96,7 +98,7 @@ BUILDS = Part(
 PARTS = (
     _SEARCH,
     Part("Outline", "outlines and edits by declaration", (checking.ListDeclarations,)),
-    Part("Race", "automation and checked fixes", (racing.RaceTactics,)),
+    _RACE,
     Part(
         "ProofSteps",
         "lean_fix and the goals of failing steps",
@@ -135,6 +137,7 @@ PARTS = (
     ),
     Part("Plans", "lean_plan", (exporting.ParseCommands,), (_EXPORTER,)),
     Part("Lift", "lean_plan's action `lift`", (exporting.LiftSorries,)),
+    Part("Rehearsal", "tidying", (rehearsing.Rehearse, rehearsing.RaceFromStep), _RACE.libraries),
     Part("Profile", "profiles", (checking.TimeCommands,)),
     Part("Traces", "training traces", (checking.TraceTactics,)),
 )

@@ -1,11 +1,16 @@
-"""Assembles a closed plan into the working file, and has the judge decide on it."""
+"""Assembles a closed plan into the working file, has the judge decide on it, and tidies it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+
+import anyio
 
 from lean_mcp.api.backup import keep_beside
 from lean_mcp.engine.source import same_text
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.plan_session import PlanSession
+from lean_mcp.plans.tidying import TIDY_SECONDS, tidied
 from lean_mcp.problems.standing import standing
 from lean_mcp.problems.submission import Submission
 from lean_mcp.problems.submit import submit
@@ -31,10 +36,16 @@ async def finish(session: PlanSession, plan: Plan, *, again: bool) -> Assembled 
         not again or (await standing(session.ws, session.locked, session.timeout)).verdict
     ):
         return None
-    receipt = await submit(session.ws, Submission(session.locked, text), timeout=session.timeout)
-    verdict = receipt.verdict
-    kept = await _write(session, text, {attempt.detail for attempt in written})
-    session.store.log(verdict.status, "assembled", sha256(text))
+    began = anyio.current_time()
+    verdict = await _judged(session, text)
+    kept = await _write(session, text, verdict)
+    if not verdict.violations and anyio.current_time() - began < TIDY_SECONDS:
+        # The proof is safe by now, whatever becomes of this.
+        with suppress(LeanMcpError):
+            if (neat := await tidied(session, plan, text)) != text:
+                second = await _judged(session, neat)
+                if second.status == verdict.status and not second.violations:
+                    verdict, kept = second, await _write(session, neat, second) or kept
 
     # Each step compiled in its own context. One that fails among the others must be done again.
     faults = {file.owner(v.line): v.message for v in reversed(verdict.violations) if v.line}
@@ -52,11 +63,17 @@ async def finish(session: PlanSession, plan: Plan, *, again: bool) -> Assembled 
     return Assembled(verdict, kept, list(at_fault))
 
 
-async def _write(session: PlanSession, text: str, ours: set[str]) -> str | None:
+async def _judged(session: PlanSession, text: str) -> Verdict:
+    submission = Submission(session.locked, text)
+    return (await submit(session.ws, submission, timeout=session.timeout)).verdict
+
+
+async def _write(session: PlanSession, text: str, verdict: Verdict) -> str | None:
     """Anything in the working file but the statement or an earlier assembly is copied first."""
     ws, project = session.ws, session.ws.project
     file = project.resolve(str(project.root / (session.locked.working_file or "")), write=True)
-    kept = None
+    ours = {attempt.detail for attempt in session.store.attempts("assembled")}
+    kept, digest = None, sha256(text)
     if file.exists():
         old = ws.read(file)
         plain = ws.accept(old)
@@ -64,7 +81,8 @@ async def _write(session: PlanSession, text: str, ours: set[str]) -> str | None:
         if not known and plain != text:
             kept = keep_beside(ws, file, old)
             if ws.read(file) != old:
-                return await _write(session, text, ours)
+                return await _write(session, text, verdict)
         text = text.replace("\n", "\r\n") if "\r\n" in old else text
     ws.write(file, text)
+    session.store.log(verdict.status, "assembled", digest)
     return project.display(kept) if kept else None

@@ -105,7 +105,7 @@ def _trajectories(record: ProblemRecord, warn: Callable[[str], None]) -> Iterato
         sketch = None
     if sketch:
         yield _direct("sketch", _lean(problem.statement), sketch.text)
-        yield _direct("sketch_proof", _lean(sketch.text), verdict.source)
+        yield _direct("sketch_proof", _lean(sketch.text), sketch.proof)
     proving = (session for session in record.sessions if session.role == "prove")
     if sessions := [session for session in proving if session.calls]:
         yield from _with_feedback(sessions, sketch)

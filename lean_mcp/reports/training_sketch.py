@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from lean_mcp.engine.source import normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.events import Call, Text
 from lean_mcp.loop.records import ProblemRecord
@@ -11,12 +12,15 @@ from lean_mcp.plans.graph import Plan, reachable
 from lean_mcp.plans.nodes import Piece
 from lean_mcp.plans.plan_store import PlanStore
 from lean_mcp.store.database import Store
+from lean_mcp.store.receipt import sha256
 
 
 @dataclass(frozen=True)
 class Sketch:
     text: str
     """The accepted file, with `sorry` for the lemmas that its targets cite, and no others."""
+    proof: str
+    """That file, as it was assembled and accepted before any tidying."""
     roots: frozenset[str]
     lemmas: frozenset[str]
 
@@ -36,7 +40,14 @@ def find_sketch(record: ProblemRecord, source: str) -> Sketch | None:
     if not (path := Path(record.opened.store)).is_file():
         raise LeanMcpError(f"its plan was in {path}, which is gone")
     with closing(Store(path)) as store:
-        plan = PlanStore(store, record.opened.name).load()
+        plans = PlanStore(store, record.opened.name)
+        plan, assembled = plans.load(), {attempt.detail for attempt in plans.attempts("assembled")}
+        versions = [text for text in store.sources(record.opened.name) if sha256(text) in assembled]
+    texts = [source, *(versions if sha256(normalise(source)) in assembled else ())]
+    return next(filter(None, (_sketch_of(plan, text) for text in texts)), None)
+
+
+def _sketch_of(plan: Plan, source: str) -> Sketch | None:
     if not plan.roots or not all(root in plan.proofs for root in plan.roots):
         return None
     pieces = plan.assembly()
@@ -51,7 +62,7 @@ def find_sketch(record: ProblemRecord, source: str) -> Sketch | None:
         text = text + _in_sketch(plan, name).text if name in kept else text.removesuffix("\n\n")
         at = start + len(piece.text)
     lemmas = frozenset(plan.goal_of[name] for name in kept if _is_left_open(plan, name))
-    return Sketch(text + source[at:], frozenset(plan.roots), lemmas) if lemmas else None
+    return Sketch(text + source[at:], source, frozenset(plan.roots), lemmas) if lemmas else None
 
 
 def _is_left_open(plan: Plan, name: str) -> bool:

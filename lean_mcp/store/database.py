@@ -217,6 +217,12 @@ class Store:
             row = self._db.execute(query, (name,)).fetchone()
             return Best(Status(row[0]), row[1], orjson.loads(row[2]), bool(row[3])) if row else None
 
+    def sources(self, name: str) -> list[str]:
+        """The submissions that were not rejected, the latest first."""
+        query = "SELECT source FROM receipts WHERE problem = ? AND source NOT NULL ORDER BY id DESC"
+        with self._guard():
+            return [source for (source,) in self._db.execute(query, (name,))]
+
     def history(self, name: str) -> tuple[str, int, list[tuple[int, str]]]:
         """A problem's statement, the Unix time of its locking, and each verdict with its time."""
         with self._guard():

@@ -122,7 +122,7 @@ class Cutter:
 
     def _margins(self, start: int, stop: int, column: int, inner: Syntax) -> Iterator[Rewrite]:
         text, deep = self.tree.text, self.tree.column(inner.start)
-        while 0 < (start := text.find("\n", start, stop) + 1):
+        while start := text.find("\n", start, stop) + 1:
             margin = text[start : start + deep]
             if (spaces := len(margin) - len(margin.lstrip(" "))) > column:
                 yield _gap(start + column, start + spaces)

@@ -171,9 +171,9 @@ class ProofTree:
     def value(self, step: Syntax) -> Syntax | None:
         """The term after the `:=` of a `have`."""
         for node in step.walk() if self.fact(step) else ():
-            if node.stop == step.stop and node.children[1:]:
-                if self.source(node.children[-2]) == ":=":
-                    return node.children[-1]
+            parts = node.children
+            if node.stop == step.stop and parts[1:] and self.source(parts[-2]) == ":=":
+                return parts[-1]
         return None
 
     def proof_steps(self, step: Syntax) -> list[Syntax]:

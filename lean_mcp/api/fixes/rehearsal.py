@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from lean_mcp.api.fixes.proof_tree import ProofTree, Syntax
 from lean_mcp.api.race import GRACE_SECONDS, free_lanes
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.operations.checking import Declaration
+from lean_mcp.engine.operations.checking import Declaration, ListDeclarations
+from lean_mcp.engine.operations.proof_steps import ListStatements
 from lean_mcp.engine.operations.racing import Entrant, Finish, Move
 from lean_mcp.engine.operations.rehearsing import RaceFromStep, Rehearse, RehearsedRun
-from lean_mcp.engine.results import Note
+from lean_mcp.engine.parts import PARTS
+from lean_mcp.engine.results import Note, Unsupported
 from lean_mcp.engine.source import Source
 
 
@@ -32,7 +34,7 @@ class Rehearsal:
         place = self.declaration
         request = Rehearse(place.line, (place.body, place.end), body, heartbeats)
         run = (await self.ws.engine.call(request, self.source, timeout)).run
-        return run and ProofTree(body, run)
+        return ProofTree(body, run) if run else None
 
     async def race(
         self, tree: ProofTree, step: Syntax, moves: Sequence[Move], seconds: float
@@ -54,6 +56,14 @@ class Rehearsal:
         )
         reply = await self.ws.engine.call(request, self.source, seconds + GRACE_SECONDS)
         return reply.found or [None] * len(moves)
+
+
+async def prepare_rehearsals(ws: Workspace) -> None:
+    """Waits for the parts that tidying needs, so that their build takes none of its time."""
+    if not (parts := (await ws.engine.choice()).parts):
+        raise Unsupported("Tidying needs lean-mcp's worker. `lean-mcp doctor` says why it is off.")
+    for request in (Rehearse, ListDeclarations, ListStatements):
+        await parts.libraries(next(part for part in PARTS if request in part.requests))
 
 
 def complaints(notes: Iterable[Note]) -> Counter[tuple[str, str]]:

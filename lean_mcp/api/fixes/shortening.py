@@ -23,6 +23,7 @@ BLOCK, PIN = "shortened block", "pinned simp"
 _FIRST_CLOSERS = ("omega", "grind")
 _MORE_CLOSERS = ("rfl", "decide", "positivity", "ring", "norm_num", "linarith", "simp_all")
 _LAST_CLOSERS = ("nlinarith", "aesop")
+_BULLETS = ("·", ".", "case", "next")
 _MOST_OWN_CLOSERS = 4
 _LEAST_GAIN = 6
 """The tokens that a tactic must save if the author did not choose it."""
@@ -84,7 +85,9 @@ class Shortener:
     async def _close(self, closers: tuple[str, ...]) -> None:
         """Puts one tactic in the place of the rest of a block. The longest come first."""
         tree, cutter = self.tree, Cutter(self.tree)
-        anchors = [step for step in tree.steps if tree.anchor(step) is step]
+        anchors = [s for s in tree.steps if tree.anchor(s) is s and tree.keyword(s) not in _BULLETS]
+        if "Classical.choice" not in self._first.axioms:
+            closers = tuple(tactic for tactic in closers if tactic != "grind")  # It would add that.
         for step in sorted(anchors, key=lambda step: -tree.size(tree.rest(step))):
             if cutter.is_gone(step) or self._seconds <= 0:
                 continue

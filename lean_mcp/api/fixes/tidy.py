@@ -1,11 +1,12 @@
 """The mode `tidy`: shorter proofs of the theorems that compile, which are no slower to check."""
 
+from collections.abc import Container
 from contextlib import suppress
 
 import anyio
 
 from lean_mcp.api.fixes.proof_tree import ProofTree
-from lean_mcp.api.fixes.rehearsal import Rehearsal, complaints
+from lean_mcp.api.fixes.rehearsal import Rehearsal, complaints, prepare_rehearsals
 from lean_mcp.api.fixes.rewrites import Revision, Rewrite, changed_statement, statements_of
 from lean_mcp.api.fixes.shortening import Shortener
 from lean_mcp.api.workspace import Workspace
@@ -17,14 +18,18 @@ _LEAST_SECONDS = 3
 """The share of a theorem, while there is time."""
 
 
-async def tidy(ws: Workspace, revision: Revision) -> None:
-    """The longest proofs come first, and get the most time."""
+async def tidy(ws: Workspace, revision: Revision, only: Container[str] | None = None) -> None:
+    """The longest proofs come first, and get the most time. `only` has full names."""
+    seconds = revision.seconds_left
+    await prepare_rehearsals(ws)
     checked = await ws.engine.call(Check(), revision.source, revision.timeout)
+    revision.deadline = anyio.current_time() + seconds
     listed = await _declarations(ws, revision.source)
     sizes = {
         i: found.end - found.body
         for i, found in enumerate(listed)
         if revision.covers(_offset(revision.source, found.head))
+        and (only is None or found.name in only)
     }
     unfinished = []
     for i in sorted(sizes, key=lambda i: -sizes[i]):

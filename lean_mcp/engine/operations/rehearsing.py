@@ -43,6 +43,8 @@ class RehearsedRun(Wire):
     """Of the whole command, with the kernel and the linters, in the unit of `maxHeartbeats`."""
     tree: ParsedNode
     passes: list[TacticPass]
+    binders: list[list[tuple[int, int]]]
+    """For each `(a b : T)` of the signature, its bytes in the text and then those of its names."""
     axioms: list[str]
     unused: list[tuple[str, bool]]
     """The binders that neither the claim nor the proof needs, and whether each is a hypothesis."""

@@ -102,6 +102,12 @@ partial def treeOf (body : Nat) (stx : Syntax) : Option Json := do
   let children := if stx.isOfKind choiceKind then stx.getArgs.take 1 else stx.getArgs
   return .arr #[kind, toJson (start - body), toJson (stop - body), .arr (children.filterMap (treeOf body))]
 
+/-- For each `(a b : T)` of a signature, its bytes in the text and then those of its names. -/
+def explicitBinders (command : Syntax) : Array (Array (Nat × Nat)) :=
+  let binders := (command.find? (·.isOfKind ``Parser.Command.declSig)).elim #[] (·[0].getArgs)
+  (binders.filter (·.isOfKind ``Parser.Term.explicitBinder)).map fun binder =>
+    (#[binder] ++ binder[1].getArgs).map spanOf
+
 /-- A theorem of the request's document, with the request's `paste` over the bytes `over`. -/
 structure Variant where
   doc : Document
@@ -162,6 +168,7 @@ def rehearse (r : Request) : IO Json := do
     return json% {
       result: $(report parsed.line parsed.shape.name #[] outcome), heartbeats: $heartbeats,
       tree: $(treeOf body variant.body), passes: $(← done.mapM (describePass body done)),
+      binders: $(explicitBinders parsed.stx),
       axioms: $(axioms.toList.map (·.1)), unused: $((← main?.mapM unusedBinders).getD #[]) }
   return json% { run: $recorded }
 
