@@ -9,6 +9,7 @@ from pathlib import Path
 from lean_mcp.api.compile import Report, compile_file, unfinished
 from lean_mcp.api.outline import declarations
 from lean_mcp.api.proof_extent import Doubt, Extent
+from lean_mcp.api.undo import UndoableWrite
 from lean_mcp.api.workspace import Conflict, Workspace
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.operations.checking import Declaration
@@ -34,11 +35,12 @@ async def replace_text(
     old, new = ws.accept(old, "`old`"), ws.accept(new, "`new`")
     await ws.engine.remember_builds()
     await activity().attended()
-    raw = ws.read(file) if old or file.exists() else ""
+    before = ws.read(file) if old or file.exists() else None
+    raw = before or ""
     if not old and raw.strip():
         raise LeanMcpError(f"Nothing changed: {path} exists. Give the `old` text to replace.")
-    start = _find(normalise(raw), old, line) if old else 0
-    ws.write(file, _splice(raw, start, start + len(old), new))
+    start = find_once(normalise(raw), old, line) if old else 0
+    UndoableWrite(ws).write(file, before, spliced(raw, start, start + len(old), new))
     return await compile_file(ws, path, timeout=timeout)
 
 
@@ -68,7 +70,7 @@ async def replace_proof(
     await activity().attended()
     if ws.read(file) != raw:
         raise Conflict(f"Nothing changed: {path} was edited while Lean was reading it.")
-    ws.write(file, new)
+    UndoableWrite(ws).write(file, raw, new)
     return await compile_file(ws, path, timeout=timeout)
 
 
@@ -78,7 +80,7 @@ async def with_proof(
     """What `replace_proof` would write over the text `raw`."""
     mark, raw = _BOM * raw.startswith(_BOM), raw.removeprefix(_BOM)
     source = Source(normalise(raw), file, document=str(file))
-    found = await _declaration(ws, source, name, timeout)
+    found = await named_declaration(ws, source, name, timeout)
     if found.sound and found.body == found.end:
         raise LeanMcpError(f"Nothing changed: {found.name} has no proof. Use `old` and `new`.")
     try:
@@ -92,17 +94,17 @@ async def with_proof(
         # Only the parser can tell a statement that lacks its `:=` from one that is cut short.
         at = changes[0][0]
         tried = replace(source, text=f"{source.text[:at]} := sorry{source.text[at:]}")
-        if (await _declaration(ws, tried, name, timeout)).body != found.end + 1:
+        if (await named_declaration(ws, tried, name, timeout)).body != found.end + 1:
             raise LeanMcpError(
                 f"Nothing changed: the statement of {found.name} does not parse. "
                 "Use `old` and `new`."
             )
     for start, stop, new in reversed(changes):
-        raw = _splice(raw, start, stop, new)
+        raw = spliced(raw, start, stop, new)
     return mark + raw
 
 
-def _splice(raw: str, start: int, stop: int, new: str) -> str:
+def spliced(raw: str, start: int, stop: int, new: str) -> str:
     """Offsets count a CRLF as one character. Untouched lines keep their own ends."""
     if "\r\n" not in raw:
         return raw[:start] + new + raw[stop:]
@@ -117,7 +119,8 @@ def _splice(raw: str, start: int, stop: int, new: str) -> str:
     return raw[: in_raw(start)] + new + raw[in_raw(stop) :]
 
 
-def _find(text: str, old: str, line: int | None) -> int:
+def find_once(text: str, old: str, line: int | None, where: str = "the file") -> int:
+    """The offset of the one match of `old`. Its errors show the others, or the nearest."""
     places: list[tuple[int, int]] = []
     at, number, counted = text.find(old), 1, 0
     while at >= 0:
@@ -125,7 +128,7 @@ def _find(text: str, old: str, line: int | None) -> int:
         places.append((at, number))
         at = text.find(old, at + 1)
     if not places:
-        raise LeanMcpError(f"Nothing changed: `old` is not in the file.{_nearest(text, old)}")
+        raise LeanMcpError(f"Nothing changed: `old` is not in {where}.{_nearest(text, old)}")
     span = old.rstrip("\n").count("\n")
     chosen = places if line is None else [p for p in places if p[1] == line]
     if line is not None and not chosen:
@@ -133,7 +136,9 @@ def _find(text: str, old: str, line: int | None) -> int:
     if len(chosen) == 1:
         return chosen[0][0]
     if line is None:
-        problem = f"occurs {len(places)} times. Add `line`, or more text"
+        problem = (
+            f"occurs {len(places)} times. Add {'`line`, or ' * (where == 'the file')}more text"
+        )
     elif chosen:
         problem = f"occurs {len(chosen)} times on line {line}. Give more text"
     else:
@@ -162,9 +167,10 @@ def _nearest(text: str, old: str) -> str:
     return " Nearest:" + "".join(rows) if rows else ""
 
 
-async def _declaration(
+async def named_declaration(
     ws: Workspace, source: Source, name: str, timeout: float | None
 ) -> Declaration:
+    """The one that `name` means. It may leave out namespaces."""
     wanted = name_parts(name)
     candidates = await declarations(ws, source, name, timeout)
     found = [d for d in candidates if name_parts(d.name) == wanted] or [

@@ -166,13 +166,13 @@ class Workspace:
         self._depend(path, data)
         return text
 
-    def write(self, path: Path, text: str) -> None:
-        """Replaces a file in one step, keeping its permissions.
+    def write(self, path: Path, text: str | None) -> None:
+        """Replaces a file in one step, keeping its permissions. None removes it.
 
         Raises `Conflict` if this is the file that was read last, and it has changed since.
         """
-        self.accept(text, self.project.display(path))
-        data = text.encode()
+        self.accept(text or "", self.project.display(path))
+        data = None if text is None else text.encode()
         read, self._last_read = self._last_read, None
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -184,7 +184,10 @@ class Workspace:
                     raise Conflict(
                         f"Nothing changed: {self.project.display(path)} was edited meanwhile."
                     )
-                write_atomically(path, data)
+                if data is None:
+                    path.unlink()
+                else:
+                    write_atomically(path, data)
         except OSError as error:
             raise LeanMcpError(
                 f"Cannot write {self.project.display(path)}: {error.strerror}."
@@ -194,5 +197,5 @@ class Workspace:
         call.written[path], call.finished = Write(before, data), []
         call.announce()
 
-    def _depend(self, path: Path, data: bytes) -> None:
+    def _depend(self, path: Path, data: bytes | None) -> None:
         activity().inputs[path] = lambda: on_disk(path) == data

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from lean_mcp.engine.results import CommandResult
+from lean_mcp.engine.results import CommandResult, RunningSyntax
 
 KEPT_SECONDS = 600.0
 """How long a result, or a write that is ready, waits for its caller to come back."""
@@ -17,8 +17,8 @@ KEPT_SECONDS = 600.0
 @dataclass(frozen=True)
 class Write:
     before: bytes | None
-    """None if there was no file."""
-    after: bytes
+    after: bytes | None
+    """Either is None for no file."""
 
 
 @dataclass(eq=False)
@@ -28,6 +28,8 @@ class Activity:
     status: str = ""
     finished: list[CommandResult] = field(default_factory=list)
     """The commands with something to report that Lean has finished so far."""
+    running: RunningSyntax | None = None
+    """What Lean was working on when it was last asked."""
     detached: bool = False
     """The caller was told RUNNING, so a newer version of the text may take over its worker."""
     following: "Activity | None" = None

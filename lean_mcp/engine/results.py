@@ -105,6 +105,15 @@ class CommandResult(Wire):
         return [Hole(*place, "\n\n".join(texts), self.name) for place, texts in places.items()]
 
 
+class RunningSyntax(Wire):
+    """The part of a command that runs now."""
+
+    command: int
+    """The command's first line."""
+    line: int
+    text: str
+
+
 @dataclass(eq=False)
 class Stopped(Unfinished):
     """Lean ran out of time, or died. The description says why, and what was running."""

@@ -8,19 +8,9 @@ from typing import Literal
 import anyio
 
 from lean_mcp.engine.activity import Activity
-from lean_mcp.engine.operations.request import Wire
-from lean_mcp.engine.results import CommandResult, Stopped
+from lean_mcp.engine.results import CommandResult, RunningSyntax, Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.system.process import ChildDied
-
-
-class RunningSyntax(Wire):
-    """The part of a command that runs now."""
-
-    command: int
-    """The command's first line."""
-    line: int
-    text: str
 
 
 @dataclass

@@ -28,8 +28,8 @@ from lean_mcp.engine.operations.request import (
 )
 from lean_mcp.engine.operations.searching import PrepareLibrarySearch
 from lean_mcp.engine.parts import Part, PartMissing, part_for
-from lean_mcp.engine.results import CommandResult, Stopped
-from lean_mcp.engine.running_call import RunningCall, RunningSyntax
+from lean_mcp.engine.results import CommandResult, RunningSyntax, Stopped
+from lean_mcp.engine.running_call import RunningCall
 from lean_mcp.engine.snapshots import Snapshots, WorkerSnapshots
 from lean_mcp.engine.source import Opening, Source, difference
 from lean_mcp.project.lake import Setup
@@ -273,7 +273,7 @@ class Worker:
             if finished.notes or finished.sorry:
                 call.finished[finished.line] = finished
         elif event.running is not msgspec.UNSET:
-            call.running = event.running
+            call.running = call.watcher.running = event.running
             call.watcher.status = call.stopped("Lean is") if call.where() else "Lean is working"
             call.watcher.finished = [*call.finished.values()]
         elif event.stored:

@@ -1,6 +1,8 @@
 """The Python API. Import its names from `lean_mcp`."""
 
 from lean_mcp.api.compile import Report as Report
+from lean_mcp.api.fixes.fixing import Fixed as Fixed
+from lean_mcp.api.fixes.fixing import FixedProject as FixedProject
 from lean_mcp.api.project_status import ProjectReport as ProjectReport
 from lean_mcp.api.try_tactics import Attempt as Attempt
 from lean_mcp.errors import LeanMcpError as LeanMcpError

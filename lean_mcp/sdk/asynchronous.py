@@ -13,10 +13,12 @@ from pydantic import ValidationError
 
 from lean_mcp import sets
 from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.fixes.fixing import Fixed, FixedProject, FixMode, fix_file, fix_folder
 from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
 from lean_mcp.api.try_tactics import Attempt, try_tactics
+from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.runner import settings_for, shared_runner
 from lean_mcp.config import load_settings
@@ -100,6 +102,30 @@ class AsyncLean:
         return corrected(
             self.workspace, await compile_folder(self.workspace, path, timeout=timeout)
         )
+
+    async def fix_file(
+        self,
+        path: StrPath,
+        declaration: str | None = None,
+        *,
+        mode: FixMode = "mend",
+        timeout: float | None = None,
+    ) -> Fixed:
+        """Mends, isolates or tidies proofs, and writes the file. No statement changes."""
+        fixed = await fix_file(self.workspace, os.fspath(path), declaration, mode, timeout=timeout)
+        return replace(fixed, report=corrected(self.workspace, fixed.report))
+
+    async def fix_project(
+        self, folder: StrPath | None = None, *, mode: FixMode = "mend", timeout: float | None = None
+    ) -> FixedProject:
+        """Fixes every file of the project, or of a folder in it. `timeout` is for each file."""
+        path = None if folder is None else os.fspath(folder)
+        fixed = await fix_folder(self.workspace, path, mode, timeout=timeout)
+        return replace(fixed, report=corrected(self.workspace, fixed.report))
+
+    async def undo(self, path: StrPath | None = None) -> list[Path]:
+        """Takes back the last fix or edit, or the last one of `path`, and gives its files."""
+        return await undo(self.workspace, None if path is None else os.fspath(path))
 
     async def try_tactics(
         self, state: str, tactics: Sequence[str] = (), *, timeout: float | None = None

@@ -16,6 +16,7 @@ from lean_mcp.server.reply import STATUS_KEY
 from lean_mcp.server.tools import (
     lean_compile,
     lean_edit,
+    lean_fix,
     lean_goals,
     lean_legality,
     lean_lookup,
@@ -37,7 +38,8 @@ Prove Lean 4 theorems. 1) lean_problem locks a statement and gives a file and it
 5) lean_submit: only ACCEPTED is done. Never change the statement or add axioms. \
 Lines and columns start at 1. On RUNNING, call again.
 lean_compile checks a file or the whole project, and lean_run a snippet; both are fast, so use \
-them instead of lake. \
+them instead of lake. When a proof has several errors, call lean_fix before you edit: it repairs \
+what it can, and its mode isolate turns the rest into sorry goals. \
 A reply's first word is its verdict. Paths are relative to the project. timeout is in seconds.
 For a long proof, lean_plan keeps a graph of lemmas: sketch a goal from new sorry lemmas, prove \
 each by itself, and it assembles and submits the file (SOLVED). Save lessons with lean_notes: \
@@ -46,6 +48,7 @@ lean_problem with the name alone brings back the notes, the plan and the file's 
 _TOOLS: list[AnyTool] = [
     lean_compile.TOOL,
     lean_edit.TOOL,
+    lean_fix.TOOL,
     lean_run.TOOL,
     lean_goals.TOOL,
     lean_try.TOOL,

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -11,8 +11,10 @@ from pathlib import Path
 import anyio
 
 from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.fixes.fixing import fix_file, fix_folder
 from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected, is_folder
 from lean_mcp.api.search import search
+from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.recheck import warm_judge
@@ -23,16 +25,19 @@ from lean_mcp.server.daemon.messages import (
     CheckCommand,
     Command,
     EditedHook,
+    FixCommand,
     SearchCommand,
     StopHook,
     VerifyCommand,
 )
-from lean_mcp.server.operation import Operation
 from lean_mcp.server.replies.agent_reply import agent_reply
+from lean_mcp.server.operation import Effects, Operation
+from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_reply
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.replies.verdict_text import verdict_reply
 from lean_mcp.server.reply import Reply
+from lean_mcp.server.tools.lean_edit import undone_reply
 from lean_mcp.server.tools.lean_search import results_reply
 
 _ROOM = 64 << 20  # A shell has no use for the limit on an agent's replies.
@@ -56,6 +61,9 @@ def _operation(command: Command) -> Operation:
     match command:
         case CheckCommand():
             return Operation("check", partial(_check, command))
+        case FixCommand():
+            # Its own writes must not start it again.
+            return Operation("fix", partial(_fix, command), Effects(batch=True))
         case VerifyCommand():
             return Operation("verify", partial(_verify, command))
         case SearchCommand():
@@ -75,12 +83,42 @@ async def _check(command: CheckCommand, ws: Workspace) -> Reply:
         text = project_reply(report, _ROOM).text
     else:
         report = corrected(ws, await compile_file(ws, command.path, profile=command.profile))
-        # No command takes a handle.
-        report = replace(report, holes=[replace(hole, state=None) for hole in report.holes])
+        report = _without_states(report)
         text = report_text(report, _ROOM)
     if command.json:
         return Reply(report.status, json.dumps(asdict(report), ensure_ascii=False))
     return Reply(report.status, "\n".join([text, *report.corrections]))
+
+
+def _without_states(report: Report) -> Report:
+    """No command takes a handle."""
+    return replace(report, holes=[replace(hole, state=None) for hole in report.holes])
+
+
+async def _fix(command: FixCommand, ws: Workspace) -> Reply:
+    folder = is_folder(ws, command.path)
+    if command.declaration is not None and (folder or command.undo):
+        raise LeanMcpError("--declaration is for fixing one file.")
+    fields: dict[str, object]
+    corrections: Sequence[str] = ()
+    if command.undo:
+        files = await undo(ws, command.path)
+        reply, fields = await undone_reply(ws, files), {"undone": [*map(ws.project.display, files)]}
+    elif folder:
+        whole = await fix_folder(ws, command.path, command.mode)
+        whole = replace(whole, report=corrected(ws, whole.report))
+        reply, fields = fixed_project_reply(whole, _ROOM), asdict(whole)
+        corrections = whole.report.corrections
+    else:
+        fixed = await fix_file(ws, command.path, command.declaration, command.mode)
+        fixed = replace(fixed, report=_without_states(corrected(ws, fixed.report)))
+        corrections = fixed.report.corrections
+        reply, fields = fixed_reply(fixed, _ROOM), asdict(fixed)
+    if command.json:
+        return Reply(
+            reply.status, json.dumps({"status": reply.status, **fields}, ensure_ascii=False)
+        )
+    return Reply(reply.status, "\n".join([reply.text, *corrections]))
 
 
 async def _verify(command: VerifyCommand, ws: Workspace) -> Reply:

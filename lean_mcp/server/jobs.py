@@ -99,8 +99,8 @@ class Job:
             return False
         new = None if self.edit.new is None else b"".join(self.edit.new.encode().split())
         for path, write in self.written.items():
-            now = on_disk(path) or b""
-            gone = new is None or new not in b"".join(now.split())
+            now = on_disk(path)
+            gone = new is None or new not in b"".join((now or b"").split())
             if now != write.after and (gone or now == write.before):
                 return True
         return False

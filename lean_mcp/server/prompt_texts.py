@@ -12,9 +12,11 @@ needs a name and `path` or `statement`. Read the notes and the plan in the reply
 2. Work out the mathematics in words before you write Lean.
 3. Run lean_try with no tactics on each goal, then with many tactics of your own at once. Find \
 lemmas with lean_search and lean_lookup instead of guessing their names.
-4. Write the proof with lean_edit. Leave `sorry` in hard steps, and close them one at a time.
+4. Write the proof with lean_edit. Leave `sorry` in hard steps, and close them one at a time. \
+If it has errors, lean_fix repairs what it can, and its mode `isolate` makes the rest `sorry`s.
 5. If the proof is long, or a goal has resisted three tries, split it with lean_plan: send a \
-proof of the goal from new lemmas whose proofs are `sorry`, then prove each lemma.
+proof of the goal from new lemmas whose proofs are `sorry`, then prove each lemma. Its action \
+`lift` makes such a sketch from a failed attempt.
 6. Save what you have verified, and what failed and why, with lean_notes.
 7. Finish with lean_submit. Only ACCEPTED, or SOLVED from lean_plan, means that it is done.
 

@@ -65,6 +65,8 @@ class ValueTerm(Node):
 
     owner: Node
     """What it is the value of, such as a step of `calc`."""
+    stated: bool
+    """Its owner gives its type, as in `have h : P := _`."""
 
 
 @dataclass(eq=False)
@@ -73,10 +75,13 @@ class Proof:
 
     name: str
     theorem: bool
+    """It is a theorem or an example, so all of its body is a proof."""
     start: int
     stop: int
     skipped_from: int
     """After a syntax error, the parser skips the text from here to `start`."""
+    next: int
+    """Where the parser goes on, after the comments that follow it."""
     bodies: list[Node]
     """Each starts at its `:=`, `where` or first `|`. Only `mutual` has several."""
     steps: list[ProofStep]
@@ -118,7 +123,7 @@ async def parsed_proof(ws: Workspace, source: Source, offset: int) -> Proof:
 
 def _proofs(text: str, found: Sequence[CommandSteps]) -> list[Proof]:
     data = text.encode()
-    return [_proof(command, _decoder(data, command.start)) for command in found]
+    return [_proof(command, _decoder(data, command.read[0])) for command in found]
 
 
 def _decoder(data: bytes, first: int) -> Callable[[Span], Span]:
@@ -152,12 +157,17 @@ def _proof(found: CommandSteps, chars: Callable[[Span], Span]) -> Proof:
         found.name,
         found.theorem,
         *chars(found.span),
-        chars((found.start, found.start))[0],
+        *chars(found.read),
         [Node(*chars(span), "body") for span in found.bodies],
         steps,
         blocks,
         [
-            ValueTerm(*chars(value.span), value.kind, Node(*chars(value.owner_span), value.owner))
+            ValueTerm(
+                *chars(value.span),
+                value.kind,
+                Node(*chars(value.owner_span), value.owner),
+                value.stated,
+            )
             for value in found.values
         ],
         found.result,

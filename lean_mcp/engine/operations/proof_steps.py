@@ -44,6 +44,7 @@ class BlockSyntax(Wire):
 class ValueSyntax(Wire):
     span: Span
     kind: str
+    stated: bool
     owner_span: Span
     owner: str
 
@@ -52,8 +53,8 @@ class CommandSteps(Wire):
     name: str
     theorem: bool
     span: Span
-    start: int
-    """Where the parser began. After a syntax error, it skips text before the command."""
+    read: Span
+    """All that the parser read for it: text that it skipped, the command, and comments after it."""
     bodies: list[Span]
     steps: list[StepSyntax]
     """In the order of the text, so a step comes before those in it."""

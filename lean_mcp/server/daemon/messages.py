@@ -7,6 +7,8 @@ starts with `#` is progress for the user.
 answers must stay readable. The others only go to a process that runs the client's own code.
 """
 
+from typing import Literal
+
 from msgspec import Struct
 
 from lean_mcp.search.kinds import Kind
@@ -55,6 +57,14 @@ class CheckCommand(_Request):
     json: bool
 
 
+class FixCommand(_Request):
+    path: str
+    declaration: str | None
+    mode: Literal["mend", "isolate", "tidy"]
+    undo: bool
+    json: bool
+
+
 class VerifyCommand(_Request):
     problem: str
     submission: str
@@ -83,7 +93,7 @@ class StopHook(_Request):
     problems: list[str]
 
 
-Command = CheckCommand | VerifyCommand | SearchCommand | EditedHook | StopHook
+Command = CheckCommand | FixCommand | VerifyCommand | SearchCommand | EditedHook | StopHook
 """Its answer is a `Reply`. A path is absolute, or relative to the project."""
 Request = Mcp | Status | Retire | Stop | Command
 

@@ -31,6 +31,11 @@ partial def valuesIn (owner stx : Syntax) (found : Array (Syntax × Syntax) := #
     let isBlock := arg.isOfKind ``Parser.Tactic.tacticSeq || arg.isOfKind ``Parser.Tactic.Conv.convSeq
     valuesIn owner arg (if follows && !isBlock && (startOf arg).isSome then found.push (owner, arg) else found)
 
+/-- Whether a node such as that of `have h : P := _` has a type before its value. -/
+def statesType (owner : Syntax) : Bool :=
+  owner.getArgs.any fun arg => arg.isOfKind nullKind
+    && (arg[0].isOfKind ``Parser.Term.typeSpec || arg[0].isToken ":")
+
 abbrev Runs := Std.HashMap (Name × Option Nat × Option Nat) (Array (ContextInfo × TacticInfo))
 
 def placeOf (stx : Syntax) := (stx.getKind, startOf stx, stopOf stx)
@@ -73,7 +78,7 @@ def describe (stx : Syntax) (shift : Int) (runs : Runs) (errors : Array Nat) (sh
       conv: $((convIndex? seq).isSome), steps: $(own.map span) }),
     values: $((valuesIn stx stx).map fun (owner, value) => json% {
       span: $(span value), kind: $(value.getKind.toString (escape := false)),
-      ownerSpan: $(span owner), owner: $(owner.getKind.toString (escape := false)) }) }
+      stated: $(statesType owner), ownerSpan: $(span owner), owner: $(owner.getKind.toString (escape := false)) }) }
 
 partial def bodiesOf (stx : Syntax) : Array Syntax :=
   if isBody stx then #[stx] else stx.getArgs.flatMap bodiesOf
@@ -82,7 +87,7 @@ def outline (stx : Syntax) (shape : Shape) (first : Nat) : Json :=
   let shift (byte? : Option Nat) := byte?.getD 0 + first - (startOf stx).getD 0
   json% {
     name: $(if shape.name.isAnonymous then "" else shape.name.toString),
-    «theorem»: $(shape.role == .theorem), span: $((first, first + shape.size)),
+    «theorem»: $(shape.role == .theorem || shape.role == .example), span: $((first, first + shape.size)),
     bodies: $((bodiesOf stx).filter (startOf · |>.isSome) |>.map fun body =>
       (shift (startOf body), shift (stopOf body))) }
 
@@ -97,7 +102,8 @@ def listSteps (r : Request) : IO Json := do
       (live.map.ofPosition ⟨note.line, note.column - 1⟩).byteIdx
     let steps ← describe live.stx (entry.first - live.first) (runsOf live) errors (← r.get String "goals")
     proofs := proofs.push <| (outline live.stx entry.shape entry.first).mergeObj steps |>.mergeObj (json% {
-      result: $(entry.report), syntaxErrors: $(entry.parseNotes.size), start: $(entry.start) })
+      result: $(entry.report), syntaxErrors: $(entry.parseNotes.size),
+      read: $((entry.start, entry.stop)) })
   return json% { proofs: $proofs }
 
 /-- As `listSteps` for one `byte`, but nothing runs. It is for a command that does not end. -/
@@ -113,7 +119,7 @@ def parseSteps (r : Request) : IO Json := do
   let proof := (outline parsed.stx parsed.shape parsed.first).mergeObj (← describe parsed.stx 0 {} #[] "none")
   return json% { proofs: $(#[proof.mergeObj (json% {
     result: $(report parsed.line parsed.shape.name parsed.notes {}),
-    syntaxErrors: $(parsed.notes.size), start: $(parsed.start) })]) }
+    syntaxErrors: $(parsed.notes.size), read: $((parsed.start, parsed.next.pos.byteIdx)) })]) }
 
 /-- A hash of the type, and for a definition of its value without the proofs in it. -/
 def meaningOf (info : ConstantInfo) (withValue : Bool) : MetaM UInt64 := do

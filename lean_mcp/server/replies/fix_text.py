@@ -1,0 +1,37 @@
+"""The text of `lean_fix`: the verdict, what changed, and then the check of the result."""
+
+from collections.abc import Iterator
+
+from lean_mcp.api.fixes.fixing import FileChanges, Fixed, FixedProject
+from lean_mcp.server.replies.fitting import MAX_BYTES, counted, share, size
+from lean_mcp.server.replies.project_text import project_reply
+from lean_mcp.server.replies.report_text import report_text
+from lean_mcp.server.reply import Reply
+
+
+def fixed_reply(fixed: Fixed, room: int = MAX_BYTES) -> Reply:
+    lines = list(_lines(fixed))
+    shown = share(lines, room // 3)
+    if rest := len(lines) - len(shown):
+        shown.append(f"  and {counted(rest, 'line')} more")
+    told = "\n".join(shown)
+    return _under_head(
+        Reply(fixed.report.status, report_text(fixed.report, room - size(told))), told
+    )
+
+
+def fixed_project_reply(fixed: FixedProject, room: int) -> Reply:
+    told = [f"{name}: " + "\n".join(_lines(done)) for name, done in fixed.files.items()]
+    return _under_head(project_reply(fixed.report, room), "\n".join(told) or "nothing changed")
+
+
+def _under_head(reply: Reply, told: str) -> Reply:
+    head, _, rest = reply.text.partition("\n")
+    return Reply(reply.status, "\n".join(filter(None, [head, told, rest])))
+
+
+def _lines(done: FileChanges) -> Iterator[str]:
+    why = f" ({done.stopped})" if done.stopped else ""
+    yield f"changed{why}:" if done.written else f"nothing changed{why}"
+    yield from (f"  line {note.line}: {note.what}" for note in done.changes)
+    yield from (f"note, line {note.line}: {note.what}" for note in done.remarks)
