@@ -127,6 +127,9 @@ class Drill:
         self._answers(await call(client, "lean_lookup", path=_FILE), "theorem wrong", "Outline")
         reply = await call(client, "lean_compile", path=_FILE, profile=True)
         self._answers(reply, " ms", "Profile")
+        reply = await call(client, "lean_fix", path=_FILE, mode="isolate")
+        self._answers(reply, "`sorry` for `Nat.add_com`", "ProofSteps")
+        (self._site.root / _FILE).write_text(_TEXT, "utf-8")
 
     async def _problems(self, client: Client) -> None:
         problem = self._problem

@@ -85,6 +85,8 @@ class Workspace:
         """Those with no violation, by all that they rest on."""
         self.warned: LRUCache[Hashable, list[Hashable]] = LRUCache(1024)
         """For an agent and a file, the warnings that it has been given and that still held."""
+        self.rejected_code: LRUCache[tuple[str, str | None], object] = LRUCache(256)
+        """What a plan last refused for each goal, so that a patch can refer to it."""
         self._store: Store | None = None
         self._recent: LRUCache[Hashable, Path] = LRUCache(1024)
         self._last_read: tuple[Path, bytes] | None = None

@@ -11,6 +11,7 @@ from typing import Literal
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.plans import rejected
 from lean_mcp.plans.assemble import Assembled, finish
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.plan_session import CodeRefused, PlanSession, usable
@@ -98,13 +99,21 @@ async def plan_problem(
     *,
     goal: str | None = None,
     code: str | None = None,
+    old: str | None = None,
+    new: str | None = None,
     action: Action | None = None,
     reason: str | None = None,
     timeout: float | None = None,
 ) -> Planned:
-    """`add` and `lift` take the working file if there is no `code`."""
-    taking = action in ("add", "lift") or code is not None
-    if code is not None and action not in (None, "add", "lift"):
+    """`add` and `lift` take the working file if there is no `code`.
+
+    `old` and `new` stand for the goal's last rejected code, with that one change.
+    """
+    patch = None if old is None or new is None else (ws.accept(old), ws.accept(new))
+    if (old, new) != (None, None) and (patch is None or code is not None):
+        raise LeanMcpError("Give both `old` and `new`, in the place of `code`.")
+    taking = action in ("add", "lift") or code is not None or patch is not None
+    if taking and action not in (None, "add", "lift"):
         raise LeanMcpError(f"The action `{action}` takes no `code`.")
     reason = flat(ws.accept(reason or "", "The reason"))[:_LONGEST_REASON]
     locked = await statements.find(ws, problem)
@@ -116,13 +125,18 @@ async def plan_problem(
     before = session.store.load()
     goal = _resolve(before, goal) if goal else None
     planned = Planned(before, before, session.locked.working_file or "")
+    sent = None if code is None else rejected.SentCode(goal, ws.accept(code), action == "lift")
+    if patch:
+        sent = rejected.patched(ws, problem, goal, *patch)
+        sent = replace(sent, lift=action == "lift") if action else sent
+        goal = sent.goal and _resolve(before, sent.goal)
     try:
         if taking:
-            text = ws.source(planned.working_file).text if code is None else ws.accept(code)
+            text = sent.text if sent else ws.source(planned.working_file).text
+            lift = sent.lift if sent else action == "lift"
             planned = replace(planned, changes=(changes := PlanChanges()))
-            await _take(
-                session, before, goal, text.removeprefix("\ufeff"), changes, lift=action == "lift"
-            )
+            await _take(session, before, goal, text.removeprefix("\ufeff"), changes, lift)
+            rejected.forget(ws, problem, goal)
         elif action == "claim":
             goal = _claim(session, goal, reason)
         elif action:
@@ -134,6 +148,8 @@ async def plan_problem(
         planned = replace(planned, refused=refused)
     except Stopped as stopped:
         planned = replace(planned, stopped=stopped)
+    if sent and (planned.refused or planned.stopped):
+        rejected.remember(ws, problem, sent)
 
     plan = session.store.load()
     if not (planned.refused or planned.stopped):

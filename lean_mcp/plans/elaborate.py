@@ -33,8 +33,8 @@ class InnerSorry(CodeRefused):
         self.context = context
 
 
-async def check_code(session: PlanSession, plan: Plan, code: NewCode) -> list[Node]:
-    """A node for each declaration, with its one step if it has one. Raises `CodeRefused`."""
+def context_for(session: PlanSession, plan: Plan, code: NewCode) -> tuple[Rendered, list[str]]:
+    """The text that the code is checked after, and the nodes that it is given."""
     declared = [c.name for c in code.declarations if c.name in plan.nodes]
     heads = {code.script.key(c, c.body) for c in code.declarations if not c.name}
     for root, i in session.template.items.items():
@@ -45,6 +45,12 @@ async def check_code(session: PlanSession, plan: Plan, code: NewCode) -> list[No
     around = ambient(plan, code.site, declared)
     context = session.context(plan, code.site, [*around, *named], code.imports)
     context.enter(code.scope)
+    return context, [*around, *named]
+
+
+async def check_code(session: PlanSession, plan: Plan, code: NewCode) -> list[Node]:
+    """A node for each declaration, with its one step if it has one. Raises `CodeRefused`."""
+    context, given = context_for(session, plan, code)
     source = session.source(context, code.script.text())
     export, errors = await session.export(source)
     if broken := [error for error in errors if error.line <= context.lines]:
@@ -63,7 +69,7 @@ async def check_code(session: PlanSession, plan: Plan, code: NewCode) -> list[No
         raise InnerSorry(with_sorries, context)
 
     nodes: list[Node] = []
-    visible = [plan.nodes[name] for name in plan.in_order([*around, *named])]
+    visible = [plan.nodes[name] for name in plan.in_order(given)]
     # In a block, a proof may cite an open lemma that comes after it.
     for command in sorted(code.declarations, key=lambda c: (c.extent, not c.stub)):
         node, doubtful = elaborated.node(plan, command, [*visible, *nodes])

@@ -1,11 +1,20 @@
-"""Turns a proof with `sorry`s inside into a sketch: each becomes a lemma, with its context."""
+"""Turns a proof with `sorry`s inside into a sketch: each becomes a lemma, with its context.
+
+In a failed attempt, each step that fails first becomes a `sorry`.
+"""
 
 import itertools
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 
+import anyio
+
+from lean_mcp.api.fixes.isolate import isolate
+from lean_mcp.api.fixes.rewrites import LineNote, Revision
 from lean_mcp.engine.operations.exporting import Gap, LiftSorries
-from lean_mcp.plans.elaborate import InnerSorry
+from lean_mcp.engine.source import position_of
+from lean_mcp.plans.elaborate import InnerSorry, context_for
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.new_code import NewCode
 from lean_mcp.plans.plan_session import CodeRefused, PlanSession, last_part
@@ -38,6 +47,22 @@ def _use(gap: Gap, name: str) -> str:
     if gap.renamed:
         return f"({'' if gap.tactic else 'by '}expose_names; exact {call})"
     return f"exact {call}" if gap.tactic else f"({call})"
+
+
+async def isolated(session: PlanSession, plan: Plan, code: NewCode) -> tuple[str, list[LineNote]]:
+    """The code with `sorry` for each step that fails, and those steps at their sent lines."""
+    context, _ = context_for(session, plan, code)
+    source = session.source(context, code.script.text())
+    source = replace(source, document=f"plan {session.locked.name} attempt")
+    seconds, base = session.timeout or session.ws.settings.timeout, len(context.text)
+    revision = Revision(source, (base, len(source.text)), anyio.current_time() + seconds, seconds)
+    await isolate(session.ws, revision, comments=False)
+    notes = [
+        LineNote(code.sent_line(position_of(source.text, made.start)[0] - context.lines), made.what)
+        for rewrites in revision.rounds
+        for made in rewrites
+    ]
+    return revision.source.text[base:], notes
 
 
 async def lifted(

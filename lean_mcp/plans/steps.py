@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 import anyio
 
 from lean_mcp.api.counterexample import counterexample
+from lean_mcp.api.fixes.rewrites import LineNote
 from lean_mcp.api.try_tactics import AUTOMATION, Unreached, try_tactics
 from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.plans.elaborate import InnerSorry, check_code
 from lean_mcp.plans.graph import Plan
-from lean_mcp.plans.lift import lifted
+from lean_mcp.plans.lift import isolated, lifted
 from lean_mcp.plans.merge import PlanRefused, merged
 from lean_mcp.plans.new_code import NewCode, only_new, read_code, stages, unlifted
 from lean_mcp.plans.nodes import Node
@@ -28,6 +29,8 @@ class PlanChanges:
     """What the code had that was new, in its order."""
     lifted: list[str] = field(default_factory=list)
     """The lemmas that the agent has not seen, as they were made from its `sorry`s."""
+    isolated: list[LineNote] = field(default_factory=list)
+    """The steps of a failed attempt that were taken out."""
     automatic: dict[str, str] = field(default_factory=dict)
     """The tactic that proved a lemma."""
 
@@ -55,8 +58,31 @@ async def take(
                 session, plan, code, part, unlifted(session, plan, node) if lift else set()
             )
             with suppress(_PlanChanged):
-                await _take_stage(session, plan, node, new, changes, lift)
+                if lift:
+                    await _take_attempt(session, plan, node, new, changes)
+                else:
+                    await _take_stage(session, plan, node, new, changes, lift)
                 break
+
+
+async def _take_attempt(
+    session: PlanSession, plan: Plan, goal: Node | None, code: NewCode, changes: PlanChanges
+) -> None:
+    """Lifts the code's `sorry`s, and its failing steps. If that is refused, so is the code."""
+    try:
+        return await _take_stage(session, plan, goal, code, changes, lift=True)
+    except (CodeRefused, Stopped) as error:
+        if isinstance(error, CodeRefused) and not error.errors:
+            raise
+        refusal = error
+    with suppress(Unsupported, Stopped, CodeRefused):
+        text, notes = await isolated(session, plan, code)
+        if notes:
+            code = await read_code(session, plan, text, goal, code.site, code.imports)
+            await _take_stage(session, plan, goal, code, changes, lift=True, attempt=True)
+            changes.isolated += notes
+            return None
+    raise refusal
 
 
 async def _take_stage(
@@ -66,6 +92,7 @@ async def _take_stage(
     code: NewCode,
     changes: PlanChanges,
     lift: bool,
+    attempt: bool = False,
 ) -> None:
     if not code.declarations and not code.script.broken:
         return
@@ -88,6 +115,8 @@ async def _take_stage(
             raise _PlanChanged from None
         nodes = _without_restatements(nodes, made)
         changes.lifted += made
+    if attempt and not any(node.steps for node in nodes):
+        raise CodeRefused("nothing of the attempt is left")
     now = _commit(session, plan, nodes)
     changes.declared += [node.name for node in nodes]
     for node in nodes:

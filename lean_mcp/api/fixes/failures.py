@@ -35,6 +35,8 @@ class Failure:
     """For `goals`."""
     unchecked: tuple[int, int] | None = None
     """The first and last line that Lean did not check because of it."""
+    consequence: bool = False
+    """For `goals`: a step of the block has failed, and that is why they are left."""
 
     @property
     def goals(self) -> list[str]:
@@ -142,9 +144,14 @@ def _located(failure: Failure) -> Failure:
     if not any(body.covers(offset) for body in proof.bodies):
         return failure
     for block in reversed(proof.blocks):
-        if block.covers(offset) and block.parent is step and _leaves_goals(block, failure):
-            last = block.steps[-1] if block.steps else None
-            return replace(failure, kind="goals", step=last, block=block)
+        if block.covers(offset) and block.parent is step:
+            ran = [own for own in block.steps if own.runs]
+            after_error = bool(ran) and offset < ran[0].start and _fails_itself(failure, ran[-1])
+            if after_error or _leaves_goals(block, failure):
+                last = ran[-1] if ran else None
+                return replace(
+                    failure, kind="goals", step=last, block=block, consequence=after_error
+                )
     if step is None:
         return replace(failure, kind="term")
     later = (other for other in proof.steps if other.start > offset)
@@ -161,3 +168,12 @@ def _leaves_goals(block: TacticBlock, failure: Failure) -> bool:
     if not block.steps:
         return failure.offset == block.start
     return any(run.after for run in block.steps[-1].runs)
+
+
+def _fails_itself(failure: Failure, step: ProofStep) -> bool:
+    """Whether the step has an error outside its own blocks, which Lean does not recover from."""
+    proof, text = failure.proof, failure.source.text
+    inner = [block for block in proof.blocks if block.parent is step]
+    errors = (note for note in proof.result.notes if note.severity == "error" and not note.sorry)
+    offsets = (offset_of(text, (note.line, note.column)) for note in errors)
+    return any(step.covers(at) and not any(block.covers(at) for block in inner) for at in offsets)

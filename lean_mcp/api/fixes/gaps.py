@@ -11,7 +11,7 @@ from lean_mcp.api.fixes.proofs import Node, Proof, ProofStep, TacticBlock
 from lean_mcp.engine.source import position_of
 
 _CHAIN = "Lean.Parser.Tactic.tactic_<;>_"
-_ALTERNATIVE = "Lean.Parser.Tactic.inductionAlt"
+_ALTERNATIVES = ("Lean.Parser.Tactic.inductionAlt", "Lean.Parser.Term.matchAlt")
 _CASE = "Lean.Parser.Tactic.case"
 _BRANCHES = ("Lean.cdot", _CASE, "Lean.Parser.Tactic.tacticNext_=>_")
 _ADDS_A_FACT = re.compile(r"\.(tactic)?(have|let|obtain|replace|setTactic|specialize)", re.I)
@@ -49,8 +49,8 @@ def excisions(failure: Failure, errors_in_step: int) -> Iterator[Excision]:
         if ran := [inner for block in blocks for inner in proof.inside(block) if inner.runs]:
             yield from around(proof, ran[-1], ran[-1].start)
     if failure.kind == "goals" and failure.block:
-        if not failure.block.conv and (proof.theorem or _proves(step)):
-            yield from _closing(failure.block, text)
+        if not (failure.block.conv or failure.consequence) and (proof.theorem or _proves(step)):
+            yield from _closing(proof, failure.block, text)
         step = failure.block.parent
     elif step and not _in_conv(step) and (proof.theorem or _proves(step)):
         yield from _within(proof, step, failure.offset, text)
@@ -67,8 +67,14 @@ def around(proof: Proof, step: ProofStep | None, offset: int) -> Iterator[Excisi
             yield from _whole(step)
         step = step.parent
     if proof.theorem:
-        yield from _values(proof, Node(proof.start, proof.stop, ""), offset)
         for body in proof.bodies:
+            yield from _values(proof, body, offset)
+            whole = (value for value in proof.values if value.owner.start == body.start)
+            yield from (
+                Excision("replace", v.start, v.stop, "sorry", proof.stop)
+                for v in whole
+                if v.owner.kind.endswith(".declValSimple")
+            )
             yield Excision("replace", body.start, body.stop, ":= sorry", proof.stop)
 
 
@@ -84,11 +90,11 @@ def _in_conv(step: ProofStep) -> bool:
 def _outer(step: ProofStep) -> Node:
     """As far as later steps can depend on this one: its block, and any that goes on after that."""
     block = step.block
-    closes = block and (block.kind in (*_BRANCHES, _ALTERNATIVE) or ".byTactic" in block.kind)
+    closes = block and (block.kind in (*_BRANCHES, *_ALTERNATIVES) or ".byTactic" in block.kind)
     return _outer(step.parent) if step.parent and not closes else block or step
 
 
-def _closing(block: TacticBlock, text: str) -> Iterator[Excision]:
+def _closing(proof: Proof, block: TacticBlock, text: str) -> Iterator[Excision]:
     if not block.steps:
         yield Excision("append", block.start, block.stop, " sorry")
         return
@@ -96,6 +102,9 @@ def _closing(block: TacticBlock, text: str) -> Iterator[Excision]:
     left = max(run.after for run in last.runs)
     few = len(last.runs) == 1 and left <= _MOST_SORRIES
     line = "\n" + " " * (position_of(text, first.start)[1] - 1)
+    one_line = "\n" not in text[block.start : last.stop]
+    if few and left == 1 and one_line and not any(proof.inside(last)):
+        yield Excision("append", last.start, last.stop, "; sorry")
     if few:
         yield Excision("append", last.start, last.stop, f"{line}sorry" * left)
     yield Excision("append", last.start, last.stop, f"{line}all_goals sorry")
@@ -104,7 +113,10 @@ def _closing(block: TacticBlock, text: str) -> Iterator[Excision]:
 def _within(proof: Proof, step: ProofStep, offset: int, text: str) -> Iterator[Excision]:
     """What keeps the rest of the step: a term in it, or an alternative of `induction`."""
     yield from _values(proof, step, offset)
-    alternatives = [b for b in proof.blocks if b.parent is step and b.kind == _ALTERNATIVE]
+    if offset == step.start:  # Where `obtain` reports that its value has the wrong type.
+        stated = (v for v in proof.values if v.stated and v.owner.start == step.start)
+        yield from (Excision("replace", value.start, value.stop) for value in stated)
+    alternatives = [b for b in proof.blocks if b.parent is step and b.kind in _ALTERNATIVES]
     if own := next((block for block in alternatives if block.covers(offset)), None):
         yield Excision("drop", own.start, own.stop, "", step.stop)
     elif alternatives and any(s.runs for block in alternatives for s in block.steps):

@@ -147,7 +147,8 @@ class _Isolation:
 
     def _for_proof(self, failures: list[Failure]) -> Iterator[Rewrite]:
         """Those that may be a consequence of another wait for the next check."""
-        inside = [failure for failure in failures if failure.kind != "statement"] or failures
+        causes = [f for f in failures if f.kind != "statement" and not f.consequence]
+        inside = causes or failures[:1]
         inside.sort(key=lambda failure: failure.block.stop if failure.block else failure.offset)
         counts = Counter(failure.step for failure in inside if failure.kind == "step")
         settled = -1
@@ -211,13 +212,14 @@ def _written(text: str, way: Excision, start: int, stop: int, why: str, comment:
     line_end = end if (end := text.find("\n", stop)) >= 0 else len(text)
     after = text[stop:line_end].strip()
     ends_line = not after or after.startswith("--")
-    shown = f"`{_brief(old, 40)}`"
+    shown = "a whole proof" if old.split(maxsplit=1)[0] in ("by", ":=") else f"`{_brief(old, 40)}`"
     if way.how == "append":
-        what = f"`{new.split(chr(10))[-1].strip()}` for what {shown} leaves open"
+        added = new.rpartition("\n")[2].strip("; ")
+        what = f"`{added}` for what {shown} leaves open"
         return Rewrite(stop, stop, new, what)
     if way.how == "guard":
         what = f"`sorry` for the goals on which {shown} fails: {_brief(why, 80)}"
-        return Rewrite(start, stop, f"(first | ({old}) | sorry)", what)
+        return Rewrite(start, stop, f"(first | {f'({old})' if '|' in old else old} | sorry)", what)
     what = f"{f'`sorry` for {shown}' if 'sorry' in new else f'took out {shown}'}: {_brief(why, 80)}"
     if not ends_line and not old.startswith("|"):
         new = new or "skip"

@@ -34,9 +34,8 @@ from lean_mcp.engine.operations.searching import (
     ListOwnNames,
 )
 from lean_mcp.engine.operations.trying import NoPlace, TryReply, TrySteps
-from lean_mcp.engine.results import CommandResult, Unsupported
+from lean_mcp.engine.results import CommandResult, RunningSyntax, Unsupported
 from lean_mcp.engine.running_call import RunningCall
-from lean_mcp.engine.results import RunningSyntax
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup

@@ -18,6 +18,7 @@ from safeverify.verdict import Status
 _ROOM = MAX_BYTES - 300
 _MEMORY_BYTES = 2500
 _NEXT = 5
+_ISOLATED = 12
 
 
 def planned_reply(planned: Planned) -> Reply:
@@ -131,6 +132,7 @@ def _tree(plan: Plan, name: str, depth: int, shown: set[str]) -> Iterator[str]:
 def _news(planned: Planned, changes: PlanChanges) -> Iterator[str]:
     """A line for each declaration, then the goals that this settled or set back."""
     plan, before, waiting = planned.plan, planned.before, planned.waiting
+    yield from (f"line {note.line}: {note.what}" for note in changes.isolated[:_ISOLATED])
     declared = [name for name in dict.fromkeys(changes.declared) if name in plan.nodes]
     for name in declared:
         goal, kind = plan.goal_of[name], plan.nodes[name].kind

@@ -16,10 +16,12 @@ class PlanArguments(Arguments):
     code: str | None = Field(
         None, description="A proof, or new `sorry` lemmas and the goal proved from them"
     )
+    old: str | None = Field(None, description="With new: patches the last rejected code")
+    new: str | None = None
     action: Action | None = Field(
         None,
         description="add: code, default the working file. lift: the same, making each inner sorry "
-        "a lemma. claim: lease goal, default the best free one",
+        "or failing step a lemma. claim: lease goal, default the best free one",
     )
     reason: str | None = Field(None, description="Why you prune; your name for claim, release")
     timeout: Seconds | None = None
@@ -28,10 +30,11 @@ class PlanArguments(Arguments):
         async def outline(ws: Workspace) -> Reply:
             return await _plan(ws, PlanArguments(problem=self.problem))
 
-        once = self.code is not None or self.action in ("prune", "claim", "release")
+        sends = self.code is not None or self.old is not None
+        once = sends or self.action in ("prune", "claim", "release")
         return Effects(
             problem=self.problem,
-            stores=self.code is not None or self.action is not None,
+            stores=sends or self.action is not None,
             once=Once(self.model_dump(exclude={"timeout"}), outline) if once else None,
         )
 
@@ -42,6 +45,8 @@ async def _plan(ws: Workspace, args: PlanArguments) -> Reply:
         args.problem,
         goal=args.goal,
         code=args.code,
+        old=args.old,
+        new=args.new,
         action=args.action,
         reason=args.reason,
         timeout=args.timeout,

@@ -1,0 +1,1 @@
+"""Measures the modes of `lean_fix` on proofs that models wrote."""
