@@ -30,9 +30,9 @@ from lean_mcp.server.daemon.messages import (
     StopHook,
     VerifyCommand,
 )
-from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.operation import Effects, Operation
-from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_reply
+from lean_mcp.server.replies.agent_reply import agent_reply
+from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_shell_reply
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.replies.verdict_text import verdict_reply
@@ -113,7 +113,7 @@ async def _fix(command: FixCommand, ws: Workspace) -> Reply:
         fixed = await fix_file(ws, command.path, command.declaration, command.mode)
         fixed = replace(fixed, report=_without_states(corrected(ws, fixed.report)))
         corrections = fixed.report.corrections
-        reply, fields = fixed_reply(fixed, _ROOM), asdict(fixed)
+        reply, fields = fixed_shell_reply(fixed, _ROOM), asdict(fixed)
     if command.json:
         return Reply(
             reply.status, json.dumps({"status": reply.status, **fields}, ensure_ascii=False)

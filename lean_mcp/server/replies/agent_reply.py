@@ -8,15 +8,16 @@ from lean_mcp.api.explanations import explain
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.results import Diagnostic
+from lean_mcp.server.replies.fitting import MAX_BYTES
 from lean_mcp.server.replies.report_text import ReportText, shown_notes
 from lean_mcp.server.reply import Reply
 
 
-async def agent_reply(ws: Workspace, report: Report) -> Reply:
+async def agent_reply(ws: Workspace, report: Report, room: int = MAX_BYTES) -> Reply:
     explanations = await explain(ws, report)
     source, call = report.source, activity()
     if source is None or source.document != str(source.path):
-        return Reply(report.status, ReportText(report, explanations).text)
+        return Reply(report.status, ReportText(report, explanations, room=room).text)
     warnings = [note for note in shown_notes(report) if note.severity == "warning"]
     lines = source.text.split("\n") if warnings else []
 
@@ -32,7 +33,7 @@ async def agent_reply(ws: Workspace, report: Report) -> Reply:
         if known[identity(note)]:
             known[identity(note)] -= 1
             repeated.append(note)
-    written = ReportText(report, explanations, repeated)
+    written = ReportText(report, explanations, repeated, room=room)
     left_out = set(written.left_out)
     told = [identity(note) for note in warnings if note not in left_out]
     # A reply that is cancelled or out of date has told the agent nothing.

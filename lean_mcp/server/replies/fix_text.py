@@ -3,21 +3,26 @@
 from collections.abc import Iterator
 
 from lean_mcp.api.fixes.fixing import FileChanges, Fixed, FixedProject
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.replies.fitting import MAX_BYTES, counted, share, size
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.reply import Reply
 
 
-def fixed_reply(fixed: Fixed, room: int = MAX_BYTES) -> Reply:
+async def fixed_reply(ws: Workspace, fixed: Fixed) -> Reply:
     lines = list(_lines(fixed))
-    shown = share(lines, room // 3)
+    shown = share(lines, MAX_BYTES // 3)
     if rest := len(lines) - len(shown):
         shown.append(f"  and {counted(rest, 'line')} more")
     told = "\n".join(shown)
-    return _under_head(
-        Reply(fixed.report.status, report_text(fixed.report, room - size(told))), told
-    )
+    return _under_head(await agent_reply(ws, fixed.report, MAX_BYTES - size(told)), told)
+
+
+def fixed_shell_reply(fixed: Fixed, room: int) -> Reply:
+    reply = Reply(fixed.report.status, report_text(fixed.report, room))
+    return _under_head(reply, "\n".join(_lines(fixed)))
 
 
 def fixed_project_reply(fixed: FixedProject, room: int) -> Reply:

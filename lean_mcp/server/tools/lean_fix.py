@@ -4,8 +4,8 @@ from lean_mcp.api.compile import compile_file
 from lean_mcp.api.fixes.fixing import FixMode, fix_file
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.server.operation import Effects, FileEdit, Once
+from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.replies.fix_text import fixed_reply
-from lean_mcp.server.replies.report_text import report_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
 
@@ -18,7 +18,7 @@ class FixArguments(Arguments):
 
     def effects(self) -> Effects:
         async def check(ws: Workspace) -> Reply:
-            return report_reply(await compile_file(ws, self.path, timeout=self.timeout))
+            return await agent_reply(ws, await compile_file(ws, self.path, timeout=self.timeout))
 
         return Effects(
             edit=FileEdit(self.path, None),
@@ -27,9 +27,8 @@ class FixArguments(Arguments):
 
 
 async def _fix(ws: Workspace, args: FixArguments) -> Reply:
-    return fixed_reply(
-        await fix_file(ws, args.path, args.declaration, args.mode, timeout=args.timeout)
-    )
+    fixed = await fix_file(ws, args.path, args.declaration, args.mode, timeout=args.timeout)
+    return await fixed_reply(ws, fixed)
 
 
 TOOL = Tool(

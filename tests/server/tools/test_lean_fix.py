@@ -159,7 +159,9 @@ async def test_one_declaration_of_a_file_with_odd_bytes(lean):
     path = lean.write(text.format("rfl\r\n  rfl").encode())
     await lean("lean_fix", path=path, declaration="b", mode="isolate")
     assert lean.read(path) == text.format("sorry -- rfl\r\n  -- rfl")
-    assert "is not declared" in await lean.error("lean_fix", path=path, declaration="c")
+    assert "is not declared" in await lean.error(
+        "lean_fix", path=path, declaration="c", mode="isolate"
+    )
     assert "is a folder" in await lean.error("lean_fix", path="Lib")
 
 
