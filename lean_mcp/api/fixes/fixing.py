@@ -14,11 +14,11 @@ from lean_mcp.api.edit import named_declaration, spliced
 from lean_mcp.api.fixes.isolate import isolate, isolate_endless_steps
 from lean_mcp.api.fixes.rewrites import LineNote, Mode, Revision, changed_statement, statements_of
 from lean_mcp.api.fixes.tidy import tidy
-from lean_mcp.api.project_status import ProjectReport, compile_folder
+from lean_mcp.api.project_status import ProjectReport, compile_folder, is_folder
 from lean_mcp.api.undo import UndoableWrite
 from lean_mcp.api.workspace import Conflict, Workspace
 from lean_mcp.engine.activity import ACTIVITY, activity
-from lean_mcp.engine.results import Stopped
+from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError, Unfinished
 
@@ -26,6 +26,7 @@ FixMode = Literal["mend", "isolate", "tidy"]
 
 _MODES: dict[str, Mode] = {"isolate": isolate, "tidy": tidy}
 _GRACE_SECONDS = 5
+_NO_IMPORTS = "its imports do not build"
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ async def fix_file(
     timeout: float | None = None,
 ) -> Fixed:
     """After `timeout`, what has been found is written. Raises `Conflict` if the file changes."""
-    file = ws.project.resolve(path, write=True)
-    if file.is_dir():
+    if is_folder(ws, path):
         raise LeanMcpError(f"{path} is a folder. Name a file, or run `lean-mcp fix {path}`.")
+    file = ws.project.resolve(path, write=True)
     try:
         done = await _fix(ws, file, declaration, mode, timeout, UndoableWrite(ws))
     except Unfinished as cause:
@@ -90,9 +91,12 @@ async def fix_folder(
                 done[name] = await _fix(ws, file, None, mode, timeout, write)
             except Unfinished as cause:
                 done[name] = FileChanges(stopped=_not_begun(cause, mode))
-            except Conflict:
-                done[name] = FileChanges(stopped="it was edited meanwhile")
+            except LeanMcpError as error:  # The other files can still be fixed.
+                if isinstance(error, Unsupported):
+                    raise
+                done[name] = FileChanges(stopped=str(error).removeprefix("Nothing changed: "))
         if any(done[name].written for name in names):
+            done = {name: did for name, did in done.items() if did.stopped != _NO_IMPORTS}
             report = await compile_folder(ws, path, timeout=timeout)
     return FixedProject({name: did for name, did in done.items() if did != FileChanges()}, report)
 
@@ -106,7 +110,7 @@ def _needs(report: ProjectReport, name: str, mode: FixMode) -> bool:
 
 def _not_begun(cause: Unfinished, mode: FixMode) -> str:
     if not isinstance(cause, Stopped):
-        return "its imports do not build"
+        return _NO_IMPORTS
     advice = "" if mode == "isolate" else ". The mode `isolate` takes out a step that does not end"
     return f"Lean did not finish checking it{advice}"
 

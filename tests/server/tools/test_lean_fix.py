@@ -84,7 +84,7 @@ CASES = {
         < constructor <;> assumption
         > constructor <;> (first | assumption | sorry)
         """,
-    "inline": """
+    "one line": """
         < have := nope; exact ⟨by assumption, by simp /- a -/ [hp]⟩
         > skip /- have := nope -/; exact ⟨by assumption, by sorry /- simp / - a - / [hp] -/⟩
         """,
