@@ -49,7 +49,7 @@ def code_lines(text: str, start: int, stop: int | None = None) -> Counter[str]:
 
 async def isolated(ws: Workspace, statement: str, file: Path, out: Path | None) -> Skeleton | str:
     """The result, or why the attempt is left out."""
-    if (await plain_report(ws, Source(statement))).status != "SORRY":
+    if (await plain_report(ws, Source(statement, document="statement"))).status != "SORRY":
         return "statement"
     text = with_new_sums(whole_file(statement, extract_code(file.read_text("utf-8"), statement)))
     start = statement.rindex(":=")

@@ -117,7 +117,7 @@ async def test_each_failing_step_becomes_a_gap_and_the_rest_stays(lean):
     path = lean.write(text(">"))
     reply = await lean("lean_fix", path=path, mode="isolate")
     assert lean.read(path) == text("<")
-    assert reply.startswith("SORRY") and "line 3: `sorry` for `omega`: omega could not" in reply
+    assert reply.startswith("SORRY") and "line 3: `sorry` for `omega -- why`: omega could" in reply
     assert "⊢ y = x" in await lean("lean_try", state=states(reply)[0], tactics=["symm"])
     assert "nothing changed" in await lean("lean_fix", path=path, mode="isolate")
 
