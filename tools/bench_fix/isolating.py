@@ -82,13 +82,12 @@ async def isolated(ws: Workspace, statement: str, file: Path, out: Path | None) 
 
 def summary(results: list[Skeleton]) -> str:
     done = [result for result in results if result.compiles and result.lines]
-    lines = sum(result.lines for result in done)
     return (
         f"{sum(result.compiles for result in results)} of {len(results)} skeletons compile. "
         f"Gaps: median {statistics.median(result.gaps for result in done):g}, "
         f"mean {statistics.mean(result.gaps for result in done):.1f}. "
-        f"Of {lines} lines, {sum(result.kept for result in done) / lines:.0%} are kept, and "
-        f"{sum(result.before_failure for result in done) / lines:.0%} by the rival. "
+        f"On average {statistics.mean(r.kept / r.lines for r in done):.0%} of the lines stay, "
+        f"and {statistics.mean(r.before_failure / r.lines for r in done):.0%} with the rival. "
         f"{sum(not result.kept for result in done)} keep no line. "
         f"Median time {statistics.median(result.seconds for result in done):.1f} s."
     )

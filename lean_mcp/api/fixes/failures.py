@@ -146,7 +146,8 @@ def _located(failure: Failure) -> Failure:
     for block in reversed(proof.blocks):
         if block.covers(offset) and block.parent is step:
             ran = [own for own in block.steps if own.runs]
-            after_error = bool(ran) and offset < ran[0].start and _fails_itself(failure, ran[-1])
+            cut_short = bool(ran) and (ran != block.steps or _fails_itself(failure, ran[-1]))
+            after_error = cut_short and offset < ran[0].start
             if after_error or _leaves_goals(block, failure):
                 last = ran[-1] if ran else None
                 return replace(

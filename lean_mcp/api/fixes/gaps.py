@@ -19,6 +19,7 @@ _KNOWN_TYPE = re.compile(
     r"\.(calc(First)?Step|fromTerm|matchAlt|structInstField\w*|declValSimple)$"
 )
 _MOST_SORRIES = 4
+_MOST_LINKS = 8
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,11 @@ def excisions(failure: Failure, errors_in_step: int) -> Iterator[Excision]:
     if failure.kind == "goals" and failure.block:
         if not (failure.block.conv or failure.consequence) and (proof.theorem or _proves(step)):
             yield from _closing(proof, failure.block, text)
-        step = failure.block.parent
+        step = step if failure.consequence else failure.block.parent
     elif step and not _in_conv(step) and (proof.theorem or _proves(step)):
         yield from _within(proof, step, failure.offset, text)
+        if "maxRecDepth" in failure.error.text:
+            yield from _shorter_chain(proof, step, text)
         last = step.block is None or step is step.block.steps[-1]
         if last and errors_in_step < len(step.runs):
             yield Excision("guard", step.start, step.stop, affects_until=_outer(step).stop)
@@ -123,6 +126,16 @@ def _within(proof: Proof, step: ProofStep, offset: int, text: str) -> Iterator[E
         column = position_of(text, alternatives[-1].start)[1] - 1
         added = f"\n{' ' * column}| _ => sorry"
         yield Excision("append", step.start, alternatives[-1].stop, added)
+
+
+def _shorter_chain(proof: Proof, step: ProofStep, text: str) -> Iterator[Excision]:
+    """A model may repeat `<;> rfl` until the chain is too deep for Lean. Its start may work."""
+    links = [link for link in proof.steps if link.parent is step and link.block is None]
+    if step.kind == _CHAIN and links[_MOST_LINKS:]:
+        kept, first = links[_MOST_LINKS - 1], links[_MOST_LINKS]
+        yield Excision(
+            "drop", text.rfind("<;>", kept.stop, first.start), step.stop, "", _outer(step).stop
+        )
 
 
 def _values(proof: Proof, outer: Node, offset: int) -> Iterator[Excision]:
