@@ -3,6 +3,7 @@
 A comment goes with a step if it stands right above it, after it on its last line, or inside it.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -92,10 +93,14 @@ class Cutter:
         return Cut(what, tuple(going), tuple(edits))
 
     def replace_rest(self, step: Syntax, tactic: str, what: str) -> Cut:
-        """A comment at the top of a block stays, as it may be about all of it."""
+        """A comment at the top of a block may be about all of it, unless it names a tactic."""
         tree = self.tree
         *before, last = rest = tree.rest(step)
-        start = step.start if step is tree.block(step)[0] else self._lead(step.start)
+        start = self._lead(step.start)
+        tactics = {tree.keyword(node) for old in rest for node in old.walk() if node.passes}
+        named = tactics.intersection(re.findall(r"\w+", tree.text[start : step.start]))
+        if step is tree.block(step)[0] and named <= {"have", tactic}:
+            start = step.start
         if before and tree.one_line(last) == tactic:
             return Cut(what, tuple(before), (_gap(self._lead(step.start), self._lead(last.start)),))
         return Cut(what, tuple(rest), (Rewrite(start, self._tail(last), tactic),))

@@ -77,24 +77,25 @@ class Shortener:
         return sum(step.cost for step in self.tree.rest(anchor)) + saved // 3 + _SPARE_HEARTBEATS
 
     async def _prune(self) -> None:
-        while self._seconds > 0:
+        while anyio.current_time() < self._deadline:
             cuts = [cut for cut in dead_steps(self.tree) if self._key(cut) not in self._refused]
             if not await self._keep(sorted(cuts, key=lambda cut: cut.what != IDLE)):
                 return
 
     async def _close(self, closers: tuple[str, ...]) -> None:
         """Puts one tactic in the place of the rest of a block. The longest come first."""
-        tree, cutter = self.tree, Cutter(self.tree)
+        tree, cutter, replaced = self.tree, Cutter(self.tree), list[Syntax]()
         anchors = [s for s in tree.steps if tree.anchor(s) is s and tree.keyword(s) not in _BULLETS]
         if "Classical.choice" not in self._first.axioms:
             closers = tuple(tactic for tactic in closers if tactic != "grind")  # It would add that.
         for step in sorted(anchors, key=lambda step: -tree.size(tree.rest(step))):
-            if cutter.is_gone(step) or self._seconds <= 0:
+            if any(old.holds(step) for old in replaced) or self._seconds <= 0:
                 continue
             moves = self._closers(step, closers)
             cuts = [cutter.replace_rest(step, move.tactic, BLOCK) for move in moves]
             if (won := await self._first_to_close(step, moves, cuts)) is not None:
                 cutter.add(cuts[won])
+                replaced += tree.rest(step)
         if await self._keep(cutter.cuts):
             await self._prune()
 
