@@ -14,7 +14,9 @@ _CHAIN = "Lean.Parser.Tactic.tactic_<;>_"
 _ALTERNATIVES = ("Lean.Parser.Tactic.inductionAlt", "Lean.Parser.Term.matchAlt")
 _CASE = "Lean.Parser.Tactic.case"
 _BRANCHES = ("Lean.cdot", _CASE, "Lean.Parser.Tactic.tacticNext_=>_")
-_ADDS_A_FACT = re.compile(r"\.(tactic)?(have|let|obtain|replace|setTactic|specialize)", re.I)
+_ADDS_A_FACT = re.compile(
+    r"\.(tactic)?(have|let|obtain|replace|setTactic|specialize|suffices)", re.I
+)
 _KNOWN_TYPE = re.compile(
     r"\.(calc(First)?Step|fromTerm|matchAlt|structInstField\w*|declValSimple)$"
 )
