@@ -21,6 +21,7 @@ LACKS = {
     "test_a_failing_step_has_its_goal_once_and_a_state": _DETAIL,
     "test_a_snippet_counts_its_own_lines": _DETAIL,
     "test_a_fix_is_an_edit_and_a_bug_costs_only_the_fix": _DETAIL,
+    "test_lean_fix.py": _DETAIL,
     "test_lean_plan_lift.py": _DETAIL,
     "test_a_later_endless_proof_does_not_hold_it_up": _WHOLE,
     "test_a_broken_or_endless_file_is_named_and_the_rest_is_searched": _WHOLE,
