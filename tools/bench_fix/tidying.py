@@ -1,6 +1,6 @@
 """Tidies proofs that compile, and compares their tokens and heartbeats before and after.
 
-    python -m tools.bench_fix.tidying PROJECT FOLDER [--sample 30] [--seed 1] [--seconds 20]
+    python -m tools.bench_fix tidy PROJECT FOLDER [--sample 30] [--seed 1] [--seconds 30]
 
 FOLDER has one theorem in each file, such as DeepSeek-Prover-V2's `minif2f-solutions/test`. Tokens
 are those of Lean's parser after `:=`, so comments do not count. Both proofs are measured anew once
@@ -27,7 +27,7 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.checking import ListDeclarations
 from lean_mcp.engine.source import Source
 from lean_mcp.settings import Settings
-from tools.bench_fix.mending import prepared
+from tools.bench_fix.proof_files import HEADER, with_new_sums, without_header
 
 _CHECK_SECONDS = 60
 
@@ -90,7 +90,7 @@ async def main() -> None:
     parser.add_argument("--cache", type=Path, help="that of `mending`, to skip the broken proofs")
     parser.add_argument("--sample", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--seconds", type=float, default=30)
     arguments = parser.parse_args()
     kinds = json.loads(arguments.cache.read_text("utf-8")) if arguments.cache else {}
     files = sorted(arguments.folder.glob("*.lean"))
@@ -98,7 +98,8 @@ async def main() -> None:
     rows: list[TidyRow] = []
     async with Workspace.open(Settings(project=arguments.project)) as ws:
         for file in (file for file in files if kinds.get(file.name, "passing") == "passing"):
-            source = Source("".join(prepared(file)), document="tidying")
+            text = HEADER + with_new_sums(without_header(file.read_text(encoding="utf-8")))
+            source = Source(text, document="tidying")
             if row := await tidy_row(ws, source, arguments.seconds):
                 rows.append(row)
                 print(file.stem, row, flush=True)

@@ -25,30 +25,33 @@ async def tidy(ws: Workspace, revision: Revision, only: Container[str] | None = 
     checked = await ws.engine.call(Check(), revision.source, revision.timeout)
     revision.deadline = anyio.current_time() + seconds
     listed = await _declarations(ws, revision.source)
-    sizes = {
-        i: found.end - found.body
+    pending = [
+        i
         for i, found in enumerate(listed)
         if revision.covers(_offset(revision.source, found.head))
         and (only is None or found.name in only)
-    }
-    unfinished = []
-    for i in sorted(sizes, key=lambda i: -sizes[i]):
-        share = revision.seconds_left * (sizes[i] / max(sum(sizes.values()), 1))
-        del sizes[i]
-        rounds, done = len(revision.rounds), False
-        if seconds := min(max(share, _LEAST_SECONDS), revision.seconds_left):
-            with suppress(Stopped):
+    ]
+    unused: dict[int, list[str]] = {}
+    # Those that needed more than their share get what the others have left.
+    for _ in range(2):
+        sizes = {i: listed[i].end - listed[i].body + 1 for i in pending}
+        for i in sorted(sizes, key=lambda i: -sizes[i]):
+            share = revision.seconds_left * (sizes[i] / sum(sizes.values()))
+            del sizes[i]
+            if seconds := min(max(share, _LEAST_SECONDS), revision.seconds_left):
                 rehearsal = Rehearsal(ws, revision.source, listed[i])
-                done = await _tidy_theorem(rehearsal, revision, checked, seconds)
-        if not done:
-            unfinished.append(i)
-        if len(revision.rounds) > rounds:
-            listed = await _declarations(ws, revision.source)
-    if unfinished:
-        more = f" and {len(unfinished) - 1} more" if unfinished[1:] else ""
-        first = listed[unfinished[0]]
-        what = f"time ran out in {first.name or 'an example'}{more}: another call may do more"
-        revision.remark(_offset(revision.source, first.head), what)
+                with suppress(Stopped):
+                    finished, unused[i] = await _tidy_theorem(rehearsal, revision, checked, seconds)
+                    if finished:
+                        pending.remove(i)
+                if revision.source is not rehearsal.source:
+                    listed = await _declarations(ws, revision.source)
+    notes = [(i, f"does not need {', '.join(names)}") for i, names in unused.items() if names]
+    if pending and revision.seconds_left:
+        notes += [(i, "may get shorter with more time") for i in pending]
+    for i, what in notes:
+        place = listed[i]
+        revision.remark(_offset(revision.source, place.head), f"{place.name or 'example'} {what}")
 
 
 async def _declarations(ws: Workspace, source: Source) -> list[Declaration]:
@@ -61,14 +64,14 @@ def _offset(source: Source, byte: int) -> int:
 
 async def _tidy_theorem(
     rehearsal: Rehearsal, revision: Revision, checked: Checked, seconds: float
-) -> bool:
-    """False if the time did not suffice."""
+) -> tuple[bool, list[str]]:
+    """Whether the time sufficed, and the hypotheses that the theorem does not need."""
     place, began = rehearsal.declaration, anyio.current_time()
     if any(command.failed and command.name == place.name != "" for command in checked.commands):
-        return True
+        return True, []
     first = await rehearsal.run(rehearsal.body, min(revision.seconds_left, revision.timeout or 1e6))
     if first is None or first.run.result.failed or (first.run.result.sorry and not first.sorries):
-        return True
+        return True, []
     took = anyio.current_time() - began
     shortener = Shortener(rehearsal, first, took, began + seconds)
     await shortener.shorten()
@@ -78,10 +81,7 @@ async def _tidy_theorem(
         revision.adopt([rewrite])
     else:
         best = first
-    if unused := [name for name, is_hypothesis in best.run.unused if is_hypothesis]:
-        what = f"{place.name} does not need {', '.join(unused)}"
-        revision.remark(_offset(rehearsal.source, place.head), what)
-    return shortener.finished
+    return shortener.finished, [name for name, is_hypothesis in best.run.unused if is_hypothesis]
 
 
 async def _harmless(ws: Workspace, revision: Revision, rewrite: Rewrite, checked: Checked) -> bool:
