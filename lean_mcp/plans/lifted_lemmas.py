@@ -67,8 +67,8 @@ def inlined(
     return result if uses == 1 or (uses and other) else None
 
 
-def without_unused(rehearsal: Rehearsal, run: RehearsedRun) -> list[Rewrite]:
-    """Drops the binders that a lemma has no use for, and those arguments wherever it is cited."""
+def without_unused(rehearsal: Rehearsal, run: RehearsedRun, body: str) -> list[Rewrite]:
+    """Gives a lemma this body, and drops its unused binders along with their arguments."""
     text, place = rehearsal.source.text, rehearsal.declaration
     data, words = text.encode(), _words(text)
 
@@ -82,11 +82,11 @@ def without_unused(rehearsal: Rehearsal, run: RehearsedRun) -> list[Rewrite]:
     groups = [[span(*part) for part in binder] for binder in run.binders]
     binders = [name(found) for _, *names in groups for found in names]
     unused, gone, rewrites = {name for name, _ in run.unused}, set(), list[Rewrite]()
-    end = span(place.end, place.end).stop
+    start = len(data[: place.body].decode())
     for whole, *names in reversed(groups):
-        later = (w for w in words if whole.stop <= w.start < end)
+        later = (w for w in words if whole.stop <= w.start < start)
         kept = (w for w in later if not any(r.start <= w.start < r.stop for r in rewrites))
-        named = {part for word in kept for part in word.text.split(".")}
+        named = {part for word in (*kept, *_words(body)) for part in word.text.split(".")}
         going = [found for found in names if name(found) in unused - named]
         gone |= {name(found) for found in going}
         if going == names:
@@ -99,4 +99,4 @@ def without_unused(rehearsal: Rehearsal, run: RehearsedRun) -> list[Rewrite]:
             return []
         pairs = pairwise([word, *arguments[: len(binders)]])
         rewrites += [Rewrite(a.stop, b.stop, "") for a, b in pairs if b.text in gone]
-    return rewrites
+    return [*rewrites, Rewrite(start, start + len(rehearsal.body), body)] if gone else []

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 import anyio
 
+from lean_mcp.api.fixes.cuts import cut_text
+from lean_mcp.api.fixes.dead_steps import dead_steps
 from lean_mcp.api.fixes.rehearsal import Rehearsal, prepare_rehearsals
 from lean_mcp.api.fixes.rewrites import Revision, Rewrite
 from lean_mcp.api.fixes.tidy import tidy
@@ -77,5 +79,9 @@ async def _trim(session: PlanSession, revision: Revision, lemmas: list[str]) -> 
         listed = await session.ws.engine.call(ListDeclarations(), revision.source)
         for declaration in (found for found in listed.declarations if found.name == name):
             rehearsal = Rehearsal(session.ws, revision.source, declaration)
-            if tree := await rehearsal.run(rehearsal.body, TIDY_SECONDS):
-                await _adopt(session, revision, without_unused(rehearsal, tree.run))
+            if not (tree := await rehearsal.run(rehearsal.body, TIDY_SECONDS)):
+                continue
+            # `tidy` keeps a dead step if it is the last to name a hypothesis, which may go here.
+            for body in dict.fromkeys([cut_text(tree.text, dead_steps(tree)), tree.text]):
+                if await _adopt(session, revision, without_unused(rehearsal, tree.run, body)):
+                    break

@@ -72,9 +72,10 @@ def summary(rows: list[TidyRow]) -> str:
         mean = statistics.mean(1 - new / old for old, new in pairs)
         return f"{before} → {after} ({1 - after / before:.1%} of all, {mean:.1%} on average)"
 
+    seconds = statistics.median(row.seconds for row in rows)
     return "\n".join(
         [
-            f"{len(rows)} proofs, in a median of {statistics.median(r.seconds for r in rows):.1f} s",
+            f"{len(rows)} proofs, in a median of {seconds:.1f} s",
             f"tokens: {saved([row.tokens for row in rows])}",
             f"dead and idle steps alone: {saved([(r.tokens[0], r.rival_tokens) for r in rows])}",
             f"heartbeats: {saved([row.heartbeats for row in rows])}",

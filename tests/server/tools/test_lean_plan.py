@@ -504,3 +504,20 @@ async def test_a_wrong_call_is_told_what_is_right(manual, monkeypatch):
     monkeypatch.setattr("lean_mcp.engine.worker._GRACE_SECONDS", 0)
     reply = await plan("main", "sleep 60000", timeout=0.3)
     assert reply.startswith("TIMEOUT") and (await plan()).startswith("OPEN 1 to prove")
+
+
+async def test_the_assembled_file_loses_our_aliases_and_idle_hypotheses_and_is_judged(manual):
+    given = "opaque P : Nat → Prop\ntheorem given : True := by\n  skip\n  trivial\n"
+    binders = "(a b : Nat) (s : ∀ n, P n → P (n + 1)) (h : P a) (k : 0 < b)"
+    head = f"theorem main {binders} : P (a + 2) ∧ P (a + 1) ∧ 1 ≤ b := by\n"
+    plan = await opened(manual, f"{given}{head}  sorry")
+    await plan("main", "refine ⟨?_, ?_, ?_⟩\n· sorry\n· sorry\n· sorry", action="lift")
+    await plan("main_1", "have idle := k\napply s\nexact s a h")
+    own = f"theorem own {binders} : P (a + 1) := by\n  exact s a h"
+    await plan(code=own)
+    assert (await plan("main_3", "exact k")).startswith(f"SOLVED {plan.file}: ACCEPTED")
+    text = manual.read(plan.file)
+    lemma = "theorem main_1 (a : Nat) (s : ∀ (n : Nat), P n → P (n + 1)) (h : P a) :"
+    assert text.startswith(given) and lemma in text and own in text and "idle" not in text
+    assert text.endswith("  · exact main_1 a s h\n  · exact own a b s h k\n  · exact k\n")
+    assert (await plan()).startswith("SOLVED") and manual.read(plan.file) == text
