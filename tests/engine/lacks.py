@@ -22,6 +22,8 @@ LACKS = {
     "test_a_snippet_counts_its_own_lines": _DETAIL,
     "test_a_fix_is_an_edit_and_a_bug_costs_only_the_fix": _DETAIL,
     "test_lean_fix.py": _DETAIL,
+    "test_lean_fix_tidy.py": _DETAIL,
+    "test_the_assembled_file_loses_our_aliases": _DETAIL,
     "test_lean_plan_lift.py": _DETAIL,
     "test_a_later_endless_proof_does_not_hold_it_up": _WHOLE,
     "test_a_broken_or_endless_file_is_named_and_the_rest_is_searched": _WHOLE,

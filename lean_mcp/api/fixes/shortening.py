@@ -85,7 +85,10 @@ class Shortener:
     async def _close(self, closers: tuple[str, ...]) -> None:
         """Puts one tactic in the place of the rest of a block. The longest come first."""
         tree, cutter, replaced = self.tree, Cutter(self.tree), list[Syntax]()
-        anchors = [s for s in tree.steps if tree.anchor(s) is s and tree.keyword(s) not in _BULLETS]
+        plain = (
+            s for s in tree.steps if tree.keyword(s) not in _BULLETS and not on_purpose(tree, s)
+        )
+        anchors = [step for step in plain if tree.anchor(step) is step]
         if "Classical.choice" not in self._first.axioms:
             closers = tuple(tactic for tactic in closers if tactic != "grind")  # It would add that.
         for step in sorted(anchors, key=lambda step: -tree.size(tree.rest(step))):

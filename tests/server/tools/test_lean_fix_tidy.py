@@ -37,11 +37,14 @@ MESSY = """
     >   · exact h
       theorem block (a b : Nat) (h : a < b) : a < b + 2 := by
         -- It grows.
-    <   have k : b < b + 2 := by omega
-    <   -- Both together.
-    <   exact Nat.lt_trans h (by omega)
+    <   have k : b < b + 1 := by omega
+    <   have l : b + 1 < b + 2 := by omega
+    <   have m : a < b + 1 := by omega
+    <   -- All together.
+    <   exact Nat.lt_trans (Nat.lt_trans h k) (Nat.lt_of_le_of_lt (by have := m; omega) l)
     >   omega
       theorem pinned (xs : List Nat) (h : P (xs ++ []).length) : P (xs.length + 1) := by
+    <   try omega
     <   simp at h
     >   simp only [List.append_nil] at h
         exact step h
@@ -91,7 +94,7 @@ async def test_what_a_proof_can_do_without_goes_and_the_other_comments_stay(lean
     reply = await lean("lean_fix", path=path, mode="tidy")
     assert lean.read(path) == side(MESSY, "<")
     assert reply.startswith("SORRY") and "note, line 3: dead does not need spare" in reply
-    assert "pinned: 8 → 12 tokens (1 pinned simp)" in reply
+    assert "pinned: 10 → 12 tokens (1 idle tactic, 1 pinned simp)" in reply
     assert "nothing changed" in await lean("lean_fix", path=path, mode="tidy")
 
 
