@@ -4,12 +4,14 @@ All of it is best effort, and only replies to an agent ask for it.
 """
 
 import logging
+import re
 from dataclasses import dataclass, replace
 
 import anyio
 
 from lean_mcp.api.compile import Report
 from lean_mcp.api.fixes.failures import Failure, find_failures
+from lean_mcp.api.fixes.proofs import parsed_proof
 from lean_mcp.api.fixes.quick import QuickFix, quick_fixes
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.proof_steps import ListSteps
@@ -24,6 +26,7 @@ logger = logging.getLogger(__name__)
 _MOST_ERRORS = 20
 # Reading the goals takes milliseconds. This is for a part of the worker that is still being built.
 _MOST_SECONDS = 2
+_LATER_LINE = re.compile(r"\n\s*\S")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ async def explain(ws: Workspace, report: Report) -> dict[Diagnostic, Explanation
     errors = [note for note in report.diagnostics if note.severity == "error" and not note.sorry]
     found: dict[Diagnostic, Explanation] = {}
     if errors and report.source and not any(error.path for error in errors):
-        first, later = by_urgency(errors)
+        first, later = by_urgency(list(dict.fromkeys(errors)))
         try:
             await _explain(ws, report.source, [*first, *later][:_MOST_ERRORS], found)
         except LeanMcpError:
@@ -83,11 +86,29 @@ async def _failures(
     failures: list[Failure] = []
     with anyio.move_on_after(max(_MOST_SECONDS, rerun_seconds)):
         failures = await find_failures(ws, source, errors, rerun=False)
+        failures = [await _with_skipped_lines(ws, failure) for failure in failures]
         known = {failure.error for failure in failures}
         if rerun_seconds and (rest := [error for error in errors if error not in known]):
             with anyio.move_on_after(rerun_seconds):
                 failures += await find_failures(ws, source, rest)
     return sorted(failures, key=lambda failure: failure.offset)
+
+
+async def _with_skipped_lines(ws: Workspace, failure: Failure) -> Failure:
+    """After a syntax error, the parser passes over the text until the next command."""
+    if failure.kind != "syntax":
+        return failure
+    text = failure.source.text
+    later = _LATER_LINE.search(text, max(failure.offset, failure.proof.stop))
+    if later is None:
+        return failure
+    following = await parsed_proof(ws, failure.source, later.end() - 1)
+    skipped = text[following.skipped_from : following.start]
+    if following.start <= failure.offset or not skipped.strip():
+        return failure
+    start = following.start - len(skipped.lstrip())
+    first = position_of(text, start)[0]
+    return replace(failure, unchecked=(first, first + skipped.strip().count("\n")))
 
 
 async def _prepare(ws: Workspace) -> None:
@@ -99,8 +120,9 @@ async def _prepare(ws: Workspace) -> None:
 
 def _explanation(ws: Workspace, failure: Failure) -> Explanation:
     hidden, lines = failure.source.hidden_lines, failure.unchecked
+    shown = failure.kind == "step" and not failure.no_goal
     return Explanation(
-        tuple(dict.fromkeys(failure.goals)) if failure.kind == "step" else (),
+        tuple(dict.fromkeys(failure.goals)) if shown else (),
         _state(ws, failure),
         lines and (lines[0] - hidden, lines[1] - hidden),
     )

@@ -19,6 +19,7 @@ LACKS = {
     "test_nor_has_any_other_line_that_lean_passes_over": _DETAIL,
     "pasted[def d : Nat := sorry * 3": _DETAIL,
     "test_a_failing_step_has_its_goal_once_and_a_state": _DETAIL,
+    "test_a_syntax_error_says_what_the_parser_passed_over": _DETAIL,
     "test_a_snippet_counts_its_own_lines": _DETAIL,
     "test_a_fix_is_an_edit_and_a_bug_costs_only_the_fix": _DETAIL,
     "test_lean_fix.py": _DETAIL,

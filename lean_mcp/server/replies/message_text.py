@@ -37,6 +37,9 @@ _SENTENCES = (
     " This is usually caused by unfolding of semireducible definitions in prior tactic steps. Use "
     "`set_option linter.tacticCheckInstances true` to investigate the source of the issue.",
 )
+# These add nothing to the goal that the message has.
+_TARGET = re.compile(r"\nin the target expression((?:\n  .*)+)")
+_LAST_WORD = re.compile(r"(\n⊢ False)\nfailed\s*\Z")
 _LONG_LIST = re.compile(r"((?:\n  • `[^\n]*`){5})((?:\n  • `[^\n]*`){2,})")
 
 _BLOCK = r"((?:\n  .*)+)"
@@ -58,10 +61,16 @@ def trimmed(message: str) -> str:
 
 
 def without_advice(message: str) -> str:
-    """An error or warning, `trimmed` and without the advice that holds no fact about the text."""
+    """A message, `trimmed` and without the advice that holds no fact about the text."""
     message = _ADVICE.sub("", trimmed(message))
     for sentence in _SENTENCES:
         message = message.replace(sentence, "")
+    message = _LAST_WORD.sub(r"\1", message)
+    target, goal = _TARGET.search(message), message.rpartition("\n⊢")[2]
+    if target and target[1].split() == goal.split():
+        message = message.replace(target[0], "")
+    # A heading and one short term fit on a line.
+    message = re.sub(r"\A(.*:)\n  (.{1,60})\Z", r"\1 \2", message.rstrip())
     return _LONG_LIST.sub(lambda found: f"{found[1]}\n  and {found[2].count('•')} more", message)
 
 

@@ -15,11 +15,11 @@ from lean_mcp.server.replies.message_text import difference_text, trimmed, witho
 from lean_mcp.server.reply import Reply
 
 _Item = Diagnostic | Hole
-_MOST_GOALS = 3
+_MOST_GOALS = 2
 
 
 def _message(note: Diagnostic, verbatim: bool) -> str:
-    if verbatim or note.severity == "info":
+    if verbatim or (note.severity == "info" and not note.text.startswith("Try this")):
         return trimmed(note.text)
     return "\n".join([without_advice(note.text), difference_text(note.text)])
 
@@ -34,11 +34,13 @@ def diagnostic_text(note: Diagnostic, *, verbatim: bool = False) -> str:
     return hanging(_heading(note), "\n".join([_message(note, verbatim), *note.hints]))
 
 
-def _error_text(note: Diagnostic, explanation: Explanation, trail: GoalTrail) -> str:
+def _error_text(note: Diagnostic, times: int, explanation: Explanation, trail: GoalTrail) -> str:
     text = _message(note, verbatim=False)
     goals = () if has_goal(text) else explanation.goals
-    more = [f"and {len(goals) - _MOST_GOALS} more goals"] if goals[_MOST_GOALS:] else []
-    text = "\n\n".join([text, *note.hints, *goals[:_MOST_GOALS], *more])
+    remarks = [f"({times} times here)"] if times > 1 else []
+    if goals[1:]:
+        remarks.append(f"the step ran on {len(goals)} goals, starting with:")
+    text = "\n\n".join([text, *note.hints, *remarks, *goals[:_MOST_GOALS]])
     name = f"in {explanation.state}" if explanation.state else f"at {note.line}:{note.column}"
     return hanging(_heading(note), trail.folded_within(text, name))
 
@@ -53,11 +55,12 @@ def _hole_text(hole: Hole, trail: GoalTrail) -> str:
     return f"{head} [{hole.state}]\n{indented(trail.folded_within(hole.goal, f'in {hole.state}'))}"
 
 
-def _unchecked_text(lines: tuple[int, int] | None) -> str:
+def _unchecked_text(lines: tuple[int, int] | None, error: Diagnostic) -> str:
     if lines is None:
         return ""
     first, last = lines
-    return f"\n  not checked: {f'lines {first}-{last}' if first < last else f'line {first}'}"
+    listed = f"lines {first}-{last}" if first < last else f"line {first}"
+    return f"\n  not checked: {'the rest of ' if first == error.line else ''}{listed}"
 
 
 def _fix_text(fix: QuickFix | None) -> str:
@@ -65,7 +68,7 @@ def _fix_text(fix: QuickFix | None) -> str:
     if fix is None:
         return ""
     arguments = {"old": fix.old, "new": fix.new} | ({"line": fix.line} if fix.line else {})
-    then = fix.then and clip(fix.then.text.partition("\n")[0], 120)
+    then = fix.then and clip(fix.then.text.partition("\n")[0].rstrip(":"), 120)
     remarks = (
         len(fix.failures) > 1 and f"for {len(fix.failures)} errors",
         fix.restates and "changes what is stated",
@@ -143,6 +146,9 @@ class ReportText:
         notes = shown_notes(report)
         head, foot = _head(report, notes), _foot(report, repeated)
         errors = sorted((n for n in notes if n.severity == "error"), key=lambda n: not n.path)
+        # After `<;>`, one step can fail in the same words on hundreds of goals.
+        self._times = Counter(errors)
+        errors = errors if self._verbatim else list(self._times)
         known = set(map(id, repeated))
         others = [note for note in notes if note.severity != "error" and id(note) not in known]
         first, later = by_urgency(errors)
@@ -181,7 +187,8 @@ class ReportText:
             elif item.severity == "error" and not self._verbatim:
                 owner = (item.path, item.declaration or item.line)
                 trail = of_errors.setdefault(owner, GoalTrail())
-                texts.append(_error_text(item, self._explanations.get(item, Explanation()), trail))
+                explanation = self._explanations.get(item, Explanation())
+                texts.append(_error_text(item, self._times[item], explanation, trail))
             else:
                 texts.append(diagnostic_text(item, verbatim=self._verbatim))
         return texts
@@ -193,7 +200,7 @@ class ReportText:
             ending = ""
             if isinstance(item, Diagnostic) and (explanation := self._explanations.get(item)):
                 state = f"\n  state [{explanation.state}]" if explanation.state else ""
-                unchecked = _unchecked_text(explanation.unchecked)
+                unchecked = _unchecked_text(explanation.unchecked, item)
                 for line in (state, unchecked, _fix_text(explanation.fix)):
                     if size(line) <= room:
                         ending, room = ending + line, room - size(line)

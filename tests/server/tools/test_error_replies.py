@@ -39,6 +39,7 @@ async def test_a_failing_step_has_its_goal_once_and_a_state(lean):
         "  not checked: lines 6-7\n"
     ) in reply
     assert reply.count("⊢") == 3
+    assert reply.count("0 < b") == 2  # Once as a goal, and once as the hypothesis that it became.
     assert f"  (through one: as in {second})\n  two : 0 < b\n  ⊢ a ≤ c\n  state [{third}]" in reply
     await lean("lean_edit", path=path, old="theorem t", new="-- 𝔸\ntheorem t")
     assert "replaces 6:5-8:10" in await lean("lean_try", state=second, tactics=["omega"])
@@ -53,12 +54,27 @@ async def test_a_snippet_counts_its_own_lines(lean):
     assert (await lean("lean_try", state=states(reply)[0], tactics=["rfl"])).startswith("SOLVED")
 
 
+async def test_a_syntax_error_says_what_the_parser_passed_over(lean):
+    proof = "example : True := by\n  frobnicate\n  skip\n  trivial\n"
+    reply = await lean.compile(f"{proof}\nexample : True := trivial\n{proof}")
+    assert re.findall("not checked: (.*)", reply) == [
+        "the rest of lines 2-4",
+        "the rest of lines 8-10",
+    ]
+
+
+async def test_the_same_error_on_many_goals_is_given_once(lean):
+    reply = await lean.compile("example (a : Bool) : a = a := by cases a <;> (rfl; rfl)")
+    assert reply.startswith("FAIL 2 errors\n1:52 error: No goals to be solved\n  (2 times here)")
+    assert len(rows(reply)) == 1
+
+
 async def test_a_mismatch_shows_what_differs(lean):
     reply = await lean.compile("""
         theorem t (l m : List Nat) (h : (l ++ m).reverse.length + 1 ≤ l.length + m.length) :
             (l ++ m).reverse.length + 2 ≤ l.length + m.length := h
     """)
-    assert "\n  differs: `+ 1 ≤` vs `+ 2 ≤`\n" in reply
+    assert reply.endswith("\n  differs: `+ 1 ≤` vs `+ 2 ≤`")
 
 
 async def test_stock_advice_goes_and_facts_stay(lean):
