@@ -73,7 +73,7 @@ def _effort(seconds: float) -> Effort:
         guesses=15_000,
         proofs=60,
         failures=4,
-        evaluations=150,
+        work=3000,
         points=6000,
     )
 

@@ -136,7 +136,7 @@ class Effort(Wire):
     guesses: int
     proofs: int
     failures: int
-    evaluations: int
+    work: int
     points: int
 
 

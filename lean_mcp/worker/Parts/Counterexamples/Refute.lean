@@ -37,7 +37,12 @@ abbrev Refutation := Array String × Expr
 
 def going : SearchM Bool := do
   let (t, effort) := (← get, ← read)
-  return t.guesses < effort.guesses && t.evaluations < effort.evaluations && t.stopped < 2 && (← inTime)
+  let spent := (← IO.getNumHeartbeats) - t.began
+  return t.guesses < effort.guesses && spent < effort.work * 1000 && t.stopped < 2 && (← inTime)
+
+def beginStage : SearchM Unit := do
+  let began ← IO.getNumHeartbeats
+  modify ({ · with began, guesses := 0 })
 
 /-- Whether the hypothesis or conclusion at a position seems to hold. -/
 def screen (position : Nat) (claim : Expr) : SearchM (Option Bool) := do
@@ -110,6 +115,7 @@ def numerically (statement : Expr) (hints : Hints) : SearchM (Option Refutation)
   let some puzzle ← puzzleOf statement | return none
   (puzzle.search hints.numbers (← read).points 3).findSomeM? fun point => do
     let values ← (point.zip puzzle.types).filterMapM fun (a, type) => written type (toString a)
+    beginStage
     assign statement hints (.given values.toList)
 
 /-- Tries the simplest values, then a numeric search, then larger values at random. -/
@@ -125,8 +131,9 @@ def refute (statement : Expr) : SearchM (Option Refutation) := do
     let now ← IO.monoMsNow
     if deadline ≤ now then return none
     let share := if left == 3 then (deadline - now) * 2 / 3 else deadline - now
-    modify fun t => { t with deadline := now + share, guesses := 0, evaluations := 0,
-                             proofs := t.proofs - 3, failures := t.failures - (left == 2).toNat }
+    modify fun t => { t with deadline := now + share, proofs := t.proofs - 3,
+                             failures := t.failures - (left == 2).toNat }
+    beginStage
     stage
   modify ({ · with deadline })
   return found

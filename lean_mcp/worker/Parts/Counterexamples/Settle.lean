@@ -19,8 +19,8 @@ structure Effort where
   guesses : Nat
   proofs : Nat
   failures : Nat
-  /-- The most propositions for the kernel to compute, and points for the numeric search. -/
-  evaluations : Nat
+  /-- The most heartbeats for each stage, and points for the numeric search. -/
+  work : Nat
   points : Nat
   deriving FromJson
 
@@ -41,7 +41,8 @@ structure Tally where
   /-- For each hypothesis and the conclusion, how often in a row the kernel could not compute it. -/
   misses : Std.HashMap Nat Nat := {}
   guesses : Nat := 0
-  evaluations : Nat := 0
+  /-- The count of heartbeats when the stage began. -/
+  began : Nat := 0
   /-- The evaluations that took too long. -/
   stopped : Nat := 0
   seen : Std.HashSet (Array Expr) := {}
@@ -135,7 +136,6 @@ def decider (claim : Expr) : SearchM (Option Expr) := do
 /-- Whether a closed proposition holds, with a proof of it or of its negation, by computation. -/
 def evaluate (claim : Expr) : SearchM (Option (Bool × Expr)) := do
   if let some known := (← get).evaluated[claim]? then return known
-  modify fun t => { t with evaluations := t.evaluations + 1 }
   let mut proofs := #[]
   if let some inst ← decider claim then
     proofs := #[(true, ``of_decide_eq_true), (false, ``of_decide_eq_false)].map fun (holds, rule) =>
