@@ -37,12 +37,12 @@ abbrev Refutation := Array String × Expr
 
 def going : SearchM Bool := do
   let (t, effort) := (← get, ← read)
-  let spent := (← IO.getNumHeartbeats) - t.began
+  let spent := (← IO.getNumHeartbeats) - t.began + t.charged
   return t.guesses < effort.guesses && spent < effort.work * 1000 && t.stopped < 2 && (← inTime)
 
 def beginStage : SearchM Unit := do
   let began ← IO.getNumHeartbeats
-  modify ({ · with began, guesses := 0 })
+  modify ({ · with began, charged := 0, guesses := 0 })
 
 /-- Whether the hypothesis or conclusion at a position seems to hold. -/
 def screen (position : Nat) (claim : Expr) : SearchM (Option Bool) := do

@@ -43,6 +43,8 @@ structure Tally where
   guesses : Nat := 0
   /-- The count of heartbeats when the stage began. -/
   began : Nat := 0
+  /-- Stands for the kernel's work in this stage, which has few heartbeats for its time. -/
+  charged : Nat := 0
   /-- The evaluations that took too long. -/
   stopped : Nat := 0
   seen : Std.HashSet (Array Expr) := {}
@@ -117,9 +119,12 @@ def kernelSays (proof type : Expr) : SearchM (Option Bool) := do
   let (token, computing) := (← IO.CancelToken.new, (← get).computing)
   let (env, options) := ((← getEnv).toKernelEnv, maxHeartbeats.set (← getOptions) 0)
   let claim := Declaration.thmDecl { name := `_leanMcp.claim, levelParams := [], type, value := proof }
-  computing.set (some (token, (← IO.monoMsNow) + 250))
+  let start ← IO.monoMsNow
+  computing.set (some (token, start + 200))
   let answer ← IO.lazyPure fun _ => env.addDecl options claim token
   computing.set none
+  let slow := (← IO.monoMsNow) - start - 10
+  modify fun t => { t with charged := t.charged + 15000 * (1 + slow) }
   return if ← token.isSet then none else answer.toBool
 
 /-- An instance that decides a proposition, which may be hidden in the project's definitions. -/
