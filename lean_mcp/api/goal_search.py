@@ -26,8 +26,8 @@ async def applicable(ws: Workspace, query: Query, path: str, line: int) -> Resul
     require_line(query.file, line)
     scope = local.scope(query)
     catalog = await scope.open(query, "", goal=True)
-    shape = await ws.engine.call(ShapeGoal(line), query.file, query.timeout)
-    if shape.missing:
+    shape = (await ws.engine.call(ShapeGoal(line), query.file, query.timeout)).found
+    if shape is None:
         raise LeanMcpError(f"Lean reaches no `sorry` or tactic at line {line}: see lean_goals.")
     names = goal_candidates(catalog, shape, query.text, _CANDIDATES)
     proposed = await ws.engine.call(

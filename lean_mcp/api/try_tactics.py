@@ -4,7 +4,6 @@ import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from lean_mcp.api.counterexample import Refuted, counterexample_to_goal
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.hints import hints_for
 from lean_mcp.api.paste import Position, find_paste
@@ -16,13 +15,6 @@ from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.unknown import unknown_in_tactic
 
-# Cheap ones first. Those that the imports lack do not parse, and are passed over.
-AUTOMATION = (
-    *("rfl", "trivial", "omega", "norm_num", "simp_all", "ring1", "linarith", "positivity"),
-    *("grind", "tauto", "nlinarith", "field_simp; ring1", "field_simp", "gcongr", "aesop"),
-    "exact?",
-)
-_FIRST_COSTLY = "grind"  # A counterexample, which would save the rest, is sought before it.
 MAX_TACTICS = 64
 _STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
 
@@ -56,8 +48,6 @@ class Attempt:
 @dataclass(frozen=True)
 class Trial:
     attempts: list[Attempt]
-    automatic: bool
-    counterexample: Refuted | None = None
 
 
 class Unreached(LeanMcpError):
@@ -69,9 +59,21 @@ class Unreached(LeanMcpError):
         self.hidden_lines = hidden_lines
 
 
+def find_goal(
+    ws: Workspace, path: str | None, line: int | None, column: int | None, state: str | None
+) -> tuple[Source, Goal]:
+    if state is not None and path is None:
+        return ws.states.find_goal(state)
+    if state is None and path is not None and line is not None:
+        source = ws.source(path)
+        require_line(source, line)
+        return source, Goal(source, line, column)
+    raise LeanMcpError("Give `path` and `line`, or `state`.")
+
+
 async def try_tactics(
     ws: Workspace,
-    tactics: list[str] | None = None,
+    tactics: list[str],
     *,
     path: str | None = None,
     line: int | None = None,
@@ -79,48 +81,39 @@ async def try_tactics(
     state: str | None = None,
     timeout: float | None = None,
 ) -> Trial:
-    """With no tactics, runs automation until something solves the goal or shows it false.
+    """`timeout` is for each tactic.
 
-    `timeout` is for each tactic. Raises `ImportsFailed`, `Stopped` or `Unreached` if Lean does
-    not get to the goal.
+    Raises `ImportsFailed`, `Stopped` or `Unreached` if Lean does not get to the goal.
     """
-    if state is not None and path is None:
-        source, goal = ws.states.find_goal(state)
-    elif state is None and path is not None and line is not None:
-        source = ws.source(path)
-        require_line(source, line)
-        goal = Goal(source, line, column)
-    else:
-        raise LeanMcpError("Give `path` and `line`, or `state`.")
-    if tactics and len(tactics) > MAX_TACTICS:
+    source, goal = find_goal(ws, path, line, column, state)
+    if len(tactics) > MAX_TACTICS:
         raise LeanMcpError(f"Give at most {MAX_TACTICS} tactics.")
     seconds = timeout or ws.settings.tactic_timeout
     attempts: list[Attempt] = []
-    refuted = None
-    for text in tactics or AUTOMATION:
-        if not tactics and text == _FIRST_COSTLY and ws.settings.check_seconds:
-            sought = await counterexample_to_goal(ws, source, goal, ws.settings.check_seconds)
-            refuted = sought.refuted
-            if refuted and not refuted.assumed:
-                break
-        attempt = await _attempt(ws, source, goal, _tidy(ws.accept(text, "A tactic")), seconds)
-        if attempt.outcome == "solved" and attempt.suggestion:
-            # A suggestion can fail when pasted, so it is offered only once it has worked.
-            again = await _attempt(ws, source, goal, attempt.suggestion, seconds)
-            if again.outcome == "solved":
-                attempt = replace(again, tactic=attempt.tactic, suggestion="")
+    for text in tactics:
+        tactic = _tidy(ws.accept(text, "A tactic"))
+        attempt = await attempt_tactic(ws, source, goal, tactic, seconds)
         attempt = replace(attempt, verbatim=attempt.paste == text)
-        if tactics and attempt.outcome == "failed":
+        if attempt.outcome == "failed":
             unknown = unknown_in_tactic(attempt.error, attempt.message, text)
             hints = await hints_for(ws, source, goal.line, unknown)
             attempt = replace(attempt, message="\n".join([attempt.message, *hints]))
-        if tactics or attempt.parsed:
-            attempts.append(attempt)
-        if not tactics and attempt.outcome == "solved":
-            return Trial(attempts, automatic=True)
+        attempts.append(attempt)
     if all(attempt.outcome != "solved" for attempt in attempts):
         ws.searchers.expect_library_search(source, ws.pool)
-    return Trial(attempts, not tactics, refuted)
+    return Trial(attempts)
+
+
+async def attempt_tactic(
+    ws: Workspace, source: Source, goal: Goal, tactic: str, seconds: float
+) -> Attempt:
+    attempt = await _attempt(ws, source, goal, tactic, seconds)
+    if attempt.outcome == "solved" and attempt.suggestion:
+        # A suggestion can fail when pasted, so it is offered only once it has worked.
+        again = await _attempt(ws, source, goal, attempt.suggestion, seconds)
+        if again.outcome == "solved":
+            return replace(again, tactic=attempt.tactic, suggestion="")
+    return attempt
 
 
 def _tidy(tactic: str) -> str:

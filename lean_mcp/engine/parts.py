@@ -11,6 +11,7 @@ from lean_mcp.engine.operations import (
     building,
     checking,
     exporting,
+    goal_facts,
     naming,
     proof_steps,
     racing,
@@ -105,6 +106,9 @@ PARTS = (
         (proof_steps.ListSteps, proof_steps.ParseSteps, proof_steps.ListStatements),
     ),
     Part("Aside", trying.PasteAside.feature, (trying.PasteAside, trying.CheckAside)),
+    Part(
+        "GoalFacts", "automation that reads the goal", (goal_facts.ReadGoal, goal_facts.FitPremises)
+    ),
     _COUNTEREXAMPLES,
     Part(
         "Lookup",

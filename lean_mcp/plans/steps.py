@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from lean_mcp.api.automation.search import automate
 from lean_mcp.api.counterexample import counterexample
 from lean_mcp.api.fixes.rewrites import LineNote
-from lean_mcp.api.try_tactics import AUTOMATION, Unreached, try_tactics
+from lean_mcp.api.states import Goal
+from lean_mcp.api.try_tactics import Unreached
 from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.plans.elaborate import InnerSorry, check_code
 from lean_mcp.plans.graph import Plan
@@ -19,7 +21,6 @@ from lean_mcp.plans.nodes import Node
 from lean_mcp.plans.plan_session import CodeRefused, PlanSession, last_part
 
 # The first `exact?` in a process takes longer than all the time that a lemma gets.
-_TACTICS = [tactic for tactic in AUTOMATION if tactic != "exact?"]
 _LEMMAS_WORTH_OF_TIME = 8
 
 
@@ -204,13 +205,8 @@ async def _settle(
         session.store.change(refute)
         session.store.log(name, "false", reason)
         return
-    state = ws.states.goal(source, source.text.count("\n") + 1, 3)
-    deadline = anyio.current_time() + seconds * 2 / 3
-    for tactic in _TACTICS:
-        if (limit := min(deadline - anyio.current_time(), seconds / 3)) <= 0:
-            return
-        [attempt] = (await try_tactics(ws, [tactic], state=state, timeout=limit)).attempts
-        if attempt.outcome == "solved":
-            await take(session, name, f"by\n  {attempt.paste}", PlanChanges())
-            changes.automatic[name] = tactic
-            return
+    goal = Goal(source, source.text.count("\n") + 1, 3)
+    found = await automate(ws, source, goal, seconds * 2 / 3, thorough=False)
+    if solved := found.solved:
+        await take(session, name, f"by\n  {solved.paste}", PlanChanges())
+        changes.automatic[name] = solved.tactic if "\n" not in solved.tactic else "automation"

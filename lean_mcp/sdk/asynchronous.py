@@ -12,6 +12,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from lean_mcp import sets
+from lean_mcp.api.automation.search import automate
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.fixes.fixing import Fixed, FixedProject, FixMode, fix_file, fix_folder
 from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected
@@ -132,7 +133,11 @@ class AsyncLean:
     ) -> list[Attempt]:
         """Tries each on the `state` of a hole or of an attempt. With none, runs automation."""
         listed = [tactics] if isinstance(tactics, str) else list(tactics)
-        return (await try_tactics(self.workspace, listed, state=state, timeout=timeout)).attempts
+        ws = self.workspace
+        if listed:
+            return (await try_tactics(ws, listed, state=state, timeout=timeout)).attempts
+        seconds = timeout or ws.settings.tactic_timeout
+        return (await automate(ws, *ws.states.find_goal(state), seconds)).attempts
 
     async def search(
         self, query: str, kind: Kind = "auto", *, limit: int = DEFAULT_LIMIT

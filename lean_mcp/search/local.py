@@ -12,6 +12,7 @@ import anyio
 
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.results import Unsupported
+from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.advice import Advisor
@@ -45,6 +46,13 @@ class LocalSearch:
     async def prepare(self) -> None:
         await self._state.names.catalog(None)
         self._state.indexer.refresh()
+
+    async def catalog_at_hand(self, source: Source) -> Catalog:
+        """What is indexed now, for a text's imports. It waits for no index, and may be outdated."""
+        indexer = self._state.indexer
+        indexer.refresh()
+        imports = await self._state.environments.imports(source)
+        return Catalog(indexer.indexes, (), imports.modules)
 
     def scope(self, query: Query) -> SearchScope:
         return SearchScope(self._state, query.timeout)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from lean_mcp.engine.operations.request import Request, Wire
 
 
-class Move(Wire, frozen=True):
+class Move(Wire):
     """Tactics, which may have several lines, and their limit in the unit of `maxHeartbeats`."""
 
     tactic: str
     heartbeats: int
 
 
-class Entrant(Wire, frozen=True):
+class Entrant(Wire):
     """Runs `opener`, then gives each goal that it leaves to the first closer that closes it."""
 
     opener: Move
@@ -29,6 +29,8 @@ class Moved(Wire):
     """It ran out of heartbeats."""
     suggestion: str | None = None
     heartbeats: int = 0
+    cites: Sequence[str] = ()
+    """The constants in the proofs that it finished."""
 
 
 class Subgoal(Wire):

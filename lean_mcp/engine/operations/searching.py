@@ -184,14 +184,21 @@ class GoalShape(Wire):
     """The constants of the goal's target."""
     context: Sequence[str] = ()
     """Those of its hypotheses."""
-    missing: bool = False
-    """There is no goal at the line."""
 
 
-class ShapeGoal(Request[GoalShape]):
+class Shaped(Wire):
+    found: GoalShape | None = None
+    """None if Lean reaches no goal there."""
+
+
+class ShapeGoal(Request[Shaped]):
+    """As `TrySteps`, with a look at the goal in the place of the last step."""
+
     op = "goalShape"
     feature = "search by goal"
     line: int
+    column: int | None = None
+    steps: Sequence[str] = ("skip",)
 
 
 class Proposal(Wire):

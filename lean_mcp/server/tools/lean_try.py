@@ -1,8 +1,9 @@
 """The `lean_try` tool: tries tactics on a goal, without editing the file."""
 
+from lean_mcp.api.automation.search import Automated, automate
 from lean_mcp.api.compile import partial
 from lean_mcp.api.counterexample import falsity
-from lean_mcp.api.try_tactics import Attempt, Trial, Unreached, try_tactics
+from lean_mcp.api.try_tactics import Attempt, Unreached, find_goal, try_tactics
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, hanging, share, size
 from lean_mcp.server.replies.goal_text import goal_list, without_context
@@ -59,12 +60,26 @@ def _fitted(texts: list[str], pastes: list[str], room: int) -> list[str]:
     return [text + paste for text, paste in zip(texts, shown, strict=False)]
 
 
-def _trial_reply(trial: Trial, line: int | None) -> Reply:
-    """`line` is the one that was asked for."""
-    if refuted := trial.counterexample:
+def _automated_reply(found: Automated, line: int | None) -> Reply:
+    if found.solved:
+        foot = _elsewhere([found.solved], line)
+        return _attempts_reply("SOLVED", "by automation", [found.solved], foot)
+    if refuted := found.sought.refuted:
         condition = f", assuming {', '.join(refuted.assumed)}" if refuted.assumed else ""
         return Reply.of("FAIL", f"this goal is {falsity(refuted.values)}{condition}")
-    attempts = trial.attempts
+    foot = [f"tried: {', '.join(found.tried)}"] if found.tried else []
+    if tested := found.sought.tested:
+        foot.append(f"no counterexample among {tested} sets of values")
+    head = "automation found no proof" + (" in time" if found.timed_out else "")
+    return _attempts_reply(
+        "PROGRESS" if found.progress else "FAIL",
+        head,
+        found.progress,
+        foot + _elsewhere(found.progress, line),
+    )
+
+
+def _trial_reply(attempts: list[Attempt], line: int | None) -> Reply:
     outcomes = [attempt.outcome for attempt in attempts]
     status: ReplyStatus
     if count := outcomes.count("solved"):
@@ -73,17 +88,20 @@ def _trial_reply(trial: Trial, line: int | None) -> Reply:
         status = "PROGRESS"
     else:
         status = "TIMEOUT" if set(outcomes) == {"timeout"} else "FAIL"
-    head = f"{count} of {len(attempts)}"
-    elsewhere = {a.start for a in attempts if a.start and line and a.start[0] != line}
-    foot = ["tried at {}:{}".format(*start) for start in elsewhere]
-    if trial.automatic:
-        wanted = "solved" if "solved" in outcomes else "progress"
-        if wanted == "progress":
-            for outcome in ("failed", "timeout"):
-                if tactics := [a.tactic for a in attempts if a.outcome == outcome]:
-                    foot.append(f"{outcome}: {', '.join(tactics)}")
-        distinct = {tuple(a.goals): a for a in reversed(attempts) if a.outcome == wanted}
-        attempts = [attempt for attempt in attempts if attempt in distinct.values()]
+    return _attempts_reply(
+        status, f"{count} of {len(attempts)}", attempts, _elsewhere(attempts, line)
+    )
+
+
+def _elsewhere(attempts: list[Attempt], line: int | None) -> list[str]:
+    """`line` is the one that was asked for."""
+    starts = {a.start for a in attempts if a.start and line and a.start[0] != line}
+    return ["tried at {}:{}".format(*start) for start in starts]
+
+
+def _attempts_reply(
+    status: ReplyStatus, head: str, attempts: list[Attempt], foot: list[str]
+) -> Reply:
     texts = []
     seen: dict[tuple[str, ...], int] = {}
     previous = ""
@@ -99,6 +117,10 @@ def _trial_reply(trial: Trial, line: int | None) -> Reply:
 
 async def _try(ws: Workspace, args: TryArguments) -> Reply:
     try:
+        if not args.tactics:
+            source, goal = find_goal(ws, args.path, args.line, args.column, args.state)
+            found = await automate(ws, source, goal, args.timeout or ws.settings.tactic_timeout)
+            return _automated_reply(found, args.line)
         trial = await try_tactics(
             ws,
             args.tactics,
@@ -111,13 +133,14 @@ async def _try(ws: Workspace, args: TryArguments) -> Reply:
     except Unreached as stop:
         why = "Lean does not get to that place, so nothing was tried"
         return report_reply(partial("FAIL", why, [stop.command], stop.hidden_lines))
-    return _trial_reply(trial, args.line)
+    return _trial_reply(trial.attempts, args.line)
 
 
 TOOL = Tool(
     "lean_try",
     "Try each of several tactics, without editing, on a state or at path and line (its first "
-    "sorry, else before its first tactic). No tactics: run automation. timeout is per tactic.",
+    "sorry, else before its first tactic). No tactics: search for a proof or counterexample. "
+    "timeout is per tactic.",
     TryArguments,
     _try,
 )

@@ -1,4 +1,4 @@
-import Core.Place
+import Core.Try
 import Search
 /-! Which lemmas seem to fit the goal at a place, and how to write their use.
 
@@ -38,8 +38,8 @@ def hypotheses : MetaM (Array LocalDecl) := do
     pure (!decl.isImplementationDetail) <&&> isProp decl.type
 
 /-- The index keys of the lemmas that could fit, and the constants of the goal and its context. -/
-def shape (r : Request) : IO Json := atGoal r fun goal => do
-  let target ← instantiateMVars (← goal.getType)
+def shape (_ : Environment) : Tactic.TacticM Attempt := Tactic.withMainContext do
+  let target ← Tactic.getMainTarget
   let generalised (mark : String) : String × String × String → List String
     | (head, left, right) =>
       [(left, right), (left, "*"), ("*", right), ("*", "*")].map fun rest => Index.key mark (head, rest)
@@ -49,7 +49,7 @@ def shape (r : Request) : IO Json := atGoal r fun goal => do
   target.forEach fun term => do
     if term.getAppFn.isConst then keys.modify (·.insertMany (generalised "=" (Index.outline term)))
   let context ← (← hypotheses).flatMapM fun decl => (·.getUsedConstants) <$> instantiateMVars decl.type
-  return json% { keys: $((← keys.get).toArray), target: $(target.getUsedConstants), context: $context }
+  return { found := json% { keys: $((← keys.get).toArray), target: $(target.getUsedConstants), context: $context } }
 
 /-- `left` counts the goals that would remain. -/
 structure Proposal where
@@ -125,7 +125,7 @@ def proposals (r : Request) : IO Json := do
     return json% { found: $found }
 
 builtin_initialize
-  addOperation "goalShape" shape
+  addOperation "goalShape" (tryTactics · (some shape))
   addOperation "proposals" proposals
 
 end Worker.GoalSearch

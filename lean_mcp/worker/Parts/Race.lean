@@ -28,6 +28,8 @@ structure Moved where
   exhausted : Bool := false
   suggestion : Option String := none
   heartbeats : Nat := 0
+  /-- The constants in the proofs that it finished. -/
+  cites : Array String := #[]
   deriving ToJson
 
 structure Subgoal where
@@ -55,7 +57,6 @@ def play (scope : Command.State) (verbose close : Bool) (move : Move) : TacticM 
     | .ok stx => pure stx
     | .error error => return { error, parsed := false }
   let (saved, goals, began) := (← saveState, ← getGoals, ← IO.getNumHeartbeats)
-  let sorries := return (← goals.filterM fun goal => return (← instantiateMVars (.mvar goal)).hasSorry).length
   let limited (context : Core.Context) := { context with
     fileMap := input.fileMap, ref := stx, initHeartbeats := began, maxHeartbeats := move.heartbeats * 1000 }
   let failed (error : Exception) : TacticM Moved := do
@@ -66,9 +67,11 @@ def play (scope : Command.State) (verbose close : Bool) (move : Move) : TacticM 
     discard getResetInfoTrees
     evalStep (mkNullNode #[stx])
     if close && !(← getUnsolvedGoals).isEmpty then throwError "goals remain"
-    if (← sorries) > 0 then throwError "closes the goal only with `sorry`"
+    let terms ← goals.toArray.mapM (instantiateMVars <| .mvar ·)
+    if terms.any (·.hasSorry) then throwError "closes the goal only with `sorry`"
+    let cites ← (terms.filter (!·.hasExprMVar)).flatMapM (citedBy · scope.env)
     let offered (tree : InfoTree) := (tree.findInfo? (suggestionOf · |>.isSome)).bind suggestionOf
-    return { suggestion := (← getInfoTrees).toList.findSome? offered }
+    return { suggestion := (← getInfoTrees).toList.findSome? offered, cites := cites.map (toString <| privateToUserName ·) }
   let heartbeats := ((← IO.getNumHeartbeats) - began) / 1000
   -- Some tactics catch the error of the limit, and fail in their own words.
   return { moved with heartbeats, exhausted := moved.error.isSome && (moved.exhausted || heartbeats ≥ move.heartbeats) }

@@ -1,0 +1,330 @@
+"""A best-first search for a proof of one goal, within one time budget.
+
+Each goal on the way has ideas, and each idea a cost. The cheapest ideas of a goal are raced on the
+free cores. An idea that leaves a few goals open makes goals of those. A proof counts only once it
+has been compiled in its place, like any tactic that `lean_try` is given.
+"""
+
+import heapq
+import itertools
+import logging
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import anyio
+
+from lean_mcp.api.automation.arithmetic import arithmetic_ideas
+from lean_mcp.api.automation.ideas import Idea, Proof, Tactic, closing
+from lean_mcp.api.automation.polish import polished
+from lean_mcp.api.automation.premises import SEARCHING, find_premises, premise_ideas
+from lean_mcp.api.automation.structure import QUICK, Shape, structural_ideas
+from lean_mcp.api.counterexample import Sought, counterexample_to_goal
+from lean_mcp.api.race import race
+from lean_mcp.api.states import Goal
+from lean_mcp.api.try_tactics import Attempt, attempt_tactic
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.goal_facts import ReadGoal
+from lean_mcp.engine.operations.racing import Finish
+from lean_mcp.engine.results import Stopped, Unsupported
+from lean_mcp.engine.source import Source
+from lean_mcp.project.header import name_parts
+
+logger = logging.getLogger(__name__)
+
+_BATCH_SPREAD = 0.5
+_MOST_OPEN = 4
+_MOST_COST = 12
+_PREMISES_COST = 1.1
+_COUNTEREXAMPLE_COST = 2.4
+_LIBRARY_COST = 4.5
+_RETRY_COST = 3.5
+_MOST_HEARTBEATS = 150_000
+
+
+@dataclass(frozen=True)
+class Automated:
+    solved: Attempt | None = None
+    progress: list[Attempt] = field(default_factory=list)
+    """Ways to split the goal that closed some of its parts. No part is false unless the goal is."""
+    sought: Sought = field(default_factory=Sought)
+    tried: list[str] = field(default_factory=list)
+    timed_out: bool = False
+    """The time ran out before the ideas did."""
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        if self.solved:
+            return [self.solved]
+        return self.progress or [Attempt("automation", "timeout" if self.timed_out else "failed")]
+
+
+@dataclass(eq=False)
+class _Split:
+    """An idea that left goals open. They are searched one after another."""
+
+    node: "_Node"
+    idea: Idea
+    parts: list[Proof | None]
+    tried: list[set[str]]
+    cost: float
+
+
+@dataclass(eq=False)
+class _Node:
+    steps: tuple[str, ...]
+    """From the goal that was asked for."""
+    cost: float = 0
+    split: _Split | None = None
+    tried: set[str] = field(default_factory=set)
+    inductions: int = 0
+    solved: bool = False
+
+    @property
+    def needed(self) -> bool:
+        return not self.solved and (self.split is None or self.split.node.needed)
+
+
+_Task = Idea | Callable[[], Awaitable[None]]
+
+
+async def automate(
+    ws: Workspace, source: Source, goal: Goal, seconds: float, *, thorough: bool = True
+) -> Automated:
+    """Unless `thorough`, it neither looks for a counterexample nor runs `exact?`.
+
+    Getting to the goal is not on the budget. If that fails, it raises as `try_tactics` does.
+    """
+    await attempt_tactic(ws, source, goal, "skip", ws.settings.tactic_timeout)
+    search = _Search(ws, source, goal, seconds)
+    if thorough:
+        search.add(search.root, _COUNTEREXAMPLE_COST, search.refute)
+        search.add(search.root, _LIBRARY_COST, search.search_library)
+    try:
+        await search.run()
+    except Unsupported:
+        await search.run_one_by_one(thorough=thorough)
+    return await search.result()
+
+
+class _Search:
+    def __init__(self, ws: Workspace, source: Source, goal: Goal, seconds: float) -> None:
+        self._ws, self._source, self._goal, self._seconds = ws, source, goal, seconds
+        self._deadline = anyio.current_time() + seconds
+        self._queue: list[tuple[float, int, _Node, _Task]] = []
+        self._order = itertools.count()
+        self._seen: set[tuple[str, ...]] = set()
+        self._splits: list[_Split] = []
+        self._tried: dict[str, None] = {}
+        self._solved: Attempt | None = None
+        self._refused: list[Attempt] = []
+        self._sought = Sought()
+        self.root = _Node(())
+        self._offer(self.root, QUICK)
+        self.add(self.root, 0.01, partial(self._read, self.root))
+
+    def add(self, node: _Node, cost: float, task: _Task) -> None:
+        if node.cost + cost < _MOST_COST:
+            heapq.heappush(self._queue, (node.cost + cost, next(self._order), node, task))
+
+    def _offer(self, node: _Node, ideas: Iterable[Idea], cost: float = 0) -> None:
+        for idea in ideas:
+            key = "\0".join(tactic.text for tactic in (idea.opener, *idea.closers))
+            if key not in node.tried or (idea.follow is not None and not idea.closers):
+                node.tried.add(key)
+                self.add(node, cost + idea.cost, idea)
+
+    @property
+    def _left(self) -> float:
+        return self._deadline - anyio.current_time()
+
+    @property
+    def _settled(self) -> bool:
+        refuted = self._sought.refuted
+        return bool(self._solved or (refuted and not refuted.assumed))
+
+    def _at(self, node: _Node) -> Goal:
+        return replace(self._goal, steps=(*self._goal.steps, *node.steps))
+
+    async def run(self) -> None:
+        while self._queue and self._left > 0 and not self._settled:
+            cost, _, node, task = heapq.heappop(self._queue)
+            if not node.needed:
+                continue
+            # A tactic that brings Lean down costs the worker, and the search goes on.
+            with suppress(Stopped):
+                if isinstance(task, Idea):
+                    await self._race(node, [(cost, task), *self._take(node, cost + _BATCH_SPREAD)])
+                else:
+                    await task()
+
+    def _take(self, node: _Node, most: float) -> list[tuple[float, Idea]]:
+        """Takes the node's ideas up to a cost out of the queue, as far as no other work is due."""
+        taken, passed = [], []
+        while self._queue and self._queue[0][0] <= most:
+            cost, _, owner, task = entry = heapq.heappop(self._queue)
+            if owner is node and isinstance(task, Idea):
+                taken.append((cost, task))
+            else:
+                passed.append(entry)
+        for entry in passed:
+            heapq.heappush(self._queue, entry)
+        return taken
+
+    async def run_one_by_one(self, *, thorough: bool) -> None:
+        """For an engine that cannot race tactics or read a goal."""
+        more = ("tauto", "nlinarith", "field_simp; ring1", "aesop", SEARCHING)
+        for text in [*(idea.opener.text for idea in QUICK), *more[: 4 + thorough]]:
+            if not self._solved:
+                await self._confirm(text, self._seconds)
+                if self._refused[-1:] and self._refused[-1].parsed:
+                    self._tried[text] = None
+
+    async def _race(self, node: _Node, batch: Sequence[tuple[float, Idea]]) -> None:
+        entrants = [idea.entrant for _, idea in batch]
+        verbose = any(idea.follow is not None for _, idea in batch)
+        goal = self._at(node)
+        finishes = await race(self._ws, self._source, goal, entrants, self._left, verbose=verbose)
+        won = any(finish and finish.won for finish in finishes)
+        for (cost, idea), finish in zip(batch, finishes, strict=True):
+            logger.debug("%.1f %s %r: %s", cost, node.steps, idea.opener.text, finish)
+            if finish is None:
+                if won:  # The winner may yet be refused.
+                    self.add(node, cost - node.cost, idea)
+            elif node.needed and not self._solved:
+                await self._learn(node, idea, cost, finish)
+
+    async def _learn(self, node: _Node, idea: Idea, cost: float, finish: Finish) -> None:
+        opener = finish.opener
+        if opener.parsed and node.split is None and (idea.kind or idea in QUICK):
+            self._tried[idea.kind or idea.opener.head] = None
+        if opener.exhausted and (more := idea.opener.heartbeats * 6) <= _MOST_HEARTBEATS:
+            patient = replace(idea, opener=replace(idea.opener, heartbeats=more))
+            self.add(node, cost - node.cost + _RETRY_COST, patient)
+        if opener.error is not None or finish.idle:
+            return
+        parts = [
+            Proof(idea.closers[len(goal.tried) - 1], cites=frozenset(goal.tried[-1].cites))
+            if goal.closed
+            else None
+            for goal in finish.goals
+        ]
+        left = tuple(re.sub(r"^case .*\n", "", g.text) for g in finish.goals if not g.closed)
+        if not left:
+            await self._prove(
+                node, Proof(idea.opener, (*filter(None, parts),), frozenset(opener.cites))
+            )
+        elif idea.follow is not None and len(left) <= _MOST_OPEN and left not in self._seen:
+            self._seen.add(left)
+            tried = [{c.text for c in idea.closers[: len(g.tried)]} for g in finish.goals]
+            price = idea.follow + (len(left) - 1) / 2 - any(parts) / 3
+            self._splits.append(split := _Split(node, idea, parts, tried, cost + price))
+            self._open_next(split)
+
+    def _open_next(self, split: _Split) -> None:
+        index, node, text = split.parts.index(None), split.node, split.idea.opener.text
+        steps = (*node.steps, text, *[f"rotate_left {index}"][:index])
+        inductions = node.inductions + ("induction" in text.split()[0])
+        child = _Node(steps, split.cost, split, split.tried[index], inductions)
+        self.add(child, 0, partial(self._read, child))
+
+    async def _read(self, node: _Node) -> None:
+        goal = self._at(node)
+        request = ReadGoal(goal.line, goal.column, (*goal.steps, "skip"), await self._own_roots())
+        facts = (await self._ws.engine.call(request, self._source)).found
+        if facts is None or not facts.proposition:
+            return
+        for word, names in (("rename_i", facts.renamed), ("intro", facts.introduced)):
+            if names:
+                idea = Idea(0, Tactic(f"{word} {' '.join(names)}"), safe=True)
+                split = _Split(node, idea, [None], [], node.cost)
+                steps = (*node.steps, idea.opener.text)
+                tried = node.tried if word == "rename_i" else {"grind", "omega"} & node.tried
+                node = _Node(steps, node.cost, split, tried, node.inductions)
+        shape = Shape(facts)
+        ideas = [*QUICK, *structural_ideas(shape, inductions=node.inductions)]
+        ideas += arithmetic_ideas(shape)
+        # A file that uses it already rests on its axiom.
+        if "bv_decide" in self._source.text:
+            ideas += closing(1.5, Tactic("bv_decide", heartbeats=50_000))
+        self._offer(node, ideas)
+
+        async def add_premises() -> None:
+            premises = await find_premises(self._ws, self._source, self._at(node), shape)
+            self._offer(node, premise_ideas(shape, premises, ideas), cost)
+
+        cost = _PREMISES_COST + 2 * (not shape.own and shape.ordered_field)
+        self.add(node, cost, add_premises)
+
+    async def _own_roots(self) -> list[str]:
+        project = self._ws.project
+        header = await self._ws.engine.header(self._source.text)
+        files = {found.module: project.source_of(found.module) for found in header.imports}
+        return [
+            name_parts(m)[0] for m, file in files.items() if file and project.layout.is_own(file)
+        ]
+
+    async def refute(self) -> None:
+        if seconds := min(self._ws.settings.check_seconds, self._seconds / 6):
+            self._sought = await counterexample_to_goal(self._ws, self._source, self._goal, seconds)
+
+    async def search_library(self) -> None:
+        """Its first use builds an index, and a build that is cut short goes on next time."""
+        self._tried[SEARCHING] = None
+        entrant = Idea(0, Tactic(SEARCHING, heartbeats=30_000)).entrant
+        with anyio.move_on_after(self._left / 2) as waiting:
+            [finish] = await race(self._ws, self._source, self._goal, [entrant], self._left)
+        if not waiting.cancelled_caught and finish and finish.won and finish.opener.suggestion:
+            await self._confirm(finish.opener.suggestion, self._seconds)
+
+    async def _prove(self, node: _Node, proof: Proof) -> None:
+        if (split := node.split) is None:
+            better = await polished(self._ws, self._source, self._goal, proof, self._seconds / 10)
+            for text in dict.fromkeys([better.text, proof.text]):
+                if not self._solved:
+                    await self._confirm(text, self._seconds)
+            return
+        index = split.parts.index(None)
+        split.parts[index], node.solved = proof, True
+        if None in split.parts:
+            split.cost = min(split.cost, self._queue[0][0] if self._queue else 0) - 1
+            self._open_next(split)
+            return
+        await self._prove(split.node, Proof(split.idea.opener, (*filter(None, split.parts),)))
+        if not (self._solved or split.node.solved or split.parts[1:]) and split.node.split is None:
+            split.parts[index], node.solved = None, False
+
+    async def _confirm(self, text: str, seconds: float) -> None:
+        attempt = await attempt_tactic(self._ws, self._source, self._goal, text, seconds)
+        if attempt.outcome == "solved":
+            self._solved = attempt
+        else:
+            self._refused.append(attempt)
+
+    async def result(self) -> Automated:
+        if self._settled:
+            return Automated(self._solved, sought=self._sought, tried=[*self._tried])
+        # These close the goal, but rest on a theorem that is not proved.
+        progress = [a for a in self._refused if a.outcome == "progress" and not a.goals][:1]
+        if text := self._best_split():
+            with suppress(Stopped):
+                attempt = await attempt_tactic(self._ws, self._source, self._goal, text, 5)
+                progress += [attempt] * (attempt.outcome == "progress")
+        return Automated(None, progress, self._sought, [*self._tried], self._left <= 0)
+
+    def _best_split(self) -> str:
+        """The cheapest safe way to split the goal that proved some of the parts."""
+        for split in sorted(self._splits, key=lambda split: split.cost):
+            lines = []
+            way: _Split | None = split
+            while way and way.idea.safe and (way is split or len(way.parts) == 1):
+                lines.append(way.idea.opener.text)
+                way = way.node.split
+            closers = sorted({part.text for part in split.parts if part and not part.parts})
+            if way is None and closers:
+                closer = closers[0] if closers[0].split()[0] == "grind" and not closers[1:] else ""
+                solving = closer or f"solve | {' | '.join(closers)}"
+                return "\n".join([*reversed(lines), f"all_goals try {solving}"])
+        return ""
