@@ -16,6 +16,7 @@ from lean_mcp.batch.output import Done, Output, claimed
 from lean_mcp.batch.row_store import RowStore, StoredRow
 from lean_mcp.batch.runner import Runner, row_of, settings_for
 from lean_mcp.batch.summary import Summary
+from lean_mcp.engine.operations.exporting import ExportText
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.libraries import with_library
 from lean_mcp.problems.rows import Result
@@ -111,7 +112,7 @@ async def _read(ws: Workspace, source: Path, store: RowStore, hidden: bool | Non
                 store.add_bad(task.id, f"{task.path}:{task.line}: there is no attempt (`code`)")
             else:
                 statement, engine = store.add(task.id, row), ws.engine
-                await engine.prepare_for_problems()  # A failure of the set-up is no row's.
+                await engine.prepare(ExportText)  # A failure of the set-up is no row's.
                 with suppress(LeanMcpError):  # Judging will say why.
                     if statement:
                         text = await with_library(ws, ws.accept(task.statement))

@@ -14,7 +14,7 @@ from lean_mcp.engine.builds.sources import NoShortcut
 from lean_mcp.engine.choice import Choice, choose
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.request import R, Request
-from lean_mcp.engine.parts import EXPORT
+from lean_mcp.engine.parts import PARTS
 from lean_mcp.engine.pool import Pool
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.errors import LeanMcpError
@@ -139,10 +139,12 @@ class Engine:
         """Call it ahead of a batch of work, so that no item is blamed for the set-up."""
         return (await self.choice()).backend
 
-    async def prepare_for_problems(self) -> None:
-        """As `backend`, for a batch of problems, which all need the part that exports."""
+    async def prepare(self, *requests: type) -> None:
+        """As `backend`, with the parts that serve these kinds of request."""
         if parts := (await self.choice()).parts:
-            await parts.libraries(EXPORT)
+            for part in PARTS:
+                if not set(requests).isdisjoint(part.requests):
+                    await parts.libraries(part)
 
     async def aclose(self) -> None:
         if self._choice:

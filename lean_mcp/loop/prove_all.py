@@ -14,6 +14,7 @@ from anyio.to_thread import run_sync
 
 from lean_mcp import sets
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.exporting import ExportText
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.journal import Journal
 from lean_mcp.loop.prover import Prover
@@ -113,7 +114,7 @@ async def prove_all(
                 opening = Workspace.open(settings, ws.pool, show=ws.progress)
                 opened = await stack.enter_async_context(opening)
                 # A failure here is the run's, not each problem's.
-                await opened.engine.prepare_for_problems()
+                await opened.engine.prepare(ExportText)
                 workspaces[folder] = opened
             try:
                 async with anyio.create_task_group() as jobs:

@@ -53,7 +53,7 @@ async def test_a_self_test_that_is_killed_from_outside_starts_again(settings, tm
 
 async def test_a_part_that_is_slow_to_load_is_no_fault_of_the_text(settings, monkeypatch):
     async with Workspace.open(settings) as ws:
-        await ws.engine.prepare_for_problems()
+        await ws.engine.prepare(ExportText)
         (chosen := await ws.engine.choice()).parts.stop_building()
         monkeypatch.setattr(worker, "_LOAD_SECONDS", 0)
         process = await chosen.backend.dispatcher.spawn()

@@ -39,6 +39,8 @@ async def find_premises(ws: Workspace, source: Source, goal: Goal, shape: Shape)
 
 
 def _ranked(premises: list[Premise], near: set[str], behind: set[str]) -> list[Premise]:
+    # A conclusion such as `a = b` fits every equation, and makes `simp` loop.
+    premises = [premise for premise in premises if not LOGIC.issuperset(premise.concludes)]
     counts = Counter(topic for premise in premises for topic in premise.topics)
 
     def weight(topics: set[str]) -> float:
@@ -66,7 +68,7 @@ def premise_ideas(shape: Shape, premises: list[Premise], others: Sequence[Idea])
 
 
 def _premise_ideas(shape: Shape, premises: list[Premise], others: Sequence[Idea]) -> Iterator[Idea]:
-    rules = [premise for premise in premises if not premise.simp]
+    rules = [p for p in premises if not p.simp and (p.equation or p.rewrites)]
     # With `+lax`, `grind` passes over a lemma for which it finds no pattern.
     grind = replace(shape.grind, head="grind +lax", heartbeats=8000)
     simp = Tactic("simp", named(["*"] if shape.hypotheses else []), heartbeats=1000)
@@ -82,9 +84,9 @@ def _premise_ideas(shape: Shape, premises: list[Premise], others: Sequence[Idea]
         once = Tactic("simp", (*simp.arguments, *_listed([premise])), heartbeats=1000)
         yield Idea(0.2 + rank / 5, once, (), 1.2, safe=True)
         if premise.equation:
-            yield shape.guess(1 + rank / 3, f"rw [{premise.name}]", 1.5)
+            yield shape.opening(1 + rank / 3, f"rw [{premise.name}]", 1.5)
     for rank, premise in enumerate([p for p in premises if p.backwards and p.equation][:6]):
-        yield shape.guess(1.5 + rank / 3, f"rw [← {premise.name}]", 1.5)
+        yield shape.opening(1.5 + rank / 3, f"rw [← {premise.name}]", 1.5)
     for rank, premise in enumerate(premises[:6]):
         yield from closing(1.5 + rank / 5, Tactic(f"simpa using {premise.name} ..", heartbeats=500))
     yield from closing(2.5, Tactic("aesop (add unsafe", _listed(premises[:6]), ")", 8000))

@@ -20,14 +20,14 @@ from lean_mcp.api.automation.arithmetic import arithmetic_ideas
 from lean_mcp.api.automation.ideas import Idea, Proof, Tactic, closing
 from lean_mcp.api.automation.polish import polished
 from lean_mcp.api.automation.premises import SEARCHING, find_premises, premise_ideas
-from lean_mcp.api.automation.structure import QUICK, Shape, structural_ideas
+from lean_mcp.api.automation.structure import QUICK, Shape, normal_form, structural_ideas
 from lean_mcp.api.counterexample import Sought, counterexample_to_goal
 from lean_mcp.api.race import race
 from lean_mcp.api.states import Goal
 from lean_mcp.api.try_tactics import Attempt, attempt_tactic
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.goal_facts import ReadGoal
-from lean_mcp.engine.operations.racing import Finish
+from lean_mcp.engine.operations.racing import Entrant, Finish, Move, RaceTactics
 from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.project.header import name_parts
@@ -41,6 +41,7 @@ _PREMISES_COST = 1.1
 _COUNTEREXAMPLE_COST = 2.4
 _LIBRARY_COST = 4.5
 _RETRY_COST = 3.5
+_GUESS_CHECK_SECONDS = 0.05
 _MOST_HEARTBEATS = 150_000
 
 
@@ -71,6 +72,11 @@ class _Split:
     tried: list[set[str]]
     cost: float
 
+    @property
+    def safe(self) -> bool:
+        """The side conditions of a rewrite need not hold."""
+        return self.idea.safe and not (self.parts[1:] and self.idea.opener.head.startswith("rw"))
+
 
 @dataclass(eq=False)
 class _Node:
@@ -98,6 +104,8 @@ async def automate(
     Getting to the goal is not on the budget. If that fails, it raises as `try_tactics` does.
     """
     await attempt_tactic(ws, source, goal, "skip", ws.settings.tactic_timeout)
+    with suppress(Unsupported):
+        await ws.engine.prepare(RaceTactics, ReadGoal)
     search = _Search(ws, source, goal, seconds)
     if thorough:
         search.add(search.root, _COUNTEREXAMPLE_COST, search.refute)
@@ -158,7 +166,8 @@ class _Search:
                 if isinstance(task, Idea):
                     await self._race(node, [(cost, task), *self._take(node, cost + _BATCH_SPREAD)])
                 else:
-                    await task()
+                    with anyio.CancelScope(deadline=self._deadline):
+                        await task()
 
     def _take(self, node: _Node, most: float) -> list[tuple[float, Idea]]:
         """Takes the node's ideas up to a cost out of the queue, as far as no other work is due."""
@@ -232,6 +241,12 @@ class _Search:
 
     async def _read(self, node: _Node) -> None:
         goal = self._at(node)
+        if node.split and not node.split.safe and self._ws.settings.check_seconds:
+            sought = await counterexample_to_goal(
+                self._ws, self._source, goal, _GUESS_CHECK_SECONDS
+            )
+            if sought.refuted:
+                return
         request = ReadGoal(goal.line, goal.column, (*goal.steps, "skip"), await self._own_roots())
         facts = (await self._ws.engine.call(request, self._source)).found
         if facts is None or not facts.proposition:
@@ -249,13 +264,17 @@ class _Search:
         # A file that uses it already rests on its axiom.
         if "bv_decide" in self._source.text:
             ideas += closing(1.5, Tactic("bv_decide", heartbeats=50_000))
-        self._offer(node, ideas)
+        later = 0
+        if first := normal_form(shape):
+            self._offer(node, [first])
+            later = 3
+        self._offer(node, ideas, later)
 
         async def add_premises() -> None:
             premises = await find_premises(self._ws, self._source, self._at(node), shape)
             self._offer(node, premise_ideas(shape, premises, ideas), cost)
 
-        cost = _PREMISES_COST + 2 * (not shape.own and shape.ordered_field)
+        cost = later + _PREMISES_COST + 2 * (not shape.own and shape.ordered_field)
         self.add(node, cost, add_premises)
 
     async def _own_roots(self) -> list[str]:
@@ -272,12 +291,12 @@ class _Search:
 
     async def search_library(self) -> None:
         """Its first use builds an index, and a build that is cut short goes on next time."""
-        self._tried[SEARCHING] = None
-        entrant = Idea(0, Tactic(SEARCHING, heartbeats=30_000)).entrant
-        with anyio.move_on_after(self._left / 2) as waiting:
+        entrant = Entrant(Move(SEARCHING, 30_000))
+        with anyio.move_on_after(self._left / 2):
             [finish] = await race(self._ws, self._source, self._goal, [entrant], self._left)
-        if not waiting.cancelled_caught and finish and finish.won and finish.opener.suggestion:
-            await self._confirm(finish.opener.suggestion, self._seconds)
+            self._tried[SEARCHING] = None
+            if finish and finish.won and finish.opener.suggestion:
+                self._offer(self.root, closing(0, finish.opener.suggestion))
 
     async def _prove(self, node: _Node, proof: Proof) -> None:
         if (split := node.split) is None:
@@ -319,7 +338,7 @@ class _Search:
         for split in sorted(self._splits, key=lambda split: split.cost):
             lines = []
             way: _Split | None = split
-            while way and way.idea.safe and (way is split or len(way.parts) == 1):
+            while way and way.safe and (way is split or len(way.parts) == 1):
                 lines.append(way.idea.opener.text)
                 way = way.node.split
             closers = sorted({part.text for part in split.parts if part and not part.parts})

@@ -69,6 +69,17 @@ class Shape:
         return f" generalizing {' '.join(free)}" if free else ""
 
 
+def normal_form(shape: Shape) -> Idea | None:
+    """A step that only uncovers what is there. The search goes on from its result."""
+    if bundles := [d for d in shape.own if d.bundle and d.depth == 0]:
+        at = "at *" if shape.hypotheses else ""
+        return Idea(0, Tactic("simp only", arguments(bundles), at), (), 0, True, "unfolding")
+    for claim in shape.hypotheses:
+        if claim.head == "Exists":
+            return Idea(0, Tactic(f"obtain ⟨_, _⟩ := {claim.name}"), (), 0, True)
+    return None
+
+
 def structural_ideas(shape: Shape, *, inductions: int) -> Iterator[Idea]:
     """`inductions` counts those that led to this goal."""
     yield from closing(0, shape.simp_all, shape.grind)
@@ -99,9 +110,7 @@ def _general_closers(shape: Shape) -> Iterator[Idea]:
 def _unfoldings(shape: Shape) -> Iterator[Idea]:
     at = "at *" if shape.hypotheses else ""
     seen = [d for d in shape.own if d.depth == 0 and not d.predicate]
-    if bundles := [d for d in seen if d.bundle]:
-        yield Idea(0, Tactic("simp only", arguments(bundles), at), (), 0, True, "unfolding")
-    elif wrappers := [d for d in seen if not d.recursive]:
+    if wrappers := [d for d in seen if not d.recursive]:
         yield shape.opening(0.5, Tactic("simp only", arguments(wrappers), at), 0.3, "unfolding")
         yield shape.opening(1.5, shape.simp_all, 1)
         for wrapper in wrappers[:3] if wrappers[1:] else ():
@@ -143,7 +152,7 @@ def _target_steps(shape: Shape) -> Iterator[Idea]:
         yield shape.opening(2, "intro _", 1)
     for claim in [h for h in shape.hypotheses if h.binders][-3:]:
         yield shape.guess(2.5, f"apply {claim.name}", 1.5)
-        yield shape.guess(2.5, f"rw [{claim.name}]", 1.5)
+        yield shape.opening(2.5, f"rw [{claim.name}]", 1.5)
 
 
 def _witnesses(shape: Shape) -> Iterator[Idea]:
@@ -154,9 +163,8 @@ def _witnesses(shape: Shape) -> Iterator[Idea]:
         terms = [*terms, "0", "1", *(f"{term} + 1" for term in terms[:3])]
         terms += [f"{term} {step}" for term in terms[:2] for step in ("- 1", "/ 2")]
         numbers = sorted({*range(2, 21), *facts.numerals[:8]})
-        settle = "first | decide | omega | norm_num"
-        small = (Tactic(f"refine ⟨{n}, ?_⟩", heartbeats=200) for n in numbers)
-        yield from (Idea(2.5, opener, (Tactic(settle, heartbeats=500),)) for opener in small)
+        settle = tuple(Tactic(t, heartbeats=200) for t in ("decide", "omega", "norm_num"))
+        yield from (Idea(2, Tactic(f"refine ⟨{n}, ?_⟩"), settle) for n in numbers)
     terms += {"List": ["[]"], "Bool": ["true", "false"]}.get(facts.carrier, [])
     for rank, term in enumerate(terms):
         yield shape.guess(1.2 + rank / 5, f"refine ⟨{term}, ?_⟩", 1, "witnesses")
@@ -182,7 +190,7 @@ def _cases(shape: Shape) -> Iterator[Idea]:
     for rank, value in enumerate([v for v in shape.values if v.recursive][::-1][:3]):
         yield shape.opening(2.2 + rank / 3, f"cases {value.name}", 1.5, "cases")
     for claim in shape.hypotheses:
-        if claim.head in ("Exists", "Or") or (claim.constructors and claim.own):
+        if claim.head == "Or" or (claim.constructors and claim.own):
             yield shape.opening(1.2, f"cases {claim.name}", 1, "cases")
         elif claim.head == "Dvd.dvd" and facts.carrier in NUMBERS:
             yield shape.opening(2.5, f"obtain ⟨_, rfl⟩ := {claim.name}", 1.5)
@@ -222,8 +230,8 @@ def _helper_lemmas(shape: Shape) -> Iterator[Idea]:
             for claim in _generalisations(found, shape.facts.head) if found.initial else ():
                 initial = found.initial if " " not in str(found.initial) else f"({found.initial})"
                 lemma = f"suffices general : ∀ {found.name} : {found.type}, {claim} by"
-                for use in (f"simpa using general {initial}", f"grind [general {initial}]")[:1]:
-                    yield Idea(1.8, Tactic(f"{lemma}\n  {use}"), (), 0, kind="helper lemmas")
+                opener = Tactic(f"{lemma}\n  simpa using general {initial}", heartbeats=500)
+                yield Idea(1.2, opener, (), 0, kind="helper lemmas")
 
 
 def _generalisations(found: Accumulator, head: str) -> Iterator[str]:

@@ -122,6 +122,8 @@ class Premise(Wire):
     full: str
     topics: list[str]
     """The constants of its statement, without classes and instances."""
+    concludes: list[str]
+    """Those of its conclusion that are no types."""
     distance: int | None
     """For a theorem of the file: how many others lie between it and the goal."""
     simp: bool

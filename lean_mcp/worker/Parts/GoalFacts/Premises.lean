@@ -8,6 +8,8 @@ structure Premise where
   name : String
   full : String
   topics : Array Name
+  /-- Those of its conclusion that are no types. -/
+  concludes : Array Name
   /-- How many of the file's theorems lie between it and the goal. -/
   distance : Option Nat
   simp : Bool
@@ -38,6 +40,8 @@ def fit (target : Expr) (terms : Array Expr) (info : ConstantVal) (distance : Op
     return {
       name := ← writtenName info.name, full := toString (privateToUserName info.name), distance
       topics := topics (← getEnv) info.type, equation := sides.isSome
+      concludes := ← (topics (← getEnv) conclusion).filterM fun name =>
+        return !(← getConstVal name).type.getForallBody matches .sort (.succ _) | .sort (.max ..)
       simp := (← getSimpTheorems).isLemma (.decl info.name)
       applies := ← pure (conclusion.getAppFn.isConst) <&&> unifies conclusion target
       rewrites := ← occurs (sides.elim conclusion (·.1)), backwards := ← sides.elim (pure false) (occurs ·.2) }
@@ -47,7 +51,7 @@ def premises (r : Request) (before : Environment) : Tactic.TacticM Attempt := re
   let about ← r.get (Array Name) "about"
   let excluded ← ((← documents.get)[← r.get String "document"]?).elim (pure {}) (unproved ·)
   let usable (name : Name) := !excluded.contains name && !(privateToUserName name).isInternalDetail
-    && !Linter.isDeprecated before name && wasOriginallyTheorem before name
+    && !isAuxRecursor before name && !Linter.isDeprecated before name && wasOriginallyTheorem before name
   let own := (← declaredSoFar before).reverse.map (·.name) |>.filter usable
   let own := own.zipIdx.filterMap fun (name, i) => (before.findConstVal? name).map (·, some i)
   let shared (info : ConstantVal) := info.type.getUsedConstants.countP about.contains
