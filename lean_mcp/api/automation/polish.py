@@ -82,4 +82,5 @@ def _fewer_lemmas(tactic: Tactic, cites: frozenset[str]) -> Iterator[Tactic]:
         yield pruned.only(())
     if len(arguments := pruned.arguments) > 1:
         yield pruned.only(argument for argument in arguments if argument.constant)
-        yield from (pruned.only([argument]) for argument in arguments[:8])
+        yield from (pruned.only([argument]) for argument in arguments[:6])
+        yield from (pruned.only(a for a in arguments if a != one) for one in arguments[:6])

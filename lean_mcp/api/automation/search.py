@@ -41,7 +41,7 @@ _PREMISES_COST = 1.1
 _COUNTEREXAMPLE_COST = 2.4
 _LIBRARY_COST = 4.5
 _RETRY_COST = 3.5
-_GUESS_CHECK_SECONDS = 0.05
+_GUESS_SECONDS = 0.05
 _MOST_HEARTBEATS = 150_000
 
 
@@ -242,9 +242,7 @@ class _Search:
     async def _read(self, node: _Node) -> None:
         goal = self._at(node)
         if node.split and not node.split.safe and self._ws.settings.check_seconds:
-            sought = await counterexample_to_goal(
-                self._ws, self._source, goal, _GUESS_CHECK_SECONDS
-            )
+            sought = await counterexample_to_goal(self._ws, self._source, goal, _GUESS_SECONDS)
             if sought.refuted:
                 return
         request = ReadGoal(goal.line, goal.column, (*goal.steps, "skip"), await self._own_roots())

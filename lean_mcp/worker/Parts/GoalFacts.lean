@@ -16,7 +16,8 @@ def definitions (own : Name → Bool) (names : Array Name) : MetaM (Array Json) 
     let some (name, depth) := todo[i]? | break
     let some info := (← getEnv).find? name | continue
     let plumbing := (privateToUserName name).isInternalDetail || (← isInstance name) || (← isMatcher name)
-      || (← isProjectionFn name) || isAuxRecursor (← getEnv) name || isNoConfusion (← getEnv) name
+      || (← isProjectionFn name)
+    if isAuxRecursor (← getEnv) name || isNoConfusion (← getEnv) name then continue
     let result := info.type.getForallBody
     let predicate := info matches .inductInfo _ && result.isProp
     unless info matches .defnInfo _ && (result.isProp || !result.isSort) || predicate do continue
