@@ -52,7 +52,7 @@ class Actor:
         try:
             ws = self._stack.enter_context(opening)
             found = self._portal.call(environment, ws, modules)
-            self._portal.call(ws.engine.prepare_for_problems)
+            self._portal.call(ws.engine.prepare, ExportText)
         except LeanMcpError as error:
             return str(error)
         self._runner, self._timeout = self._portal.call(Runner, ws, lanes), settings.timeout

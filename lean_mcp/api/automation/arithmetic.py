@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations, product
 
 from lean_mcp.api.automation.ideas import Argument, Idea, Tactic, closing, named
-from lean_mcp.api.automation.structure import GRIND, NUMBERS, Shape
+from lean_mcp.api.automation.shape import GRIND, NUMBERS, Shape
 
 NLINARITH = Tactic("nlinarith", heartbeats=10_000)
 _NORM_NUM = Tactic("norm_num", heartbeats=6000)

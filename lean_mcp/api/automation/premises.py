@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from lean_mcp.api.automation.ideas import Argument, Idea, Tactic, closing, named
-from lean_mcp.api.automation.structure import LOGIC, Shape
+from lean_mcp.api.automation.shape import LOGIC, Shape
 from lean_mcp.api.states import Goal
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.operations.goal_facts import FitPremises, Premise
+from lean_mcp.engine.operations.goal_facts import FitPremises, FittedPremise
 from lean_mcp.engine.operations.searching import ShapeGoal
 from lean_mcp.engine.results import Unsupported
 from lean_mcp.engine.source import Source
@@ -21,7 +21,9 @@ SEARCHING = "exact?"
 """As the step that is only parsed, it makes the worker bring every theorem above into scope."""
 
 
-async def find_premises(ws: Workspace, source: Source, goal: Goal, shape: Shape) -> list[Premise]:
+async def find_premises(
+    ws: Workspace, source: Source, goal: Goal, shape: Shape
+) -> list[FittedPremise]:
     """The likeliest first."""
     imported: list[str] = []
     with suppress(Unsupported):
@@ -38,7 +40,7 @@ async def find_premises(ws: Workspace, source: Source, goal: Goal, shape: Shape)
     return _ranked((await ws.engine.call(request, source)).found or [], near, behind)[:_KEPT]
 
 
-def _ranked(premises: list[Premise], near: set[str], behind: set[str]) -> list[Premise]:
+def _ranked(premises: list[FittedPremise], near: set[str], behind: set[str]) -> list[FittedPremise]:
     # A conclusion such as `a = b` fits every equation, and makes `simp` loop.
     premises = [premise for premise in premises if not LOGIC.issuperset(premise.concludes)]
     counts = Counter(topic for premise in premises for topic in premise.topics)
@@ -46,7 +48,7 @@ def _ranked(premises: list[Premise], near: set[str], behind: set[str]) -> list[P
     def weight(topics: set[str]) -> float:
         return sum(math.log(1 + (len(premises) + 1) / counts[topic]) for topic in topics)
 
-    def score(premise: Premise) -> float:
+    def score(premise: FittedPremise) -> float:
         topics = {*premise.topics} - LOGIC
         shared = weight(topics & near) + weight(topics & behind) / 2
         fit = shared / (shared + weight(topics - near - behind) / 2 + 1)
@@ -57,17 +59,21 @@ def _ranked(premises: list[Premise], near: set[str], behind: set[str]) -> list[P
     return sorted(premises, key=score, reverse=True)
 
 
-def _listed(premises: Sequence[Premise]) -> tuple[Argument, ...]:
+def _listed(premises: Sequence[FittedPremise]) -> tuple[Argument, ...]:
     return tuple(Argument(premise.name, premise.full) for premise in premises)
 
 
-def premise_ideas(shape: Shape, premises: list[Premise], others: Sequence[Idea]) -> Iterator[Idea]:
+def premise_ideas(
+    shape: Shape, premises: list[FittedPremise], others: Sequence[Idea]
+) -> Iterator[Idea]:
     """`others` are the goal's ideas so far. The best of those get premises for their closers."""
     for idea in _premise_ideas(shape, premises, others) if premises else ():
         yield replace(idea, kind="premises")
 
 
-def _premise_ideas(shape: Shape, premises: list[Premise], others: Sequence[Idea]) -> Iterator[Idea]:
+def _premise_ideas(
+    shape: Shape, premises: list[FittedPremise], others: Sequence[Idea]
+) -> Iterator[Idea]:
     rules = [p for p in premises if not p.simp and (p.equation or p.rewrites)]
     # With `+lax`, `grind` passes over a lemma for which it finds no pattern.
     grind = replace(shape.grind, head="grind +lax", heartbeats=8000)

@@ -20,7 +20,7 @@ from lean_mcp.api.automation.arithmetic import arithmetic_ideas
 from lean_mcp.api.automation.ideas import Idea, Proof, Tactic, closing
 from lean_mcp.api.automation.polish import polished
 from lean_mcp.api.automation.premises import SEARCHING, find_premises, premise_ideas
-from lean_mcp.api.automation.structure import QUICK, Shape, normal_form, structural_ideas
+from lean_mcp.api.automation.shape import QUICK, Shape, normal_form, structural_ideas
 from lean_mcp.api.counterexample import Sought, counterexample_to_goal
 from lean_mcp.api.race import race
 from lean_mcp.api.states import Goal

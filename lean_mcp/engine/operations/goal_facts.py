@@ -115,7 +115,7 @@ class ReadGoal(Request[GoalRead]):
     """The first components of the names of the project's modules."""
 
 
-class Premise(Wire):
+class FittedPremise(Wire):
     """A proved theorem, and how it fits the goal."""
 
     name: str
@@ -136,7 +136,7 @@ class Premise(Wire):
 
 
 class PremisesFitted(Wire):
-    found: list[Premise] | None = None
+    found: list[FittedPremise] | None = None
 
 
 class FitPremises(Request[PremisesFitted]):
