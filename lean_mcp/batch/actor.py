@@ -14,6 +14,7 @@ import safeverify
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.environment import Environment, environment
 from lean_mcp.batch.runner import Runner, settings_for
+from lean_mcp.engine.operations.exporting import ExportText
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import Result, Row
 from lean_mcp.settings import Settings
