@@ -77,6 +77,7 @@ async def fix_folder(
     ws: Workspace, path: str | None = None, mode: FixMode = "mend", *, timeout: float | None = None
 ) -> FixedProject:
     """Also the files that Lean reaches only once their imports are fixed. `timeout` is for each."""
+    _require(mode)
     project, write = ws.project, UndoableWrite(ws)
     report = await compile_folder(ws, path, timeout=timeout)
     folder = project.root if path is None else project.resolve(path)
@@ -99,6 +100,11 @@ async def fix_folder(
             done = {name: did for name, did in done.items() if did.stopped != _NO_IMPORTS}
             report = await compile_folder(ws, path, timeout=timeout)
     return FixedProject({name: did for name, did in done.items() if did != FileChanges()}, report)
+
+
+def _require(mode: str) -> None:
+    if mode not in _MODES:
+        raise LeanMcpError(f"There is no mode {mode[:40]!r}. There are: {', '.join(_MODES)}.")
 
 
 def _needs(report: ProjectReport, name: str, mode: FixMode) -> bool:
@@ -152,8 +158,7 @@ async def revised(
 
     Raises `Unfinished` if Lean cannot check the text as it is.
     """
-    if mode not in _MODES:
-        raise LeanMcpError(f"There is no mode {mode[:40]!r}. There are: {', '.join(_MODES)}.")
+    _require(mode)
     seconds = timeout or ws.settings.timeout
     revision = Revision(source, deadline=anyio.current_time() + seconds, timeout=seconds)
     if declaration is not None:
@@ -187,7 +192,7 @@ async def _guarded(
     except Stopped as stop:
         stopped = str(stop)
     if not revision.seconds_left:
-        stopped = f"it stopped after {seconds:g} s. The same call goes on from here"
+        stopped = f"it stopped after {seconds:g} s"
     if revision.rounds:
         after = await statements_of(ws, revision.source, seconds)
         if name := changed_statement(before, after):

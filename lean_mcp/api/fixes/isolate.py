@@ -14,15 +14,17 @@ from lean_mcp.api.compile import Report, finished
 from lean_mcp.api.fixes.failures import Failure, find_failures
 from lean_mcp.api.fixes.gaps import Excision, around, excisions, exhausted
 from lean_mcp.api.fixes.proofs import Proof, parsed_proof
-from lean_mcp.api.fixes.rewrites import Revision, Rewrite
+from lean_mcp.api.fixes.rewrites import Revision, Rewrite, variant
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import ACTIVITY, activity
 from lean_mcp.engine.operations.checking import Check
-from lean_mcp.engine.results import RunningSyntax, Stopped
+from lean_mcp.engine.results import RunningSyntax
 from lean_mcp.engine.source import Source, offset_of
 
 _TACTIC_TIMEOUTS = 6
 _LOOK_SECONDS = 0.2
+_LINTER = "set_option linter."
+"""With `warningAsError` a linter gives errors, but about steps that work. They are left alone."""
 
 
 async def isolate(ws: Workspace, revision: Revision, *, comments: bool = True) -> None:
@@ -46,6 +48,7 @@ class _Isolation:
         """The start of each command that it has given up on, with the reason."""
         self._unparsed: set[int] | None = None
         """Where the first check found syntax errors."""
+        self._awaited: set[str] = set()
         limit = _TACTIC_TIMEOUTS * ws.settings.tactic_timeout
         self._step_seconds = min(limit, (revision.timeout or ws.settings.timeout) / 4)
 
@@ -56,6 +59,8 @@ class _Isolation:
                 source, before = revision.trial(self._rewrites), self._rewrites
                 outcome = await self._check(source)
                 if isinstance(outcome, RunningSyntax):
+                    if not revision.seconds_left:
+                        return
                     await self._take_endless(source, outcome)
                     continue
                 found = await find_failures(self._ws, source, outcome.diagnostics, revision.timeout)
@@ -82,7 +87,11 @@ class _Isolation:
         async def watch() -> None:
             with watching:
                 seen, since = part.running, anyio.current_time()
-                while not seen or anyio.current_time() - since < self._step_seconds:
+                while (
+                    not seen
+                    or seen.text in self._awaited
+                    or anyio.current_time() - since < self._step_seconds
+                ):
                     await anyio.sleep(_LOOK_SECONDS)
                     if part.running != seen:
                         seen, since = part.running, anyio.current_time()
@@ -101,19 +110,22 @@ class _Isolation:
         return slow[0]
 
     async def _take_endless(self, source: Source, running: RunningSyntax) -> None:
-        offset = source.text.find(running.text, offset_of(source.text, (running.line, 1)))
-        why = f"it did not end in {self._step_seconds:g} s"
-        if offset >= 0 and self._revision.seconds_left:
-            proof = await parsed_proof(self._ws, source, offset)
+        """A step that cannot be taken out, such as one in another declaration, is waited for."""
+        ws, text = self._ws, source.text
+        offset = text.find(running.text, offset_of(text, (running.line, 1)))
+        if offset >= 0:
+            # Its syntax depends on the commands before it, which a killed worker has lost.
+            before = text[: offset_of(text, (running.command, 1))]
+            await ws.engine.call(Check(), variant(source, before, "parsed"), self._revision.timeout)
+            proof = await parsed_proof(ws, variant(source, text, "parsed"), offset)
             steps = [step for step in proof.steps if step.start == offset]
             same = (step for step in steps if step.stop <= offset + len(running.text))
             step = next(same, None) or next(reversed(proof.steps_at(offset)), None)
-            ways = around(proof, step, offset)
-            if self._covers(proof) and (chosen := self._choose(ways, why)):
+            why = f"it did not end in {self._step_seconds:g} s"
+            if self._covers(proof) and (chosen := self._choose(around(proof, step, offset), why)):
                 self._merge(self._rewrites, [chosen[0]])
                 return
-        line = running.line - source.hidden_lines
-        raise Stopped("timeout", f"at line {line}, as {why}")
+        self._awaited.add(running.text)
 
     def _withdraw_unparsed(self, failures: list[Failure]) -> bool:
         """Takes back a rewrite that has brought a syntax error. Its next form is then tried."""
@@ -128,7 +140,7 @@ class _Isolation:
         new: list[Rewrite] = []
         given_up: list[range] = []
         unparsed = [failure.offset for failure in failures if failure.kind == "syntax"]
-        others = (failure for failure in failures if failure.kind != "syntax")
+        others = (f for f in failures if f.kind != "syntax" and _LINTER not in f.error.text)
         for proof, group in groupby(others, key=lambda failure: failure.proof):
             own, first = list(group), self._first(proof.start)
             if first in self._left or not self._covers(proof):
@@ -141,7 +153,7 @@ class _Isolation:
                 self._left[first] = "left as it is, since it fails even with `sorry` as its proof"
                 given_up.append(range(first, self._first(proof.stop, end=True) + 1))
             else:
-                self._left[first] = "its other errors are not in a proof, so they stay"
+                self._left[first] = "errors stay, since here only a tactic that proves is taken out"
         kept = (r for r in self._rewrites if not any(r.start in span for span in given_up))
         self._merge(kept, new)
 

@@ -88,6 +88,19 @@ CASES = {
         < have := nope; exact ⟨by assumption, by simp /- a -/ [hp]⟩
         > skip /- have := nope -/; exact ⟨by assumption, by sorry /- simp / - a - / [hp] -/⟩
         """,
+    "end of a block": """
+          have a : x = x := rfl
+        < have b : nope x = 1 := by simp
+        < have c := nope
+        > -- have b : nope x = 1 := by simp
+        > -- have c := nope
+          suffices q from ⟨hp, this⟩
+        < match x with
+        < | 0 => exact hp
+        > match x with
+        > | 0 => sorry -- exact hp
+        > | _ => sorry
+        """,
     "obtain": """
         < obtain ⟨a, b⟩ : p ∧ q := hp
         > obtain ⟨a, b⟩ : p ∧ q := sorry -- hp
@@ -124,6 +137,7 @@ async def test_each_failing_step_becomes_a_gap_and_the_rest_stays(lean):
 
 async def test_terms_statements_and_definitions(lean):
     left = "def g (n : Nat) : Nat := n + nope\ntheorem d : nope 1 = 2 := by rfl\n"
+    left += "set_option warningAsError true in\nexample : 1 + 0 = 1 := by simp [Nat.mul_comm]\n"
     unparsed = "theorem e : 1 = 2 := by\n  skip\n  )\n"
     path = lean.write(
         f"{left}{unparsed}def f : Fin 2 := ⟨0, by rfl⟩\nexample : 1 = 2 := rfl\n"
@@ -137,7 +151,7 @@ async def test_terms_statements_and_definitions(lean):
         "theorem r : ∀ n : Nat, n = n\n  | 0 => sorry -- nope\n  | _ + 1 => rfl\n"
         "theorem loop (n : Nat) : n = 1 := sorry -- loop n\n"
     )
-    assert reply.startswith("FAIL") and "line 3: left as it is, since it does not parse" in reply
+    assert reply.startswith("FAIL") and "line 5: left as it is, since it does not parse" in reply
     assert "line 2: left as it is, since it fails even with `sorry`" in reply
 
 
