@@ -11,7 +11,7 @@ from lean_mcp.api.fixes.old_syntax import respellings, stand_ins
 from lean_mcp.api.fixes.proofs import Node, Proof, parsed_proof
 from lean_mcp.api.fixes.renames import renamings
 from lean_mcp.api.fixes.rewrites import Rewrite, rewritten
-from lean_mcp.api.fixes.step_rules import Proposal, dropping, whole_step
+from lean_mcp.api.fixes.step_rules import ProposedFix, dropping, whole_step
 from lean_mcp.api.paste import Effect
 from lean_mcp.api.race import race
 from lean_mcp.api.states import Goal
@@ -64,13 +64,19 @@ def is_theorem(text: str, proof: Proof) -> bool:
     return proof.theorem or text.startswith("example", proof.start)
 
 
+def next_declaration(text: str, offset: int) -> int:
+    """Where the next one starts, by its look, or else the end of the text."""
+    found = _DECLARATION.search(text, offset + 1)
+    return found.start() if found else len(text)
+
+
 def is_sound(text: str, rewrite: Rewrite) -> bool:
     """It adds no word that admits a goal or trusts compiled code."""
     old = text[rewrite.start : rewrite.stop]
     return len(_UNSOUND.findall(rewrite.text)) <= len(_UNSOUND.findall(old))
 
 
-async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[Proposal]:
+async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[ProposedFix]:
     """For one of the `grouped`, the likeliest first. `seconds` is for the race among them."""
     failure = group[0]
     text = failure.source.text
@@ -78,7 +84,7 @@ async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[P
         return await _parsing(ws, group)
     if failure.no_goal:
         return list(step_rules.needless(failure))
-    found = [Proposal(_merged(text, way), sure) for way, sure in await renamings(ws, group)]
+    found = [ProposedFix(_merged(text, way), sure) for way, sure in await renamings(ws, group)]
     if failure.kind == "statement":
         return [replace(proposal, restates=True) for proposal in found] + _assuming(failure)
     if failure.node is None:
@@ -101,7 +107,7 @@ def ends(effect: Effect, group: Sequence[Failure]) -> bool:
     return not any(failure.offset in effect.kept for failure in group)
 
 
-def advances(effect: Effect, group: Sequence[Failure], proposal: Proposal) -> bool:
+def advances(effect: Effect, group: Sequence[Failure], proposal: ProposedFix) -> bool:
     """The errors end, and the new text has none itself. Before, it may not even have parsed."""
     inside = any(at == proposal.rewrite.start for at, _ in effect.brought)
     return ends(effect, group) and (
@@ -110,8 +116,8 @@ def advances(effect: Effect, group: Sequence[Failure], proposal: Proposal) -> bo
 
 
 async def _raced(
-    ws: Workspace, failure: Failure, found: list[Proposal], seconds: float
-) -> list[Proposal]:
+    ws: Workspace, failure: Failure, found: list[ProposedFix], seconds: float
+) -> list[ProposedFix]:
     """Runs each new step on the goal. A proposal that deletes the step is passed on as it is."""
     assert failure.step
     source, step = failure.source, whole_step(failure.step)
@@ -146,8 +152,8 @@ def _new_step(failure: Failure, rewrite: Rewrite) -> str | None:
 
 
 def _judged(
-    failure: Failure, proposal: Proposal, finish: Finish | None
-) -> tuple[Proposal, bool] | None:
+    failure: Failure, proposal: ProposedFix, finish: Finish | None
+) -> tuple[ProposedFix, bool] | None:
     """The proposal if it may still work, and whether it ends the block as it stands."""
     assert failure.step
     step, text = whole_step(failure.step), failure.source.text
@@ -179,7 +185,7 @@ def _merged(text: str, rewrites: Sequence[Rewrite]) -> Rewrite:
     return Rewrite(start, stop, new[start : stop + len(new) - len(text)], what)
 
 
-def _assuming(failure: Failure) -> list[Proposal]:
+def _assuming(failure: Failure) -> list[ProposedFix]:
     """Makes a missing instance an argument, if it is about a variable of the statement."""
     instance, proof = step_rules.missing_instance(failure), failure.proof
     if not (instance and proof.bodies):
@@ -193,7 +199,7 @@ def _assuming(failure: Failure) -> list[Proposal]:
     if any(word.isdigit() or word in "ℕℤℚℝℂ" for word in words[:1]):
         return []
     at = proof.start + len(header[:colon].rstrip())
-    return [Proposal(Rewrite(at, at, f" [{instance}]", f"added `[{instance}]`"), restates=True)]
+    return [ProposedFix(Rewrite(at, at, f" [{instance}]", f"added `[{instance}]`"), restates=True)]
 
 
 def _declaration_around(failure: Failure) -> tuple[int, int]:
@@ -208,7 +214,7 @@ def _declaration_around(failure: Failure) -> tuple[int, int]:
     return start, end.start() if end else len(text)
 
 
-async def _parsing(ws: Workspace, group: list[Failure]) -> list[Proposal]:
+async def _parsing(ws: Workspace, group: list[Failure]) -> list[ProposedFix]:
     """Respellings of the declaration that parse. Each one that does not may lead to others."""
     source = group[0].source
     start, stop = _declaration_around(group[0])
@@ -229,7 +235,7 @@ async def _parsing(ws: Workspace, group: list[Failure]) -> list[Proposal]:
             first, old_stop, new_stop = difference(source.text, text)
             rewrite = Rewrite(first, old_stop, text[first:new_stop], what)
             restates = not proof.bodies or first < proof.bodies[0].start
-            found.append(Proposal(rewrite, sure=new in respelled[:1], restates=restates))
+            found.append(ProposedFix(rewrite, sure=new in respelled[:1], restates=restates))
     return found
 
 

@@ -10,7 +10,7 @@ import anyio
 
 from lean_mcp.api.fixes.failures import Failure
 from lean_mcp.api.fixes.proposals import advances, ends, grouped, is_theorem, propose
-from lean_mcp.api.fixes.step_rules import Proposal
+from lean_mcp.api.fixes.step_rules import ProposedFix
 from lean_mcp.api.paste import Effect, effect_aside
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.racing import RaceTactics
@@ -107,7 +107,7 @@ async def _fix_declaration(
                 found.append(_quick_fix(source, group, proposal, effect.brought[0][1]))
 
 
-def _short(group: list[Failure], proposals: list[Proposal]) -> list[Proposal]:
+def _short(group: list[Failure], proposals: list[ProposedFix]) -> list[ProposedFix]:
     """A reply has no room for the text of many steps that a guess would replace."""
     return [
         proposal
@@ -119,7 +119,7 @@ def _short(group: list[Failure], proposals: list[Proposal]) -> list[Proposal]:
 
 
 async def _effect(
-    ws: Workspace, source: Source, failure: Failure, proposals: list[Proposal]
+    ws: Workspace, source: Source, failure: Failure, proposals: list[ProposedFix]
 ) -> Effect:
     proof, rewrites = failure.proof, [proposal.rewrite for proposal in proposals]
     alone = None
@@ -132,7 +132,7 @@ async def _effect(
 
 
 def _quick_fix(
-    source: Source, group: list[Failure], proposal: Proposal, then: Diagnostic | None = None
+    source: Source, group: list[Failure], proposal: ProposedFix, then: Diagnostic | None = None
 ) -> QuickFix:
     text, rewrite = source.text, proposal.rewrite
     start, stop = rewrite.start, rewrite.stop

@@ -56,6 +56,8 @@ async def _renamings(ws: Workspace, failure: Failure) -> list[tuple[Rewrite, boo
     unknown, written = unknown_at(failure.error, source), _NAME.match(source.text, start)
     if not written or failure.kind == "syntax":
         return []
+    if not source.hidden_lines and (advised := successor(source.text, failure.error)):
+        return [(advised, True)]
     goal = "".join(failure.goals[:1])
     if unknown is None:
         locals_ = _near_locals(written[0], goal) if "nknown ident" in failure.error.text else []

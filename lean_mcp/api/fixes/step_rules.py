@@ -17,7 +17,7 @@ from lean_mcp.engine.source import offset_of
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedFix:
     rewrite: Rewrite
     sure: bool = False
     """It says what the author meant, so it is worth having even if a later step then fails."""
@@ -27,7 +27,7 @@ class Proposal:
     """It changes a statement, or what a definition means."""
 
 
-Proposals = Iterator[Proposal]
+ProposedFixes = Iterator[ProposedFix]
 
 # The cheap ones first. Those that the imports lack do not parse.
 CLOSERS = (
@@ -107,15 +107,15 @@ class Culprit:
         self.goal = "".join(failure.goals[-1:])
         self.message = failure.error.text
 
-    def instead(self, new: str, what: str = "") -> Proposal:
+    def instead(self, new: str, what: str = "") -> ProposedFix:
         if self.step and self.step.block is None and ";" in new and ";" not in self.text:
             new = f"({new})"
-        return Proposal(Rewrite(self.start, self.stop, new, what or f"`{self.word}` → `{new}`"))
+        return ProposedFix(Rewrite(self.start, self.stop, new, what or f"`{self.word}` → `{new}`"))
 
-    def reworded(self, old: str, new: str) -> Proposal:
+    def reworded(self, old: str, new: str) -> ProposedFix:
         return self.instead(new + self.text[len(old) :], f"`{old}` → `{new}`")
 
-    def after(self, tactic: str) -> Proposal:
+    def after(self, tactic: str) -> ProposedFix:
         """The same tactic, with another before it."""
         before = self.whole[self.whole.rfind("\n", 0, self.start) + 1 : self.start]
         own_line = self.step and self.step.block and not before.strip(" ·")
@@ -149,7 +149,7 @@ class Culprit:
         return (self.start + head.end(), self.stop) if head else None
 
 
-def guesses(failures: list[Failure]) -> Proposals:
+def guesses(failures: list[Failure]) -> ProposedFixes:
     """For errors that are all in one step or term, the likeliest first."""
     culprit = Culprit(failures[0])
     if culprit.step is None:
@@ -163,7 +163,7 @@ def guesses(failures: list[Failure]) -> Proposals:
     yield from (proposal for proposal in idle if not proposal.sure)
 
 
-def closers(failure: Failure) -> Proposals:
+def closers(failure: Failure) -> ProposedFixes:
     """Tactics that close the goal in the step's place, or those that a block leaves."""
     if not failure.step or any(run.data for run in failure.step.runs):
         return
@@ -171,37 +171,40 @@ def closers(failure: Failure) -> Proposals:
         for closer in CLOSERS:
             if failure.goals[1:]:
                 closer = f"all_goals ({closer})" if ";" in closer else f"all_goals {closer}"
-            yield Proposal(_appended(failure, closer), closing=True)
+            yield ProposedFix(appended(failure, closer), closing=True)
         return
     culprit = Culprit(failure)
     for closer in CLOSERS:
         if closer != culprit.text and not (culprit.link and ";" in closer):
             rewrite = failure.rewrite(closer, f"`{culprit.word or 'a step'}` → `{closer}`")
-            yield Proposal(rewrite, closing=True)
+            yield ProposedFix(rewrite, closing=True)
 
 
-def _appended(failure: Failure, tactic: str) -> Rewrite:
+def appended(failure: Failure, tactic: str) -> Rewrite:
+    """Puts tactics at the end of a block that leaves goals."""
     assert failure.step
     assert failure.block
     text, stop, what = failure.source.text, failure.step.stop, f"added `{tactic}`"
     first = failure.block.steps[0].start
     before = text[text.rfind("\n", 0, first) + 1 : first]
-    if before.strip(" ·") and "\n" not in text[first:stop]:
+    if before.strip(" ·") and "\n" not in text[first:stop] + tactic:
         return Rewrite(stop, stop, f"; {tactic}", what)
     comment = re.match(r" *--.*|", text[stop:])
     stop += comment.end() if comment else 0
     return replace(failure.rewrite(tactic, what), start=stop, stop=stop)
 
 
-def needless(failure: Failure) -> Proposals:
+def needless(failure: Failure) -> ProposedFixes:
     """Deletes a step that has no goal left, with the rest of its block."""
     step = failure.step
     if step and step.block and failure.no_goal and step is not step.block.steps[0]:
         what = f"removed `{Culprit(failure).word or '·'}`, which had no goal left"
-        yield Proposal(dropping(failure.source.text, step, step.block.steps[-1], what), sure=True)
+        yield ProposedFix(
+            dropping(failure.source.text, step, step.block.steps[-1], what), sure=True
+        )
 
 
-def _idle(culprit: Culprit) -> Proposals:
+def _idle(culprit: Culprit) -> ProposedFixes:
     """A tactic that changes nothing is an error in newer releases. So it can go."""
     step, whole = culprit.step, culprit.whole
     assert step
@@ -210,18 +213,18 @@ def _idle(culprit: Culprit) -> Proposals:
         return
     what = f"removed `{culprit.word}`" + ", which made no progress" * idle
     if culprit.link:
-        yield Proposal(Rewrite(culprit.start, culprit.link.start, "", what), sure=idle)
+        yield ProposedFix(Rewrite(culprit.start, culprit.link.start, "", what), sure=idle)
     elif step.block and step.block.steps[1:]:
-        yield Proposal(dropping(whole, step, step, what), sure=idle)
+        yield ProposedFix(dropping(whole, step, step, what), sure=idle)
     elif not step.block and (joint := _LINK.search(whole, whole_step(step).start, step.start)):
         if step.runs[1:]:
             yield replace(culprit.instead(f"(try {culprit.text})", "added `try`"), sure=idle)
-        yield Proposal(Rewrite(joint.start(), step.stop, "", what), sure=idle)
+        yield ProposedFix(Rewrite(joint.start(), step.stop, "", what), sure=idle)
     if idle and " at " not in culprit.text and culprit.word != "simp_all":
         yield culprit.instead(f"{culprit.text} at *", f"`{culprit.word}` at the hypotheses too")
 
 
-def _instances(culprit: Culprit) -> Proposals:
+def _instances(culprit: Culprit) -> ProposedFixes:
     if not (instance := missing_instance(culprit.failure)):
         return
     if instance.startswith("Decidable"):
@@ -234,7 +237,7 @@ def _instances(culprit: Culprit) -> Proposals:
         yield culprit.after(f"haveI : {instance} := {value}")
 
 
-def _siblings(culprit: Culprit) -> Proposals:
+def _siblings(culprit: Culprit) -> ProposedFixes:
     text = culprit.text
     if culprit.word in ("refine", "refine'", "exact") and "_" in text:
         holes = re.sub(r"(?<![\w?.'])_(?![\w'])", "?_", text[len(culprit.word) :])
@@ -248,7 +251,7 @@ def _siblings(culprit: Culprit) -> Proposals:
             break
 
 
-def _rewriting(culprit: Culprit) -> Proposals:
+def _rewriting(culprit: Culprit) -> ProposedFixes:
     if culprit.word not in _REWRITERS or not culprit.arguments:
         return
     whole, offset, spans = culprit.whole, culprit.failure.offset, culprit.arguments
@@ -262,12 +265,12 @@ def _rewriting(culprit: Culprit) -> Proposals:
             yield culprit.instead(f"subst {name}")
         for side in ("lhs", "rhs") if culprit.text.endswith("]") else ():
             yield culprit.instead(f"conv => {side}; {culprit.text}", f"`rw` on the {side} alone")
-    yield Proposal(Rewrite(start, stop, flipped, f"`{rule}` → `{flipped}`"))
+    yield ProposedFix(Rewrite(start, stop, flipped, f"`{rule}` → `{flipped}`"))
     yield culprit.reworded(culprit.word, "erw")
     yield culprit.reworded(culprit.word, "simp")
 
 
-def _bad_arguments(culprit: Culprit, failures: list[Failure]) -> Proposals:
+def _bad_arguments(culprit: Culprit, failures: list[Failure]) -> ProposedFixes:
     """Leaves the lemmas that have errors out of a list."""
     spans, whole = culprit.arguments, culprit.whole
     bad = [(a, b) for a, b in spans if any(a <= failure.offset < b for failure in failures)]
@@ -276,13 +279,13 @@ def _bad_arguments(culprit: Culprit, failures: list[Failure]) -> Proposals:
     what = "left out " + ", ".join(f"`{whole[a:b]}`" for a, b in bad)
     start, stop = spans[0][0], spans[-1][1]
     if good := [whole[a:b] for a, b in spans if (a, b) not in bad]:
-        yield Proposal(Rewrite(start, stop, ", ".join(good), what))
+        yield ProposedFix(Rewrite(start, stop, ", ".join(good), what))
     elif culprit.word not in _REWRITERS:
         start = len(whole[: whole.rindex("[", 0, start)].rstrip())
-        yield Proposal(Rewrite(start, whole.index("]", stop) + 1, "", what))
+        yield ProposedFix(Rewrite(start, whole.index("]", stop) + 1, "", what))
 
 
-def _terms(culprit: Culprit) -> Proposals:
+def _terms(culprit: Culprit) -> ProposedFixes:
     if not culprit.term or not re.search(r"mismatch|unify|definitional", culprit.message):
         return
     (start, stop), whole = culprit.term, culprit.whole
@@ -292,18 +295,18 @@ def _terms(culprit: Culprit) -> Proposals:
     alone = before.endswith((":=", "=>", "↦", " exact", " from", "(", ",", "⟨"))
     alone &= bool(re.match(r" *(?:$|[\n),⟩]|--)", whole[stop:]))
     if term.endswith(".symm"):
-        yield Proposal(Rewrite(stop - len(".symm"), stop, "", "removed `.symm`"))
+        yield ProposedFix(Rewrite(stop - len(".symm"), stop, "", "removed `.symm`"))
     for field in ("symm", "le", "ne'", "ne", "mp", "mpr", "1", "2") if term != "rfl" else ():
-        yield Proposal(Rewrite(start, stop, f"{closed}.{field}", f"added `.{field}`"))
+        yield ProposedFix(Rewrite(start, stop, f"{closed}.{field}", f"added `.{field}`"))
     if culprit.step and start <= culprit.start + len("refine "):
         return  # The rules for tactics do the rest.
     others = [] if term == "rfl" else [f"mod_cast {term}", f"by simpa using {term}"]
     for new in (*others, *(f"by {tactic}" for tactic in _TERM_PROOFS)):
         what = f"`{term}` → `{new}`"
-        yield Proposal(Rewrite(start, stop, new if alone else f"({new})", what))
+        yield ProposedFix(Rewrite(start, stop, new if alone else f"({new})", what))
 
 
-def _casts(culprit: Culprit) -> Proposals:
+def _casts(culprit: Culprit) -> ProposedFixes:
     if "↑" not in culprit.goal + culprit.message and "mismatch" not in culprit.message:
         return
     if culprit.word in ("exact", "apply", "rw", "assumption"):
@@ -314,7 +317,7 @@ def _casts(culprit: Culprit) -> Proposals:
         )
 
 
-def _unfolding(culprit: Culprit) -> Proposals:
+def _unfolding(culprit: Culprit) -> ProposedFixes:
     """The text's own definitions in the goal, or else any name in its target."""
     context, _, target = culprit.goal.rpartition("⊢")
     local = set(_WORD.findall(" ".join(re.findall(r"^(\S.*?) :", context, re.MULTILINE))))
@@ -328,7 +331,7 @@ def _unfolding(culprit: Culprit) -> Proposals:
             name = name.rpartition(".")[2]
         if culprit.word in _SIMPLIFIERS and culprit.arguments:
             at = culprit.arguments[-1][1]
-            yield Proposal(Rewrite(at, at, f", {name}", f"added `{name}`"))
+            yield ProposedFix(Rewrite(at, at, f", {name}", f"added `{name}`"))
         elif culprit.word in _SIMPLIFIERS:
             yield culprit.reworded(culprit.word, f"{culprit.word} [{name}]")
         place = " at *" if re.search(rf"\b{re.escape(name)}\b", context) else ""
