@@ -25,6 +25,7 @@ from lean_mcp.api.fixes.failures import find_failures
 from lean_mcp.api.fixes.fixing import revised
 from lean_mcp.api.fixes.quick import quick_fixes
 from lean_mcp.api.states import Goal
+from lean_mcp.api.tokens import tokens
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.source import Source
 from lean_mcp.search.unknown import unknown_at
@@ -64,11 +65,15 @@ def declared_in(folder: Path) -> set[str]:
     return names
 
 
-async def kind_of(ws: Workspace, file: Path, library: set[str]) -> str:
+async def kind_of(ws: Workspace, file: Path, library: set[str], without: str) -> str:
     statement, proof = prepared(file)
-    if (await plain_report(ws, Source(f"{statement}:= sorry"))).status != "SORRY":
+    if without and any(re.search(without, t.text) for t in tokens(proof) if t.kind == "word"):
         return "lacking"
-    source = Source(statement + proof)
+    if (
+        await plain_report(ws, Source(f"{statement}:= sorry", document="sorted"))
+    ).status != "SORRY":
+        return "lacking"
+    source = Source(statement + proof, document="sorted")
     report = await plain_report(ws, source, _CHECK_SECONDS)
     for unknown in filter(None, (unknown_at(note, source) for note in report.diagnostics)):
         if library & {unknown.name, *(f"{space}.{unknown.name}" for space in _OPENED)}:
@@ -76,12 +81,14 @@ async def kind_of(ws: Workspace, file: Path, library: set[str]) -> str:
     return {"PASS": "passing", "TIMEOUT": "slow"}.get(report.status, "broken")
 
 
-async def sort_files(ws: Workspace, folder: Path, sources: Path, cache: Path) -> dict[str, str]:
+async def sort_files(
+    ws: Workspace, folder: Path, sources: Path, cache: Path, without: str
+) -> dict[str, str]:
     kinds: dict[str, str] = json.loads(cache.read_text("utf-8")) if cache.exists() else {}
     if files := [file for file in sorted(folder.glob("*.lean")) if file.name not in kinds]:
         library = declared_in(sources)
         for file in files:
-            kinds[file.name] = await kind_of(ws, file, library)
+            kinds[file.name] = await kind_of(ws, file, library, without)
             cache.write_text(json.dumps(kinds, indent=0), "utf-8")
     return kinds
 
@@ -116,6 +123,7 @@ async def main() -> None:
     parser.add_argument("project", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sources", type=Path, required=True)
+    parser.add_argument("--without", default="", help="a pattern of words that the project lacks")
     parser.add_argument("--cache", type=Path, help="remembers which proofs are broken")
     parser.add_argument("--sample", type=int)
     parser.add_argument("--seed", type=int, default=1)
@@ -124,7 +132,7 @@ async def main() -> None:
     given = parser.parse_args()
     cache = given.cache or given.folder.with_suffix(".kinds.json")
     async with Workspace.open(Settings(project=given.project)) as ws:
-        kinds = await sort_files(ws, given.folder, given.sources, cache)
+        kinds = await sort_files(ws, given.folder, given.sources, cache, given.without)
         print(dict(Counter(kinds.values())))
         files = [given.folder / name for name, kind in kinds.items() if kind == "broken"]
         random.Random(given.seed).shuffle(files)
