@@ -1,6 +1,6 @@
 """Mends proofs that were written for an older Mathlib, and counts those that then pass.
 
-    python -m tools.bench_fix.mending PROJECT FOLDER --sources MATHLIB [--sample 30] [--seed 1]
+    python -m tools.bench_fix mend PROJECT FOLDER --sources MATHLIB [--sample 30] [--seed 1]
 
 FOLDER has one theorem in each file, such as DeepSeek-Prover-V2's `minif2f-solutions/test`. The
 project may have only a part of Mathlib. A proof is left out if its statement does not compile, or

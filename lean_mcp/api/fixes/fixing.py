@@ -12,6 +12,7 @@ import anyio
 from lean_mcp.api.compile import Report, compile_file, unfinished
 from lean_mcp.api.edit import named_declaration, spliced
 from lean_mcp.api.fixes.isolate import isolate, isolate_endless_steps
+from lean_mcp.api.fixes.mend import mend
 from lean_mcp.api.fixes.rewrites import LineNote, Mode, Revision, changed_statement, statements_of
 from lean_mcp.api.fixes.tidy import tidy
 from lean_mcp.api.project_status import ProjectReport, compile_folder, is_folder
@@ -24,7 +25,7 @@ from lean_mcp.errors import LeanMcpError, Unfinished
 
 FixMode = Literal["mend", "isolate", "tidy"]
 
-_MODES: dict[str, Mode] = {"isolate": isolate, "tidy": tidy}
+_MODES: dict[str, Mode] = {"mend": mend, "isolate": isolate, "tidy": tidy}
 _GRACE_SECONDS = 5
 _NO_IMPORTS = "its imports do not build"
 

@@ -59,11 +59,6 @@ def grouped(failures: Iterable[Failure]) -> list[list[Failure]]:
     return [sorted(group, key=lambda f: f.kind != "syntax") for group in groups.values()]
 
 
-def is_theorem(text: str, proof: Proof) -> bool:
-    """Nothing can depend on how it is proved."""
-    return proof.theorem or text.startswith("example", proof.start)
-
-
 def next_declaration(text: str, offset: int) -> int:
     """Where the next one starts, by its look, or else the end of the text."""
     found = _DECLARATION.search(text, offset + 1)
@@ -97,7 +92,7 @@ async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[P
     if failure.step:
         found = await _raced(ws, failure, found, seconds)
     data = not failure.step or any(run.data for run in failure.step.runs)
-    if data and not is_theorem(text, failure.proof):
+    if data and not failure.proof.theorem:
         found = [replace(proposal, restates=True) for proposal in found]
     return found + _assuming(failure)
 

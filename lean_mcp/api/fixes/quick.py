@@ -9,7 +9,7 @@ from itertools import combinations, groupby
 import anyio
 
 from lean_mcp.api.fixes.failures import Failure
-from lean_mcp.api.fixes.proposals import advances, ends, grouped, is_theorem, propose
+from lean_mcp.api.fixes.proposals import advances, ends, grouped, propose
 from lean_mcp.api.fixes.step_rules import ProposedFix
 from lean_mcp.api.paste import Effect, effect_aside
 from lean_mcp.api.workspace import Workspace
@@ -123,7 +123,7 @@ async def _effect(
 ) -> Effect:
     proof, rewrites = failure.proof, [proposal.rewrite for proposal in proposals]
     alone = None
-    if is_theorem(source.text, proof) and len(proof.bodies) == 1 and failure.kind != "syntax":
+    if proof.theorem and len(proof.bodies) == 1 and failure.kind != "syntax":
         body = source.text[proof.bodies[0].start : proof.stop]
         start = proof.stop - len(body.removeprefix(":=").lstrip())
         if all(start <= rewrite.start and rewrite.stop <= proof.stop for rewrite in rewrites):
