@@ -30,10 +30,9 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.source import Source
 from lean_mcp.search.unknown import unknown_at
 from lean_mcp.settings import Settings
+from tools.bench_fix.proof_files import HEADER, OPENED, with_new_sums, without_header
 
 _CHECK_SECONDS = 60
-_OPENED = ("Real", "Nat", "Rat")
-_HEADER = f"import Mathlib\nset_option maxHeartbeats 400000\nopen {' '.join(_OPENED)}\n\n"
 _DECLARED = re.compile(
     r"^(?:(namespace|section|end)\b *(\S*)"
     r"|(?:@\[.*\] *)?(?:\w+ )*?(?:theorem|lemma|def|abbrev|alias) +([^\s:({\[]+)"
@@ -44,10 +43,10 @@ _DECLARED = re.compile(
 
 def prepared(file: Path) -> tuple[str, str]:
     """The statement, with today's header and notation for sums, and the proof as it was."""
-    text = file.read_text(encoding="utf-8").partition("Topology Rat\n")[2].lstrip()
+    text = without_header(file.read_text(encoding="utf-8"))
     start = text.index("theorem ", text.find("-/") + 1)
     body = start + next(re.finditer(r":=\s*by\b", text[start:])).start()
-    return _HEADER + re.sub(r"([∑∏][^,]*?) in\b", r"\1 ∈", text[:body]), text[body:]
+    return HEADER + with_new_sums(text[:body]), text[body:]
 
 
 def declared_in(folder: Path) -> set[str]:
@@ -76,7 +75,7 @@ async def kind_of(ws: Workspace, file: Path, library: set[str], without: str) ->
     source = Source(statement + proof, document="sorted")
     report = await plain_report(ws, source, _CHECK_SECONDS)
     for unknown in filter(None, (unknown_at(note, source) for note in report.diagnostics)):
-        if library & {unknown.name, *(f"{space}.{unknown.name}" for space in _OPENED)}:
+        if library & {unknown.name, *(f"{space}.{unknown.name}" for space in OPENED)}:
             return "lacking"
     return {"PASS": "passing", "TIMEOUT": "slow"}.get(report.status, "broken")
 

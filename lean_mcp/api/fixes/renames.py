@@ -33,6 +33,7 @@ _CONVENTIONS = (
     (r"^(abs|norm)_add$", r"\1_add_le"),
     (r"^(div_(?:lt|le)_div|(?:mul_l[te]_mul))_(left|right)$", r"\1_iff_of_pos_\2"),
     (r"^pow_(l[te])_pow$", r"pow_\1_pow_right₀"),
+    (r"pow_(l[te])_pow_of_l[te]_(left|right)$", r"pow_\1_pow_\2"),
     (r"^one_le_pow_of_one_le$", "one_le_pow₀"),
     (r"^[a-z]+(?=\.)", lambda found: found[0].capitalize()),
     (r"^((?!.*\.).*(?:div|inv|pow|mul).*?)('?)$", r"\1₀\2"),
@@ -58,6 +59,9 @@ async def _renamings(ws: Workspace, failure: Failure) -> list[tuple[Rewrite, boo
         return []
     if not source.hidden_lines and (advised := successor(source.text, failure.error)):
         return [(advised, True)]
+    if failure.error.text.startswith("Ambiguous"):
+        meanings = re.findall(rf"\S+\.{re.escape(written[0])}\b", failure.error.text)
+        return [(_renamed(start, written[0], name), True) for name in dict.fromkeys(meanings)]
     goal = "".join(failure.goals[:1])
     if unknown is None:
         locals_ = _near_locals(written[0], goal) if "nknown ident" in failure.error.text else []

@@ -243,6 +243,9 @@ def _siblings(culprit: Culprit) -> ProposedFixes:
         holes = re.sub(r"(?<![\w?.'])_(?![\w'])", "?_", text[len(culprit.word) :])
         if "placeholder" in culprit.message or culprit.word == "refine'":
             yield culprit.instead(f"refine{holes}", "`_` → `?_`")
+    if "maxRecDepth" in culprit.message and culprit.word in ("rfl", "decide"):
+        yield culprit.instead("decide +kernel")
+        yield culprit.instead(f"set_option maxRecDepth 20000 in {text}", "raised `maxRecDepth`")
     if culprit.word == "simpa" and " using " in text:
         yield culprit.instead(text.replace(" using ", " using! ", 1), "`using` → `using!`")
     for old, others in _SIBLINGS.items():
