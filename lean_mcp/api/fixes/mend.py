@@ -15,7 +15,7 @@ import anyio
 
 from lean_mcp.api.automation.search import automate
 from lean_mcp.api.fixes.failures import Failure, find_failures
-from lean_mcp.api.fixes.proofs import Proof, ProofStep, proofs_at
+from lean_mcp.api.fixes.proofs import Node, Proof, ProofStep, proofs_at
 from lean_mcp.api.fixes.proposals import (
     advances,
     ends,
@@ -41,6 +41,7 @@ from lean_mcp.engine.operations.checking import Check
 from lean_mcp.engine.operations.naming import LookUp
 from lean_mcp.engine.results import CommandResult, Diagnostic, Stopped, Unsupported
 from lean_mcp.engine.source import Source, offset_of, position_of
+from lean_mcp.search.unknown import unknown_at
 from safeverify.verdict import STANDARD_AXIOMS
 
 _RACE_SECONDS = 4.0
@@ -191,9 +192,10 @@ class _Mender:
         with suppress(Stopped):
             checked = await ws.engine.call(Check(), new, seconds)
             after = _Text(new, checked.commands, (*text.rounds, rewrites))
-            if proof.syntax_errors or not proof.theorem:
-                if changed_statement(await statements_of(ws, old), await statements_of(ws, new)):
-                    return None
+            if (proof.syntax_errors or not proof.theorem) and changed_statement(
+                await statements_of(ws, old), await statements_of(ws, new)
+            ):
+                return None
             if (proposal and proposal.sure) or not await self._adds_axiom(old, new, proof):
                 return after, effect_of(old.text, rewrites, text.commands, after.commands)
         return None
@@ -224,19 +226,16 @@ class _Mender:
         return None
 
     async def _new_proofs(self, failure: Failure) -> AsyncIterator[Rewrite]:
-        source, proof = failure.source, failure.proof
+        source = failure.source
         if failure.kind == "syntax" or (failure.kind == "statement" and not _too_deep(failure)):
             return
         if failure.kind == "goals" and (added := await self._proofs_of_rest(failure)):
             yield added
-        if failure.kind == "term" and proof.theorem and failure.node:
-            if found := await self._solve(source, failure.node.start, _STEP_SECONDS, thorough=True):
+        # `exact?` may find what an unknown name stood for.
+        thorough = unknown_at(failure.error, source) is not None
+        for i, node in enumerate(_fresh_starts(failure)):
+            if found := await self._solve(source, node.start, _STEP_SECONDS, thorough=thorough):
                 yield found
-        unknown = failure.error.error is not None
-        for i, step in enumerate(_fresh_starts(failure)):
-            if proof.theorem or not any(run.data for run in step.runs):
-                if found := await self._solve(source, step.start, _STEP_SECONDS, thorough=unknown):
-                    yield found
             if i == 0:
                 for unused in _unused_facts(failure):
                     yield unused
@@ -335,17 +334,20 @@ def _around(failure: Failure) -> list[ProofStep]:
     return steps
 
 
-def _fresh_starts(failure: Failure) -> list[ProofStep]:
+def _fresh_starts(failure: Failure) -> Sequence[Node]:
     """The failing step, and the first steps of its block, the next one out and the outermost."""
-    around = _around(failure)
+    proof, around = failure.proof, _around(failure)
+    if failure.kind == "term":
+        return [failure.node] if failure.node and proof.theorem else []
     firsts = [step.block.steps[0] for step in around if step.block and not step.block.conv]
     own = around[:1] if failure.kind == "step" else []
-    whole = failure.proof.steps[:1] if failure.kind == "statement" else []
-    return list(dict.fromkeys([*own, *firsts[:2], *firsts[-1:], *whole]))
+    whole = proof.steps[:1] if failure.kind == "statement" else []
+    steps = dict.fromkeys([*own, *firsts[:2], *firsts[-1:], *whole])
+    return [step for step in steps if _is_proof(proof, step.start)]
 
 
 def _unused_facts(failure: Failure) -> Iterator[Rewrite]:
-    """Deletes a `have` around the error, if all that follows it is finished and so cannot need it."""
+    """Deletes a `have` around the error, if what follows is finished and so cannot need it."""
     text, result = failure.source.text, failure.proof.result
     errors = [offset_of(text, _place(n)) for n in result.diagnostics if n.severity == "error"]
     for step in _around(failure):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from lean_mcp.api.fixes import step_rules
 from lean_mcp.api.fixes.failures import Failure
 from lean_mcp.api.fixes.old_syntax import respellings, stand_ins
-from lean_mcp.api.fixes.proofs import Node, Proof, parsed_proof
+from lean_mcp.api.fixes.proofs import Node, parsed_proof
 from lean_mcp.api.fixes.renames import renamings
 from lean_mcp.api.fixes.rewrites import Rewrite, rewritten
 from lean_mcp.api.fixes.step_rules import ProposedFix, dropping, whole_step

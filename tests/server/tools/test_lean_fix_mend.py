@@ -92,7 +92,7 @@ async def test_it_uses_no_new_axiom_and_keeps_no_guess_that_leads_nowhere(agent)
         @[simp] axiom cheat : P
         theorem wish : P := by
           rfl
-        theorem wrong (f : Nat → Nat) (h : ∀ x, f x = 0) : (fun x => f x) = (fun _ => 0) ∧ False := by
+        theorem no (f : Nat → Nat) (h : ∀ x, f x = 0) : (fun x => f x) = (fun _ => 0) ∧ False := by
           rw [h]
           exact 1
         """)
@@ -104,9 +104,9 @@ async def test_it_uses_no_new_axiom_and_keeps_no_guess_that_leads_nowhere(agent)
 async def test_automation_takes_what_is_left_in_one_declaration(agent):
     other = "theorem other : 1 = 1 := by sorry\n"
     path = agent.write(
-        f"{other}theorem t (xs : List Nat) (a : Nat) : xs.reverse.length = xs.length ∧ a ≤ a := by\n"
+        f"{other}theorem t (s : List Nat) (a : Nat) : s.reverse.length = s.length ∧ a ≤ a := by\n"
         "  have h : a ≤ a := sorry\n"
-        "  exact ⟨no_such_lemma xs, h⟩\n",
+        "  exact ⟨no_such_lemma s, h⟩\n",
         "Left.lean",
     )
     assert (await agent("lean_fix", path=path, declaration="t")).startswith("SORRY 1 sorry")
