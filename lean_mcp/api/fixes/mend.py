@@ -18,6 +18,7 @@ from lean_mcp.api.fixes.failures import Failure, find_failures
 from lean_mcp.api.fixes.proofs import Node, Proof, ProofStep, proofs_at
 from lean_mcp.api.fixes.proposals import (
     advances,
+    declaration_around,
     ends,
     grouped,
     is_sound,
@@ -71,6 +72,11 @@ class _Text:
     def errors(self) -> int:
         return len(self.notes("error"))
 
+    def errors_from(self, start: int) -> set[Position]:
+        """Up to the next declaration."""
+        stop = next_declaration(self.source.text, start)
+        return {at for at in map(_place, self.notes("error")) if start <= self.offset(at) <= stop}
+
     def offset(self, position: Position) -> int:
         return offset_of(self.source.text, position)
 
@@ -112,9 +118,8 @@ class _Mender:
             errors = self._within(map(_place, self._text.notes("error")))
             if not (errors := [at for at in errors if at > len(whole) - left]):
                 return
-            stop = next_declaration(whole, errors[0])
-            left = len(whole) - stop
-            places = {position_of(whole, at) for at in errors if at <= stop}
+            left = len(whole) - next_declaration(whole, errors[0])
+            places = self._text.errors_from(errors[0])
             async for text in self._sweep(self._text, places, _MOST_DEPTH, adopting=True):
                 self._adopt(text)
 
@@ -135,7 +140,7 @@ class _Mender:
                 yield mended
                 text = replace(mended, rounds=()) if adopting else mended
                 if group[0].kind == "syntax":
-                    return
+                    places = text.errors_from(declaration_around(group[0])[0])
             elif not adopting:
                 return
 
@@ -150,13 +155,14 @@ class _Mender:
             after, effect = tried
             if ends(effect, group) and not effect.brought:
                 return after
+            if failure.kind == "syntax":
+                partly = partly or (after if ends(effect, group) else None)
+                continue
             cost = 1 if proposal.sure else _GUESS_DEPTH
             stop = next_declaration(text.source.text, failure.offset)
             near = all(failure.proof.start <= at <= stop for at, _ in effect.brought)
-            near |= failure.kind == "syntax"
-            if depth < cost or not (near and advances(effect, group, proposal)):
-                continue
-            if promising and not proposal.sure:
+            follow = depth >= cost and (proposal.sure or not promising)
+            if not (follow and near and advances(effect, group, proposal)):
                 continue
             promising = True
             places = {_place(note) for _, note in effect.brought}
@@ -164,7 +170,7 @@ class _Mender:
                 after = further
             if after.errors <= text.errors - len(group):
                 return after
-            if proposal.sure and (after.errors <= text.errors or failure.kind == "syntax"):
+            if proposal.sure and after.errors <= text.errors:
                 partly = partly or after
         if not promising:
             self._no_rule.add(key)
@@ -187,7 +193,9 @@ class _Mender:
         ws, old = self._ws, text.source
         name = f"{self._revision.source.document} mended {next(self._numbers)}"
         new = replace(old, text=rewritten(old.text, rewrites), document=name, base=old.document)
-        if not (seconds := min(self._check_seconds, self._revision.seconds_left)):
+        sure, left = bool(proposal and proposal.sure), self._revision.seconds_left
+        # After a sure fix, Lean gets to steps that it has not run yet, and which may be slow.
+        if not (seconds := min(max(self._check_seconds, sure * left / 2), left)):
             return None
         with suppress(Stopped):
             checked = await ws.engine.call(Check(), new, seconds)
@@ -196,7 +204,7 @@ class _Mender:
                 await statements_of(ws, old), await statements_of(ws, new)
             ):
                 return None
-            if (proposal and proposal.sure) or not await self._adds_axiom(old, new, proof):
+            if sure or not await self._adds_axiom(old, new, proof):
                 return after, effect_of(old.text, rewrites, text.commands, after.commands)
         return None
 

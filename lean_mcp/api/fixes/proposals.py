@@ -42,13 +42,13 @@ def grouped(failures: Iterable[Failure]) -> list[list[Failure]]:
     step of its own has failed are in no group.
     """
     failures = list(failures)
-    unparsed = {_declaration_around(f) for f in failures if f.kind == "syntax"}
+    unparsed = {declaration_around(f) for f in failures if f.kind == "syntax"}
     failing = [whole_step(f.step).block for f in failures if f.kind == "step" and f.step]
     groups: dict[object, list[Failure]] = {}
     for failure in failures:
         spans = (span for span in unparsed if span[0] <= failure.offset <= span[1])
         if failure.kind == "syntax":
-            key: object = _declaration_around(failure)
+            key: object = declaration_around(failure)
         elif failure.kind == "goals":
             key = next(spans, failure.offset)
             if key == failure.offset and failure.block in failing:
@@ -85,7 +85,9 @@ async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[P
     if failure.node is None:
         return []
     if failure.kind != "goals":
-        found += step_rules.guesses(group)
+        sure, near = [p for p in found if p.sure], [p for p in found if not p.sure]
+        # If a list does as well without an unknown lemma, any lemma would do in its place.
+        found = [*sure, *step_rules.shorter_lists(group), *near, *step_rules.guesses(group)]
     found += step_rules.closers(failure)
     unique = {rewritten(text, [p.rewrite]): p for p in reversed(found) if is_sound(text, p.rewrite)}
     found = [proposal for proposal in found if proposal in unique.values()]
@@ -98,8 +100,9 @@ async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[P
 
 
 def ends(effect: Effect, group: Sequence[Failure]) -> bool:
-    """None of these errors is left as it was."""
-    return not any(failure.offset in effect.kept for failure in group)
+    """None of these errors is left as it was. Of a text that did not parse, only that counts."""
+    own = (failure for failure in group if failure.kind == group[0].kind)
+    return not any(failure.offset in effect.kept for failure in own)
 
 
 def advances(effect: Effect, group: Sequence[Failure], proposal: ProposedFix) -> bool:
@@ -197,7 +200,7 @@ def _assuming(failure: Failure) -> list[ProposedFix]:
     return [ProposedFix(Rewrite(at, at, f" [{instance}]", f"added `[{instance}]`"), restates=True)]
 
 
-def _declaration_around(failure: Failure) -> tuple[int, int]:
+def declaration_around(failure: Failure) -> tuple[int, int]:
     """By its look, since the parser gave up on it. The error may be at the next token."""
     text = failure.source.text
     at = failure.offset
@@ -212,7 +215,7 @@ def _declaration_around(failure: Failure) -> tuple[int, int]:
 async def _parsing(ws: Workspace, group: list[Failure]) -> list[ProposedFix]:
     """Respellings of the declaration that parse. Each one that does not may lead to others."""
     source = group[0].source
-    start, stop = _declaration_around(group[0])
+    start, stop = declaration_around(group[0])
     old, before, after = source.text[start:stop], source.text[:start], source.text[stop:]
     respelled = respellings(old)
     waiting = [(new, "today's syntax") for new in respelled]

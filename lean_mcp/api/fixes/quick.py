@@ -94,17 +94,17 @@ async def _fix_declaration(
     ):
         effect = await _effect(ws, source, groups[0][0], [proposal for _, proposal in best])
         if not effect.brought and all(ends(effect, group) for group, _ in best):
-            found += [_quick_fix(source, group, proposal) for group, proposal in best]
+            found += [_quick_fix(source, group, proposal, effect) for group, proposal in best]
             return
     for group, proposals in proposed:
         first = len(found)
         for proposal in proposals[:_MOST_COMPILED]:
             effect = await _effect(ws, source, group[0], [proposal])
             if ends(effect, group) and not effect.brought:
-                found[first:] = [_quick_fix(source, group, proposal)]
+                found[first:] = [_quick_fix(source, group, proposal, effect)]
                 break
             if proposal.sure and not found[first:] and advances(effect, group, proposal):
-                found.append(_quick_fix(source, group, proposal, effect.brought[0][1]))
+                found.append(_quick_fix(source, group, proposal, effect))
 
 
 def _short(group: list[Failure], proposals: list[ProposedFix]) -> list[ProposedFix]:
@@ -132,7 +132,7 @@ async def _effect(
 
 
 def _quick_fix(
-    source: Source, group: list[Failure], proposal: ProposedFix, then: Diagnostic | None = None
+    source: Source, group: list[Failure], proposal: ProposedFix, effect: Effect
 ) -> QuickFix:
     text, rewrite = source.text, proposal.rewrite
     start, stop = rewrite.start, rewrite.stop
@@ -152,4 +152,6 @@ def _quick_fix(
     new = text[start : rewrite.start] + rewrite.text + text[rewrite.stop : stop]
     again = text.find(old) < start or text.find(old, start + 1) >= 0
     line = position_of(text, start)[0] - source.hidden_lines if again else None
-    return QuickFix(group, old, new, line, rewrite.what, proposal.restates, then)
+    ended = [failure for failure in group if failure.offset not in effect.kept]
+    then = effect.brought[0][1] if effect.brought else None
+    return QuickFix(ended, old, new, line, rewrite.what, proposal.restates, then)

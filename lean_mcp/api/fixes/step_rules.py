@@ -273,6 +273,12 @@ def _rewriting(culprit: Culprit) -> ProposedFixes:
     yield culprit.reworded(culprit.word, "simp")
 
 
+def shorter_lists(failures: list[Failure]) -> ProposedFixes:
+    """Leaves what has errors out of the hints of a tactic such as `simp` or `linarith`."""
+    if (culprit := Culprit(failures[0])).word in (*_SIMPLIFIERS, "linarith", "nlinarith"):
+        yield from _bad_arguments(culprit, failures)
+
+
 def _bad_arguments(culprit: Culprit, failures: list[Failure]) -> ProposedFixes:
     """Leaves the lemmas that have errors out of a list."""
     spans, whole = culprit.arguments, culprit.whole
