@@ -96,7 +96,10 @@ def difference_text(message: str) -> str:
     def quoted(side: int, start: int, stop: int) -> str:
         around = int(stop - start < 3)
         near = tokens[side][max(start - around, 0) : stop + around]
-        return f"`{texts[side][near[0].start() : near[-1].end()]}`" if near else "nothing"
+        text = texts[side][near[0].start() : near[-1].end()] if near else ""
+        if around and text.count("(") != text.count(")"):
+            text = text.removeprefix("(").removesuffix(")")
+        return f"`{text}`" if text else "nothing"
 
     pairs = [f"{quoted(0, a, b)} vs {quoted(1, c, d)}" for a, b, c, d in spans]
     listed = "; ".join(dict.fromkeys(pairs))
