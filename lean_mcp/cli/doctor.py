@@ -9,6 +9,7 @@ from typing import Literal
 from lean_mcp.api.compile import check
 from lean_mcp.api.lazy_workspace import LazyWorkspace
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.judges import build_judge
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.submit import examine, prepare
@@ -62,6 +63,8 @@ async def _sandbox(ws: Workspace) -> Diagnosis:
 
 
 async def _engine(ws: Workspace) -> Diagnosis:
+    # Most of the worker's build uses one core.
+    ws.tasks.start(build_judge, ws.project, ws.progress)
     choice = await ws.engine.choice()
     name = "lean-mcp's worker" if choice.backend.name == "worker" else "Lean's language server"
     lacks = "".join(f"\n  It lacks {feature}." for feature in choice.lacks)

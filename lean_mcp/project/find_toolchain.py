@@ -10,7 +10,7 @@ import anyio
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import elan
 from lean_mcp.project.pin import Pin, pinned_version
-from lean_mcp.project.records import Records
+from lean_mcp.project.startup_records import Records
 from lean_mcp.project.toolchain import (
     DEFAULT_VERSION,
     RECOMMENDED_PIN,

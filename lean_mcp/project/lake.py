@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.project import checkouts
+from lean_mcp.project import checkouts, mathlib
 from lean_mcp.project.dependencies import Dependencies
 from lean_mcp.project.header import Import
 from lean_mcp.project.lakefile import Lakefile, Options
@@ -33,8 +33,8 @@ from lean_mcp.project.manifest import (
     with_lake_dirs,
     write_manifest,
 )
-from lean_mcp.project.records import Records
 from lean_mcp.project.root import SCRATCH_LAKEFILE
+from lean_mcp.project.startup_records import Records
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.warm_up import refuse_while_warming_up
 from lean_mcp.system.process import run
@@ -125,7 +125,9 @@ class Lake:
 
         lakefile = Lakefile(root, described.toml)
         sources, libs = folders(described.source_path), folders(described.lean_path)
-        if lakefile.needs_targets or lakefile.precompiles or any(map(_has_targets, packages)):
+        fixed = mathlib.packages_of(root, packages)
+        edited = (p for p in packages if not (p.fetched or p.entry.name in fixed))
+        if lakefile.needs_targets or lakefile.precompiles or any(map(_has_targets, edited)):
             records = None
         layout = Layout(root, toolchain, packages, sources, libs, lakefile, records)
         self._launcher.build_dirs(layout)  # A worker can read only those that exist at its start.
@@ -302,8 +304,8 @@ class Lake:
 
 
 def _has_targets(package: Package) -> bool:
-    """Whether a dependency that the user may edit could be built from more than Lean sources."""
-    file = None if package.fetched else lakefile_in(package.folder)
+    """Whether a dependency could be built from more than Lean sources."""
+    file = lakefile_in(package.folder)
     return file is not None and any(map(file.read_bytes().__contains__, _TARGET_WORDS))
 
 

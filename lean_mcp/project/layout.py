@@ -11,7 +11,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import module_files, module_name
 from lean_mcp.project.lakefile import Lakefile
 from lean_mcp.project.manifest import Package
-from lean_mcp.project.records import Records
+from lean_mcp.project.startup_records import Records
 from lean_mcp.project.toolchain import Toolchain
 
 # Python's stand-ins for such bytes. A file with one in its path can be neither imported nor shown.

@@ -25,7 +25,7 @@ from lean_mcp.project.lakefile import Options
 from lean_mcp.project.lakelog import ImportFailure, ImportsFailed
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import LAKEFILES
-from lean_mcp.project.records import Records
+from lean_mcp.project.startup_records import Records
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.system.stamps import Stamps, signature
 

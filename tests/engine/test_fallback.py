@@ -19,7 +19,7 @@ from lean_mcp.engine.parts import EXPORTER_PLUGIN, SOURCES
 from lean_mcp.project.find_toolchain import find_toolchain
 from lean_mcp.project.own_programs import OwnPackage
 from lean_mcp.settings import Settings
-from tests.agent import PIN, make_project, states
+from tests.agent import PIN, SMALL, make_project, states
 from tests.conftest import REPOSITORY
 from tests.faults import test_stale_state
 from tests.processes import gated, server, until, workers
@@ -31,6 +31,7 @@ from tests.server.tools import (
     test_lean_run,
     test_lean_try,
 )
+from tools.break_parts import MISSING_CALL
 from tools.soak.site import family, survivors
 
 pytestmark = pytest.mark.anyio
@@ -47,7 +48,7 @@ async def broken(tmp_path_factory):
     for package in ("lean_mcp", "safeverify"):
         shutil.copytree(REPOSITORY / package, copy / package)
     for file in (copy / "lean_mcp/worker/Core").rglob("*.lean"):
-        file.write_text(file.read_text("utf-8") + "\ndef gone := Lean.removedIn5\n", "utf-8")
+        file.write_text(f"{SMALL}{MISSING_CALL}")  # Lake then has nothing else to compile.
     return {"PYTHONPATH": str(copy), "LEAN_MCP_ENGINE": "auto"}
 
 

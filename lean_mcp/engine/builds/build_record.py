@@ -11,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 from lean_mcp.engine.builds.compiled import endings_of, identity
 from lean_mcp.engine.builds.library_builds import Libraries, LibraryAnswer
 from lean_mcp.engine.builds.sources import OwnModule
-from lean_mcp.project.records import Records
+from lean_mcp.project.startup_records import Records
 
 _KEY = "builds"
 

@@ -7,7 +7,7 @@ import pytest
 
 from lean_mcp import AsyncLean
 from lean_mcp.project.lakerun import LakeRunner
-from lean_mcp.project.records import Records
+from lean_mcp.project.startup_records import Records
 from tests.agent import LAKEFILE, SMALL, make_project
 
 pytestmark = pytest.mark.anyio
