@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
 
-from lean_mcp.api.fixes.proofs import Node, Proof, ProofStep, TacticBlock, proofs_at
+from lean_mcp.api.fixes.proofs import Proof, ProofStep, SyntaxRange, TacticBlock, proofs_at
 from lean_mcp.api.fixes.rewrites import Rewrite, hung, rewritten, variant
 from lean_mcp.api.states import Goal
 from lean_mcp.api.workspace import Workspace
@@ -53,7 +53,7 @@ class Failure:
         return bool(runs) and runs[-1].before == 0
 
     @property
-    def node(self) -> Node | None:
+    def node(self) -> SyntaxRange | None:
         """The step, or else the body's term."""
         terms = (value for value in self.proof.values if value.covers(self.offset))
         return self.step or (next(terms, None) if self.kind == "term" else None)

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Literal
 
 from lean_mcp.api.fixes.failures import Failure
-from lean_mcp.api.fixes.proofs import Node, Proof, ProofStep, TacticBlock
+from lean_mcp.api.fixes.proofs import Proof, ProofStep, SyntaxRange, TacticBlock
 from lean_mcp.engine.source import position_of
 
 _CHAIN = "Lean.Parser.Tactic.tactic_<;>_"
@@ -92,7 +92,7 @@ def _in_conv(step: ProofStep) -> bool:
     return step.block is not None and step.block.conv
 
 
-def _outer(step: ProofStep) -> Node:
+def _outer(step: ProofStep) -> SyntaxRange:
     """As far as later steps can depend on this one: its block, and any that goes on after that."""
     block = step.block
     closes = block and (block.kind in (*_BRANCHES, *_ALTERNATIVES) or ".byTactic" in block.kind)
@@ -140,7 +140,7 @@ def _shorter_chain(proof: Proof, step: ProofStep, text: str) -> Iterator[Excisio
         )
 
 
-def _values(proof: Proof, outer: Node, offset: int) -> Iterator[Excision]:
+def _values(proof: Proof, outer: SyntaxRange, offset: int) -> Iterator[Excision]:
     """The terms around the offset whose type is known without them, the innermost first."""
     for value in reversed(proof.values):
         typed = value.stated or _KNOWN_TYPE.search(value.owner.kind)

@@ -15,7 +15,7 @@ import anyio
 
 from lean_mcp.api.automation.search import automate
 from lean_mcp.api.fixes.failures import Failure, find_failures
-from lean_mcp.api.fixes.proofs import Node, Proof, ProofStep, proofs_at
+from lean_mcp.api.fixes.proofs import Proof, ProofStep, SyntaxRange, proofs_at
 from lean_mcp.api.fixes.proposals import (
     advances,
     declaration_around,
@@ -342,7 +342,7 @@ def _around(failure: Failure) -> list[ProofStep]:
     return steps
 
 
-def _fresh_starts(failure: Failure) -> Sequence[Node]:
+def _fresh_starts(failure: Failure) -> Sequence[SyntaxRange]:
     """The failing step, and the first steps of its block, the next one out and the outermost."""
     proof, around = failure.proof, _around(failure)
     if failure.kind == "term":

@@ -17,7 +17,7 @@ from lean_mcp.engine.source import Source, byte_of
 
 
 @dataclass(eq=False)
-class Node:
+class SyntaxRange:
     start: int
     stop: int
     kind: str
@@ -26,7 +26,7 @@ class Node:
     def covers(self, offset: int) -> bool:
         return self.start <= offset < self.stop
 
-    def holds(self, other: "Node") -> bool:
+    def holds(self, other: "SyntaxRange") -> bool:
         return self.start <= other.start and other.stop <= self.stop
 
     def text(self, whole: str) -> str:
@@ -40,7 +40,7 @@ class Node:
 
 
 @dataclass(eq=False)
-class ProofStep(Node):
+class ProofStep(SyntaxRange):
     """A tactic of a block, or the right side of a `<;>`. The left side is no step of its own."""
 
     runs: Sequence[StepRun]
@@ -51,7 +51,7 @@ class ProofStep(Node):
 
 
 @dataclass(eq=False)
-class TacticBlock(Node):
+class TacticBlock(SyntaxRange):
     """Tactics in sequence. The range and kind are those of what opens it, such as `by` or `·`."""
 
     conv: bool
@@ -60,10 +60,10 @@ class TacticBlock(Node):
 
 
 @dataclass(eq=False)
-class ValueTerm(Node):
+class ValueTerm(SyntaxRange):
     """A term after `:=`, `=>` or `from`."""
 
-    owner: Node
+    owner: SyntaxRange
     """What it is the value of, such as a step of `calc`."""
     stated: bool
     """Its owner gives its type, as in `have h : P := _`."""
@@ -82,7 +82,7 @@ class Proof:
     """After a syntax error, the parser skips the text from here to `start`."""
     next: int
     """Where the parser goes on, after the comments that follow it."""
-    bodies: list[Node]
+    bodies: list[SyntaxRange]
     """Each starts at its `:=`, `where` or first `|`. Only `mutual` has several."""
     steps: list[ProofStep]
     blocks: list[TacticBlock]
@@ -94,7 +94,7 @@ class Proof:
         """The innermost is the last."""
         return [step for step in self.steps if step.covers(offset)]
 
-    def inside(self, node: Node) -> Iterator[ProofStep]:
+    def inside(self, node: SyntaxRange) -> Iterator[ProofStep]:
         return (step for step in self.steps if step is not node and node.holds(step))
 
 
@@ -158,14 +158,14 @@ def _proof(found: CommandSteps, chars: Callable[[Span], Span]) -> Proof:
         found.theorem,
         *chars(found.span),
         *chars(found.read),
-        [Node(*chars(span), "body") for span in found.bodies],
+        [SyntaxRange(*chars(span), "body") for span in found.bodies],
         steps,
         blocks,
         [
             ValueTerm(
                 *chars(value.span),
                 value.kind,
-                Node(*chars(value.owner_span), value.owner),
+                SyntaxRange(*chars(value.owner_span), value.owner),
                 value.stated,
             )
             for value in found.values

@@ -8,7 +8,7 @@ from dataclasses import replace
 from lean_mcp.api.fixes import step_rules
 from lean_mcp.api.fixes.failures import Failure
 from lean_mcp.api.fixes.old_syntax import respellings, stand_ins
-from lean_mcp.api.fixes.proofs import Node, parsed_proof
+from lean_mcp.api.fixes.proofs import SyntaxRange, parsed_proof
 from lean_mcp.api.fixes.renames import renamings
 from lean_mcp.api.fixes.rewrites import Rewrite, rewritten
 from lean_mcp.api.fixes.step_rules import ProposedFix, dropping, whole_step
@@ -146,7 +146,7 @@ def _new_step(failure: Failure, rewrite: Rewrite) -> str | None:
     if rewrite.start < step.start or step.stop < rewrite.stop:
         return None
     stop = step.stop + len(rewrite.text) - (rewrite.stop - rewrite.start)
-    return Node(step.start, stop, "").text(rewritten(failure.source.text, [rewrite]))
+    return SyntaxRange(step.start, stop, "").text(rewritten(failure.source.text, [rewrite]))
 
 
 def _judged(
