@@ -28,7 +28,7 @@ theorem main (n : Nat) : total n % 2 = 0 := by
   rw [closed]
   omega"""
 DEEPER = """theorem step (n : Nat) (h : total n = 2 * n) : total (n + 1) = 2 * (n + 1) := by
-  simp [total, h]; omega
+  simp only [total, h]; omega
 theorem closed (n : Nat) : total n = 2 * n := Nat.rec rfl step n"""
 EASY = f"{OMEGA}theorem easy : 1 = 1 := by sorry"
 
@@ -167,7 +167,7 @@ def test_traced_tactics_from_a_run_and_from_attempts(planned, tmp_path, capsys):
     assert capsys.readouterr().out.endswith("1 attempts left out as not accepted, 4 theorems\n")
     traced = {entry["full_name"]: entry["traced_tactics"] for entry in json.loads(out.read_text())}
     assert {name: [t["tactic"] for t in tactics] for name, tactics in traced.items()} == {
-        "step": ["simp [total, h]", "omega"],
+        "step": ["simp only [total, h]", "omega"],
         "closed": [],
         "main": ["rw [closed]", "omega"],
         "easy": ["rfl"],

@@ -12,7 +12,7 @@ from lean_mcp.api.fixes.rewrites import Rewrite, hung
 
 
 @dataclass(frozen=True)
-class Cut:
+class ProofCut:
     """One change. Its edits may overlap those of other cuts."""
 
     what: str
@@ -20,7 +20,7 @@ class Cut:
     edits: tuple[Rewrite, ...]
 
 
-def cut_text(text: str, cuts: Iterable[Cut], start: int = 0, stop: int | None = None) -> str:
+def cut_text(text: str, cuts: Iterable[ProofCut], start: int = 0, stop: int | None = None) -> str:
     """The text from `start` to `stop` after the cuts. An edit within another is of no effect."""
     pieces, at, stop = [], start, len(text) if stop is None else stop
     for edit in sorted((e for cut in cuts for e in cut.edits), key=lambda e: (e.start, -e.stop)):
@@ -35,12 +35,12 @@ class Cutter:
 
     def __init__(self, tree: ProofTree) -> None:
         self.tree = tree
-        self.cuts: list[Cut] = []
+        self.cuts: list[ProofCut] = []
         self._gone: set[Syntax] = set()
         self._comment_to = {stop: start for start, stop in tree.comments}
         self._comment_from = dict(tree.comments)
 
-    def add(self, cut: Cut | None) -> None:
+    def add(self, cut: ProofCut | None) -> None:
         if cut:
             self.cuts.append(cut)
             self._gone.update(cut.removed)
@@ -53,36 +53,40 @@ class Cutter:
     def left(self, nodes: Iterable[Syntax]) -> list[Syntax]:
         return [node for node in nodes if not self.is_gone(node)]
 
-    def tactics(self, anchor: Syntax, cut: Cut) -> str:
+    def tactics(self, anchor: Syntax, cut: ProofCut) -> str:
         """The rest of a block with one more cut, in its own columns."""
         tree, start = self.tree, self._lead(anchor.start)
         stop = tree.block(anchor)[-1].stop
         return " " * tree.column(start) + cut_text(tree.text, [*self.cuts, cut], start, stop)
 
-    def drop_step(self, step: Syntax, what: str) -> Cut | None:
+    def drop_step(self, step: Syntax, what: str) -> ProofCut | None:
         """None for the last one that a block has."""
         left = self.left(self.tree.block(step))
         if step not in left or not left[1:]:
             return None
         last = step is left[-1]
-        return Cut(what, (step,), (self._back(step.start, step) if last else self._forth(step),))
+        return ProofCut(
+            what, (step,), (self._back(step.start, step) if last else self._forth(step),)
+        )
 
-    def drop_link(self, step: Syntax, link: Syntax, what: str) -> Cut | None:
+    def drop_link(self, step: Syntax, link: Syntax, what: str) -> ProofCut | None:
         left = self.left(step.links)
         if link not in left or not left[1:]:
             return None
         if link is not step.links[0]:
-            return Cut(what, (link,), (self._back(_joint(link).start, link),))
-        return Cut(what, (link,), (self._forth(link), _gap(_joint(left[1]).start, left[1].start)))
+            return ProofCut(what, (link,), (self._back(_joint(link).start, link),))
+        return ProofCut(
+            what, (link,), (self._forth(link), _gap(_joint(left[1]).start, left[1].start))
+        )
 
-    def drop_items(self, among: ItemList, items: Iterable[Syntax], what: str) -> Cut | None:
+    def drop_items(self, among: ItemList, items: Iterable[Syntax], what: str) -> ProofCut | None:
         left = self.left(among.items)
         going = [item for item in left if item in items]
         staying = [item for item in left if item not in going]
         if not going or not (staying or among.brackets):
             return None
         if not staying and (node := among.brackets):
-            return Cut(what, tuple(going), (_gap(self._end_before(node.start), node.stop),))
+            return ProofCut(what, tuple(going), (_gap(self._end_before(node.start), node.stop),))
         edits = (
             _gap(item.start, among.items[i + 1].start)
             if item.start < staying[-1].start
@@ -90,9 +94,9 @@ class Cutter:
             for i, item in enumerate(among.items)
             if item in going
         )
-        return Cut(what, tuple(going), tuple(edits))
+        return ProofCut(what, tuple(going), tuple(edits))
 
-    def replace_rest(self, step: Syntax, tactic: str, what: str) -> Cut:
+    def replace_rest(self, step: Syntax, tactic: str, what: str) -> ProofCut:
         """A comment at the top of a block may be about all of it, unless it names a tactic."""
         tree = self.tree
         *before, last = rest = tree.rest(step)
@@ -102,14 +106,16 @@ class Cutter:
         if step is tree.block(step)[0] and named <= {"have", tactic}:
             start = step.start
         if before and tree.one_line(last) == tactic:
-            return Cut(what, tuple(before), (_gap(self._lead(step.start), self._lead(last.start)),))
-        return Cut(what, tuple(rest), (Rewrite(start, self._tail(last), tactic),))
+            return ProofCut(
+                what, tuple(before), (_gap(self._lead(step.start), self._lead(last.start)),)
+            )
+        return ProofCut(what, tuple(rest), (Rewrite(start, self._tail(last), tactic),))
 
-    def replace(self, node: Syntax, tactics: str, what: str) -> Cut:
+    def replace(self, node: Syntax, tactics: str, what: str) -> ProofCut:
         text = hung(tactics, self.tree.column(node.start))
-        return Cut(what, (), (Rewrite(node.start, node.stop, text),))
+        return ProofCut(what, (), (Rewrite(node.start, node.stop, text),))
 
-    def unwrap(self, have: Syntax, what: str) -> Cut | None:
+    def unwrap(self, have: Syntax, what: str) -> ProofCut | None:
         """Ends a block with the proof of a `have`, in the place of that and all after it."""
         tree = self.tree
         value, inner, later = tree.value(have), tree.proof_steps(have), tree.rest(have)[1:]
@@ -117,13 +123,13 @@ class Cutter:
             return None
         after = _gap(self._tail(have), self._tail(later[-1]))
         if not inner:
-            return Cut(what, tuple(later), (Rewrite(have.start, value.start, "exact "), after))
+            return ProofCut(what, tuple(later), (Rewrite(have.start, value.start, "exact "), after))
         head = _gap(have.start, self._next(value.children[0].stop))
         margins = self._margins(head.stop, after.start, tree.column(have.start), inner[0])
-        return Cut(what, tuple(later), (head, *margins, after))
+        return ProofCut(what, tuple(later), (head, *margins, after))
 
-    def drop_keyword(self, node: Syntax, what: str) -> Cut:
-        return Cut(what, (), (_gap(node.start, self._next(node.children[0].stop)),))
+    def drop_keyword(self, node: Syntax, what: str) -> ProofCut:
+        return ProofCut(what, (), (_gap(node.start, self._next(node.children[0].stop)),))
 
     def _margins(self, start: int, stop: int, column: int, inner: Syntax) -> Iterator[Rewrite]:
         text, deep = self.tree.text, self.tree.column(inner.start)

@@ -1,6 +1,6 @@
 """Reads from one run of a proof what it can do without. Nothing here runs Lean."""
 
-from lean_mcp.api.fixes.cuts import Cut, Cutter
+from lean_mcp.api.fixes.cuts import Cutter, ProofCut
 from lean_mcp.api.fixes.proof_tree import ProofTree, Syntax
 
 DEAD, IDLE, WRAPPER, HINT = "dead step", "idle tactic", "wrapper", "hint"
@@ -13,7 +13,7 @@ def on_purpose(tree: ProofTree, tactic: Syntax) -> bool:
     return tree.keyword(tactic).startswith(_ON_PURPOSE)
 
 
-def dead_steps(tree: ProofTree) -> list[Cut]:
+def dead_steps(tree: ProofTree) -> list[ProofCut]:
     """The later ones first. They are likely to compile, but another tactic may miss one."""
     cutter = Cutter(tree)
     for step in reversed(tree.steps):
@@ -31,10 +31,14 @@ def dead_steps(tree: ProofTree) -> list[Cut]:
                     cutter.add(cutter.drop_link(step, link, IDLE))
                 elif _never_fails(tree, link):
                     cutter.add(cutter.drop_keyword(link, IDLE))
+            # A warning on just one hint is a linter's word that it is not used.
+            for among in tree.lists(step) if tree.warned else ():
+                flagged = [item for item in among.items if (item.start, item.stop) in tree.warned]
+                cutter.add(cutter.drop_items(among, flagged, HINT))
     return cutter.cuts
 
 
-def without_fact(cutter: Cutter, have: Syntax) -> Cut | None:
+def without_fact(cutter: Cutter, have: Syntax) -> ProofCut | None:
     """Drops a `have`, and the hints and places that name it. None if something else names it."""
     tree = cutter.tree
     mentions = cutter.left(tree.mentions(have))
@@ -47,7 +51,7 @@ def without_fact(cutter: Cutter, have: Syntax) -> Cut | None:
     removed = tuple(node for cut in made for node in cut.removed)
     if len(made) < len(cuts) or not all(any(n.holds(m) for n in removed) for m in mentions):
         return None
-    return Cut(DEAD, removed, tuple(edit for cut in made for edit in cut.edits))
+    return ProofCut(DEAD, removed, tuple(edit for cut in made for edit in cut.edits))
 
 
 def _is_idle(tree: ProofTree, tactic: Syntax) -> bool:

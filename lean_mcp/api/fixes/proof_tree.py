@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -77,8 +77,10 @@ class ItemList:
 
 
 class ProofTree:
-    def __init__(self, text: str, run: RehearsedRun) -> None:
+    def __init__(self, text: str, run: RehearsedRun, warned: Set[tuple[int, int]]) -> None:
         self.text = text
+        self.warned = warned
+        """The start and stop of each warning."""
         self.run = run
         self.root = _converted(text, run)
         nodes = list(self.root.walk())

@@ -13,7 +13,7 @@ from lean_mcp.engine.operations.racing import Entrant, Finish, Move
 from lean_mcp.engine.operations.rehearsing import RaceFromStep, Rehearse, RehearsedRun
 from lean_mcp.engine.parts import PARTS
 from lean_mcp.engine.results import Note, Unsupported
-from lean_mcp.engine.source import Source
+from lean_mcp.engine.source import Source, offset_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,16 @@ class Rehearsal:
         place = self.declaration
         request = Rehearse(place.line, (place.body, place.end), body, heartbeats)
         run = (await self.ws.engine.call(request, self.source, timeout)).run
-        return ProofTree(body, run) if run else None
+        if run is None:
+            return None
+        before = self.source.text.encode()[: place.body].decode()
+
+        def at(line: int, column: int) -> int:
+            return offset_of(before + body, (line, column)) - len(before)
+
+        warnings = (note for note in run.result.notes if note.severity == "warning")
+        spans = {(at(n.line, n.column), at(n.end_line, n.end_column)) for n in warnings}
+        return ProofTree(body, run, spans)
 
     async def race(
         self, tree: ProofTree, step: Syntax, moves: Sequence[Move], seconds: float

@@ -11,7 +11,7 @@ from functools import partial
 
 import anyio
 
-from lean_mcp.api.fixes.cuts import Cut, Cutter, cut_text
+from lean_mcp.api.fixes.cuts import Cutter, ProofCut, cut_text
 from lean_mcp.api.fixes.dead_steps import DEAD, HINT, IDLE, dead_steps, on_purpose, without_fact
 from lean_mcp.api.fixes.proof_tree import ProofTree, Syntax
 from lean_mcp.api.fixes.rehearsal import Rehearsal, as_good
@@ -32,7 +32,7 @@ _SPARE_HEARTBEATS = 20
 _MOST_ATTEMPTS = 10
 _WIDTH = 100
 
-Proposal = Callable[[], Cut | None]
+_Proposal = Callable[[], ProofCut | None]
 
 
 class Shortener:
@@ -56,6 +56,7 @@ class Shortener:
         """The rounds that save most for their time come first."""
         everything = (*_FIRST_CLOSERS, *_MORE_CLOSERS)
         with suppress(Stopped):
+            await self._close(_FIRST_CLOSERS, most=1)
             await self._prune()
             await self._close(_FIRST_CLOSERS)
             await self._drop(self._step_proposals)
@@ -68,8 +69,8 @@ class Shortener:
 
     @property
     def _seconds(self) -> float:
-        """What is left for proposals, with time kept to compile them."""
-        return self._deadline - anyio.current_time() - self._run_seconds
+        """What is left for proposals, with time kept to compile them, and then the file."""
+        return self._deadline - anyio.current_time() - 2 * self._run_seconds
 
     def _allowance(self, anchor: Syntax) -> int:
         """The heartbeats that the rest of a block may take: its own, and some of those saved."""
@@ -77,12 +78,13 @@ class Shortener:
         return sum(step.cost for step in self.tree.rest(anchor)) + saved // 3 + _SPARE_HEARTBEATS
 
     async def _prune(self) -> None:
-        while anyio.current_time() < self._deadline:
+        """Until something is kept, there is nothing to lose by running late."""
+        while self._seconds > 0 or not (self.counts or anyio.current_time() > self._deadline):
             cuts = [cut for cut in dead_steps(self.tree) if self._key(cut) not in self._refused]
             if not await self._keep(sorted(cuts, key=lambda cut: cut.what != IDLE)):
                 return
 
-    async def _close(self, closers: tuple[str, ...]) -> None:
+    async def _close(self, closers: tuple[str, ...], most: int | None = None) -> None:
         """Puts one tactic in the place of the rest of a block. The longest come first."""
         tree, cutter, replaced = self.tree, Cutter(self.tree), list[Syntax]()
         plain = (
@@ -91,7 +93,7 @@ class Shortener:
         anchors = [step for step in plain if tree.anchor(step) is step]
         if "Classical.choice" not in self._first.axioms:
             closers = tuple(tactic for tactic in closers if tactic != "grind")  # It would add that.
-        for step in sorted(anchors, key=lambda step: -tree.size(tree.rest(step))):
+        for step in sorted(anchors, key=lambda step: -tree.size(tree.rest(step)))[:most]:
             if any(old.holds(step) for old in replaced) or self._seconds <= 0:
                 continue
             moves = self._closers(step, closers)
@@ -118,7 +120,7 @@ class Shortener:
         ranked = sorted((own | others).items(), key=lambda pair: pair[1][0])
         return [Move(t, min(limit, allowed)) for t, (length, limit) in ranked if length < size]
 
-    async def _drop(self, proposals: Callable[[Cutter, Syntax], Iterator[Proposal]]) -> None:
+    async def _drop(self, proposals: Callable[[Cutter, Syntax], Iterator[_Proposal]]) -> None:
         """From the end backwards, so that each trial holds all the cuts that it could affect."""
         tree, cutter = self.tree, Cutter(self.tree)
         for step in reversed(tree.steps):
@@ -135,7 +137,7 @@ class Shortener:
         if await self._keep(cutter.cuts):
             await self._prune()
 
-    def _step_proposals(self, cutter: Cutter, step: Syntax) -> Iterator[Proposal]:
+    def _step_proposals(self, cutter: Cutter, step: Syntax) -> Iterator[_Proposal]:
         tree = cutter.tree
         if tree.fact(step):
             yield partial(without_fact, cutter, step)
@@ -144,7 +146,7 @@ class Shortener:
         for link in reversed(step.links[:-1]):
             yield partial(cutter.drop_link, step, link, DEAD)
 
-    def _detail_proposals(self, cutter: Cutter, step: Syntax) -> Iterator[Proposal]:
+    def _detail_proposals(self, cutter: Cutter, step: Syntax) -> Iterator[_Proposal]:
         for among in cutter.tree.lists(step):
             if among.items[1:]:
                 yield partial(cutter.drop_items, among, among.items, HINT)
@@ -167,7 +169,7 @@ class Shortener:
         await self._keep(cutter.cuts)
 
     async def _first_to_close(
-        self, anchor: Syntax, moves: list[Move], cuts: list[Cut]
+        self, anchor: Syntax, moves: list[Move], cuts: list[ProofCut]
     ) -> int | None:
         """The index of the first move that closes the goal before a step."""
         goal = anchor.passes[0].goal
@@ -187,19 +189,19 @@ class Shortener:
             self._failed.add((goal, moves[i].tactic))
         return None
 
-    def _key(self, cut: Cut) -> tuple[str, ...]:
+    def _key(self, cut: ProofCut) -> tuple[str, ...]:
         """The same for the same cut in a later round."""
         return tuple(f"{self.tree.text[e.start : e.stop].strip()} {e.text}" for e in cut.edits)
 
-    async def _keep(self, cuts: list[Cut]) -> bool:
+    async def _keep(self, cuts: list[ProofCut]) -> bool:
         """Compiles the theorem with the cuts, or else with as many as it finds by halving."""
-        old, kept, groups = self.tree, list[Cut](), [cuts] if cuts else []
+        old, kept, groups = self.tree, list[ProofCut](), [cuts] if cuts else []
         keys = {cut: self._key(cut) for cut in cuts}
         for attempt in range(_MOST_ATTEMPTS):
             if not groups or (attempt and self._seconds <= 0):
                 break
             group, began = groups.pop(), anyio.current_time()
-            timeout = max(self._deadline - began, 0) + 2 * self._run_seconds + 1
+            timeout = max(self._seconds, 0) + 1.5 * self._run_seconds + 1
             text = cut_text(old.text, kept + group)
             new = await self._rehearsal.run(text, timeout, self._first.heartbeats + 1)
             if new and as_good(new.run, self._first):
