@@ -14,6 +14,8 @@ from lean_mcp.engine.builds.sources import OwnModule
 from lean_mcp.project.startup_records import Records
 
 _KEY = "builds"
+_MOST_ANSWERS = 6
+"""Lake is quicker to answer for all the libraries at once than we are to verify more."""
 
 
 class _Vouched(msgspec.Struct):
@@ -43,7 +45,8 @@ class BuildRecord:
         async with self._reading:
             if self._records and not self._was_read:
                 kept = self._records.read(_KEY, _Vouched)
-                if kept and await self._libraries.resume(kept.libraries):
+                worthwhile = kept and len(kept.libraries) <= _MOST_ANSWERS
+                if kept and worthwhile and await self._libraries.resume(kept.libraries):
                     self._vouched = kept.marks | self._vouched
                 self._was_read = True
         return bool(self._vouched)
