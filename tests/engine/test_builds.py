@@ -97,6 +97,7 @@ async def test_proofs_and_new_lemmas_reach_importers_without_a_build(embed, root
         await lean("lean_edit", path=LOW, declaration="twice_zero", proof="by\n  sorry")
         reply = await lean("lean_compile", path=TOP)
         assert reply.startswith("PASS") and reply.endswith("rests on sorry: top (uses mid)")
+        assert WARNING in reply
         reply = await lean("lean_try", path=TOP, line=11, tactics=["exact mid"])
         assert "rests on mid, which is not proved" in reply
         assert (await lean("lean_lookup", path=TOP)).endswith("twice 0 = 0 [rests on sorry]")
@@ -107,7 +108,7 @@ async def test_proofs_and_new_lemmas_reach_importers_without_a_build(embed, root
         await lean("lean_edit", path=LOW, old="sorry", new=new)
         use = "have _ : twice 1 = 2 := fresh\n  exact h"
         reply = await lean("lean_edit", path=TOP, old="exact h", new=use)
-        assert reply.startswith("PASS") and WARNING in reply and "rests on" not in reply
+        assert reply == "PASS 1 warning\n1 warning as before, on line 4"
         await lean("lean_edit", path=LOW, old="twice 1 = 2", new="twice 2 = 4")
         assert "11:27 error in top" in await lean("lean_compile", path=TOP)
         await lean("lean_edit", path=LOW, old="twice_zero", new="renamed")
