@@ -137,15 +137,18 @@ class ProofTree:
     def anchor(self, node: Syntax | None) -> Syntax | None:
         """The nearest step, at a node or before it, from which a block proves exactly one goal.
 
-        A change at the node can be tried by running only the rest of that block.
+        A change at the node can be tried by running only the rest of that block. After a `sorry`
+        there is none, as a shorter proof there might rest on what is not proved.
         """
         while node:
             block = self._block.get(node, [])
             runs = [run for step in block if (run := step.once)]
             if block and len(runs) == len(block) and runs[-1].after == 0:
+                if any(hole.start < block[-1].stop for hole in self.sorries):
+                    return None
                 for i in range(block.index(node), -1, -1):
                     if runs[i].before == 1:
-                        return None if self._awaits_proof(block[i]) else block[i]
+                        return block[i]
             node = node.parent
         return None
 

@@ -79,6 +79,11 @@ LEFT_ALONE = """
       trivial
     /-- info: 'printed' depends on axioms: [propext, Classical.choice, Quot.sound] -/
     #guard_msgs in #print axioms printed
+    theorem proved_by_itself (a b : Nat) (h : a < b) : a < b + 2 ∧ a < b + 1 := by
+      have claim : a < b + 1 := sorry
+      refine ⟨by omega, ?_⟩
+      have real : b < b + 1 := by omega
+      exact Nat.lt_trans h real
     theorem no_axiom (a b : Nat) (h : a < b) : a < b + 1 := by
       exact Nat.lt_trans h (Nat.lt_succ_self b)
 """
