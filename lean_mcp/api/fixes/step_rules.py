@@ -45,6 +45,7 @@ _SIBLINGS = {
     "simp": ("simp +arith", "norm_num", "simp_all"),
     "dsimp": ("simp",),
     "norm_num": ("simp",),
+    "field_simp": ("simp", "norm_num"),
     "ring": ("ring_nf",),
     "decide": ("decide +kernel",),
     "exact": ("apply", "simpa using"),
@@ -56,6 +57,7 @@ _SIBLINGS = {
 }
 _REWRITERS = ("rw", "rewrite", "rwa", "erw", "simp_rw", "nth_rewrite", "nth_rw")
 _SIMPLIFIERS = ("simp", "simp_all", "simpa", "dsimp", "norm_num", "field_simp", "grind")
+_CASTS = ("push_cast", "norm_cast", "push_cast at *", "norm_cast at *", "qify", "rify")
 _INSTANCES = ("⟨‹_›⟩", "⟨by omega⟩", "⟨by decide⟩", "⟨by norm_num⟩", "by assumption")
 _TERM_PROOFS = ("omega", "linarith", "norm_num", "positivity", "simp", "decide", "grind")
 _LINK = re.compile(r"\s*(?:--.*\s*)*<;>(?:\s*--.*)*\s*\Z")
@@ -178,6 +180,10 @@ def closers(failure: Failure) -> ProposedFixes:
         if closer != culprit.text and not (culprit.link and ";" in closer):
             rewrite = failure.rewrite(closer, f"`{culprit.word or 'a step'}` → `{closer}`")
             yield ProposedFix(rewrite, closing=True)
+    # After `<;>`, the step may still be the best for some of its goals.
+    if failure.step.runs[1:] and "\n" not in culprit.text and not culprit.link:
+        for closer in ("omega", "simp_all", "grind"):
+            yield culprit.instead(f"(first | {culprit.text} | {closer})", f"added `{closer}`")
 
 
 def appended(failure: Failure, tactic: str) -> Rewrite:
@@ -211,6 +217,7 @@ def _idle(culprit: Culprit) -> ProposedFixes:
     idle = "no progress" in culprit.message
     if not (idle or culprit.word in (*_SIMPLIFIERS, *_REWRITERS, "ring_nf", "unfold", "intro")):
         return
+    yield from _fewer_places(culprit, sure=idle)
     what = f"removed `{culprit.word}`" + ", which made no progress" * idle
     if culprit.link:
         yield ProposedFix(Rewrite(culprit.start, culprit.link.start, "", what), sure=idle)
@@ -222,6 +229,22 @@ def _idle(culprit: Culprit) -> ProposedFixes:
         yield ProposedFix(Rewrite(joint.start(), step.stop, "", what), sure=idle)
     if idle and " at " not in culprit.text and culprit.word != "simp_all":
         yield culprit.instead(f"{culprit.text} at *", f"`{culprit.word}` at the hypotheses too")
+
+
+def _fewer_places(culprit: Culprit, *, sure: bool) -> ProposedFixes:
+    """For `at h k ⊢`, where the tactic may fail at only one of them."""
+    head, at, places = culprit.text.rpartition(" at ")
+    named = re.search(r"progress (?:at `(.*?)`|on the goal)", culprit.message)
+    if not at or not (targets := places.split())[1:]:
+        return
+    if not (named or "No goals" in culprit.message):
+        return
+    culpable = (named and named[1]) or "⊢"
+    if culpable in targets:
+        rest = " ".join(target for target in targets if target != culpable)
+        fewer = culprit.instead(f"{head} at {rest}", f"`{culprit.word}` leaves `{culpable}` alone")
+        yield replace(fewer, sure=sure)
+    yield culprit.instead(f"{head} at *", f"`{culprit.word}` at `*`")
 
 
 def _instances(culprit: Culprit) -> ProposedFixes:
@@ -321,9 +344,7 @@ def _casts(culprit: Culprit) -> ProposedFixes:
     if culprit.word in ("exact", "apply", "rw", "assumption"):
         yield culprit.reworded(culprit.word, f"{culprit.word}_mod_cast")
     if "↑" in culprit.goal:
-        yield from map(
-            culprit.after, ("push_cast", "norm_cast", "push_cast at *", "norm_cast at *")
-        )
+        yield from map(culprit.after, _CASTS)
 
 
 def _unfolding(culprit: Culprit) -> ProposedFixes:
