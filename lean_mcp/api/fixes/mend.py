@@ -108,7 +108,12 @@ class _Mender:
         self._text = replace(text, rounds=())
 
     def _within(self, positions: Iterable[Position]) -> list[int]:
-        return sorted(filter(self._revision.covers, map(self._text.offset, positions)))
+        return sorted(filter(self._covers, map(self._text.offset, positions)))
+
+    def _covers(self, offset: int) -> bool:
+        """The parser may report an error at the first token after a declaration."""
+        before = len(self._text.source.text[:offset].rstrip())
+        return self._revision.covers(offset) or self._revision.covers(before)
 
     async def end_errors(self) -> None:
         """One declaration after another. `left` counts from the end, which no change moves."""
@@ -136,6 +141,8 @@ class _Mender:
                 return
             group = max(groups, key=lambda group: (group[0].kind == "syntax", group[0].offset))
             places = places - {_place(failure.error) for failure in group}
+            if adopting and not any(self._covers(failure.offset) for failure in group):
+                continue
             if mended := await self._repair(text, group, depth):
                 yield mended
                 text = replace(mended, rounds=()) if adopting else mended

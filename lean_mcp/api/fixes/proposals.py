@@ -25,13 +25,11 @@ _HEARTBEATS = 30_000
 _MOST_RESPELLINGS = 12
 _UNSOUND = re.compile(r"\b(?:sorry(?:Ax)?|admit|stop|native(?:_decide)?|bv_decide|bv_check)\b")
 _DECLARATION = re.compile(
-    r"^(?:@\[.*?\] *)?(?:(?:private|protected|public|noncomputable|partial) +)*"
+    r"^ *(?:@\[.*?\] *)?(?:(?:private|protected|public|noncomputable|partial) +)*"
     r"(?:theorem|lemma|example|def|abbrev|instance)\b",
     re.MULTILINE,
 )
-_NEXT_COMMAND = re.compile(
-    r"\n(?![\s{}|]|--|(?:begin|by|calc|where|termination_by|decreasing_by)\b|end *(?:\n|$))"
-)
+_GOES_ON = ("begin", "by", "calc", "where", "termination_by", "decreasing_by")
 _MUST_CLOSE = ("byTactic", "byTactic'", "cdot")
 
 
@@ -42,13 +40,13 @@ def grouped(failures: Iterable[Failure]) -> list[list[Failure]]:
     step of its own has failed are in no group.
     """
     failures = list(failures)
-    unparsed = {declaration_around(f) for f in failures if f.kind == "syntax"}
+    around = {f.offset: declaration_around(f) for f in failures if f.kind == "syntax"}
     failing = [whole_step(f.step).block for f in failures if f.kind == "step" and f.step]
     groups: dict[object, list[Failure]] = {}
     for failure in failures:
-        spans = (span for span in unparsed if span[0] <= failure.offset <= span[1])
+        spans = (span for span in around.values() if span[0] <= failure.offset <= span[1])
         if failure.kind == "syntax":
-            key: object = declaration_around(failure)
+            key: object = around[failure.offset]
         elif failure.kind == "goals":
             key = next(spans, failure.offset)
             if key == failure.offset and failure.block in failing:
@@ -207,9 +205,19 @@ def declaration_around(failure: Failure) -> tuple[int, int]:
     if not text.startswith("lemma", at):
         at = len(text[:at].rstrip()) - 1
     starts = [found.start() for found in _DECLARATION.finditer(text) if found.start() <= at]
-    start = starts[-1] if starts else failure.proof.start
-    end = _NEXT_COMMAND.search(text, max(at, start))
-    return start, end.start() if end else len(text)
+    rest = tokens(text, starts[-1] if starts else min(failure.proof.start, max(at, 0)))
+    if (first := next(rest, None)) is None:
+        return at, len(text)
+    start, blocks = first.start, 0
+    for token in rest:
+        opens = token.kind == "word" or token.text.startswith(("@[", "/--"))
+        opens &= token.first and token.column <= first.column and token.text not in _GOES_ON
+        if opens and not blocks:
+            if token.start > at:
+                return start, len(text[: token.start].rstrip())
+            start = token.start
+        blocks = max(blocks + (token.text == "begin") - (token.text == "end"), 0)
+    return start, len(text)
 
 
 async def _parsing(ws: Workspace, group: list[Failure]) -> list[ProposedFix]:
@@ -229,7 +237,7 @@ async def _parsing(ws: Workspace, group: list[Failure]) -> list[ProposedFix]:
         if proof.syntax_errors:
             note = proof.syntax_errors[0]
             waiting += _stood_in(new, offset_of(text, (note.line, note.column)) - start)
-        elif not (code := _code(text[proof.stop : start + len(new)])) or code == ["end"]:
+        elif all(token.kind == "comment" for token in tokens(text[proof.stop : start + len(new)])):
             first, old_stop, new_stop = difference(source.text, text)
             rewrite = Rewrite(first, old_stop, text[first:new_stop], what)
             restates = not proof.bodies or first < proof.bodies[0].start
@@ -241,7 +249,3 @@ def _stood_in(text: str, offset: int) -> list[tuple[str, str]]:
     """For the word at a syntax error. Lean points one character into an unknown tactic."""
     word = next((token.text for token in tokens(text) if token.stop >= offset), "")
     return [(new, f"replaced `{word}`, which is unknown here") for new in stand_ins(text, word)]
-
-
-def _code(text: str) -> list[str]:
-    return [token.text for token in tokens(text) if token.kind != "comment"]

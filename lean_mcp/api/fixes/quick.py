@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 
 import anyio
@@ -153,5 +153,6 @@ def _quick_fix(
     again = text.find(old) < start or text.find(old, start + 1) >= 0
     line = position_of(text, start)[0] - source.hidden_lines if again else None
     ended = [failure for failure in group if failure.offset not in effect.kept]
-    then = effect.brought[0][1] if effect.brought else None
+    later = (replace(e, line=e.line - source.hidden_lines) for _, e in effect.brought)
+    then = next(later, None)
     return QuickFix(ended, old, new, line, rewrite.what, proposal.restates, then)

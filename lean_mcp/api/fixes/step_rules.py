@@ -12,7 +12,7 @@ from itertools import pairwise
 from lean_mcp.api.fixes.failures import Failure
 from lean_mcp.api.fixes.proofs import ProofStep
 from lean_mcp.api.fixes.rewrites import Rewrite
-from lean_mcp.api.tokens import outermost
+from lean_mcp.api.tokens import outermost, tokens
 from lean_mcp.engine.source import offset_of
 
 
@@ -124,6 +124,13 @@ class Culprit:
         joint = f"\n{' ' * len(before)}" if own_line else "; "
         return self.instead(f"{tactic}{joint}{self.text}", f"`{tactic}` before `{self.word}`")
 
+    @property
+    def admitted(self) -> bool:
+        """A `sorry` follows in its block, so Lean would let any part of the step be left out."""
+        block = whole_step(self.step).block if self.step else None
+        later = tokens(self.whole[self.stop : block.stop]) if block else ()
+        return any(token.text in ("sorry", "admit") for token in later)
+
     @cached_property
     def arguments(self) -> list[tuple[int, int]]:
         """The offsets of each item of its first list."""
@@ -215,7 +222,8 @@ def _idle(culprit: Culprit) -> ProposedFixes:
     step, whole = culprit.step, culprit.whole
     assert step
     idle = "no progress" in culprit.message
-    if not (idle or culprit.word in (*_SIMPLIFIERS, *_REWRITERS, "ring_nf", "unfold", "intro")):
+    preparing = culprit.word in (*_SIMPLIFIERS, *_REWRITERS, "ring_nf", "unfold", "intro")
+    if not (idle or (preparing and not culprit.admitted)):
         return
     yield from _fewer_places(culprit, sure=idle)
     what = f"removed `{culprit.word}`" + ", which made no progress" * idle
@@ -306,7 +314,7 @@ def _bad_arguments(culprit: Culprit, failures: list[Failure]) -> ProposedFixes:
     """Leaves the lemmas that have errors out of a list."""
     spans, whole = culprit.arguments, culprit.whole
     bad = [(a, b) for a, b in spans if any(a <= failure.offset < b for failure in failures)]
-    if not bad:
+    if not bad or culprit.admitted:
         return
     what = "left out " + ", ".join(f"`{whole[a:b]}`" for a, b in bad)
     start, stop = spans[0][0], spans[-1][1]

@@ -6,7 +6,13 @@ from textwrap import dedent
 
 import pytest
 
+from lean_mcp.api.compile import plain_report
+from lean_mcp.api.fixes.failures import find_failures
 from lean_mcp.api.fixes.old_syntax import respellings
+from lean_mcp.api.fixes.quick import quick_fixes
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.source import Source
+from lean_mcp.settings import Settings
 
 pytestmark = pytest.mark.anyio
 
@@ -111,6 +117,29 @@ async def test_automation_takes_what_is_left_in_one_declaration(agent):
     )
     assert (await agent("lean_fix", path=path, declaration="t")).startswith("SORRY 1 sorry")
     assert agent.read(path).startswith(other)
+
+
+async def test_a_step_before_a_sorry_is_not_thrown_away(agent):
+    text = "example (f : Nat → Prop) : f 0 := by\n  rw [Nat.mul_comm]\n  sorry\n"
+    reply = await agent("lean_compile", path=agent.write(text, "Sketch.lean"))
+    assert reply.startswith("FAIL 1 error")
+    assert "fix" not in reply
+
+
+async def test_the_end_of_the_time_for_fixes_costs_no_worker(tmp_path):
+    """`sleep` ignores cancellation, and Lean gets to it only once the error is fixed."""
+    settings = Settings(project=tmp_path, data_dir=tmp_path / "data", hint_wait=0)
+    async with Workspace.open(settings) as ws:
+
+        async def fixes(last, seconds):
+            source = Source(f"example : True := by\n  dsimp\n  {last}\n", document="slow")
+            failures = await find_failures(ws, source, (await plain_report(ws, source)).diagnostics)
+            return source, await quick_fixes(ws, source, failures, seconds)
+
+        assert (await fixes("trivial", 200))[1]
+        source, found = await fixes("sleep 20000; trivial", 0.5)
+        assert not found
+        assert (await plain_report(ws, source)).elaborated == 0
 
 
 @pytest.mark.parametrize(
