@@ -132,12 +132,13 @@ async def test_the_end_of_the_time_for_fixes_costs_no_worker(tmp_path):
     async with Workspace.open(settings) as ws:
 
         async def fixes(last, seconds):
-            source = Source(f"example : True := by\n  dsimp\n  {last}\n", document="slow")
+            text = f"example (p : Prop) (h : p) : p := by\n  dsimp\n  {last}\n"
+            source = Source(text, document="slow")
             failures = await find_failures(ws, source, (await plain_report(ws, source)).diagnostics)
             return source, await quick_fixes(ws, source, failures, seconds)
 
-        assert (await fixes("trivial", 200))[1]
-        source, found = await fixes("sleep 20000; trivial", 0.5)
+        assert (await fixes("exact h", 200))[1]
+        source, found = await fixes("sleep 20000; exact h", 0.5)
         assert not found
         assert (await plain_report(ws, source)).elaborated == 0
 
