@@ -48,7 +48,8 @@ async def tidy(ws: Workspace, revision: Revision, only: Container[str] | None = 
                     listed = await _declarations(ws, revision.source)
     notes = [(i, f"does not need {', '.join(names)}") for i, names in unused.items() if names]
     if pending and revision.seconds_left:
-        notes += [(i, "may get shorter with more time") for i in pending]
+        more = f"and {len(pending) - 1} more " if pending[1:] else ""
+        notes.append((pending[0], f"{more}may get shorter with more time"))
     for i, what in notes:
         place = listed[i]
         revision.remark(_offset(revision.source, place.head), f"{place.name or 'example'} {what}")
