@@ -10,12 +10,15 @@ from lean_mcp.engine.source import same_text
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.plans.graph import Plan
 from lean_mcp.plans.plan_session import PlanSession
-from lean_mcp.plans.tidying import TIDY_SECONDS, tidied
+from lean_mcp.plans.tidying import tidied
 from lean_mcp.problems.standing import standing
 from lean_mcp.problems.submission import Submission
 from lean_mcp.problems.submit import submit
 from lean_mcp.store.receipt import sha256
 from safeverify.verdict import Verdict
+
+_SLOW_JUDGE_SECONDS = 10
+"""A file that takes longer is not worth checking and judging again."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ async def finish(session: PlanSession, plan: Plan, *, again: bool) -> Assembled 
     began = anyio.current_time()
     verdict = await _judged(session, text)
     kept = await _write(session, text, verdict)
-    if not verdict.violations and anyio.current_time() - began < TIDY_SECONDS:
+    if not verdict.violations and anyio.current_time() - began < _SLOW_JUDGE_SECONDS:
         # The proof is safe by now, whatever becomes of this.
         with suppress(LeanMcpError):
             if (neat := await tidied(session, plan, text)) != text:

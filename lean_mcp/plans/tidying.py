@@ -18,7 +18,7 @@ from lean_mcp.plans.lifted_lemmas import inlined, is_lifted, without_unused
 from lean_mcp.plans.nodes import Piece
 from lean_mcp.plans.plan_session import PlanSession
 
-TIDY_SECONDS = 10
+TIDY_SECONDS = 5
 _SHORTENING_SHARE = 0.7
 
 
