@@ -20,7 +20,7 @@ from pathlib import Path
 
 import anyio
 
-from lean_mcp.api.automation.search import automate
+from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.outline import declarations
 from lean_mcp.api.states import Goal
 from lean_mcp.api.try_tactics import attempt_tactic

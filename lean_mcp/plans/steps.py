@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from lean_mcp.api.automation.search import automate
+from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.counterexample import counterexample
 from lean_mcp.api.fixes.rewrites import LineNote
 from lean_mcp.api.states import Goal

@@ -12,7 +12,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from lean_mcp import sets
-from lean_mcp.api.automation.search import automate
+from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.fixes.fixing import Fixed, FixedProject, FixMode, fix_file, fix_folder
 from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected

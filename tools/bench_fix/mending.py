@@ -19,7 +19,7 @@ from pathlib import Path
 
 import anyio
 
-from lean_mcp.api.automation.search import automate
+from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.compile import plain_report
 from lean_mcp.api.fixes.failures import find_failures
 from lean_mcp.api.fixes.fixing import revised

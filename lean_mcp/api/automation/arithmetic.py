@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import combinations, product
 
 from lean_mcp.api.automation.ideas import Argument, Idea, Tactic, closing, named
-from lean_mcp.api.automation.shape import GRIND, NUMBERS, Shape
+from lean_mcp.api.automation.shape import GRIND, NUMBERS, Shape, bracketed
+from lean_mcp.api.automation.squares import square_hints
 
 NLINARITH = Tactic("nlinarith", heartbeats=10_000)
 _NORM_NUM = Tactic("norm_num", heartbeats=6000)
@@ -65,9 +66,6 @@ def _normal_forms(shape: Shape) -> Iterator[Idea]:
     if "HPow.hPow" in facts.constants and any(h.name.startswith("ih") for h in shape.hypotheses):
         steps = _lemmas("pow_succ", "mul_add", "pow_add")
         yield shape.opening(1, Tactic("simp only", steps, "at *"), 1)
-    for claim in shape.hypotheses:
-        if claim.head == "And":
-            yield shape.opening(2.5, f"obtain ⟨_, _⟩ := {claim.name}", 1)
 
 
 def _inequalities(shape: Shape) -> Iterator[Idea]:
@@ -77,28 +75,23 @@ def _inequalities(shape: Shape) -> Iterator[Idea]:
         return
     names = [v.name for v in shape.values if v.head in ("Real", "Rat", "Int")][:4]
     pairs = list(combinations(names, 2))
-    numerals = [n for n in facts.numerals if 1 < n < 1000][:4]
+    given = [claim.comparison for claim in shape.hypotheses if claim.comparison]
     groups = [
+        *square_hints(facts.comparison, given),
         [f"{a} - {b}" for a, b in pairs],
         [*names, *(f"{a} {sign} {b}" for a, b in pairs for sign in "-+")],
         [*(f"{a} - {b}" for a, b in pairs), *(f"{a} {sign} 1" for a in names for sign in "-+")],
-        [f"{a} {sign} {n}" for a in names[:2] for n in numerals for sign in "-+"],
         [f"{a} {s} {b} {t} 1" for a, b in pairs[:1] for s, t in product("-+", repeat=2)],
         [f"{a} * {b} - {c} * {d}" for (a, b), (c, d) in combinations(pairs[:3], 2)],
-        [f"{a} - {n} * {b}" for p in pairs[:1] for a, b in (p, p[::-1]) for n in numerals[:3]],
     ]
     for rank, squares in enumerate(filter(None, groups)):
-        hints = named([f"sq_nonneg ({square})" for square in squares])
-        yield from closing(1.5 + rank / 2, NLINARITH.using(hints), kind="nlinarith with squares")
+        hints = named([f"sq_nonneg {bracketed(square)}" for square in squares])
+        yield from closing(0.5 + rank * 0.6, NLINARITH.using(hints), kind="nlinarith with squares")
     if facts.head in _ORDERS:
         yield from closing(2, "bound")
         yield shape.guess(2.5, "gcongr", 1.5)
     elif facts.head == "Eq" and facts.carrier in NUMBERS - {"Complex"}:
         yield shape.opening(3, "apply le_antisymm", 1)
-        for a in names[:2]:
-            yield from closing(
-                3, Tactic(f"apply mul_left_cancel₀ (a := {a}) (by positivity)\nlinarith")
-            )
 
 
 def _denominators(shape: Shape) -> Iterator[Idea]:
@@ -117,8 +110,7 @@ def _denominators(shape: Shape) -> Iterator[Idea]:
 def _bounded_cases(shape: Shape) -> Iterator[Idea]:
     facts = shape.facts
     whole = [v for v in shape.values if v.head in ("Nat", "Int")]
-    settle = tuple(Tactic(t, heartbeats=1000) for t in ("omega", "simp_all", "norm_num at *"))
-    every = "all_goals first | omega | simp_all"
+    settle = tuple(Tactic(t, heartbeats=1000) for t in ("omega", "simp_all +decide", "grind"))
     bounds = sorted({10, *(n for n in facts.numerals if 2 < n <= _MOST_CASES)})
     kind = "bounded cases"
     for rank, value in enumerate(whole[:3]):
@@ -141,11 +133,11 @@ def _bounded_cases(shape: Shape) -> Iterator[Idea]:
             pattern = " | ".join(["hr"] * modulus)
             opener = Tactic(f"obtain {pattern} : {residues} := by omega")
             closer = Tactic("simp_all", lemmas + _lemmas("pow_succ") * (space == "Int"))
-            yield Idea(2.5, opener, (closer, GRIND), None, True, "residues")
+            yield Idea(1.5, opener, (closer, GRIND), None, True, "residues")
     if len(whole) == 2:
         a, b = (value.name for value in whole)
         opener = Tactic(f"interval_cases {a} <;> interval_cases {b}", heartbeats=15_000)
-        yield from closing(3.5, opener.then(f"<;> {every.removeprefix('all_goals ')}"), kind=kind)
+        yield from closing(3.5, opener.then("<;> first | omega | simp_all"), kind=kind)
     for value in whole[:1]:
         for claim in shape.hypotheses:
             if claim.head in _ORDERS and claim.needs == [value.name] and value.head == "Nat":
@@ -159,13 +151,15 @@ def _instances(shape: Shape) -> Iterator[Idea]:
     general = [h for h in shape.hypotheses if h.domain in NUMBERS and not h.name.startswith("ih")]
     small = [n for n in facts.numerals if n <= 1000]
     for cost, points in ((1.7, sorted({0, 1, *small})[:8]), (2.7, range(10)), (3.2, range(-3, 4))):
-        haves = [
-            f"have := {claim.name} {point if point >= 0 else f'({point})'}"
+        instances = [
+            f"{claim.name} {point if point >= 0 else f'({point})'}"
             for claim in general[:3]
             for point in points
             if point >= 0 or claim.domain != "Nat"
         ]
-        if haves:
-            names = " ".join(claim.name for claim in general[:3])
-            opener = Tactic("\n".join([*haves, f"clear {names}", "norm_num at *"]), heartbeats=8000)
-            yield shape.guess(cost, opener, 2.5, "instances of hypotheses")
+        if instances:
+            kind = "instances of hypotheses"
+            yield from closing(cost - 1, Tactic("linarith", named(instances)), kind=kind)
+            lines = [f"have := {instance}" for instance in instances]
+            lines += [f"clear {' '.join(claim.name for claim in general[:3])}", "norm_num at *"]
+            yield shape.guess(cost, Tactic("\n".join(lines), heartbeats=8000), 2.5, kind)

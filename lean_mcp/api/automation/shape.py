@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain, count
 
 from lean_mcp.api.automation.ideas import Argument, Idea, Tactic, closing, named
-from lean_mcp.engine.operations.goal_facts import Accumulator, Definition, Facts, Local
+from lean_mcp.engine.operations.goal_facts import Accumulator, Definition, Facts, LocalFacts
 
 GRIND = Tactic("grind", heartbeats=6000)
 SIMP, SIMP_ALL = Tactic("simp"), Tactic("simp_all")
 
 QUICK = [
     *closing(0, Tactic("rfl", heartbeats=300), Tactic("trivial", heartbeats=300), "omega"),
-    *closing(0, SIMP, SIMP_ALL, "norm_num", "ring1", "linarith", "positivity", GRIND),
+    *closing(0, SIMP, "ring1", "positivity", "linarith", GRIND, SIMP_ALL, "norm_num"),
 ]
 """For any goal, before it is read. Those that the imports lack do not parse."""
 
@@ -50,8 +51,7 @@ class Shape:
     def closers(self) -> tuple[Tactic, ...]:
         """What is tried on each goal that an opener leaves."""
         if self.ordered_field:
-            numeric = map(Tactic, ("norm_num", "linarith", "positivity", "ring1"))
-            return (*numeric, self.simp_all, self.grind, Tactic("nlinarith", heartbeats=5000))
+            return (*map(Tactic, ("norm_num", "linarith", "positivity")), self.grind)
         both = replace(self.simp_all, heartbeats=GRIND.heartbeats).then("<;> grind")
         return (self.simp_all, self.grind, Tactic("omega"), both)
 
@@ -63,7 +63,7 @@ class Shape:
     def guess(self, cost: float, opener: Tactic | str, follow: float, kind: str = "") -> Idea:
         return replace(self.opening(cost, opener, follow, kind), safe=False)
 
-    def generalizing(self, *fixed: Local) -> str:
+    def generalizing(self, *fixed: LocalFacts) -> str:
         needed = {name for local in fixed for name in (local.name, *local.needs)}
         free = [v.name for v in self.values if v.name not in needed and needed.isdisjoint(v.needs)]
         return f" generalizing {' '.join(free)}" if free else ""
@@ -74,10 +74,20 @@ def normal_form(shape: Shape) -> Idea | None:
     if bundles := [d for d in shape.own if d.bundle and d.depth == 0]:
         at = "at *" if shape.hypotheses else ""
         return Idea(0, Tactic("simp only", arguments(bundles), at), (), 0, True, "unfolding")
+    taken = {local.name for local in shape.facts.locals}
+
+    def fresh(name: str) -> str:
+        names = chain([name], (f"{name}_{number}" for number in count(1)))
+        taken.add(found := next(name for name in names if name not in taken))
+        return found
+
+    needed = {name for local in shape.facts.locals for name in local.needs}
+    lines = []
     for claim in shape.hypotheses:
-        if claim.head == "Exists":
-            return Idea(0, Tactic(f"obtain ⟨_, _⟩ := {claim.name}"), (), 0, True)
-    return None
+        if claim.components[1:] and claim.name not in needed:
+            names = ", ".join(fresh(part or claim.name) for part in claim.components)
+            lines.append(f"obtain ⟨{names}⟩ := {claim.name}")
+    return Idea(0, Tactic("\n".join(lines)), (), 0, True) if lines else None
 
 
 def structural_ideas(shape: Shape, *, inductions: int) -> Iterator[Idea]:
@@ -87,8 +97,12 @@ def structural_ideas(shape: Shape, *, inductions: int) -> Iterator[Idea]:
     yield from _target_steps(shape)
     yield from _cases(shape)
     yield from _general_closers(shape)
+    # The recursion that a definition hides is better seen once that is unfolded.
+    hidden = any(d.recursive and d.depth for d in shape.own) and not any(
+        d.recursive and not d.depth for d in shape.own
+    )
     for idea in (*_inductions(shape), *_helper_lemmas(shape)) if inductions < 2 else ():
-        yield replace(idea, cost=idea.cost + 2 * inductions)
+        yield replace(idea, cost=idea.cost + 2 * inductions + 1.5 * hidden)
 
 
 def _general_closers(shape: Shape) -> Iterator[Idea]:
@@ -100,6 +114,7 @@ def _general_closers(shape: Shape) -> Iterator[Idea]:
         yield from closing(2.5, Tactic("aesop (add simp", shape.simp.arguments, ")", 8000))
     if {"BitVec", "UInt8", "UInt16", "UInt32", "UInt64", "USize"} & set(shape.facts.constants):
         yield from closing(1.5, "bv_omega", "bv_normalize")
+    yield from closing(1.5, Tactic("decide +revert", heartbeats=1000))
     yield from closing(3.5, Tactic("decide +kernel", heartbeats=20_000))
     deeper = "grind (splits := 30) (ematch := 12) (gen := 14)"
     yield from closing(5, Tactic(deeper, shape.grind.arguments, heartbeats=25_000))
@@ -184,9 +199,9 @@ def _cases(shape: Shape) -> Iterator[Idea]:
     for rank, value in enumerate(finite):
         cost = 1.3 + rank / 3 + (value.constructors == 1 or value.head == "Int")
         yield shape.opening(cost, f"cases {value.name}", 1.5, "cases")
-    for count in (2, 3):
-        if len(finite) >= count:
-            yield shape.opening(count, " <;> ".join(f"cases {v.name}" for v in finite[:count]), 2)
+    for many in (2, 3):
+        if len(finite) >= many:
+            yield shape.opening(many, " <;> ".join(f"cases {v.name}" for v in finite[:many]), 2)
     for rank, value in enumerate([v for v in shape.values if v.recursive][::-1][:3]):
         yield shape.opening(2.2 + rank / 3, f"cases {value.name}", 1.5, "cases")
     for claim in shape.hypotheses:
@@ -228,7 +243,7 @@ def _helper_lemmas(shape: Shape) -> Iterator[Idea]:
     for call in sorted(shape.facts.calls, key=lambda call: not call.own)[:2]:
         for found in call.accumulators:
             for claim in _generalisations(found, shape.facts.head) if found.initial else ():
-                initial = found.initial if " " not in str(found.initial) else f"({found.initial})"
+                initial = bracketed(found.initial or "")
                 lemma = f"suffices general : ∀ {found.name} : {found.type}, {claim} by"
                 opener = Tactic(f"{lemma}\n  simpa using general {initial}", heartbeats=500)
                 yield Idea(1.2, opener, (), 0, kind="helper lemmas")
@@ -241,13 +256,13 @@ def _generalisations(found: Accumulator, head: str) -> Iterator[str]:
             yield from (f"{side} ↔ ({alone}) {joint} ({other})" for joint in "∨∧")
             return
         for operator in _OPERATORS:
-            yield f"{side} = ({_bare(alone)} {operator} {_bare(other)})"
-        yield f"{side} = {_bare(other)} ++ {_bare(alone)}"
-        yield f"{side} = {_bare(alone)}.reverse ++ {_bare(other)}"
-        yield f"{side} = max {_bare(alone)} {_bare(other)}"
+            yield f"{side} = ({bracketed(alone)} {operator} {bracketed(other)})"
+        yield f"{side} = {bracketed(other)} ++ {bracketed(alone)}"
+        yield f"{side} = {bracketed(alone)}.reverse ++ {bracketed(other)}"
+        yield f"{side} = max {bracketed(alone)} {bracketed(other)}"
     if found.claim and found.claim_alone:
         yield f"({found.claim_alone}) → {found.claim}"
 
 
-def _bare(term: str) -> str:
+def bracketed(term: str) -> str:
     return f"({term})" if " " in term else term

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import anyio
 
-from lean_mcp.api.automation.search import automate
+from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.fixes.failures import Failure, find_failures
 from lean_mcp.api.fixes.proofs import Proof, ProofStep, SyntaxRange, proofs_at
 from lean_mcp.api.fixes.proposals import (

@@ -54,7 +54,22 @@ class FunctionCall(Wire):
     accumulators: list[Accumulator]
 
 
-class Local(Wire):
+class NumberTerm(Wire):
+    """An `atom`, a `number`, or an operation on `parts`. `/` and `^` take one part and `number`."""
+
+    op: str = ""
+    parts: Sequence["NumberTerm"] = ()
+    number: int = 0
+    atom: str = ""
+
+
+class Comparison(Wire):
+    margin: NumberTerm
+    """The larger side less the smaller."""
+    equal: bool
+
+
+class LocalFacts(Wire):
     """A variable or a hypothesis."""
 
     name: str
@@ -74,6 +89,9 @@ class Local(Wire):
     """The head of the type of its first binder."""
     defines: bool
     """It has the form `∀ x, f x = …`, for a variable `f`."""
+    components: list[str]
+    """The names of what it holds, through `∧` and `∃`. Those of proofs are empty."""
+    comparison: Comparison | None
 
 
 class Facts(Wire):
@@ -82,6 +100,7 @@ class Facts(Wire):
     renamed: list[str]
     introduced: list[str]
     proposition: bool
+    comparison: Comparison | None
     head: str
     carrier: str
     """The head of the type that the target compares or quantifies over."""
@@ -91,7 +110,7 @@ class Facts(Wire):
     """The same, with those of the hypotheses."""
     definitions: list[Definition]
     calls: list[FunctionCall]
-    locals: list[Local]
+    locals: list[LocalFacts]
     witnesses: list[str]
     """For an existential target: the terms at hand that have its variable's type."""
     branches: bool

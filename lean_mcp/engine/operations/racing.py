@@ -38,7 +38,7 @@ class Subgoal(Wire):
     """The closers in their order. If the goal is `closed`, the last one did it."""
     closed: bool
     text: str
-    """An open goal, if the race was `verbose`."""
+    """An open goal, if the race was `verbose` or the entrant allows `misses`."""
 
 
 class Finish(Wire):

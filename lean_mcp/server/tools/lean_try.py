@@ -1,6 +1,6 @@
 """The `lean_try` tool: tries tactics on a goal, without editing the file."""
 
-from lean_mcp.api.automation.search import Automated, automate
+from lean_mcp.api.automation.proof_search import Automated, automate
 from lean_mcp.api.compile import partial
 from lean_mcp.api.counterexample import falsity
 from lean_mcp.api.try_tactics import Attempt, Unreached, find_goal, try_tactics

@@ -64,6 +64,37 @@ def calls (own : Name → Bool) (target : Expr) (terms : Array Expr) : MetaM (Ar
       general: $(explicit.all (·.1.isFVar)), major: $(← (major.filter (·.isFVar)).bindM written),
       accumulators: $(← (if recursive && inTarget then constant.take 2 else #[]).mapM (accumulator target call ·.2)) }
 
+/-- A term as a polynomial's tree. What is no sum, product or power is an atom. -/
+partial def numberTerm (e : Expr) : OptionT MetaM Json := do
+  let node (op : String) (parts : List Expr) (number := 0) : OptionT MetaM Json :=
+    return json% { op: $op, parts: $(← parts.mapM numberTerm), number: $number }
+  if let some n := e.nat? <|> e.rawNatLit? then return json% { number: $n }
+  let small := (e.getAppArgs.back?.bind (·.nat?)).filter (· > 0)
+  match e.getAppFn.constName?, e.getAppArgs, small with
+  | ``HAdd.hAdd, #[_, _, _, _, a, b], _ => node "+" [a, b]
+  | ``HSub.hSub, #[_, _, _, _, a, b], _ => node "-" [a, b]
+  | ``HMul.hMul, #[_, _, _, _, a, b], _ => node "*" [a, b]
+  | ``Neg.neg, #[_, _, a], _ => node "-" [mkRawNatLit 0, a]
+  | ``HDiv.hDiv, #[_, _, _, _, a, _], some n => node "/" [a] n
+  | ``HPow.hPow, #[_, _, _, _, a, _], some n => guard (n ≤ 8); node "^" [a] n
+  | _, _, _ =>
+    let text ← OptionT.mk (written e)
+    return json% { atom: $(if e.isFVar then text else s!"({text})") }
+
+def comparison (claim : Expr) : MetaM (Option Json) := OptionT.run do
+  let (type, larger, smaller) ← match claim.getAppFn.constName?, claim.getAppArgs with
+    | ``LE.le, #[t, _, a, b] | ``LT.lt, #[t, _, a, b] | ``GE.ge, #[t, _, b, a] | ``GT.gt, #[t, _, b, a]
+    | ``Eq, #[t, a, b] => pure (t, b, a)
+    | _, _ => failure
+  guard ([`Real, ``Rat, ``Int].any type.isConstOf)
+  return json% { margin: { op: "-", parts: [$(← numberTerm larger), $(← numberTerm smaller)] }, equal: $(claim.isEq) }
+
+/-- The names of what a claim holds, through `∧` and `∃`. Those of proofs are empty. -/
+partial def components (claim : Expr) : List String :=
+  if let some (_, rest) := claim.and? then "" :: components rest
+  else if let some (_, .lam name _ rest _) := claim.app2? ``Exists then toString name.eraseMacroScopes :: components rest
+  else [""]
+
 def describe (own : Name → Bool) (target : Expr) (all : Array LocalDecl) (decl : LocalDecl) : MetaM Json := do
   let type ← instantiateMVars decl.type
   let body ← whnfR type
@@ -76,7 +107,8 @@ def describe (own : Name → Bool) (target : Expr) (all : Array LocalDecl) (decl
     value: $(!type.getForallBody.isSort && !body.isForall && !(← isClass? type).isSome && !decl.isLet),
     constructors: $(data?.elim 0 (·.ctors.length)), recursive: $(data?.any (·.isRec)), own: $(data?.any (own ·.name)),
     inTarget: $(target.containsFVar decl.fvarId), needs: $(needs.map (toString ·.userName)),
-    binders: $(type.getNumHeadForalls), domain: $domain, defines: $defined }
+    binders: $(type.getNumHeadForalls), domain: $domain, defines: $defined, components: $(components type),
+    comparison: $(← comparison type) }
 
 /-- Gives the variables that no tactic could name a name each, as `rename_i` would. -/
 def nameLocals : TacticM (Array String) := withMainContext do
@@ -117,7 +149,7 @@ def facts (r : Request) (before : Environment) : TacticM Attempt := do
     let candidates ← carrier.elim (pure #[]) fun type => (all.map (·.toExpr) ++ closed).filterM fun e =>
       pure (target.isAppOf ``Exists) <&&> do withReducible (isDefEq (← inferType e) type)
     return json% {
-      renamed: $renamed, introduced: $introduced, proposition: $(← isProp target),
+      comparison: $(← comparison target), renamed: $renamed, introduced: $introduced, proposition: $(← isProp target),
       head: $(target.getAppFn.constName?.getD .anonymous), carrier: $(← carrier.elim (pure .anonymous) headOf),
       target: $(heads (← applications #[target])), constants: $(heads terms),
       definitions: $(← definitions own (heads terms)), calls: $(← calls own target terms),

@@ -89,7 +89,7 @@ def run (scope : Command.State) (verbose : Bool) (entrant : Entrant) : TacticM F
       let moved ← play scope false true closer
       result := { tried := result.tried.push moved, closed := moved.error.isNone }
       if result.closed then break
-    if verbose && !result.closed then result := { result with text := toString (← ppGoal goal) }
+    if (verbose || entrant.misses > 0) && !result.closed then result := { result with text := toString (← ppGoal goal) }
     goals := goals.push result
   return { opener, goals, idle := left == given, milliseconds := (← IO.monoMsNow) - began }
 

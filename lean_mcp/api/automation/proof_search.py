@@ -17,7 +17,7 @@ from functools import partial
 import anyio
 
 from lean_mcp.api.automation.arithmetic import arithmetic_ideas
-from lean_mcp.api.automation.ideas import Idea, Proof, Tactic, closing
+from lean_mcp.api.automation.ideas import Idea, ProofTree, Tactic, closing
 from lean_mcp.api.automation.polish import polished
 from lean_mcp.api.automation.premises import SEARCHING, find_premises, premise_ideas
 from lean_mcp.api.automation.shape import QUICK, Shape, normal_form, structural_ideas
@@ -68,7 +68,7 @@ class _Split:
 
     node: "_Node"
     idea: Idea
-    parts: list[Proof | None]
+    parts: list[ProofTree | None]
     tried: list[set[str]]
     cost: float
 
@@ -193,9 +193,7 @@ class _Search:
 
     async def _race(self, node: _Node, batch: Sequence[tuple[float, Idea]]) -> None:
         entrants = [idea.entrant for _, idea in batch]
-        verbose = any(idea.follow is not None for _, idea in batch)
-        goal = self._at(node)
-        finishes = await race(self._ws, self._source, goal, entrants, self._left, verbose=verbose)
+        finishes = await race(self._ws, self._source, self._at(node), entrants, self._left)
         won = any(finish and finish.won for finish in finishes)
         for (cost, idea), finish in zip(batch, finishes, strict=True):
             logger.debug("%.1f %s %r: %s", cost, node.steps, idea.opener.text, finish)
@@ -215,7 +213,7 @@ class _Search:
         if opener.error is not None or finish.idle:
             return
         parts = [
-            Proof(idea.closers[len(goal.tried) - 1], cites=frozenset(goal.tried[-1].cites))
+            ProofTree(idea.closers[len(goal.tried) - 1], cites=frozenset(goal.tried[-1].cites))
             if goal.closed
             else None
             for goal in finish.goals
@@ -223,11 +221,13 @@ class _Search:
         left = tuple(re.sub(r"^case .*\n", "", g.text) for g in finish.goals if not g.closed)
         if not left:
             await self._prove(
-                node, Proof(idea.opener, (*filter(None, parts),), frozenset(opener.cites))
+                node, ProofTree(idea.opener, (*filter(None, parts),), frozenset(opener.cites))
             )
         elif idea.follow is not None and len(left) <= _MOST_OPEN and left not in self._seen:
             self._seen.add(left)
             tried = [{c.text for c in idea.closers[: len(g.tried)]} for g in finish.goals]
+            if idea.opener.head.startswith("obtain") and not idea.closers:
+                tried = [{quick.opener.text for quick in QUICK}]  # They see through `∧` and `∃`.
             price = idea.follow + (len(left) - 1) / 2 - any(parts) / 3
             self._splits.append(split := _Split(node, idea, parts, tried, cost + price))
             self._open_next(split)
@@ -296,9 +296,9 @@ class _Search:
             if finish and finish.won and finish.opener.suggestion:
                 self._offer(self.root, closing(0, finish.opener.suggestion))
 
-    async def _prove(self, node: _Node, proof: Proof) -> None:
+    async def _prove(self, node: _Node, proof: ProofTree) -> None:
         if (split := node.split) is None:
-            better = await polished(self._ws, self._source, self._goal, proof, self._seconds / 10)
+            better = await polished(self._ws, self._source, self._goal, proof, self._seconds)
             for text in dict.fromkeys([better.text, proof.text]):
                 if not self._solved:
                     await self._confirm(text, self._seconds)
@@ -309,7 +309,7 @@ class _Search:
             split.cost = min(split.cost, self._queue[0][0] if self._queue else 0) - 1
             self._open_next(split)
             return
-        await self._prove(split.node, Proof(split.idea.opener, (*filter(None, split.parts),)))
+        await self._prove(split.node, ProofTree(split.idea.opener, (*filter(None, split.parts),)))
         if not (self._solved or split.node.solved or split.parts[1:]) and split.node.split is None:
             split.parts[index], node.solved = None, False
 
