@@ -4,7 +4,8 @@
 
 A theorem's goal is its first `sorry` if it has one, and else its statement. Each solver gets the
 same seconds, in the file as it is up to that theorem. A goal counts as solved once the proof has
-compiled in its place. Results that are in the results file are not measured again.
+compiled in its place. Results that are in the results file are not measured again, and
+the totals are of the goals that every solver in it has had.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import json
 import random
 import statistics
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
@@ -138,8 +139,11 @@ async def main() -> None:
             await (await ws.searchers.local()).prepare()
         await _measure(ws, args, {(o.goal, o.solver) for o in _read(args.results)})
     by_solver = defaultdict(list)
-    for outcome in _read(args.results):
-        by_solver[outcome.solver].append(outcome)
+    results = _read(args.results)
+    counts = Counter(outcome.goal for outcome in results)
+    for outcome in results:
+        if counts[outcome.goal] == max(counts.values()):
+            by_solver[outcome.solver].append(outcome)
     for solver, outcomes in by_solver.items():
         times = [outcome.seconds for outcome in outcomes if outcome.proof]
         median = f", median {statistics.median(times):.2f} s" if times else ""

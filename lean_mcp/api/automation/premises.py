@@ -77,11 +77,11 @@ def _premise_ideas(
     rules = [p for p in premises if not p.simp and (p.equation or p.rewrites)]
     # With `+lax`, `grind` passes over a lemma for which it finds no pattern.
     grind = replace(shape.grind, head="grind +lax", heartbeats=8000)
-    simp = Tactic("simp", named(["*"] if shape.hypotheses else []), heartbeats=1000)
+    simp = Tactic("simp", named(["*"] if shape.hypotheses else []), heartbeats=700)
     for rank, count in enumerate((4, 12, _KEPT)):
         yield from closing(0.3 + rank * 0.8, grind.using(_listed(premises[:count])))
         yield from closing(0.2 + rank * 0.5, simp.using(_listed(rules[: count * 2 // 3 + 1])))
-    yield from closing(0.8, shape.simp_all.using(_listed(rules[:5])))
+    yield from closing(0.8, replace(shape.simp_all, heartbeats=1500).using(_listed(rules[:5])))
     for rank, premise in enumerate([p for p in premises if p.applies][:6]):
         closers = (Tactic("assumption"), *shape.closers)
         yield from closing(rank / 5, Tactic(f"exact {premise.name}", heartbeats=200))
@@ -93,6 +93,8 @@ def _premise_ideas(
             yield shape.opening(1 + rank / 3, f"rw [{premise.name}]", 1.5)
     for rank, premise in enumerate([p for p in premises if p.backwards and p.equation][:6]):
         yield shape.opening(1.5 + rank / 3, f"rw [← {premise.name}]", 1.5)
+        turned = Argument(f"← {premise.name}", premise.full)
+        yield Idea(1 + rank / 4, replace(shape.simp, heartbeats=500).using([turned]), (), 1.5, True)
     for rank, premise in enumerate(premises[:6]):
         yield from closing(1.5 + rank / 5, Tactic(f"simpa using {premise.name} ..", heartbeats=500))
     yield from closing(2.5, Tactic("aesop (add unsafe", _listed(premises[:6]), ")", 8000))

@@ -186,8 +186,8 @@ class _Search:
         """For an engine that cannot race tactics or read a goal."""
         more = ("tauto", "nlinarith", "field_simp; ring1", "aesop", SEARCHING)
         for text in [*(idea.opener.text for idea in QUICK), *more[: 4 + thorough]]:
-            if not self._solved:
-                await self._confirm(text, self._seconds)
+            if not self._solved and self._left > 0:
+                await self._confirm(text, max(self._left, self._seconds / 2))
                 if self._refused[-1:] and self._refused[-1].parsed:
                     self._tried[text] = None
 
@@ -301,7 +301,7 @@ class _Search:
             better = await polished(self._ws, self._source, self._goal, proof, self._seconds)
             for text in dict.fromkeys([better.text, proof.text]):
                 if not self._solved:
-                    await self._confirm(text, self._seconds)
+                    await self._confirm(text, max(self._left, self._seconds / 2))
             return
         index = split.parts.index(None)
         split.parts[index], node.solved = proof, True
@@ -326,8 +326,9 @@ class _Search:
         # These close the goal, but rest on a theorem that is not proved.
         progress = [a for a in self._refused if a.outcome == "progress" and not a.goals][:1]
         if text := self._best_split():
+            seconds = self._seconds / 4
             with suppress(Stopped):
-                attempt = await attempt_tactic(self._ws, self._source, self._goal, text, 5)
+                attempt = await attempt_tactic(self._ws, self._source, self._goal, text, seconds)
                 progress += [attempt] * (attempt.outcome == "progress")
         return Automated(None, progress, self._sought, [*self._tried], self._left <= 0)
 

@@ -1,5 +1,6 @@
 """Ideas from the shape of a goal: its definitions, inductions, cases and witnesses."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +23,7 @@ LOGIC = {
     *("Eq", "Ne", "Not", "And", "Or", "Iff", "Exists", "True", "False", "HEq", "ite", "dite", "id"),
     *("GE.ge", "GT.gt", "OfNat.ofNat", "Decidable.decide", "Bool.true", "Bool.false", "Bool"),
 }
+_NOTATION = re.compile(r"H[A-Z]|(L[ET]|Neg|Inv|Dvd|BEq|M(in|ax|embership)|GetElem\??)\.")
 _MOST_DEFINITIONS = 10
 _MOST_INDUCTIONS = 3
 _OPERATORS = ("++", "+", "*", "&&", "||")
@@ -39,9 +41,9 @@ class Shape:
         self.hypotheses = [local for local in facts.locals if local.proof]
         self.values = [local for local in facts.locals if local.value and not local.proof]
         self.own = [d for d in facts.definitions if d.own and d.depth < 3][:_MOST_DEFINITIONS]
-        self.library = [
-            d for d in facts.definitions if not (d.own or d.predicate or d.full in LOGIC)
-        ]
+        library = [d for d in facts.definitions if not (d.own or d.predicate or d.full in LOGIC)]
+        # A method with a symbol for it has lemmas, and unfolding it hides them.
+        self.library = [d for d in library if not (d.method and _NOTATION.match(d.full))]
         self.ordered_field = not {"Real", "Rat", "NNReal"}.isdisjoint(facts.constants)
         self.simp = SIMP.using(arguments([d for d in self.own if not d.predicate]))
         self.simp_all = replace(self.simp, head="simp_all")
@@ -115,7 +117,8 @@ def _general_closers(shape: Shape) -> Iterator[Idea]:
     if {"BitVec", "UInt8", "UInt16", "UInt32", "UInt64", "USize"} & set(shape.facts.constants):
         yield from closing(1.5, "bv_omega", "bv_normalize")
     yield from closing(1.5, Tactic("decide +revert", heartbeats=1000))
-    yield from closing(3.5, Tactic("decide +kernel", heartbeats=20_000))
+    computing = 3.5 if shape.facts.locals else 0.7
+    yield from closing(computing, Tactic("decide +kernel", heartbeats=8000), "cbv")
     deeper = "grind (splits := 30) (ematch := 12) (gen := 14)"
     yield from closing(5, Tactic(deeper, shape.grind.arguments, heartbeats=25_000))
     yield from closing(5.5, Tactic("hammer", heartbeats=60_000))

@@ -21,6 +21,8 @@ class Definition(Wire):
     predicate: bool
     bundle: bool
     """It only gathers values in a structure."""
+    method: bool
+    """It is a field of a class."""
 
 
 class Accumulator(Wire):

@@ -16,7 +16,7 @@ def definitions (own : Name → Bool) (names : Array Name) : MetaM (Array Json) 
     let some (name, depth) := todo[i]? | break
     let some info := (← getEnv).find? name | continue
     let plumbing := (privateToUserName name).isInternalDetail || (← isInstance name) || (← isMatcher name)
-      || (← isProjectionFn name)
+      || (← getProjectionFnInfo? name).any (!·.fromClass)
     if isAuxRecursor (← getEnv) name || isNoConfusion (← getEnv) name then continue
     let result := info.type.getForallBody
     let predicate := info matches .inductInfo _ && result.isProp
@@ -26,7 +26,8 @@ def definitions (own : Name → Bool) (names : Array Name) : MetaM (Array Json) 
     let bundle ← pure (!plumbing && !info.type.isForall) <&&> isConstructorApp value
     unless plumbing do found := found.push (json% {
       name: $(← writtenName name), full: $(toString (privateToUserName name)), own: $(own name), depth: $depth,
-      recursive: $(← isRecursiveDefinition name), predicate: $predicate, bundle: $bundle })
+      recursive: $(← isRecursiveDefinition name), predicate: $predicate, bundle: $bundle,
+      method: $(← isProjectionFn name) })
     for used in if own name && !bundle then value.getUsedConstants else #[] do
       if own used && todo.all (·.1 != used) then todo := todo.push (used, if plumbing then depth else depth + 1)
   return found
