@@ -37,12 +37,12 @@ def trees_needed(
     return [
         tree
         for tree, tactics in _SEARCHES
-        if tree not in built and any(_has_tactic(text, tactics) for text in texts)
+        if tree not in built and any("?" in text and has_tactic(text, tactics) for text in texts)
     ]
 
 
-def _has_tactic(text: str, tactics: tuple[str, ...]) -> bool:
-    if "?" not in text or not (present := [tactic for tactic in tactics if tactic in text]):
+def has_tactic(text: str, tactics: tuple[str, ...]) -> bool:
+    if not (present := [tactic for tactic in tactics if tactic in text]):
         return False
     code = _NOT_CODE.sub(" ", text)
     # A name such as `getEntry?` ends like a tactic.

@@ -26,8 +26,10 @@ from lean_mcp.api.race import race
 from lean_mcp.api.states import Goal
 from lean_mcp.api.try_tactics import Attempt, attempt_tactic
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.library_search import has_tactic
 from lean_mcp.engine.operations.goal_facts import ReadGoal
 from lean_mcp.engine.operations.racing import Entrant, Finish, Move, RaceTactics
+from lean_mcp.engine.operations.request import WorkerFailure
 from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.project.header import name_parts
@@ -99,27 +101,27 @@ _Task = Idea | Callable[[], Awaitable[None]]
 async def automate(
     ws: Workspace, source: Source, goal: Goal, seconds: float, *, thorough: bool = True
 ) -> Automated:
-    """Unless `thorough`, it neither looks for a counterexample nor runs `exact?`.
+    """Unless `thorough`, it looks for no counterexample, and runs no `exact?` or `bv_decide`.
 
     Getting to the goal is not on the budget. If that fails, it raises as `try_tactics` does.
     """
     await attempt_tactic(ws, source, goal, "skip", ws.settings.tactic_timeout)
     with suppress(Unsupported):
         await ws.engine.prepare(RaceTactics, ReadGoal)
-    search = _Search(ws, source, goal, seconds)
-    if thorough:
-        search.add(search.root, _COUNTEREXAMPLE_COST, search.refute)
-        search.add(search.root, _LIBRARY_COST, search.search_library)
+    search = _Search(ws, source, goal, seconds, thorough)
     try:
         await search.run()
     except Unsupported:
-        await search.run_one_by_one(thorough=thorough)
+        await search.run_one_by_one()
     return await search.result()
 
 
 class _Search:
-    def __init__(self, ws: Workspace, source: Source, goal: Goal, seconds: float) -> None:
+    def __init__(
+        self, ws: Workspace, source: Source, goal: Goal, seconds: float, thorough: bool
+    ) -> None:
         self._ws, self._source, self._goal, self._seconds = ws, source, goal, seconds
+        self._thorough = thorough
         self._deadline = anyio.current_time() + seconds
         self._queue: list[tuple[float, int, _Node, _Task]] = []
         self._order = itertools.count()
@@ -129,11 +131,14 @@ class _Search:
         self._solved: Attempt | None = None
         self._refused: list[Attempt] = []
         self._sought = Sought()
-        self.root = _Node(())
-        self._offer(self.root, QUICK)
-        self.add(self.root, 0.01, partial(self._read, self.root))
+        self._root = _Node(())
+        self._offer(self._root, QUICK)
+        self._add(self._root, 0.01, partial(self._read, self._root))
+        if thorough:
+            self._add(self._root, _COUNTEREXAMPLE_COST, self._refute)
+            self._add(self._root, _LIBRARY_COST, self._search_library)
 
-    def add(self, node: _Node, cost: float, task: _Task) -> None:
+    def _add(self, node: _Node, cost: float, task: _Task) -> None:
         if node.cost + cost < _MOST_COST:
             heapq.heappush(self._queue, (node.cost + cost, next(self._order), node, task))
 
@@ -142,7 +147,7 @@ class _Search:
             key = "\0".join(tactic.text for tactic in (idea.opener, *idea.closers))
             if key not in node.tried or (idea.follow is not None and not idea.closers):
                 node.tried.add(key)
-                self.add(node, cost + idea.cost, idea)
+                self._add(node, cost + idea.cost, idea)
 
     @property
     def _left(self) -> float:
@@ -166,7 +171,8 @@ class _Search:
                 if isinstance(task, Idea):
                     await self._race(node, [(cost, task), *self._take(node, cost + _BATCH_SPREAD)])
                 else:
-                    with anyio.CancelScope(deadline=self._deadline):
+                    # A goal can be too large to read.
+                    with anyio.CancelScope(deadline=self._deadline), suppress(WorkerFailure):
                         await task()
 
     def _take(self, node: _Node, most: float) -> list[tuple[float, Idea]]:
@@ -182,10 +188,10 @@ class _Search:
             heapq.heappush(self._queue, entry)
         return taken
 
-    async def run_one_by_one(self, *, thorough: bool) -> None:
+    async def run_one_by_one(self) -> None:
         """For an engine that cannot race tactics or read a goal."""
         more = ("tauto", "nlinarith", "field_simp; ring1", "aesop", SEARCHING)
-        for text in [*(idea.opener.text for idea in QUICK), *more[: 4 + thorough]]:
+        for text in [*(idea.opener.text for idea in QUICK), *more[: 4 + self._thorough]]:
             if not self._solved and self._left > 0:
                 await self._confirm(text, max(self._left, self._seconds / 2))
                 if self._refused[-1:] and self._refused[-1].parsed:
@@ -199,7 +205,7 @@ class _Search:
             logger.debug("%.1f %s %r: %s", cost, node.steps, idea.opener.text, finish)
             if finish is None:
                 if won:  # The winner may yet be refused.
-                    self.add(node, cost - node.cost, idea)
+                    self._add(node, cost - node.cost, idea)
             elif node.needed and not self._solved:
                 await self._learn(node, idea, cost, finish)
 
@@ -209,7 +215,7 @@ class _Search:
             self._tried[idea.kind or idea.opener.head] = None
         if opener.exhausted and (more := idea.opener.heartbeats * 6) <= _MOST_HEARTBEATS:
             patient = replace(idea, opener=replace(idea.opener, heartbeats=more))
-            self.add(node, cost - node.cost + _RETRY_COST, patient)
+            self._add(node, cost - node.cost + _RETRY_COST, patient)
         if opener.error is not None or finish.idle:
             return
         parts = [
@@ -237,7 +243,7 @@ class _Search:
         steps = (*node.steps, text, *[f"rotate_left {index}"][:index])
         inductions = node.inductions + ("induction" in text.split()[0])
         child = _Node(steps, split.cost, split, split.tried[index], inductions)
-        self.add(child, 0, partial(self._read, child))
+        self._add(child, 0, partial(self._read, child))
 
     async def _read(self, node: _Node) -> None:
         goal = self._at(node)
@@ -260,7 +266,7 @@ class _Search:
         ideas = [*QUICK, *structural_ideas(shape, inductions=node.inductions)]
         ideas += arithmetic_ideas(shape)
         # A file that uses it already rests on its axiom.
-        if "bv_decide" in self._source.text:
+        if self._thorough and has_tactic(self._source.text, ("bv_decide",)):
             ideas += closing(1.5, Tactic("bv_decide", heartbeats=50_000))
         later = 0
         if first := normal_form(shape):
@@ -273,7 +279,7 @@ class _Search:
             self._offer(node, premise_ideas(shape, premises, ideas), cost)
 
         cost = later + _PREMISES_COST + 2 * (not shape.own and shape.ordered_field)
-        self.add(node, cost, add_premises)
+        self._add(node, cost, add_premises)
 
     async def _own_roots(self) -> list[str]:
         project = self._ws.project
@@ -283,18 +289,18 @@ class _Search:
             name_parts(m)[0] for m, file in files.items() if file and project.layout.is_own(file)
         ]
 
-    async def refute(self) -> None:
+    async def _refute(self) -> None:
         if seconds := min(self._ws.settings.check_seconds, self._seconds / 6):
             self._sought = await counterexample_to_goal(self._ws, self._source, self._goal, seconds)
 
-    async def search_library(self) -> None:
+    async def _search_library(self) -> None:
         """Its first use builds an index, and a build that is cut short goes on next time."""
         entrant = Entrant(Move(SEARCHING, 30_000))
         with anyio.move_on_after(self._left / 2):
             [finish] = await race(self._ws, self._source, self._goal, [entrant], self._left)
             self._tried[SEARCHING] = None
             if finish and finish.won and finish.opener.suggestion:
-                self._offer(self.root, closing(0, finish.opener.suggestion))
+                self._offer(self._root, closing(0, finish.opener.suggestion))
 
     async def _prove(self, node: _Node, proof: ProofTree) -> None:
         if (split := node.split) is None:
@@ -310,7 +316,7 @@ class _Search:
             self._open_next(split)
             return
         await self._prove(split.node, ProofTree(split.idea.opener, (*filter(None, split.parts),)))
-        if not (self._solved or split.node.solved or split.parts[1:]) and split.node.split is None:
+        if not (self._solved or split.node.solved):  # The proof was refused.
             split.parts[index], node.solved = None, False
 
     async def _confirm(self, text: str, seconds: float) -> None:

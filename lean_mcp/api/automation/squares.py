@@ -102,7 +102,7 @@ def square_hints(target: Comparison | None, hypotheses: list[Comparison]) -> Ite
         forms += [_sum(goal, form) for form, equal in given if equal]
         forms += [_sum({}, form, sign) for form, _ in given for sign in (1, -1)]
         yield [*dict.fromkeys(square for form in forms for square in completed_squares(form))][:6]
-    except OverflowError:
+    except (OverflowError, RecursionError):
         return
     if goal and len(goal) < 40 and target and not target.equal:
         point = _tight_point(goal, given)
