@@ -29,7 +29,9 @@ class Settings(BaseModel):
         "or else Lean's language server (lsp)",
     )
     timeout: float = Field(300, gt=0, description="Seconds that Lean may work on one call")
-    tactic_timeout: float = Field(10, gt=0, description="Seconds for each tactic in lean_try")
+    tactic_timeout: float = Field(
+        10, gt=0, description="Seconds for each tactic in lean_try, or for its automation"
+    )
     check_seconds: float = Field(
         2, ge=0, description="Seconds for statement checks, or a counterexample; 0 turns them off"
     )

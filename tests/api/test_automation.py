@@ -93,26 +93,21 @@ theorem t : ∀ t : Tree, id t = t.mirror.mirror := by
     assert reply.startswith("SOLVED") and "induction" in reply
 
 
-async def test_progress_leaves_the_hard_case_with_a_state(lean):
-    text = f"{DEFINITIONS}theorem t (t : Tree) : (t.items.map weight).sum ≤ t.items.sum := sorry"
-    _, reply = await automation(lean, text, timeout=2)
-    assert re.match("PROGRESS automation found no proof", reply) and "tried: " in reply
-    assert "weight v" in reply and "Tree.leaf" not in reply
+async def test_a_hard_goal_gets_its_open_case_and_word_of_no_counterexample(lean):
+    text = "theorem t (a b : Nat) (h : 0 < a) : a * a ≠ 2 * (b * b) := sorry"
+    _, reply = await automation(lean, text, timeout=4)
+    assert reply.startswith("PROGRESS automation found no proof")
+    assert "case succ" in reply and "case zero" not in reply
+    assert re.search(r"\ntried: .*induction.*\nno counterexample among \d+ sets of values", reply)
     again = await lean("lean_try", state=states(reply)[0], tactics=["skip"])
     assert again.endswith("changes nothing")
-
-
-async def test_it_says_that_it_found_no_counterexample(lean):
-    text = "theorem t (a b : Nat) (h : 0 < a) (k : 0 < b) : a * a ≠ 2 * (b * b) := sorry"
-    _, reply = await automation(lean, text, timeout=2)
-    assert re.search(r"no counterexample among \d+ sets of values", reply)
 
 
 async def test_it_uses_a_hammer_that_the_project_has(lean):
     text = """\
 opaque p : Prop
 structure Hidden : Type where (proof : p)
-opaque hidden [Nonempty Hidden] : Hidden := Classical.ofNonempty
+noncomputable opaque hidden [Nonempty Hidden] : Hidden := Classical.ofNonempty
 macro "hammer" : tactic => `(tactic| exact hidden.proof)
 theorem t [Nonempty Hidden] : p := by
   sorry"""

@@ -40,8 +40,6 @@ _BATCH_SPREAD = 0.5
 _MOST_OPEN = 4
 _MOST_COST = 12
 _PREMISES_COST = 1.1
-_COUNTEREXAMPLE_COST = 2.4
-_LIBRARY_COST = 4.5
 _RETRY_COST = 3.5
 _GUESS_SECONDS = 0.05
 _MOST_HEARTBEATS = 150_000
@@ -134,9 +132,8 @@ class _Search:
         self._root = _Node(())
         self._offer(self._root, QUICK)
         self._add(self._root, 0.01, partial(self._read, self._root))
-        if thorough:
-            self._add(self._root, _COUNTEREXAMPLE_COST, self._refute)
-            self._add(self._root, _LIBRARY_COST, self._search_library)
+        # Each of these runs at its cost, or after its share of the time if that comes first.
+        self._turns = [(2.4, 0.25, self._refute), (4.5, 0.6, self._search_library)] * thorough
 
     def _add(self, node: _Node, cost: float, task: _Task) -> None:
         if node.cost + cost < _MOST_COST:
@@ -162,8 +159,8 @@ class _Search:
         return replace(self._goal, steps=(*self._goal.steps, *node.steps))
 
     async def run(self) -> None:
-        while self._queue and self._left > 0 and not self._settled:
-            cost, _, node, task = heapq.heappop(self._queue)
+        while (self._queue or self._turns) and self._left > 0 and not self._settled:
+            cost, node, task = self._next()
             if not node.needed:
                 continue
             # A tactic that brings Lean down costs the worker, and the search goes on.
@@ -174,6 +171,15 @@ class _Search:
                     # A goal can be too large to read.
                     with anyio.CancelScope(deadline=self._deadline), suppress(WorkerFailure):
                         await task()
+
+    def _next(self) -> tuple[float, _Node, _Task]:
+        for cost, share, task in self._turns[:1]:
+            late = self._left < (1 - share) * self._seconds
+            if late or not self._queue or cost <= self._queue[0][0]:
+                del self._turns[0]
+                return cost, self._root, task
+        cost, _, node, queued = heapq.heappop(self._queue)
+        return cost, node, queued
 
     def _take(self, node: _Node, most: float) -> list[tuple[float, Idea]]:
         """Takes the node's ideas up to a cost out of the queue, as far as no other work is due."""
