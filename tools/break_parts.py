@@ -109,8 +109,9 @@ class Drill:
                 client, "lean_try", path=_FILE, line=2, tactics=["exact?"], timeout=99
             )
             self._answers(reply, "Nat.add_comm")
-        reply = await call(client, "lean_try", path=_FILE, line=4)
-        self._answers(reply, "PROGRESS" if self._among("Counterexamples") else "FAIL")
+        reply = await call(client, "lean_try", path=_FILE, line=2)
+        self._answers(reply, "SOLVED by automation")
+        reply = await call(client, "lean_try", path=_FILE, line=4, timeout=3)
         self._extra(reply, "n = 1", "Counterexamples")
         reply = await call(client, "lean_run", path=_FILE, line=3, code="#check swap")
         self._answers(reply, "a + b = b + a")

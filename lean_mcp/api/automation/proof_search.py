@@ -196,9 +196,11 @@ class _Search:
 
     async def run_one_by_one(self) -> None:
         """For an engine that cannot race tactics or read a goal."""
+        if self._thorough:
+            await self._refute()
         more = ("tauto", "nlinarith", "field_simp; ring1", "aesop", SEARCHING)
         for text in [*(idea.opener.text for idea in QUICK), *more[: 4 + self._thorough]]:
-            if not self._solved and self._left > 0:
+            if not self._settled and self._left > 0:
                 await self._confirm(text, max(self._left, self._seconds / 2))
                 if self._refused[-1:] and self._refused[-1].parsed:
                     self._tried[text] = None
