@@ -166,7 +166,7 @@ def guesses(failures: list[Failure]) -> ProposedFixes:
         return
     idle = list(_idle(culprit))
     yield from (proposal for proposal in idle if proposal.sure)
-    for rule in (_instances, _terms, _casts, _rewriting, _siblings, _unfolding):
+    for rule in (_instances, _terms, _casts, _rewriting, _siblings, _unfolding, _releases):
         yield from rule(culprit)
     yield from _bad_arguments(culprit, failures)
     yield from (proposal for proposal in idle if not proposal.sure)
@@ -283,6 +283,16 @@ def _siblings(culprit: Culprit) -> ProposedFixes:
         if re.match(rf"{old}(?![\w'?!])", text):
             yield from (culprit.reworded(old, other) for other in others)
             break
+
+
+def _releases(culprit: Culprit) -> ProposedFixes:
+    """What changes in Lean's elaborator have broken."""
+    text, (old, new) = culprit.text, ("withEarlyReturn", "withEarlyReturnNewDo")
+    if "MProd" in culprit.message and (renamed := re.sub(rf"\b{old}\b", new, text)) != text:
+        yield replace(culprit.instead(renamed, f"`{old}` → `{new}`"), sure=True)
+    if culprit.word in (*_REWRITERS, *_SIMPLIFIERS, "apply", "exact") and not culprit.link:
+        option = "backward.isDefEq.respectTransparency"
+        yield culprit.instead(f"set_option {option} false in {text}", f"turned off `{option}`")
 
 
 def _rewriting(culprit: Culprit) -> ProposedFixes:
