@@ -62,6 +62,7 @@ class BrokenSite(Site):
             watch=False,
             search_toolchain="Init",
             index_wait=500,
+            fix_seconds=200,
             embedding_model="",
         )
         self._copy = folder / "copy"
@@ -101,6 +102,7 @@ class Drill:
         reply = await call(client, "lean_compile", path=_FILE)
         self._answers(reply, "FAIL")
         self._extra(reply, "in scope: Nat.add_comm", "Search")
+        self._extra(reply, '"new": "Nat.add_comm"', "Search", "ProofSteps", "Aside")
         self._answers(await call(client, "lean_goals", path=_FILE, line=2), "⊢ a + b = b + a")
         reply = await call(client, "lean_try", path=_FILE, line=2, tactics=["rfl", "omega"])
         self._answers(reply, "SOLVED 1 of 2")
@@ -165,9 +167,9 @@ class Drill:
         elif reply.startswith("ERROR") or expected not in reply:
             self.faults.append(f"expected `{expected}`: {reply}")
 
-    def _extra(self, reply: str, extra: str, part: str) -> None:
-        if (extra in reply) == bool(self._among(part)):
-            self.faults.append(f"`{extra}` should be there just when {part} is: {reply}")
+    def _extra(self, reply: str, extra: str, *needs: str) -> None:
+        if (extra in reply) == bool(self._among(*needs)):
+            self.faults.append(f"`{extra}` should be there just with {', '.join(needs)}: {reply}")
 
 
 async def main(names: list[str]) -> int:

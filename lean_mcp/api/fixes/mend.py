@@ -257,8 +257,8 @@ class _Mender:
 
     async def _proofs_of_rest(self, failure: Failure) -> Rewrite | None:
         """Tactics for the goals that a block leaves, each of which is first given to a `sorry`."""
-        count, source = len(failure.goals), failure.source
-        if not failure.step or not 0 < count <= _MOST_GOALS or not failure.proof.theorem:
+        count, source = len(failure.goals) if failure.step else 1, failure.source
+        if not 0 < count <= _MOST_GOALS or not failure.proof.theorem:
             return None
         holes = appended(failure, "sorry" if count == 1 else "\n".join(["· sorry"] * count))
         text = rewritten(source.text, [holes])

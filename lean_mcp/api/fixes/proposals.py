@@ -80,7 +80,7 @@ async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[P
     found = [ProposedFix(_merged(text, way), sure) for way, sure in await renamings(ws, group)]
     if failure.kind == "statement":
         return [replace(proposal, restates=True) for proposal in found] + _assuming(failure)
-    if failure.node is None:
+    if failure.node is None and failure.kind != "goals":
         return []
     if failure.kind != "goals":
         sure, near = [p for p in found if p.sure], [p for p in found if not p.sure]

@@ -174,13 +174,15 @@ def guesses(failures: list[Failure]) -> ProposedFixes:
 
 def closers(failure: Failure) -> ProposedFixes:
     """Tactics that close the goal in the step's place, or those that a block leaves."""
-    if not failure.step or any(run.data for run in failure.step.runs):
+    if failure.step and any(run.data for run in failure.step.runs):
         return
     if failure.kind == "goals":
         for closer in CLOSERS:
             if failure.goals[1:]:
                 closer = f"all_goals ({closer})" if ";" in closer else f"all_goals {closer}"
             yield ProposedFix(appended(failure, closer), closing=True)
+        return
+    if not failure.step:
         return
     culprit = Culprit(failure)
     for closer in CLOSERS:
@@ -195,9 +197,14 @@ def closers(failure: Failure) -> ProposedFixes:
 
 def appended(failure: Failure, tactic: str) -> Rewrite:
     """Puts tactics at the end of a block that leaves goals."""
-    assert failure.step
     assert failure.block
-    text, stop, what = failure.source.text, failure.step.stop, f"added `{tactic}`"
+    text, stop, what = (
+        failure.source.text,
+        (failure.step or failure.block).stop,
+        f"added `{tactic}`",
+    )
+    if not failure.step:
+        return Rewrite(stop, stop, f" {tactic}", what)
     first = failure.block.steps[0].start
     before = text[text.rfind("\n", 0, first) + 1 : first]
     if before.strip(" ·") and "\n" not in text[first:stop] + tactic:

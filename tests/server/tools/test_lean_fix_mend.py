@@ -42,6 +42,8 @@ RULES = """
     >   omega
     < example : a.succ ≤ b ↔ a < b := nat.succ_le_iff
     > example : a.succ ≤ b ↔ a < b := Nat.succ_le_iff
+    < example : a ≤ a + 1 := by
+    > example : a ≤ a + 1 := by omega
     < example : a = a := older a
     > example : a = a := old a
       example : p ∨ ¬p := by
