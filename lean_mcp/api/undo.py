@@ -1,7 +1,7 @@
 """Remembers the writes of `lean_edit` and `lean_fix`, so that they can be taken back.
 
-Each write is a small file in `data_dir`, so it outlives the server. It has the earlier text of
-every file that the call changed, and a hash of the text that the call left there.
+Each write is a small file in `data_dir`, so it outlives the server. For every file that the call
+changed, it has the text that was replaced and a hash of the text that the call left there.
 """
 
 import hashlib
@@ -13,8 +13,9 @@ from pathlib import Path
 
 import msgspec
 
-from lean_mcp.api.workspace import Workspace, on_disk
+from lean_mcp.api.workspace import Conflict, Workspace
 from lean_mcp.engine.activity import activity
+from lean_mcp.engine.source import difference
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.store.database import store_path
 from lean_mcp.system.files import write_atomically
@@ -24,9 +25,22 @@ _PROCESS = os.urandom(8).hex()
 
 
 class _FileWrite(msgspec.Struct):
-    before: str | None
-    """None if there was no file."""
-    after: str
+    digest: str
+    """Of the text that was written."""
+    start: int
+    stop: int
+    replaced: str | None
+    """What stood in the place of that text's range. None if there was no file."""
+
+    @classmethod
+    def of(cls, before: str | None, text: str) -> "_FileWrite":
+        start, old_stop, stop = difference(before or "", text)
+        return cls(_digest(text), start, stop, before and before[start:old_stop])
+
+    def taken_back(self, text: str) -> str | None:
+        if self.replaced is None:
+            return None
+        return text[: self.start] + self.replaced + text[self.stop :]
 
 
 class _SavedWrite(msgspec.Struct):
@@ -41,7 +55,7 @@ class UndoableWrite:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._saved = _SavedWrite(_author(activity().agent), {})
-        self._record: Path | None = None
+        self._name: str | None = None
 
     def write(self, file: Path, before: str | None, text: str) -> None:
         """As `Workspace.write`. `before` is the text that was just read, or None for a new file."""
@@ -50,65 +64,80 @@ class UndoableWrite:
             return
         name, files = self._ws.project.display(file), self._saved.files
         earlier = files.get(name)
-        if earlier and before is not None and earlier.after == _digest(before.encode()):
-            before = earlier.before
-        files[name] = _FileWrite(before, _digest(text.encode()))
+        if earlier and before is not None and earlier.digest == _digest(before):
+            before = earlier.taken_back(before)
+        files[name] = _FileWrite.of(before, text)
         # Without its record, an undo finds a text that it does not know, and refuses.
         with suppress(OSError):
             folder = _folder(self._ws)
-            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            known = _records(self._ws)
+            if not (known := _record_names(folder)):
+                folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             # A clock that was set back must not change the order.
-            number = max([time.time_ns(), *(int(record.stem) + 1 for record in known[:1])])
-            self._record = self._record or folder / f"{number:020}.json"
-            write_atomically(self._record, msgspec.json.encode(self._saved), mode=0o600, cache=True)
-            for record in known[_KEPT_WRITES:]:
-                record.unlink()
+            number = max([time.time_ns(), *(int(latest) + 1 for latest in known[:1])])
+            self._name = self._name or f"{number:020}"
+            data = msgspec.json.encode(self._saved)
+            write_atomically(folder / self._name, data, mode=0o600, cache=True)
+            for old in known[_KEPT_WRITES:]:
+                (folder / old).unlink()
 
 
 async def undo(ws: Workspace, path: str | None = None) -> list[Path]:
     """Takes back the last write that changed a file or folder, and gives all its files.
 
-    Without `path` it is the caller's last write, or for a new caller anyone's.
+    Without `path` it is the caller's own last write.
     """
     project = ws.project
-    place = project.root if path is None else project.resolve(path)
     await ws.engine.remember_builds()
     await activity().attended()
-    found = [
-        (record, saved)
-        for record, saved in _saved_writes(ws)
-        if any((project.root / name).is_relative_to(place) for name in saved.files)
-    ]
-    own = [pair for pair in found if path is None and pair[1].author == _author(activity().agent)]
-    if not found:
-        of = "" if path is None else f" of {path}"
-        raise LeanMcpError(f"Nothing changed: there is no write{of} to take back.")
-    record, saved = (own or found)[0]
-    files = {project.resolve(name, write=True): write for name, write in saved.files.items()}
-    for file, write in files.items():
-        if (now := on_disk(file)) is None or _digest(now) != write.after:
+    record, saved = _last_write(ws, path)
+    texts: dict[Path, tuple[str, str | None]] = {}
+    for name, write in saved.files.items():
+        file = project.resolve(str(project.root / name), write=True)
+        # The name may have become a link to a copy.
+        now = ws.read(file) if file == project.root / name and file.exists() else None
+        if now is None or _digest(now) != write.digest:
             raise LeanMcpError(
-                f"Nothing changed: {project.display(file)} was edited after that write, "
-                "and an undo would lose that."
+                f"Nothing changed: {name} was edited after that write, and an undo would lose that."
             )
-    write_together(ws, {file: write.before for file, write in files.items()})
-    record.unlink(missing_ok=True)
-    return list(files)
+        texts[file] = (now, write.taken_back(now))
+    _write_together(ws, texts)
+    with suppress(OSError):
+        record.unlink()
+    return list(texts)
 
 
-def write_together(ws: Workspace, texts: Mapping[Path, str | None]) -> None:
-    """Writes all the files, or none if one cannot be written. None removes a file."""
-    done: dict[Path, str | None] = {}
+def _last_write(ws: Workspace, path: str | None) -> tuple[Path, _SavedWrite]:
+    root, author = ws.project.root, _author(activity().agent)
+    place = None if path is None else ws.project.resolve(path)
+    latest = None
+    for record, saved in _saved_writes(ws):
+        files = (root / name for name in saved.files)
+        if any(file.is_relative_to(place) for file in files) if place else saved.author == author:
+            return record, saved
+        latest = latest or next(iter(saved.files), None)
+    if path is None and latest:
+        raise LeanMcpError(
+            "Nothing changed: you have no write to take back. For that of another agent or an "
+            f"earlier connection, give `path`. The last one changed {latest}."
+        )
+    of = "" if path is None else f" of {path}"
+    raise LeanMcpError(f"Nothing changed: there is no write{of} to take back.")
+
+
+def _write_together(ws: Workspace, texts: Mapping[Path, tuple[str, str | None]]) -> None:
+    """Takes each file from its first text to its second, or none of them. None removes a file."""
+    done: list[Path] = []
     try:
-        for file, text in texts.items():
-            before = ws.read(file) if file.exists() else None
+        for file, (now, text) in texts.items():
+            if ws.read(file) != now:
+                raise Conflict(f"Nothing changed: {ws.project.display(file)} was edited meanwhile.")
             ws.write(file, text)
-            done[file] = before
+            done.append(file)
     except LeanMcpError:
-        for file, before in done.items():
-            ws.write(file, before)
-            activity().written.pop(file, None)
+        for file in done:
+            with suppress(LeanMcpError):  # The reply then says that this file was written.
+                ws.write(file, texts[file][0])
+                activity().written.pop(file, None)
         raise
 
 
@@ -117,24 +146,26 @@ def _folder(ws: Workspace) -> Path:
     return data / "undo" / store_path(data, ws.project.root).stem
 
 
-def _records(ws: Workspace) -> list[Path]:
+def _record_names(folder: Path) -> list[str]:
     """The latest first."""
-    folder = _folder(ws)
     with suppress(OSError):
-        names = (name for name in os.listdir(folder) if name[:20].isdecimal())  # noqa: PTH208
-        return [folder / name for name in sorted(names, reverse=True) if name[20:] == ".json"]
+        return sorted(filter(str.isdecimal, os.listdir(folder)), reverse=True)  # noqa: PTH208
     return []
 
 
 def _saved_writes(ws: Workspace) -> Iterator[tuple[Path, _SavedWrite]]:
-    for record in _records(ws):
-        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-            yield record, msgspec.json.decode(record.read_bytes(), type=_SavedWrite)
+    folder = _folder(ws)
+    for name in _record_names(folder):
+        try:
+            saved = msgspec.json.decode((folder / name).read_bytes(), type=_SavedWrite)
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+            continue
+        yield folder / name, saved
 
 
 def _author(agent: Hashable) -> str:
     return f"{_PROCESS} {hash(agent)}"
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

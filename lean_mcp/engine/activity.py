@@ -14,6 +14,10 @@ KEPT_SECONDS = 600.0
 """How long a result, or a write that is ready, waits for its caller to come back."""
 
 
+class SharedAgent(str):
+    """Names several sessions that count as one agent, though each reads only its own replies."""
+
+
 @dataclass(frozen=True)
 class Write:
     before: bytes | None

@@ -135,6 +135,8 @@ async def plan_problem(
             text = sent.text if sent else ws.source(planned.working_file).text
             lift = sent.lift if sent else action == "lift"
             planned = replace(planned, changes=(changes := PlanChanges()))
+            if not sent:  # A patch must not bring back code that is older than this file.
+                rejected.forget(ws, problem, goal)
             await _take(session, before, goal, text.removeprefix("\ufeff"), changes, lift)
             rejected.forget(ws, problem, goal)
         elif action == "claim":

@@ -125,7 +125,7 @@ class AsyncLean:
         return replace(fixed, report=corrected(self.workspace, fixed.report))
 
     async def undo(self, path: StrPath | None = None) -> list[Path]:
-        """Takes back the last fix or edit, or the last one of `path`, and gives its files."""
+        """Takes back this program's last fix, or anyone's of `path`, and gives its files."""
         return await undo(self.workspace, None if path is None else os.fspath(path))
 
     async def try_tactics(

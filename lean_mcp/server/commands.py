@@ -32,12 +32,11 @@ from lean_mcp.server.daemon.messages import (
 )
 from lean_mcp.server.operation import Effects, Operation
 from lean_mcp.server.replies.agent_reply import agent_reply
-from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_shell_reply
+from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_shell_reply, undone_reply
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.replies.verdict_text import verdict_reply
 from lean_mcp.server.reply import Reply
-from lean_mcp.server.tools.lean_edit import undone_reply
 from lean_mcp.server.tools.lean_search import results_reply
 
 _ROOM = 64 << 20  # A shell has no use for the limit on an agent's replies.
@@ -75,19 +74,22 @@ def _operation(command: Command) -> Operation:
 
 
 async def _check(command: CheckCommand, ws: Workspace) -> Reply:
-    report: Report | ProjectReport
-    if is_folder(ws, command.path):
-        if command.profile:
-            raise LeanMcpError("--profile is for one file.")
-        report = corrected(ws, await compile_folder(ws, command.path))
-        text = project_reply(report, _ROOM).text
-    else:
-        report = corrected(ws, await compile_file(ws, command.path, profile=command.profile))
-        report = _without_states(report)
-        text = report_text(report, _ROOM)
+    report, text = await _checked(ws, command.path, profile=command.profile)
     if command.json:
         return Reply(report.status, json.dumps(asdict(report), ensure_ascii=False))
     return Reply(report.status, "\n".join([text, *report.corrections]))
+
+
+async def _checked(
+    ws: Workspace, path: str, *, profile: bool = False
+) -> tuple[Report | ProjectReport, str]:
+    if not is_folder(ws, path):
+        report = _without_states(corrected(ws, await compile_file(ws, path, profile=profile)))
+        return report, report_text(report, _ROOM)
+    if profile:
+        raise LeanMcpError("--profile is for one file.")
+    whole = corrected(ws, await compile_folder(ws, path))
+    return whole, project_reply(whole, _ROOM).text
 
 
 def _without_states(report: Report) -> Report:
@@ -101,9 +103,17 @@ async def _fix(command: FixCommand, ws: Workspace) -> Reply:
         raise LeanMcpError("--declaration is for fixing one file.")
     fields: dict[str, object]
     corrections: Sequence[str] = ()
+
+    async def check(path: str, _room: int) -> Reply:
+        nonlocal corrections
+        report, text = await _checked(ws, path)
+        corrections = report.corrections
+        return Reply(report.status, text)
+
     if command.undo:
         files = await undo(ws, command.path)
-        reply, fields = await undone_reply(ws, files), {"undone": [*map(ws.project.display, files)]}
+        reply = await undone_reply(ws, files, check)
+        fields = {"undone": [*map(ws.project.display, files)], "corrections": corrections}
     elif folder:
         whole = await fix_folder(ws, command.path, command.mode)
         whole = replace(whole, report=corrected(ws, whole.report))

@@ -75,7 +75,8 @@ class Job:
 
     def edits(self, path: str) -> bool:
         """Whether it is an edit of this file."""
-        return self.edit is not None and self._file(self.edit.path) == self._file(path)
+        files = (self._file(self.edit.path), *self.written) if self.edit else ()
+        return self._file(path) in files
 
     def note_file(self) -> None:
         """Remembers the text that an unwritten edit is waiting to change."""

@@ -155,7 +155,9 @@ def _located(failure: Failure) -> Failure:
                 )
     if step is None:
         return replace(failure, kind="term")
-    later = (other for other in proof.steps if other.start > offset)
+    # A `by` among the step's arguments may have run before the step failed.
+    after = step.stop - 1 if any(s.runs for s in proof.inside(step) if s.start > offset) else offset
+    later = (other for other in proof.steps if other.start > after)
     unrun = list(takewhile(lambda other: not other.runs, later))
     lines = None
     if unrun:

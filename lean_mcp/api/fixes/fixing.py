@@ -27,7 +27,7 @@ FixMode = Literal["mend", "isolate", "tidy"]
 
 _MODES: dict[str, Mode] = {"mend": mend, "isolate": isolate, "tidy": tidy}
 _GRACE_SECONDS = 5
-_NO_IMPORTS = "its imports do not build"
+_NO_IMPORTS = "Lean cannot get past its header or imports"
 
 
 @dataclass(frozen=True)

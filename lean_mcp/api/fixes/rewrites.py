@@ -153,9 +153,11 @@ def changed_statement(before: list[CommandMeaning], after: list[CommandMeaning])
     revived -= {command.text for command in old}
     new = [command for command in new if command.text not in revived]
     for was, now in zip(old, new, strict=False):
-        types, values = dict(now.types), dict(now.values)
+        # A definition that no longer compiles has only its type, which differs from its value.
+        types, values = dict(now.types), dict(now.types) | dict(now.values)
         if (
             was.text.rstrip() != now.text.rstrip()
+            or (was.types and not types)
             or any(types.get(name, meaning) != meaning for name, meaning in was.types)
             or any(values.get(name, meaning) != meaning for name, meaning in was.values)
         ):

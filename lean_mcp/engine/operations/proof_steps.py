@@ -20,7 +20,7 @@ class StepRun(Wire):
     after: int
     """The number of goals. After a failure it means nothing."""
     data: bool
-    """Its first goal is no proposition."""
+    """One of the goals before it is no proposition."""
     goal: str | None
     """Its first goal, if that was asked for."""
     left: list[str]

@@ -13,7 +13,7 @@ from lean_mcp.system.folder_changes import FolderChanges
 SAVED_OFTEN = (".lean", ".md")
 """Lean code rarely reads these as data, so a worker is not replaced for one until it needs it."""
 _LOGS = (".log", ".jsonl", ".out", ".sqlite", "-wal", "-shm")
-_DATA = ("problems", "scratch", "sessions", "tenants")
+_DATA = ("problems", "scratch", "sessions", "tenants", "undo")
 
 
 class Visibility:

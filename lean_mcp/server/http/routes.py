@@ -20,6 +20,7 @@ from starlette.routing import Mount, Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lean_mcp.api.lazy_workspace import LazyWorkspace
+from lean_mcp.engine.activity import SharedAgent
 from lean_mcp.project.dependent_project import create_dependent_project
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls
@@ -73,7 +74,7 @@ async def application(host: Host, name: str, tokens: Mapping[str, str]) -> Async
         assert isinstance(request, Request)
         token: str = request.user.username
         if token != OWNER:
-            return calls[token], token  # More sessions must not buy more turns.
+            return calls[token], SharedAgent(token)  # More sessions must not buy more turns.
         session = request.headers.get("mcp-session-id") or request.query_params.get("session_id")
         return calls[token], session or request.client
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from lean_mcp.api.compile import Report
 from lean_mcp.api.explanations import explain
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.activity import activity
+from lean_mcp.engine.activity import SharedAgent, activity
 from lean_mcp.engine.results import Diagnostic
 from lean_mcp.server.replies.fitting import MAX_BYTES
 from lean_mcp.server.replies.report_text import ReportText, shown_notes
@@ -16,7 +16,7 @@ from lean_mcp.server.reply import Reply
 async def agent_reply(ws: Workspace, report: Report, room: int = MAX_BYTES) -> Reply:
     explanations = await explain(ws, report)
     source, call = report.source, activity()
-    if source is None or source.document != str(source.path):
+    if not source or source.document != str(source.path) or isinstance(call.agent, SharedAgent):
         return Reply(report.status, ReportText(report, explanations, room=room).text)
     warnings = [note for note in shown_notes(report) if note.severity == "warning"]
     lines = source.text.split("\n") if warnings else []

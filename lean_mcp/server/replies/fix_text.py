@@ -1,11 +1,13 @@
-"""The text of `lean_fix`: the verdict, what changed, and then the check of the result."""
+"""The text of `lean_fix` and of an undo: the verdict, what changed, and then the check."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
 
 from lean_mcp.api.fixes.fixing import FileChanges, Fixed, FixedProject
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.server.replies.agent_reply import agent_reply
-from lean_mcp.server.replies.fitting import MAX_BYTES, counted, share, size
+from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, share, size
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.reply import Reply
@@ -28,6 +30,16 @@ def fixed_shell_reply(fixed: Fixed, room: int) -> Reply:
 def fixed_project_reply(fixed: FixedProject, room: int) -> Reply:
     told = [f"{name}: " + "\n".join(_lines(done)) for name, done in fixed.files.items()]
     return _under_head(project_reply(fixed.report, room), "\n".join(told) or "nothing changed")
+
+
+async def undone_reply(
+    ws: Workspace, files: list[Path], check: Callable[[str, int], Awaitable[Reply]]
+) -> Reply:
+    """`check` gets the restored file, or the folder that holds several, and the room for it."""
+    told = clip(f"took back the write of {', '.join(map(ws.project.display, files))}", 600)
+    if not (left := [str(file) for file in files if file.exists()]):
+        return Reply.of("NONE", f"{told}, which had created it")
+    return _under_head(await check(os.path.commonpath(left), MAX_BYTES - size(told)), told)
 
 
 def _under_head(reply: Reply, told: str) -> Reply:

@@ -1,20 +1,19 @@
 """The `lean_edit` tool: changes a file, then checks it."""
 
-import os
 from pathlib import Path
 
 from pydantic import Field
 
 from lean_mcp.api.compile import compile_file
 from lean_mcp.api.edit import replace_proof, replace_text
-from lean_mcp.api.project_status import compile_folder
+from lean_mcp.api.project_status import compile_folder, is_folder
 from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import activity
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.operation import Effects, FileEdit, Once
 from lean_mcp.server.replies.agent_reply import agent_reply
-from lean_mcp.server.replies.fitting import clip, with_notes
+from lean_mcp.server.replies.fix_text import undone_reply
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
@@ -35,7 +34,7 @@ class EditArguments(Arguments):
     def effects(self) -> Effects:
         async def check(ws: Workspace) -> Reply:
             if self.undo or self.path is None:
-                return await undone_reply(ws, list(activity().written), self.timeout)
+                return await _undone(ws, list(activity().written), self.timeout)
             return await agent_reply(ws, await compile_file(ws, self.path, timeout=self.timeout))
 
         new = None if self.declaration or self.undo else self.new or ""
@@ -48,7 +47,7 @@ class EditArguments(Arguments):
 async def _edit(ws: Workspace, args: EditArguments) -> Reply:
     match args:
         case EditArguments(undo=True, old=None, new=None, declaration=None, proof=None):
-            return await undone_reply(ws, await undo(ws, args.path), args.timeout)
+            return await _undone(ws, await undo(ws, args.path), args.timeout)
         case EditArguments(undo=True):
             raise LeanMcpError("Nothing changed: `undo` takes only `path`.")
         case EditArguments(path=str(path), new=str(new), declaration=None, proof=None):
@@ -66,16 +65,13 @@ async def _edit(ws: Workspace, args: EditArguments) -> Reply:
     return await agent_reply(ws, await edit)
 
 
-async def undone_reply(ws: Workspace, files: list[Path], timeout: float | None = None) -> Reply:
-    """The check of the file that an undo has restored, or of the folder that holds several."""
-    told = clip(f"took back the write of {', '.join(map(ws.project.display, files))}", 600)
-    if not (left := [str(file) for file in files if file.exists()]):
-        return Reply.of("NONE", f"{told}, which had created it")
-    if left[1:]:
-        reply = project_reply(await compile_folder(ws, os.path.commonpath(left), timeout=timeout))
-    else:
-        reply = await agent_reply(ws, await compile_file(ws, left[0], timeout=timeout))
-    return with_notes(reply, told)
+async def _undone(ws: Workspace, files: list[Path], timeout: float | None) -> Reply:
+    async def check(path: str, room: int) -> Reply:
+        if is_folder(ws, path):
+            return project_reply(await compile_folder(ws, path, timeout=timeout), room)
+        return await agent_reply(ws, await compile_file(ws, path, timeout=timeout), room)
+
+    return await undone_reply(ws, files, check)
 
 
 TOOL = Tool(

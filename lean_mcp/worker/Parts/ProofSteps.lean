@@ -50,7 +50,8 @@ def runsOf (live : Live) : Runs :=
 
 def describeRun (context : ContextInfo) (info : TacticInfo) (goal left : Bool) : IO StepRun := do
   let first := info.goalsBefore.take 1
-  let data ← { context with mctx := info.mctxBefore }.runMetaM {} <| first.anyM fun (goal : MVarId) =>
+  -- A step such as `case` need not work on the first goal.
+  let data ← { context with mctx := info.mctxBefore }.runMetaM {} <| info.goalsBefore.anyM fun (goal : MVarId) =>
     goal.withContext do try return !(← Meta.isProp (← goal.getType)) catch _ => return false
   return { before := info.goalsBefore.length, after := info.goalsAfter.length, data
            goal := ← if goal then (·[0]?) <$> showGoals context info.mctxBefore first else pure none

@@ -165,6 +165,11 @@ async def test_named_tokens_share_the_library_and_nothing_else(tmp_path):
         assert reply.startswith("FAIL 1 error\n2:12")
         assert "read-only" in await ann.error("lean_edit", path="Lib/A.lean", old="41", new="0")
 
+        # Any session may come with this token, so none is taken to know a warning.
+        warned = "prelude\nimport Init.Prelude\ndef w (idle : Nat) := 0"
+        assert "`idle`" in await ann("lean_edit", path="Warned.lean", new=warned)
+        assert "`idle`" in await ann("lean_compile", path="Warned.lean")
+
         secret = STATEMENT.replace("theorem t", "theorem annsOwn")
         [goal] = states(await ann("lean_problem", name="p", statement=secret))
         [file] = (tmp_path / "data").glob("tenants/*/ann/Problems/p.lean")

@@ -54,6 +54,11 @@ async def test_a_snippet_counts_its_own_lines(lean):
     assert (await lean("lean_try", state=states(reply)[0], tactics=["rfl"])).startswith("SOLVED")
 
 
+async def test_lines_are_not_checked_though_an_argument_of_the_step_was(lean):
+    proof = "example : 1 = 2 := by\n  simp only [(by rfl : 3 = 3), Nat.mul_comm]\n  skip\n"
+    assert re.findall("not checked: (.*)", await lean.compile(proof)) == ["line 3"]
+
+
 async def test_a_syntax_error_says_what_the_parser_passed_over(lean):
     proof = "example : True := by\n  frobnicate\n  skip\n  trivial\n"
     reply = await lean.compile(f"{proof}\nexample : True := trivial\n{proof}")

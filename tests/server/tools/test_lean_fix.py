@@ -1,5 +1,6 @@
 """`lean_fix` with the mode `isolate`, its guard, and `undo`."""
 
+import errno
 import json
 from textwrap import dedent
 
@@ -7,11 +8,13 @@ import anyio
 import pytest
 
 from lean_mcp import AsyncLean
+from lean_mcp.api import workspace
 from lean_mcp.api.fixes import fixing
 from lean_mcp.api.fixes.rewrites import Rewrite
+from lean_mcp.api.undo import UndoableWrite
 from lean_mcp.api.workspace import Conflict
 from lean_mcp.errors import LeanMcpError
-from tests.agent import make_project, states
+from tests.agent import SMALL, make_project, states
 
 pytestmark = pytest.mark.anyio
 
@@ -155,6 +158,17 @@ async def test_terms_statements_and_definitions(lean):
     assert "line 2: left as it is, since it fails even with `sorry`" in reply
 
 
+async def test_no_step_that_gives_data_is_taken_out(lean):
+    """Without the failing step, unification would choose the value 1."""
+    text = (
+        "def k : {n : Nat // n > 0} := by\n  refine ⟨?a, ?b⟩\n  rotate_left\n"
+        "  case a => exact nope 7\n  exact Nat.one_pos\n"
+    )
+    path = lean.write(text)
+    assert (await lean("lean_fix", path=path, mode="isolate")).startswith("FAIL")
+    assert lean.read(path) == text
+
+
 async def test_a_step_that_runs_out_of_heartbeats_or_time(lean):
     def text(limit, step):
         return (
@@ -198,6 +212,48 @@ async def test_undo_goes_back_write_by_write_and_never_over_another_edit(lean):
     assert "give `path`" in await lean.error("lean_edit", new="x")
 
 
+async def test_undo_takes_only_what_it_was_asked_for(embed, tmp_path):
+    root, data = tmp_path / "p", tmp_path / "data"
+    root.mkdir()
+    file, copy = root / "A.lean", root / "Copy.lean"
+    text = f"{SMALL}-- 𝔸\r\n" + "-- filler\r\n" * 5000 + "-- old\n-- end"
+    file.write_bytes(text.encode())
+    async with embed(root, data_dir=data) as agent, AsyncLean(root, data_dir=data) as other:
+        await agent("lean_edit", path="A.lean", old="old", new="new\n-- é")
+        assert sum(record.stat().st_size for record in data.glob("undo/*/*")) < 1000
+        with pytest.raises(LeanMcpError, match=r"you have no write.*A\.lean"):
+            await other.undo()
+        file.rename(copy)
+        file.symlink_to(copy)
+        assert "edited after" in await agent.error("lean_edit", undo=True)
+        copy.replace(file)
+        assert await other.undo(file) == [file] and file.read_bytes() == text.encode()
+
+
+async def test_an_undo_that_fails_part_way_changes_nothing(tmp_path, monkeypatch):
+    files = [tmp_path / "A.lean", tmp_path / "B.lean"]
+    write_atomically = workspace.write_atomically
+
+    def full_disk(path, data):
+        if path == files[1]:
+            raise OSError(errno.ENOSPC, "No space")
+        write_atomically(path, data)
+
+    async with AsyncLean(tmp_path, data_dir=tmp_path) as lean:
+        write = UndoableWrite(lean.workspace)
+        for file in files:
+            write.write(file, "-- a", "-- b")
+            write.write(file, "-- b", "-- b c")
+        [record] = tmp_path.glob("undo/*/*")
+        assert not lean.workspace.project.is_visible(record)
+        with monkeypatch.context() as patch, pytest.raises(LeanMcpError, match="No space"):
+            patch.setattr(workspace, "write_atomically", full_disk)
+            await lean.undo()
+        assert [file.read_text() for file in files] == ["-- b c"] * 2
+        await lean.undo()
+        assert [file.read_text() for file in files] == ["-- a"] * 2
+
+
 async def test_a_folder_is_one_write_which_outlives_the_server(site):
     low, high = site.root / "Lib" / "Low.lean", site.root / "Lib" / "High.lean"
     texts = {low: BROKEN, high: "import Lib.Low\nexample : 2 = 3 := t\n"}
@@ -233,7 +289,12 @@ async def test_no_mode_can_change_a_statement_or_lose_an_edit(tmp_path, monkeypa
         file.write_text("-- mine\n")
 
     async with AsyncLean(tmp_path / "p", data_dir=tmp_path / "data", engine=engine) as lean:
-        for old, new in ((":= 1", ":= 2"), ("n = 2", "n = 1"), ("rfl", "sorry\naxiom a : False")):
+        for old, new in (
+            (":= 1", ":= 2"),
+            (":= 1", ":= nope"),
+            ("n = 2", "n = 1"),
+            ("rfl", "sorry\naxiom a : False"),
+        ):
             mode(old, new)
             fixed = await lean.fix_file(file)
             assert "would change" in fixed.stopped and file.read_text() == text
