@@ -195,7 +195,10 @@ async def _guarded(
     if not revision.seconds_left:
         stopped = f"it stopped after {seconds:g} s"
     if revision.rounds:
-        after = await statements_of(ws, revision.source, seconds)
+        try:
+            after = await statements_of(ws, revision.source, seconds)
+        except Stopped:  # Its partial report is not about the file.
+            return untouched, "Lean did not finish checking what it found"
         if name := changed_statement(before, after):
             return untouched, f"what it found would change the statement of {name}"
     return revision, stopped

@@ -310,6 +310,9 @@ async def test_no_mode_can_change_a_statement_or_lose_an_edit(tmp_path, monkeypa
         fixed = await lean.fix_file(file, timeout=2)
         assert fixed.report.status == "SORRY" and "stopped after 2 s" in fixed.stopped
         assert await lean.undo() == [file] and file.read_text() == text
+        mode("rfl", "sleep 100000")
+        fixed = await lean.fix_file(file, timeout=2)
+        assert fixed.report.status == "FAIL" and file.read_text() == text
         with pytest.raises(LeanMcpError, match="no mode"):
             await lean.fix_file(file, mode="polish")
 
