@@ -84,8 +84,9 @@ class Dispatcher:
                             self._tasks.start(self._pool.preload, claim.spare())
             except GaveWay as way:
                 gave_way = way
-            except Stopped:
-                if (retries := retries - 1) < 0 or not claim.killed_from_outside:
+            except Stopped as stopped:
+                blameless = stopped.quit and role == "edit" and retries == _RETRIES
+                if (retries := retries - 1) < 0 or not (blameless or claim.killed_from_outside):
                     raise
             except ImportsFailed:
                 # Another Lake may have replaced a file while the process was loading it.

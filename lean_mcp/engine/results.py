@@ -125,6 +125,8 @@ class Stopped(Unfinished):
     """It was running a tactic that was being tried, rather than the text before it."""
     loading: bool = False
     """It was still loading the imports or a part of the worker, so the text is not to blame."""
+    quit: bool = False
+    """The process ended itself, as a worker does if the work of an earlier call never stops."""
 
     def __str__(self) -> str:
         return f"Lean did not finish: {self.description}"

@@ -55,4 +55,6 @@ class RunningCall:
 
     def crash(self, death: ChildDied) -> Stopped:
         said = "\n".join(death.output.splitlines()[-3:])
-        return self.error("crash", f"{self.stopped(f'Lean {death.reason}')}\n{said}".strip())
+        error = self.error("crash", f"{self.stopped(f'Lean {death.reason}')}\n{said}".strip())
+        error.quit = death.code == 0
+        return error

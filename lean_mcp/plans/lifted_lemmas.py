@@ -1,6 +1,6 @@
 """Simplifies the lemmas that `lift` made, once a plan is closed. Each change is only a proposal.
 
-Such a lemma has a numbered name, and is cited with the names of its own binders as arguments.
+Such a lemma is cited with the names of its own binders as arguments.
 """
 
 import re
@@ -12,12 +12,8 @@ from lean_mcp.api.fixes.rewrites import Rewrite, rewritten
 from lean_mcp.api.tokens import Token, tokens
 from lean_mcp.engine.operations.rehearsing import RehearsedRun
 from lean_mcp.plans.graph import Plan
-from lean_mcp.plans.nodes import Node, Piece
+from lean_mcp.plans.nodes import Piece
 from lean_mcp.plans.plan_session import last_part
-
-
-def is_lifted(node: Node) -> bool:
-    return node.kind == "lemma" and not node.root and bool(re.search(r"_\d+$", node.name))
 
 
 def _words(text: str) -> list[Token]:

@@ -45,6 +45,8 @@ class Node(BaseModel, frozen=True):
     steps: tuple[Piece, ...] = ()
     """Its proofs and sketches."""
     root: bool = False
+    lifted: bool = False
+    """`lift` stated it, and not the agent."""
     site: int = 0
     """Where it stands in the problem's text: see `template.ProblemTemplate`."""
     words: tuple[str, ...] = ()

@@ -20,7 +20,6 @@ from lean_mcp.plans.new_code import NewCode, only_new, read_code, stages, unlift
 from lean_mcp.plans.nodes import Node
 from lean_mcp.plans.plan_session import CodeRefused, PlanSession, last_part
 
-# The first `exact?` in a process takes longer than all the time that a lemma gets.
 _LEMMAS_WORTH_OF_TIME = 8
 
 
@@ -114,6 +113,7 @@ async def _take_stage(
         made = {node.name for node in nodes if last_part(node.name) in made}
         if not made.isdisjoint(session.store.load().nodes):
             raise _PlanChanged from None
+        nodes = [node.model_copy(update={"lifted": node.name in made}) for node in nodes]
         nodes = _without_restatements(nodes, made)
         changes.lifted += made
     if attempt and not any(node.steps for node in nodes):

@@ -14,7 +14,7 @@ from lean_mcp.engine.operations.checking import Check, ListDeclarations
 from lean_mcp.engine.source import Source, difference
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.plans.graph import Plan
-from lean_mcp.plans.lifted_lemmas import inlined, is_lifted, without_unused
+from lean_mcp.plans.lifted_lemmas import inlined, without_unused
 from lean_mcp.plans.nodes import Piece
 from lean_mcp.plans.plan_session import PlanSession
 
@@ -32,7 +32,7 @@ async def tidied(session: PlanSession, plan: Plan, text: str) -> str:
         revision.deadline = anyio.current_time() + TIDY_SECONDS * _SHORTENING_SHARE
         with anyio.move_on_after(TIDY_SECONDS):
             pieces = await _inline(session, plan, revision)
-            lemmas = [name for name in pieces if name in plan.nodes and is_lifted(plan.nodes[name])]
+            lemmas = [name for name in pieces if name in plan.nodes and plan.nodes[name].lifted]
             await _trim(session, revision, lemmas)
             rounds = len(revision.rounds)
             await tidy(ws, revision, only=pieces)
@@ -58,7 +58,7 @@ async def _inline(session: PlanSession, plan: Plan, revision: Revision) -> Mappi
         return await _adopt(session, revision, [Rewrite(start, old_stop, text[start:stop])])
 
     pieces = together = plan.assembly()
-    names = [name for name in pieces if name in plan.nodes and is_lifted(plan.nodes[name])]
+    names = [name for name in pieces if name in plan.nodes and plan.nodes[name].lifted]
     for name in names:
         together = inlined(plan, together, name, searching=False) or together
     if together is not pieces and await accepted(together):

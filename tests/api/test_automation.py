@@ -18,6 +18,7 @@ def total (xs : List Nat) := addUp xs 0
 inductive Even : Nat → Prop | zero : Even 0 | step : Even n → Even (n + 2)
 opaque weight : Nat → Nat
 """
+PID = "#eval show IO Unit from do let pid ← IO.Process.getPID; {}"
 LONG_ENOUGH = 120
 """A success returns at once, so a busy machine only needs a later deadline."""
 
@@ -103,6 +104,17 @@ async def test_a_hard_goal_gets_its_open_case_and_word_of_no_counterexample(lean
     assert again.endswith("changes nothing")
 
 
+async def test_it_proves_each_goal_of_a_state(lean):
+    claims = "a ≤ a + 1 ∧ t.mirror.mirror = t ∧ a + 0 = a"
+    path = lean.write(text := f"{DEFINITIONS}theorem t (a) (t : Tree) : {claims} := by\n  sorry")
+    line, split = text.count("\n") + 1, "refine ⟨?_, ?_, ?_⟩"
+    [state] = states(await lean("lean_try", path=path, line=line, tactics=[split]))
+    reply = await lean("lean_try", state=state, timeout=LONG_ENOUGH)
+    assert reply.startswith("SOLVED"), reply
+    paste = reply.partition("paste:")[2].lstrip()
+    assert await lean("lean_edit", path=path, old="sorry", new=paste) == "PASS"
+
+
 async def test_it_uses_a_hammer_that_the_project_has(lean):
     text = """\
 opaque p : Prop
@@ -112,6 +124,15 @@ macro "hammer" : tactic => `(tactic| exact hidden.proof)
 theorem t [Nonempty Hidden] : p := by
   sorry"""
     assert await proved(lean, text) == "hammer"
+
+
+async def test_a_call_outlives_a_worker_that_quits_over_an_earlier_search(lean):
+    """A worker exits with 0 if a tactic that it gave up on is still running 30 s later."""
+    pid = re.search(
+        r"pid (\d+)", await lean("lean_run", code=PID.format('IO.println s!"pid {pid}"'))
+    )
+    quits = PID.format(f"if pid == {pid[1]} then IO.Process.exit 0")
+    assert (await lean("lean_run", code=quits)).startswith("PASS")
 
 
 def test_completed_squares_add_up_to_a_quadratic():

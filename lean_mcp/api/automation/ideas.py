@@ -93,7 +93,11 @@ class ProofTree:
             return "\n".join([head, *parts])
         if len(set(parts)) == 1:
             return _on_all(head, parts[0])
-        return "\n".join([head, *(f"· {textwrap.indent(part, '  ')[2:]}" for part in parts)])
+        return "\n".join([head, *map(bulleted, parts)])
+
+
+def bulleted(tactics: str) -> str:
+    return f"· {textwrap.indent(tactics, '  ')[2:]}"
 
 
 def _on_all(head: str, part: str) -> str:

@@ -17,7 +17,7 @@ from functools import partial
 import anyio
 
 from lean_mcp.api.automation.arithmetic import arithmetic_ideas
-from lean_mcp.api.automation.ideas import Idea, ProofTree, Tactic, closing
+from lean_mcp.api.automation.ideas import Idea, ProofTree, Tactic, bulleted, closing
 from lean_mcp.api.automation.polish import polished
 from lean_mcp.api.automation.premises import SEARCHING, find_premises, premise_ideas
 from lean_mcp.api.automation.shape import QUICK, Shape, normal_form, structural_ideas
@@ -30,6 +30,7 @@ from lean_mcp.engine.library_search import has_tactic
 from lean_mcp.engine.operations.goal_facts import ReadGoal
 from lean_mcp.engine.operations.racing import Entrant, Finish, Move, RaceTactics
 from lean_mcp.engine.operations.request import WorkerFailure
+from lean_mcp.engine.operations.trying import Tried, TrySteps
 from lean_mcp.engine.results import Stopped, Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.project.header import name_parts
@@ -77,6 +78,11 @@ class _Split:
         """The side conditions of a rewrite need not hold."""
         return self.idea.safe and not (self.parts[1:] and self.idea.opener.head.startswith("rw"))
 
+    @property
+    def lossless(self) -> bool:
+        """Even the one goal that a rewrite leaves may be a side condition."""
+        return self.idea.safe and not self.idea.opener.head.startswith("rw")
+
 
 @dataclass(eq=False)
 class _Node:
@@ -102,24 +108,49 @@ async def automate(
     """Unless `thorough`, it looks for no counterexample, and runs no `exact?` or `bv_decide`.
 
     Getting to the goal is not on the budget. If that fails, it raises as `try_tactics` does.
+    The goals of a state are searched one after another.
     """
     await attempt_tactic(ws, source, goal, "skip", ws.settings.tactic_timeout)
     with suppress(Unsupported):
         await ws.engine.prepare(RaceTactics, ReadGoal)
-    search = _Search(ws, source, goal, seconds, thorough)
-    try:
-        await search.run()
-    except Unsupported:
-        await search.run_one_by_one()
-    return await search.result()
+    deadline = anyio.current_time() + seconds
+    several, before = await _has_several_goals(ws, source, goal), Attempt("", "failed")
+    while True:
+        search = _Search(ws, source, goal, deadline - anyio.current_time(), thorough, several)
+        try:
+            await search.run()
+        except Unsupported:
+            await search.run_one_by_one()
+        found = await search.result()
+        if not (step := found.solved):
+            return replace(found, progress=found.progress or [before] * bool(before.tactic))
+        before = replace(step, tactic=f"{before.tactic}\n{step.tactic}".strip())
+        if not step.goals:
+            return replace(found, solved=before)
+        goal = replace(goal, steps=(*goal.steps, step.tactic))
+
+
+async def _has_several_goals(ws: Workspace, source: Source, goal: Goal) -> bool:
+    if not goal.steps:
+        return False
+    reply = await ws.engine.call(TrySteps(goal.line, goal.column, (*goal.steps, "skip")), source)
+    return isinstance(reply, Tried) and len(reply.goals) > 1
 
 
 class _Search:
+    """For the first goal. Among `several`, its proof is a bullet that may leave the others."""
+
     def __init__(
-        self, ws: Workspace, source: Source, goal: Goal, seconds: float, thorough: bool
+        self,
+        ws: Workspace,
+        source: Source,
+        goal: Goal,
+        seconds: float,
+        thorough: bool,
+        several: bool,
     ) -> None:
         self._ws, self._source, self._goal, self._seconds = ws, source, goal, seconds
-        self._thorough = thorough
+        self._thorough, self._several = thorough, several
         self._deadline = anyio.current_time() + seconds
         self._queue: list[tuple[float, int, _Node, _Task]] = []
         self._order = itertools.count()
@@ -328,8 +359,9 @@ class _Search:
             split.parts[index], node.solved = None, False
 
     async def _confirm(self, text: str, seconds: float) -> None:
+        text = bulleted(text) if self._several else text
         attempt = await attempt_tactic(self._ws, self._source, self._goal, text, seconds)
-        if attempt.outcome == "solved":
+        if attempt.outcome == "solved" or (self._several and attempt.goals):
             self._solved = attempt
         else:
             self._refused.append(attempt)
@@ -339,7 +371,7 @@ class _Search:
             return Automated(self._solved, sought=self._sought, tried=[*self._tried])
         # These close the goal, but rest on a theorem that is not proved.
         progress = [a for a in self._refused if a.outcome == "progress" and not a.goals][:1]
-        if text := self._best_split():
+        if not self._several and (text := self._best_split()):
             seconds = self._seconds / 4
             with suppress(Stopped):
                 attempt = await attempt_tactic(self._ws, self._source, self._goal, text, seconds)
@@ -351,7 +383,7 @@ class _Search:
         for split in sorted(self._splits, key=lambda split: split.cost):
             lines = []
             way: _Split | None = split
-            while way and way.safe and (way is split or len(way.parts) == 1):
+            while way and way.lossless and (way is split or len(way.parts) == 1):
                 lines.append(way.idea.opener.text)
                 way = way.node.split
             closers = sorted({part.text for part in split.parts if part and not part.parts})

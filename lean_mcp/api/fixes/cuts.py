@@ -87,13 +87,17 @@ class Cutter:
             return None
         if not staying and (node := among.brackets):
             return ProofCut(what, tuple(going), (_gap(self._end_before(node.start), node.stop),))
-        edits = (
+        edits = [
             _gap(item.start, among.items[i + 1].start)
             if item.start < staying[-1].start
             else _gap(among.items[i - 1].stop, item.stop)
             for i, item in enumerate(among.items)
             if item in going
-        )
+        ]
+        for comment in (c for edit in edits for c in self.tree.comments_in(edit.start, edit.stop)):
+            before = [item for item in among.items if item.start < comment][-1]
+            if before in staying or "\n" in self.tree.text[before.stop : comment]:
+                return None  # It is about a hint that stays.
         return ProofCut(what, tuple(going), tuple(edits))
 
     def replace_rest(self, step: Syntax, tactic: str, what: str) -> ProofCut:

@@ -93,6 +93,8 @@ class ProofTree:
             for token in tokens(text[before.stop : after.start])
         ]
         self.sorries = [n for n in nodes if n.kind in (*_SORRIES, "Lean.Parser.Term.sorry")]
+        self.helpers = sum(n.kind == "Lean.Parser.Term.letRecDecl" for n in nodes)
+        """How many constants its `let rec`s declare. Another file may cite them."""
         self.steps = [n for n in nodes if n in self._block and not self._awaits_proof(n)]
         """Those that may change. What comes before a `sorry` may be meant for its proof."""
 
@@ -105,6 +107,9 @@ class ProofTree:
 
     def tokens(self, start: int, stop: int) -> list[Syntax]:
         return self.leaves[bisect_left(self._starts, start) : bisect_left(self._starts, stop)]
+
+    def comments_in(self, start: int, stop: int) -> list[int]:
+        return [first for first, _ in self.comments if start <= first < stop]
 
     def words(self, node: Syntax) -> list[str]:
         return [self.source(leaf) for leaf in self.tokens(node.start, node.stop)]

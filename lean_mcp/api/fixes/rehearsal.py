@@ -11,8 +11,7 @@ from lean_mcp.engine.operations.checking import Declaration, ListDeclarations
 from lean_mcp.engine.operations.proof_steps import ListStatements
 from lean_mcp.engine.operations.racing import Entrant, Finish, Move
 from lean_mcp.engine.operations.rehearsing import RaceFromStep, Rehearse, RehearsedRun
-from lean_mcp.engine.parts import PARTS
-from lean_mcp.engine.results import Note, Unsupported
+from lean_mcp.engine.results import Note
 from lean_mcp.engine.source import Source, offset_of
 
 
@@ -69,10 +68,7 @@ class Rehearsal:
 
 async def prepare_rehearsals(ws: Workspace) -> None:
     """Waits for the parts that tidying needs, so that their build takes none of its time."""
-    if not (parts := (await ws.engine.choice()).parts):
-        raise Unsupported("Tidying needs lean-mcp's worker. `lean-mcp doctor` says why it is off.")
-    for request in (Rehearse, ListDeclarations, ListStatements):
-        await parts.libraries(next(part for part in PARTS if request in part.requests))
+    await ws.engine.prepare(Rehearse, ListDeclarations, ListStatements)
 
 
 def complaints(notes: Iterable[Note]) -> Counter[tuple[str, str]]:

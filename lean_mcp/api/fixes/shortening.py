@@ -160,7 +160,12 @@ class Shortener:
             words, run = tree.words(step), step.once
             loose = words[0] == "simp" and "only" not in words and not step.links[1:]
             midway = run and run.after == run.before and tree.rest(step)[1:]
-            if loose and midway and self._seconds > 0:
+            if (
+                loose
+                and midway
+                and not tree.comments_in(step.start, step.stop)
+                and self._seconds > 0
+            ):
                 asking = Move(f"simp?{tree.one_line(step)[4:]}", 2 * step.cost + _CLOSER_HEARTBEATS)
                 (finish,) = await self._rehearsal.race(tree, step, [asking], self._seconds)
                 if finish and (pinned := finish.opener.suggestion):
@@ -204,7 +209,7 @@ class Shortener:
             timeout = max(self._seconds, 0) + 1.5 * self._run_seconds + 1
             text = cut_text(old.text, kept + group)
             new = await self._rehearsal.run(text, timeout, self._first.heartbeats + 1)
-            if new and as_good(new.run, self._first):
+            if new and new.helpers == old.helpers and as_good(new.run, self._first):
                 self.tree, self._run_seconds = new, anyio.current_time() - began
                 self.counts.update(cut.what for cut in group)
                 kept += group

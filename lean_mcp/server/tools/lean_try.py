@@ -140,7 +140,7 @@ TOOL = Tool(
     "lean_try",
     "Try each of several tactics, without editing, on a state or at path and line (its first "
     "sorry, else before its first tactic). No tactics: search for a proof or counterexample. "
-    "timeout is per tactic.",
+    "timeout is per tactic or search.",
     TryArguments,
     _try,
 )

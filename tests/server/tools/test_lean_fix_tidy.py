@@ -84,6 +84,12 @@ LEFT_ALONE = """
       refine ⟨by omega, ?_⟩
       have real : b < b + 1 := by omega
       exact Nat.lt_trans h real
+    theorem declares (n : Nat) : n = n := by
+      let rec cited (k : Nat) : k = k := rfl
+      exact rfl
+    theorem explained (p : Nat → Prop) (a : Nat) (h : p a) : p (0 + a) := by
+      simpa only [Nat.zero_add, -- About the first.
+        ↓reduceIte] using h
     theorem no_axiom (a b : Nat) (h : a < b) : a < b + 1 := by
       exact Nat.lt_trans h (Nat.lt_succ_self b)
 """

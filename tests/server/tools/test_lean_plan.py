@@ -513,11 +513,11 @@ async def test_the_assembled_file_loses_our_aliases_and_idle_hypotheses_and_is_j
     plan = await opened(manual, f"{given}{head}  sorry")
     await plan("main", "refine ⟨?_, ?_, ?_⟩\n· sorry\n· sorry\n· sorry", action="lift")
     await plan("main_1", "have idle := k\napply s\nexact s a h")
-    own = f"theorem own {binders} : P (a + 1) := by\n  exact s a h"
+    own = f"theorem own_1 {binders} : P (a + 1) := by\n  exact s a h"
     await plan(code=own)
     assert (await plan("main_3", "exact k")).startswith(f"SOLVED {plan.file}: ACCEPTED")
     text = manual.read(plan.file)
     lemma = "theorem main_1 (a : Nat) (s : ∀ (n : Nat), P n → P (n + 1)) (h : P a) :"
     assert text.startswith(given) and lemma in text and own in text and "idle" not in text
-    assert text.endswith("  · exact main_1 a s h\n  · exact own a b s h k\n  · exact k\n")
+    assert text.endswith("  · exact main_1 a s h\n  · exact own_1 a b s h k\n  · exact k\n")
     assert (await plan()).startswith("SOLVED") and manual.read(plan.file) == text
