@@ -1,1 +1,1 @@
-"""ProofTree search with no model: `lean_try` without tactics, `mend`, and the lemmas of a plan."""
+"""Proof search with no model: `lean_try` without tactics, `mend`, and the lemmas of a plan."""

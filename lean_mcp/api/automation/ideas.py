@@ -78,11 +78,11 @@ def closing(cost: float, *tactics: Tactic | str, kind: str = "") -> list[Idea]:
 
 
 @dataclass(frozen=True)
-class ProofTree:
+class FoundProof:
     """A tactic, and a proof of each goal that it leaves."""
 
     tactic: Tactic
-    parts: tuple["ProofTree", ...] = ()
+    parts: tuple["FoundProof", ...] = ()
     cites: frozenset[str] = frozenset()
     """The constants in the term, for a tactic that leaves no goal."""
 

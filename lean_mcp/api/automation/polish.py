@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import anyio
 
-from lean_mcp.api.automation.ideas import ProofTree, Tactic
+from lean_mcp.api.automation.ideas import FoundProof, Tactic
 from lean_mcp.api.race import race
 from lean_mcp.api.states import Goal
 from lean_mcp.api.workspace import Workspace
@@ -16,22 +16,22 @@ from lean_mcp.engine.source import Source
 
 
 async def polished(
-    ws: Workspace, source: Source, goal: Goal, proof: ProofTree, seconds: float
-) -> ProofTree:
+    ws: Workspace, source: Source, goal: Goal, proof: FoundProof, seconds: float
+) -> FoundProof:
     """It is only a proposal, like the proof itself. `seconds` is the budget of the whole search.
 
     The longer a proof is, the more time it gets.
     """
     deadline = anyio.current_time() + seconds * min(len(proof.text) / 1500, 0.15)
 
-    async def first_that_works(at: Goal, proofs: Sequence[ProofTree]) -> ProofTree | None:
+    async def first_that_works(at: Goal, proofs: Sequence[FoundProof]) -> FoundProof | None:
         if proofs and (left := deadline - anyio.current_time()) > 0:
             entrants = [Entrant(Tactic(p.text, heartbeats=30_000).move) for p in proofs]
             finishes = await race(ws, source, at, entrants, left, patience=0.05)
             return next((p for p, f in zip(proofs, finishes, strict=True) if f and f.won), None)
         return None
 
-    async def polish(at: Goal, proof: ProofTree) -> ProofTree:
+    async def polish(at: Goal, proof: FoundProof) -> FoundProof:
         inner = [
             await polish(_part_of(at, proof, index), part) if part.parts else part
             for index, part in enumerate(proof.parts)
@@ -51,15 +51,15 @@ async def polished(
     return proof
 
 
-def _length(proof: ProofTree) -> int:
+def _length(proof: FoundProof) -> int:
     return len(proof.text)
 
 
-def _part_of(goal: Goal, proof: ProofTree, index: int) -> Goal:
+def _part_of(goal: Goal, proof: FoundProof, index: int) -> Goal:
     return replace(goal, steps=(*goal.steps, proof.tactic.text, *[f"rotate_left {index}"][:index]))
 
 
-def _variants(proof: ProofTree, bold: bool) -> Iterator[ProofTree]:
+def _variants(proof: FoundProof, bold: bool) -> Iterator[FoundProof]:
     tactic, parts = proof.tactic, proof.parts
     if not parts:
         yield from (replace(proof, tactic=t) for t in _fewer_lemmas(tactic, proof.cites, bold))
@@ -72,7 +72,7 @@ def _variants(proof: ProofTree, bold: bool) -> Iterator[ProofTree]:
     cites = frozenset().union(*(leaf.cites for leaf in leaves))
     for closer in dict.fromkeys(leaf.tactic for leaf in leaves):
         for one in (closer, *_fewer_lemmas(closer, cites, bold)):
-            same = ProofTree(one, cites=cites)
+            same = FoundProof(one, cites=cites)
             yield replace(proof, parts=tuple(p if p.parts else same for p in parts))
     pruned = (p if p.parts else replace(p, tactic=p.tactic.pruned(p.cites)) for p in parts)
     yield replace(proof, parts=tuple(pruned))

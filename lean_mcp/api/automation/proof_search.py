@@ -17,7 +17,7 @@ from functools import partial
 import anyio
 
 from lean_mcp.api.automation.arithmetic import arithmetic_ideas
-from lean_mcp.api.automation.ideas import Idea, ProofTree, Tactic, bulleted, closing
+from lean_mcp.api.automation.ideas import FoundProof, Idea, Tactic, bulleted, closing
 from lean_mcp.api.automation.polish import polished
 from lean_mcp.api.automation.premises import SEARCHING, find_premises, premise_ideas
 from lean_mcp.api.automation.shape import QUICK, Shape, normal_form, structural_ideas
@@ -69,7 +69,7 @@ class _Split:
 
     node: "_Node"
     idea: Idea
-    parts: list[ProofTree | None]
+    parts: list[FoundProof | None]
     tried: list[set[str]]
     cost: float
 
@@ -258,7 +258,7 @@ class _Search:
         if opener.error is not None or finish.idle:
             return
         parts = [
-            ProofTree(idea.closers[len(goal.tried) - 1], cites=frozenset(goal.tried[-1].cites))
+            FoundProof(idea.closers[len(goal.tried) - 1], cites=frozenset(goal.tried[-1].cites))
             if goal.closed
             else None
             for goal in finish.goals
@@ -266,7 +266,7 @@ class _Search:
         left = tuple(re.sub(r"^case .*\n", "", g.text) for g in finish.goals if not g.closed)
         if not left:
             await self._prove(
-                node, ProofTree(idea.opener, (*filter(None, parts),), frozenset(opener.cites))
+                node, FoundProof(idea.opener, (*filter(None, parts),), frozenset(opener.cites))
             )
         elif idea.follow is not None and len(left) <= _MOST_OPEN and left not in self._seen:
             self._seen.add(left)
@@ -341,7 +341,7 @@ class _Search:
             if finish and finish.won and finish.opener.suggestion:
                 self._offer(self._root, closing(0, finish.opener.suggestion))
 
-    async def _prove(self, node: _Node, proof: ProofTree) -> None:
+    async def _prove(self, node: _Node, proof: FoundProof) -> None:
         if (split := node.split) is None:
             better = await polished(self._ws, self._source, self._goal, proof, self._seconds)
             for text in dict.fromkeys([better.text, proof.text]):
@@ -354,7 +354,7 @@ class _Search:
             split.cost = min(split.cost, self._queue[0][0] if self._queue else 0) - 1
             self._open_next(split)
             return
-        await self._prove(split.node, ProofTree(split.idea.opener, (*filter(None, split.parts),)))
+        await self._prove(split.node, FoundProof(split.idea.opener, (*filter(None, split.parts),)))
         if not (self._solved or split.node.solved):  # The proof was refused.
             split.parts[index], node.solved = None, False
 
