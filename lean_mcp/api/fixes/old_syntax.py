@@ -8,6 +8,7 @@ from itertools import pairwise
 from lean_mcp.api.tokens import outermost, tokens
 
 _GROUP = r"\((?:[^()]|\([^()]*\))*\)|⟨(?:[^⟨⟩]|⟨[^⟨⟩]*⟩)*⟩|\{[^{}]*\}"
+_PIECE = rf"(?:(?!:=)[^()⟨⟩{{}}\n]|{_GROUP})"
 _START = r"(?<![\w.'])"
 _END = r"(?= +at\b| *(?:$|--|;|<;>|[)⟩,]))"
 _NAMESPACES = (
@@ -15,16 +16,17 @@ _NAMESPACES = (
     "classical|or|and|eq|ne|iff|exists|false|true|prod|subtype|equiv"
 )
 
+_SUMS = (rf"([∑∏](?:(?![,∈]){_PIECE})+?) in\b", r"\1 ∈")
 _TERMS = (
     (rf"{_START}(?:λ|fun\b) *((?:[^,()⟨⟩{{}}\n=↦|]|{_GROUP})+?) *,", r"fun \1 =>"),
-    (rf"([∑∏] *(?:[^,()\n∈]|{_GROUP})+?) in\b", r"\1 ∈"),
+    _SUMS,
     (rf"{_START}Π(?= )", "∀"),
-    (rf"{_START}(show\b.*?),\s+(from|by)\b", r"\1 \2"),
-    (rf"{_START}(have\b(?:(?!:=).)*?),\s+from\b", r"\1 :="),
-    (rf"{_START}(have\b(?:(?!:=).)*?),\s+by\b", r"\1 := by"),
+    (rf"{_START}(show\b{_PIECE}*?),\s+(from|by)\b", r"\1 \2"),
+    (rf"{_START}(have\b{_PIECE}*?),\s+from\b", r"\1 :="),
+    (rf"{_START}(have\b{_PIECE}*?),\s+by\b", r"\1 := by"),
 )
 _TACTICS = (
-    (rf"{_START}(rwa?|erw|simp_rw) +(?![\[(+-])((?:[^\n()⟨⟩]|{_GROUP})+?){_END}", r"\1 [\2]"),
+    (rf"{_START}(rwa?|erw|simp_rw) +(?![\[(+-])({_PIECE}+?){_END}", r"\1 [\2]"),
     (rf"{_START}use \[(.*)\]", r"use \1"),
     (rf"{_START}(?:refl|reflexivity){_END}", "rfl"),
     (rf"{_START}symmetry{_END}", "symm"),
@@ -63,7 +65,8 @@ def respellings(text: str) -> list[str]:
         if not re.search(rf"[({{] *{space} *:", new):  # It may be a variable.
             new = _replaced(rf"{_START}{space}\.", f"{space.capitalize()}.", new)
     ways = (_replaced(_CASES.pattern, _case_split(shape), new) for shape in ("", "|", ",", "_"))
-    return [way for way in dict.fromkeys(ways) if way != text]
+    # The last is for Lean 4 that a rule for Lean 3 would spoil.
+    return [way for way in dict.fromkeys([*ways, _replaced(*_SUMS, text)]) if way != text]
 
 
 def stand_ins(text: str, word: str) -> list[str]:

@@ -228,7 +228,7 @@ async def _parsing(ws: Workspace, group: list[Failure]) -> list[ProposedFix]:
     respelled = respellings(old)
     waiting = [(new, "today's syntax") for new in respelled]
     waiting += [] if waiting else _stood_in(old, group[0].offset - start)
-    found = []
+    found: list[ProposedFix] = []
     for new, what in waiting:
         if waiting.index((new, what)) == _MOST_RESPELLINGS:
             break
@@ -241,7 +241,9 @@ async def _parsing(ws: Workspace, group: list[Failure]) -> list[ProposedFix]:
             first, old_stop, new_stop = difference(source.text, text)
             rewrite = Rewrite(first, old_stop, text[first:new_stop], what)
             restates = not proof.bodies or first < proof.bodies[0].start
-            found.append(ProposedFix(rewrite, sure=new in respelled[:1], restates=restates))
+            found.append(
+                ProposedFix(rewrite, sure=new in respelled and not found, restates=restates)
+            )
     return found
 
 

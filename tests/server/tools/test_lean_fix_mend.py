@@ -152,6 +152,8 @@ async def test_the_end_of_the_time_for_fixes_costs_no_worker(tmp_path):
         ("∑ x in s, g x", "∑ x ∈ s, g x"),
         ("by\n  intro x,\n  rw ← h (a) at k,", "by\n  intro x\n  rw [← h (a)] at k"),
         ("by\n  cases' h with h h <;> simp", "by\n  rcases h with h | h <;> simp"),
+        ("have k : p, by simp", "have k : p := by simp"),
+        ("have k : f ⟨1, by simp⟩ = 1 := rfl", None),
         ("by\n  have k : ∀ x,\n    x = x, from f", None),
     ],
 )
