@@ -146,3 +146,8 @@ def test_squares_vanish_where_an_inequality_is_tight():
     linear = NumberTerm("-", [NumberTerm("*", [NumberTerm(number=12), x]), NumberTerm(number=16)])
     target = Comparison(NumberTerm("-", [NumberTerm("^", [x], 3), linear]), equal=False)
     assert ["x - 2"] in square_hints(target, [Comparison(x, equal=False)])
+
+
+async def test_it_invents_no_value_for_a_definition(lean):
+    _, reply = await automation(lean, "def answer : Nat := sorry")
+    assert reply.startswith("FAIL automation found no proof\n")

@@ -292,7 +292,12 @@ class _Search:
                 return
         request = ReadGoal(goal.line, goal.column, (*goal.steps, "skip"), await self._own_roots())
         facts = (await self._ws.engine.call(request, self._source)).found
-        if facts is None or not facts.proposition:
+        if facts is None:
+            return
+        if not facts.proposition:
+            if node is self._root:  # `exact?` would take any value of the type.
+                self._turns.clear()
+                self._offer(node, closing(0, "infer_instance"))
             return
         for word, names in (("rename_i", facts.renamed), ("intro", facts.introduced)):
             if names:
