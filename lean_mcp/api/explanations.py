@@ -15,7 +15,6 @@ from lean_mcp.api.fixes.proofs import parsed_proof
 from lean_mcp.api.fixes.quick import QuickFix, quick_fixes
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.proof_steps import ListSteps
-from lean_mcp.engine.parts import part_for
 from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source, position_of
 from lean_mcp.errors import LeanMcpError
@@ -82,7 +81,8 @@ async def _failures(
     ws: Workspace, source: Source, errors: list[Diagnostic], rerun_seconds: float
 ) -> list[Failure]:
     """Lean drops the steps of a proof that it ran some edits ago, and they may be slow to redo."""
-    await _prepare(ws)
+    # In the background, so that the end of our time does not end the part's build.
+    ws.tasks.start(ws.engine.prepare, ListSteps)
     failures: list[Failure] = []
     with anyio.move_on_after(max(_MOST_SECONDS, rerun_seconds)):
         failures = await find_failures(ws, source, errors, rerun=False)
@@ -109,13 +109,6 @@ async def _with_skipped_lines(ws: Workspace, failure: Failure) -> Failure:
     start = following.start - len(skipped.lstrip())
     first = position_of(text, start)[0]
     return replace(failure, unchecked=(first, first + skipped.strip().count("\n")))
-
-
-async def _prepare(ws: Workspace) -> None:
-    """Builds the part in the background, so that the end of our time does not end the build."""
-    builder, part = (await ws.engine.choice()).parts, part_for(ListSteps((), "none"))
-    if builder and part:
-        ws.tasks.start(builder.libraries, part)
 
 
 def _explanation(ws: Workspace, failure: Failure) -> Explanation:

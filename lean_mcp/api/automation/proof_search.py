@@ -17,6 +17,7 @@ from functools import partial
 import anyio
 
 from lean_mcp.api.automation.arithmetic import arithmetic_ideas
+from lean_mcp.api.automation.goal_tree import GoalNode, GoalSplit, best_split
 from lean_mcp.api.automation.ideas import FoundProof, Idea, Tactic, bulleted, closing
 from lean_mcp.api.automation.polish import polished
 from lean_mcp.api.automation.premises import SEARCHING, find_premises, premise_ideas
@@ -61,42 +62,6 @@ class Automated:
         if self.solved:
             return [self.solved]
         return self.progress or [Attempt("automation", "timeout" if self.timed_out else "failed")]
-
-
-@dataclass(eq=False)
-class _Split:
-    """An idea that left goals open. They are searched one after another."""
-
-    node: "_Node"
-    idea: Idea
-    parts: list[FoundProof | None]
-    tried: list[set[str]]
-    cost: float
-
-    @property
-    def safe(self) -> bool:
-        """The side conditions of a rewrite need not hold."""
-        return self.idea.safe and not (self.parts[1:] and self.idea.opener.head.startswith("rw"))
-
-    @property
-    def lossless(self) -> bool:
-        """Even the one goal that a rewrite leaves may be a side condition."""
-        return self.idea.safe and not self.idea.opener.head.startswith("rw")
-
-
-@dataclass(eq=False)
-class _Node:
-    steps: tuple[str, ...]
-    """From the goal that was asked for."""
-    cost: float = 0
-    split: _Split | None = None
-    tried: set[str] = field(default_factory=set)
-    inductions: int = 0
-    solved: bool = False
-
-    @property
-    def needed(self) -> bool:
-        return not self.solved and (self.split is None or self.split.node.needed)
 
 
 _Task = Idea | Callable[[], Awaitable[None]]
@@ -152,25 +117,25 @@ class _Search:
         self._ws, self._source, self._goal, self._seconds = ws, source, goal, seconds
         self._thorough, self._several = thorough, several
         self._deadline = anyio.current_time() + seconds
-        self._queue: list[tuple[float, int, _Node, _Task]] = []
+        self._queue: list[tuple[float, int, GoalNode, _Task]] = []
         self._order = itertools.count()
         self._seen: set[tuple[str, ...]] = set()
-        self._splits: list[_Split] = []
+        self._splits: list[GoalSplit] = []
         self._tried: dict[str, None] = {}
         self._solved: Attempt | None = None
         self._refused: list[Attempt] = []
         self._sought = Sought()
-        self._root = _Node(())
+        self._root = GoalNode(())
         self._offer(self._root, QUICK)
         self._add(self._root, 0.01, partial(self._read, self._root))
         # Each of these runs at its cost, or after its share of the time if that comes first.
         self._turns = [(2.4, 0.25, self._refute), (4.5, 0.6, self._search_library)] * thorough
 
-    def _add(self, node: _Node, cost: float, task: _Task) -> None:
+    def _add(self, node: GoalNode, cost: float, task: _Task) -> None:
         if node.cost + cost < _MOST_COST:
             heapq.heappush(self._queue, (node.cost + cost, next(self._order), node, task))
 
-    def _offer(self, node: _Node, ideas: Iterable[Idea], cost: float = 0) -> None:
+    def _offer(self, node: GoalNode, ideas: Iterable[Idea], cost: float = 0) -> None:
         for idea in ideas:
             key = "\0".join(tactic.text for tactic in (idea.opener, *idea.closers))
             if key not in node.tried or (idea.follow is not None and not idea.closers):
@@ -186,7 +151,7 @@ class _Search:
         refuted = self._sought.refuted
         return bool(self._solved or (refuted and not refuted.assumed))
 
-    def _at(self, node: _Node) -> Goal:
+    def _at(self, node: GoalNode) -> Goal:
         return replace(self._goal, steps=(*self._goal.steps, *node.steps))
 
     async def run(self) -> None:
@@ -203,7 +168,7 @@ class _Search:
                     with anyio.CancelScope(deadline=self._deadline), suppress(WorkerFailure):
                         await task()
 
-    def _next(self) -> tuple[float, _Node, _Task]:
+    def _next(self) -> tuple[float, GoalNode, _Task]:
         for cost, share, task in self._turns[:1]:
             late = self._left < (1 - share) * self._seconds
             if late or not self._queue or cost <= self._queue[0][0]:
@@ -212,7 +177,7 @@ class _Search:
         cost, _, node, queued = heapq.heappop(self._queue)
         return cost, node, queued
 
-    def _take(self, node: _Node, most: float) -> list[tuple[float, Idea]]:
+    def _take(self, node: GoalNode, most: float) -> list[tuple[float, Idea]]:
         """Takes the node's ideas up to a cost out of the queue, as far as no other work is due."""
         taken, passed = [], []
         while self._queue and self._queue[0][0] <= most:
@@ -236,7 +201,7 @@ class _Search:
                 if self._refused[-1:] and self._refused[-1].parsed:
                     self._tried[text] = None
 
-    async def _race(self, node: _Node, batch: Sequence[tuple[float, Idea]]) -> None:
+    async def _race(self, node: GoalNode, batch: Sequence[tuple[float, Idea]]) -> None:
         entrants = [idea.entrant for _, idea in batch]
         finishes = await race(self._ws, self._source, self._at(node), entrants, self._left)
         won = any(finish and finish.won for finish in finishes)
@@ -248,7 +213,7 @@ class _Search:
             elif node.needed and not self._solved:
                 await self._learn(node, idea, cost, finish)
 
-    async def _learn(self, node: _Node, idea: Idea, cost: float, finish: Finish) -> None:
+    async def _learn(self, node: GoalNode, idea: Idea, cost: float, finish: Finish) -> None:
         opener = finish.opener
         if opener.parsed and node.split is None and (idea.kind or idea in QUICK):
             self._tried[idea.kind or idea.opener.head] = None
@@ -274,17 +239,17 @@ class _Search:
             if idea.opener.head.startswith("obtain") and not idea.closers:
                 tried = [{quick.opener.text for quick in QUICK}]  # They see through `∧` and `∃`.
             price = idea.follow + (len(left) - 1) / 2 - any(parts) / 3
-            self._splits.append(split := _Split(node, idea, parts, tried, cost + price))
+            self._splits.append(split := GoalSplit(node, idea, parts, tried, cost + price))
             self._open_next(split)
 
-    def _open_next(self, split: _Split) -> None:
+    def _open_next(self, split: GoalSplit) -> None:
         index, node, text = split.parts.index(None), split.node, split.idea.opener.text
         steps = (*node.steps, text, *[f"rotate_left {index}"][:index])
         inductions = node.inductions + ("induction" in text.split()[0])
-        child = _Node(steps, split.cost, split, split.tried[index], inductions)
+        child = GoalNode(steps, split.cost, split, split.tried[index], inductions)
         self._add(child, 0, partial(self._read, child))
 
-    async def _read(self, node: _Node) -> None:
+    async def _read(self, node: GoalNode) -> None:
         goal = self._at(node)
         if node.split and not node.split.safe and self._ws.settings.check_seconds:
             sought = await counterexample_to_goal(self._ws, self._source, goal, _GUESS_SECONDS)
@@ -302,10 +267,10 @@ class _Search:
         for word, names in (("rename_i", facts.renamed), ("intro", facts.introduced)):
             if names:
                 idea = Idea(0, Tactic(f"{word} {' '.join(names)}"), safe=True)
-                split = _Split(node, idea, [None], [], node.cost)
+                split = GoalSplit(node, idea, [None], [], node.cost)
                 steps = (*node.steps, idea.opener.text)
                 tried = node.tried if word == "rename_i" else {"grind", "omega"} & node.tried
-                node = _Node(steps, node.cost, split, tried, node.inductions)
+                node = GoalNode(steps, node.cost, split, tried, node.inductions)
         shape = Shape(facts)
         ideas = [*QUICK, *structural_ideas(shape, inductions=node.inductions)]
         ideas += arithmetic_ideas(shape)
@@ -346,7 +311,7 @@ class _Search:
             if finish and finish.won and finish.opener.suggestion:
                 self._offer(self._root, closing(0, finish.opener.suggestion))
 
-    async def _prove(self, node: _Node, proof: FoundProof) -> None:
+    async def _prove(self, node: GoalNode, proof: FoundProof) -> None:
         if (split := node.split) is None:
             better = await polished(self._ws, self._source, self._goal, proof, self._seconds)
             for text in dict.fromkeys([better.text, proof.text]):
@@ -376,24 +341,9 @@ class _Search:
             return Automated(self._solved, sought=self._sought, tried=[*self._tried])
         # These close the goal, but rest on a theorem that is not proved.
         progress = [a for a in self._refused if a.outcome == "progress" and not a.goals][:1]
-        if not self._several and (text := self._best_split()):
+        if not self._several and (text := best_split(self._splits)):
             seconds = self._seconds / 4
             with suppress(Stopped):
                 attempt = await attempt_tactic(self._ws, self._source, self._goal, text, seconds)
                 progress += [attempt] * (attempt.outcome == "progress")
         return Automated(None, progress, self._sought, [*self._tried], self._left <= 0)
-
-    def _best_split(self) -> str:
-        """The cheapest safe way to split the goal that proved some of the parts."""
-        for split in sorted(self._splits, key=lambda split: split.cost):
-            lines = []
-            way: _Split | None = split
-            while way and way.lossless and (way is split or len(way.parts) == 1):
-                lines.append(way.idea.opener.text)
-                way = way.node.split
-            closers = sorted({part.text for part in split.parts if part and not part.parts})
-            if way is None and closers:
-                closer = closers[0] if closers[0].split()[0] == "grind" and not closers[1:] else ""
-                solving = closer or f"solve | {' | '.join(closers)}"
-                return "\n".join([*reversed(lines), f"all_goals try {solving}"])
-        return ""
