@@ -61,9 +61,10 @@ def _fitted(texts: list[str], pastes: list[str], room: int) -> list[str]:
 
 
 def _automated_reply(found: Automated, line: int | None) -> Reply:
-    if found.solved:
-        foot = _elsewhere([found.solved], line)
-        return _attempts_reply("SOLVED", "by automation", [found.solved], foot)
+    if solved := found.solved:
+        head = "by automation" + (solved.message and f": {solved.message}")
+        shown = _fitted([head], [_paste_text(solved)], MAX_BYTES - 400)
+        return Reply.of("SOLVED", *shown, *_elsewhere([solved], line))
     if refuted := found.sought.refuted:
         condition = f", assuming {', '.join(refuted.assumed)}" if refuted.assumed else ""
         return Reply.of("FAIL", f"this goal is {falsity(refuted.values)}{condition}")
