@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from lean_mcp.api.fixes.rewrites import Rewrite, hung, moved, rewritten
+from lean_mcp.api.fixes.rewrites import Rewrite, hung, moved, rewritten, variant
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.checking import Check
 from lean_mcp.engine.operations.trying import CheckAside, PasteAside, PasteOver, Tried
@@ -117,7 +117,7 @@ async def _compiled(
         fits, own = True, judged([place.command], [reply.command])
         if own.fault or not (reply.spreads or place.data or "#guard_msgs" in old[stop:]):
             return own, True
-    pasted = replace(source, text=new, document=f"{source.document} pasted", base=source.document)
+    pasted = variant(source, new, "pasted")
     whole = judged(*[(await engine.call(Check(), text)).commands for text in (source, pasted)])
     return replace(whole, errors_remain=bool(own and own.errors_remain)), fits
 

@@ -15,6 +15,7 @@ import anyio
 
 from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.fixes.failures import Failure, find_failures
+from lean_mcp.api.fixes.new_axioms import adds_axiom, unproved_lemma
 from lean_mcp.api.fixes.proofs import Proof, ProofStep, SyntaxRange, proofs_at
 from lean_mcp.api.fixes.proposals import (
     advances,
@@ -32,6 +33,7 @@ from lean_mcp.api.fixes.rewrites import (
     changed_statement,
     rewritten,
     statements_of,
+    variant,
 )
 from lean_mcp.api.fixes.step_rules import ProposedFix, appended, dropping, whole_step
 from lean_mcp.api.paste import Effect, Position, effect_of
@@ -39,11 +41,9 @@ from lean_mcp.api.states import Goal
 from lean_mcp.api.try_tactics import Unreached
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.checking import Check
-from lean_mcp.engine.operations.naming import LookUp
-from lean_mcp.engine.results import CommandResult, Diagnostic, Stopped, Unsupported
+from lean_mcp.engine.results import CommandResult, Diagnostic, Stopped
 from lean_mcp.engine.source import Source, offset_of, position_of
 from lean_mcp.search.unknown import unknown_at
-from safeverify.verdict import STANDARD_AXIOMS
 
 _RACE_SECONDS = 4.0
 _STEP_SECONDS = 4.0
@@ -92,6 +92,7 @@ async def mend(ws: Workspace, revision: Revision) -> None:
     mender.automatic = True
     await mender.end_errors()
     await mender.fill_holes()
+    await mender.note_unproved_lemmas()
 
 
 class _Mender:
@@ -211,25 +212,9 @@ class _Mender:
                 await statements_of(ws, old), await statements_of(ws, new)
             ):
                 return None
-            if sure or not await self._adds_axiom(old, new, proof):
+            if sure or not await adds_axiom(ws, old, new, proof):
                 return after, effect_of(old.text, rewrites, text.commands, after.commands)
         return None
-
-    async def _adds_axiom(self, old: Source, new: Source, proof: Proof) -> bool:
-        """One that the proof names, as with its own `native_decide`, was there already."""
-        if not (added := await self._axioms(new, proof) - STANDARD_AXIOMS - {"sorryAx"}):
-            return False
-        words = set(re.findall(r"[\w']+", old.text[proof.start : proof.stop]))
-        added -= await self._axioms(old, proof)
-        return any(words.isdisjoint(axiom.split(".")[-2:]) for axiom in added)
-
-    async def _axioms(self, source: Source, proof: Proof) -> set[str]:
-        with suppress(Unsupported):
-            if proof.name:
-                request = LookUp(proof.name, proof.result.line, show="axioms")
-                found = (await self._ws.engine.call(request, source)).found
-                return {axiom for symbol in found for axiom in symbol.axioms or ()}
-        return set()
 
     async def _automated(self, text: _Text, group: list[Failure]) -> _Text | None:
         """Proves the goal at the error, or else that of a block around it."""
@@ -263,8 +248,7 @@ class _Mender:
         holes = appended(failure, "sorry" if count == 1 else "\n".join(["· sorry"] * count))
         text = rewritten(source.text, [holes])
         for hole in reversed([*re.finditer("sorry", holes.text)]):
-            opened = replace(source, text=text, document=f"{source.document} rest")
-            opened = replace(opened, base=source.document)
+            opened = variant(source, text, "rest")
             if not (found := await self._solve(opened, holes.start + hole.start(), _STEP_SECONDS)):
                 return None
             text = rewritten(text, [found])
@@ -323,6 +307,13 @@ class _Mender:
             if not self._revision.seconds_left:
                 return
 
+    async def note_unproved_lemmas(self) -> None:
+        """A mended proof may have no error of its own, and still not be finished."""
+        source, changed = self._text.source, self._revision.changed_offsets
+        for proof in await proofs_at(self._ws, source, changed) if changed else ():
+            if lemma := await unproved_lemma(self._ws, source, proof):
+                self._revision.remark(proof.start, f"it rests on `{lemma}`, which is not proved")
+
 
 def _place(note: Diagnostic) -> Position:
     return note.line, note.column
@@ -367,7 +358,9 @@ def _unused_facts(failure: Failure) -> Iterator[Rewrite]:
     errors = [offset_of(text, _place(n)) for n in result.diagnostics if n.severity == "error"]
     for step in _around(failure):
         is_fact = re.match(r"have\b", text[step.start :]) and step.block and step.block.steps[1:]
-        if is_fact and not result.goals and max(errors) < step.stop:
+        # In data, a later name could come to mean something else.
+        in_proof = _is_proof(failure.proof, step.start)
+        if is_fact and in_proof and not result.goals and max(errors) < step.stop:
             name = text[step.start : step.stop].partition(":")[0].strip()
             yield dropping(text, step, step, f"removed {_brief(name)}, which nothing needs")
 

@@ -15,7 +15,6 @@ from lean_mcp.api.paste import Effect, effect_aside
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.racing import RaceTactics
 from lean_mcp.engine.operations.trying import PasteAside
-from lean_mcp.engine.parts import PARTS
 from lean_mcp.engine.results import Diagnostic
 from lean_mcp.engine.source import Source, position_of
 from lean_mcp.errors import LeanMcpError
@@ -55,8 +54,9 @@ async def quick_fixes(
     groups = grouped(failures)[:_MOST_GROUPS]
     if not groups or seconds <= 0:
         return found
+    # In the background, so that the end of our time does not end a build.
+    ws.tasks.start(ws.engine.prepare, RaceTactics, PasteAside)
     try:
-        await _build_parts(ws)
         with anyio.move_on_after(seconds) as limit:
             for _, same in groupby(groups, key=lambda group: group[0].proof.start):
                 await _fix_declaration(ws, source, list(same), limit.deadline, len(groups), found)
@@ -65,14 +65,6 @@ async def quick_fixes(
     except Exception:  # A rule's bug must not cost the caller Lean's own answer.
         logger.exception("A fix failed")
     return sorted(found, key=lambda fix: fix.failures[0].offset)
-
-
-async def _build_parts(ws: Workspace) -> None:
-    """In the background, so that the end of our time does not end a build."""
-    if builder := (await ws.engine.choice()).parts:
-        for part in PARTS:
-            if {RaceTactics, PasteAside} & set(part.requests):
-                ws.tasks.start(builder.libraries, part)
 
 
 async def _fix_declaration(

@@ -123,6 +123,10 @@ class Revision:
         return self._on_lines(self._changes)
 
     @property
+    def changed_offsets(self) -> list[int]:
+        return sorted(at for at, _ in self._changes)
+
+    @property
     def remarks(self) -> list[LineNote]:
         return self._on_lines(self._remarks)
 

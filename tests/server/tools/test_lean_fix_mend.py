@@ -109,6 +109,29 @@ async def test_it_uses_no_new_axiom_and_keeps_no_guess_that_leads_nowhere(agent)
     assert agent.read(path) == text
 
 
+CHEAT = "opaque P : Prop\n@[simp] axiom Nat.cheat : P\n"
+INVENTED = {
+    "example": f"{CHEAT}example : P := by rfl\n",
+    "namespace": f"{CHEAT}theorem t (_ : Nat) : P := by rfl\n",
+    "instance": f"{CHEAT}class C : Prop where p : P\ninstance : C := ⟨by rfl⟩\n",
+    "mutual": f"{CHEAT}mutual\ntheorem a : True := trivial\ntheorem b : P := by rfl\nend\n",
+    "data": "def f (x : Nat) : Nat := by\n  have x : Nat := by exact ()\n  exact x\n",
+}
+
+
+@pytest.mark.parametrize("case", INVENTED)
+async def test_it_brings_in_no_axiom_and_no_value(agent, case):
+    path = agent.write(INVENTED[case], "Invented.lean")
+    assert (await agent("lean_fix", path=path, timeout=2)).startswith("FAIL 1 error")
+    assert agent.read(path) == INVENTED[case]
+
+
+async def test_it_names_an_unproved_lemma_that_a_repair_uses(agent):
+    text = "opaque P : Prop\n@[simp] theorem gap : P := sorry\ntheorem t : P := by\n  rfl\n"
+    reply = await agent("lean_fix", path=agent.write(text, "Gap.lean"), declaration="t")
+    assert "it rests on `gap`, which is not proved" in reply
+
+
 async def test_automation_takes_what_is_left_in_one_declaration(agent):
     other = "theorem other : 1 = 1 := by sorry\n"
     path = agent.write(
