@@ -115,7 +115,7 @@ INVENTED = {
     "namespace": f"{CHEAT}theorem t (_ : Nat) : P := by rfl\n",
     "instance": f"{CHEAT}class C : Prop where p : P\ninstance : C := ⟨by rfl⟩\n",
     "mutual": f"{CHEAT}mutual\ntheorem a : True := trivial\ntheorem b : P := by rfl\nend\n",
-    "data": "def f (x : Nat) : Nat := by\n  have x : Nat := by exact ()\n  exact x\n",
+    "data": "def f (x : Fin 3) : Fin 3 := by\n  have x : Fin 3 := ⟨5, by omega⟩\n  exact x\n",
 }
 
 
