@@ -122,7 +122,7 @@ INVENTED = {
 @pytest.mark.parametrize("case", INVENTED)
 async def test_it_brings_in_no_axiom_and_no_value(agent, case):
     path = agent.write(INVENTED[case], "Invented.lean")
-    assert (await agent("lean_fix", path=path, timeout=2)).startswith("FAIL 1 error")
+    assert (await agent("lean_fix", path=path)).startswith("FAIL 1 error")
     assert agent.read(path) == INVENTED[case]
 
 
