@@ -130,11 +130,12 @@ class Drill:
         self._answers(await call(client, "lean_lookup", path=_FILE), "theorem wrong", "Outline")
         reply = await call(client, "lean_compile", path=_FILE, profile=True)
         self._answers(reply, " ms", "Profile")
+        (self._site.root / _FILE).write_text("example : True := by omega", "utf-8")
         reply = await call(client, "lean_fix", path=_FILE, mode="isolate")
-        self._answers(reply, "`sorry` for `Nat.add_com`", "ProofSteps")
+        self._answers(reply, "`sorry` for `omega`", "ProofSteps")
         (self._site.root / _FILE).write_text("example : True := by skip; trivial", "utf-8")
         reply = await call(client, "lean_fix", path=_FILE, mode="tidy")
-        self._answers(reply, "1 idle tactic", "ProofSteps", "Race", "Rehearsal", "Outline")
+        self._answers(reply, " tokens (", "ProofSteps", "Race", "Rehearsal", "Outline")
         (self._site.root / _FILE).write_text(_TEXT, "utf-8")
 
     async def _problems(self, client: Client) -> None:

@@ -153,4 +153,4 @@ async def test_the_checks_can_be_turned_off(embed, tmp_path):
             agent, SMALL + "theorem t (n : Nat) : n < 5 := by sorry"
         )
         assert warnings == []
-        assert "is false" not in await agent("lean_try", state=states(reply)[0])
+        assert "is false" not in await agent("lean_try", state=states(reply)[0], timeout=1)

@@ -301,6 +301,8 @@ class _Search:
     async def _refute(self) -> None:
         if seconds := min(self._ws.settings.check_seconds, self._seconds / 6):
             self._sought = await counterexample_to_goal(self._ws, self._source, self._goal, seconds)
+            if self._sought.refuted:  # Only a false lemma among its hypotheses could prove it now.
+                self._deadline = min(self._deadline, anyio.current_time() + self._seconds / 5)
 
     async def _search_library(self) -> None:
         """Its first use builds an index, and a build that is cut short goes on next time."""

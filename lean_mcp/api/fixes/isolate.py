@@ -131,7 +131,9 @@ class _Isolation:
         """Takes back a rewrite that has brought a syntax error. Its next form is then tried."""
         places = {self._first(failure.offset) for failure in failures if failure.kind == "syntax"}
         self._unparsed = places if self._unparsed is None else self._unparsed
-        at = min(places - self._unparsed, default=-1)
+        if (at := min(places - self._unparsed, default=-1)) >= 0:
+            # The parser reports a wrong token at the end of the one before it.
+            at = len(self._text) - len(self._text[at:].lstrip())
         before = [rewrite for rewrite in self._rewrites if rewrite.start <= at]
         self._rewrites = [r for r in self._rewrites if not (before and r is before[-1])]
         return bool(before)

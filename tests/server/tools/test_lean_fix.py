@@ -158,6 +158,12 @@ async def test_terms_statements_and_definitions(lean):
     assert "line 2: left as it is, since it fails even with `sorry`" in reply
 
 
+async def test_an_example_with_no_type_is_left_as_it_is(lean):
+    path = lean.write(text := "example := Nat.add_com\n")
+    assert "left as it is" in await lean("lean_fix", path=path, mode="isolate")
+    assert lean.read(path) == text
+
+
 async def test_no_step_that_gives_data_is_taken_out(lean):
     """Without the failing step, unification would choose the value 1."""
     text = (
