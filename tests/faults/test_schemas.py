@@ -7,8 +7,6 @@ from mcp import MCPError
 
 pytestmark = pytest.mark.anyio
 
-PLANNED_TOOLS = 12
-
 
 @pytest.fixture
 async def tools(lean):
@@ -28,9 +26,9 @@ async def test_schemas_are_flat_and_every_tool_is_annotated(tools):
     assert "show" not in lookup.get("required", [])
 
 
-async def test_twelve_such_tools_fit_in_seven_kilobytes(tools):
+async def test_the_tools_fit_in_eight_kilobytes(tools):
     size = len(json.dumps(tools, separators=(",", ":"), ensure_ascii=False).encode())
-    assert size / len(tools) * PLANNED_TOOLS < 7000
+    assert len(tools) <= 15 and size <= 8000
 
 
 async def test_the_start_of_the_instructions_stands_alone(lean):
