@@ -60,7 +60,10 @@ class UndoableWrite:
     def write(self, file: Path, before: str | None, text: str) -> None:
         """As `Workspace.write`. `before` is the text that was just read, or None for a new file."""
         self._ws.write(file, text)
-        if text == before:
+        self.remember(file, before, text)
+
+    def remember(self, file: Path, before: str | None, text: str | None) -> None:
+        if text == before or text is None:
             return
         name, files = self._ws.project.display(file), self._saved.files
         earlier = files.get(name)
@@ -79,6 +82,19 @@ class UndoableWrite:
             write_atomically(folder / self._name, data, mode=0o600, cache=True)
             for old in known[_KEPT_WRITES:]:
                 (folder / old).unlink()
+
+
+def write_all(ws: Workspace, texts: Mapping[Path, tuple[str | None, str | None]]) -> None:
+    """Takes each file from its first text to its second, or none of them. None is no file.
+
+    Raises `Conflict` if a file differs from its first text. One `undo` takes back all of it.
+    The paths come from `Project.resolve`, and the texts have their own line ends, as in
+    `Workspace.read`. Await `engine.remember_builds()` and then `activity().attended()` first.
+    """
+    _write_together(ws, texts)
+    record = UndoableWrite(ws)
+    for file, (before, text) in texts.items():
+        record.remember(file, before, text)
 
 
 async def undo(ws: Workspace, path: str | None = None) -> list[Path]:
@@ -124,12 +140,12 @@ def _last_write(ws: Workspace, path: str | None) -> tuple[Path, _SavedWrite]:
     raise LeanMcpError(f"Nothing changed: there is no write{of} to take back.")
 
 
-def _write_together(ws: Workspace, texts: Mapping[Path, tuple[str, str | None]]) -> None:
+def _write_together(ws: Workspace, texts: Mapping[Path, tuple[str | None, str | None]]) -> None:
     """Takes each file from its first text to its second, or none of them. None removes a file."""
     done: list[Path] = []
     try:
         for file, (now, text) in texts.items():
-            if ws.read(file) != now:
+            if (ws.read(file) if file.exists() else None) != now:
                 raise Conflict(f"Nothing changed: {ws.project.display(file)} was edited meanwhile.")
             ws.write(file, text)
             done.append(file)

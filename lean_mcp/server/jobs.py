@@ -20,7 +20,7 @@ from lean_mcp.api.workspace import Conflict, on_disk
 from lean_mcp.engine.activity import ACTIVITY, Activity, Write
 from lean_mcp.errors import LeanMcpError, Unfinished
 from lean_mcp.project.root import find_root
-from lean_mcp.server.operation import Operation
+from lean_mcp.server.operation import FileEdit, Operation
 from lean_mcp.server.replies.fitting import clip, with_notes
 from lean_mcp.server.replies.report_text import report_reply
 from lean_mcp.server.reply import Reply, ReplyStatus
@@ -31,6 +31,10 @@ _BUILD_INPUTS = (".lean", "lakefile.toml", "lake-manifest.json", "lean-toolchain
 _FAILED: tuple[ReplyStatus, ...] = ("error", "REJECTED", "TIMEOUT", "FAIL")
 
 logger = logging.getLogger(__name__)
+
+
+def _squeezed(data: bytes) -> bytes:
+    return b"".join(data.split())
 
 
 class Job:
@@ -64,7 +68,11 @@ class Job:
             return False
         if not (once and self._once):
             return other.arguments == self.operation.arguments
-        return once.change == self._once.change and (edit is None or self.edits(edit.path))
+        if once.change != self._once.change:
+            return False
+        if edit is None or self._named(edit) == self._named(self.edit):
+            return True
+        return len(edit.paths) == 1 and self._file(edit.paths[0]) in self.written
 
     def attend(self, change: int) -> None:
         """Counts a request that comes to wait for it, or leaves."""
@@ -74,19 +82,21 @@ class Job:
         self.activity.announce()
 
     def edits(self, path: str) -> bool:
-        """Whether it is an edit of this file."""
-        files = (self._file(self.edit.path), *self.written) if self.edit else ()
-        return self._file(path) in files
+        """Whether it is an edit of this file, or may turn out to be."""
+        if not self.edit:
+            return False
+        files = (*self._named(self.edit), *self.written)
+        return not files or self._file(path) in files
 
     def note_file(self) -> None:
         """Remembers the text that an unwritten edit is waiting to change."""
         if self.edit and not self.written:
-            self._noted = signature(str(self._file(self.edit.path)))
+            self._noted = self._signatures()
 
     @property
     def overtaken(self) -> bool:
         """Whether that text has changed, so that the edit may no longer be wanted."""
-        return self.edit is not None and signature(str(self._file(self.edit.path))) != self._noted
+        return self.edit is not None and self._signatures() != self._noted
 
     @property
     def changed(self) -> bool:
@@ -98,11 +108,17 @@ class Job:
         """Whether later changes have taken back a written edit, so that sending it again is new."""
         if self.edit is None:
             return False
-        new = None if self.edit.new is None else b"".join(self.edit.new.encode().split())
+        added = list(zip(self._named(self.edit), self.edit.new, strict=False))
         for path, write in self.written.items():
-            now = on_disk(path)
-            gone = new is None or new not in b"".join((now or b"").split())
-            if now != write.after and (gone or now == write.before):
+            if (now := on_disk(path)) == write.after:
+                continue
+            new = [
+                _squeezed(text.encode())
+                for file, text in added
+                if file == path and text is not None
+            ]
+            gone = not any(text in _squeezed(now or b"") for text in new)
+            if gone or now == write.before:
                 return True
         return False
 
@@ -139,6 +155,12 @@ class Job:
         finished = watched.finished if watched.current() else []
         why = f"{clip(self.status(), 1000)}\n{advice}"
         return report_reply(partial("RUNNING", why, finished))
+
+    def _named(self, edit: FileEdit | None) -> list[Path]:
+        return [self._file(path) for path in edit.paths] if edit else []
+
+    def _signatures(self) -> list[object]:
+        return [signature(str(file)) for file in self._named(self.edit)]
 
     def _file(self, path: str) -> Path:
         """Where a path leads. The project may not be open yet."""

@@ -14,9 +14,10 @@ Work = Callable[[Workspace], Awaitable[Reply]]
 
 @dataclass(frozen=True)
 class FileEdit:
-    path: str
-    new: str | None
-    """The text that it puts in the file. None if writing it a second time does no harm."""
+    paths: tuple[str, ...] = ()
+    """The files that it names. Empty if it finds them as it works, as a refactoring does."""
+    new: tuple[str | None, ...] = ()
+    """The text that it puts in each. None, or none at all, if a second write does no harm."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Once:
     """A change that must not be made a second time, if the call is run or sent again."""
 
     change: object
-    """Equal for two calls of a tool that ask for the same change. An edit's file is left out,
+    """Equal for two calls of a tool that ask for the same change. An edit's files are left out,
     since a path has many spellings."""
     report: Work
     """Describes the present state, in place of a second run."""

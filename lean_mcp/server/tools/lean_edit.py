@@ -39,7 +39,7 @@ class EditArguments(Arguments):
 
         new = None if self.declaration or self.undo else self.new or ""
         return Effects(
-            edit=FileEdit(self.path or ".", new),
+            edit=FileEdit((self.path or ".",), (new,)),
             once=Once(self.model_dump(exclude={"path", "timeout"}), check),
         )
 

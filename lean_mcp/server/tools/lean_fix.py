@@ -21,7 +21,7 @@ class FixArguments(Arguments):
             return await agent_reply(ws, await compile_file(ws, self.path, timeout=self.timeout))
 
         return Effects(
-            edit=FileEdit(self.path, None),
+            edit=FileEdit((self.path,)),
             once=Once(self.model_dump(exclude={"path", "timeout"}), check),
         )
 
