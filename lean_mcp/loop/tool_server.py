@@ -87,7 +87,9 @@ class _SessionCalls(Calls):
         if allowed and effects.edit:
             project = (await self._workspace.get()).project
             try:
-                allowed = project.resolve(effects.edit.path) == project.resolve(self._file)
+                allowed = {*map(project.resolve, effects.edit.paths)} == {
+                    project.resolve(self._file)
+                }
             except LeanMcpError:
                 allowed = False
         if allowed:
