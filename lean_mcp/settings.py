@@ -126,6 +126,10 @@ class Settings(BaseModel):
         "local instances and more",
     )
     allowed_axioms: tuple[str, ...] = Field((), description="Imported axioms that proofs may use")
+    allow_bv_decide: bool = Field(
+        False,
+        description="Accept bv_decide and bv_check once the judge has checked the certificate",
+    )
     answers: Json[dict[str, str]] | dict[str, str] = Field(
         {}, description="For HOLE or PROBLEM/HOLE, the Lean term to accept; a table or JSON object"
     )

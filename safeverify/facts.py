@@ -60,6 +60,8 @@ class Facts(_Fact):
     findings: tuple[Finding, ...]
     answered: tuple[tuple[Finding, ...], ...]
     inherited_axioms: tuple[str, ...]
+    certified: tuple[int | str, ...]
+    """If asked for: the axioms that a certificate proves, as items or as imported names."""
 
 
 def modules_for(*exports: Export) -> frozenset[Module]:
@@ -77,15 +79,25 @@ def opening(modules: frozenset[Module]) -> bytes:
     return orjson.dumps(sorted(modules))
 
 
-def request(problem: Problem, submission: str, answered: Sequence[Problem] = ()) -> bytes:
+def request(
+    problem: Problem, submission: str, answered: Sequence[Problem] = (), *, bv_decide: bool = False
+) -> bytes:
     locked, *variants = ({"data": p.export.data, "roles": p.roles} for p in (problem, *answered))
-    return orjson.dumps({"problem": locked, "answered": variants, "submission": submission})
+    return orjson.dumps(
+        {"problem": locked, "answered": variants, "submission": submission, "bvDecide": bv_decide}
+    )
 
 
 async def gather(
-    judge: Channel, problem: Problem, submission: Export, answered: Sequence[Problem] = ()
+    judge: Channel,
+    problem: Problem,
+    submission: Export,
+    answered: Sequence[Problem] = (),
+    *,
+    bv_decide: bool = False,
 ) -> Facts:
-    reply = orjson.loads(await judge.ask(request(problem, submission.data, answered)))
+    line = request(problem, submission.data, answered, bv_decide=bv_decide)
+    reply = orjson.loads(await judge.ask(line))
     if "error" in reply:
         raise BadData(reply["error"])
     facts = Facts.model_validate(reply)

@@ -15,6 +15,15 @@ Axiom = int | str
 _NATIVE = {"Lean.ofReduceBool", "Lean.ofReduceNat", "Lean.trustCompiler"}
 _MOST = 100
 """How many axioms are explained, and how long a chain gets, whatever a submission holds."""
+NEEDS_SETTING = "which is refused unless the operator sets allow_bv_decide"
+
+
+def native_tactic(axiom: str) -> str | None:
+    """The tactic that adds an axiom with such a name. Any axiom can have one, so it is a hint."""
+    parts = axiom.split(".")
+    if "_native" in parts[:-1]:
+        return parts[parts.index("_native") + 1]
+    return "native_decide" if axiom in _NATIVE else None
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,11 @@ class Foundations:
         )
         given = {match.item for match in matches if match and match.difference is None}
         imported = STANDARD_AXIOMS | self.policy.axioms | set(self.facts.inherited_axioms)
-        return {*given, *(imported - {SORRY})}
+        return {*given, *(imported - {SORRY}), *self.certified}
+
+    @cached_property
+    def certified(self) -> set[Axiom]:
+        return set(self.facts.certified if self.policy.bv_decide else ())
 
     def axioms(self, j: int) -> list[Axiom]:
         return [*self.facts.items[j].submitted_axioms, *self.facts.items[j].imported_axioms]
@@ -140,7 +153,11 @@ class Foundations:
         if axiom == SORRY:
             rule, message = Rule.SORRY, f"{names[0]} rests on sorry"
             lines = command.sorry_lines if command and command.sorry_lines else lines
-        elif name in _NATIVE or "_native" in name.split("."):
+        elif native_tactic(name) == "bv_decide":
+            unchecked = "but the judge finds no valid certificate"
+            why = unchecked if self.policy.bv_decide else NEEDS_SETTING
+            rule, message = Rule.NATIVE, f"{names[0]} uses bv_decide, {why}"
+        elif native_tactic(name):
             rule, message = Rule.NATIVE, f"{names[0]} trusts compiled code. Try `decide +kernel`."
         elif axiom == entry:
             rule, message = Rule.AXIOM, f"{name} is a new axiom"

@@ -46,12 +46,14 @@ def decide(
         return Verdict.rejected(Violation(Rule.KERNEL, None, "a definition is not established"))
     status = Status.DISPROVED if case.disproved else Status.ACCEPTED
     unproved = {*case.disproved, *case.moot}
+    assumed = {axiom for j in owed for axiom in base.axioms(j)} - base.certified
     return Verdict(
         Status.NEEDS_REVIEW if any(answer.needs_review for answer in answers) else status,
         proved=tuple(problem.items[i].name for i in problem.asked if i not in unproved),
         disproved=tuple(problem.items[i].name for i in case.disproved),
         answers=answers,
-        axioms=tuple(sorted({base.name(axiom) for j in owed for axiom in base.axioms(j)})),
+        axioms=tuple(sorted({*map(base.name, assumed)})),
+        certificates=tuple(sorted(map(base.name, base.certified))),
     )
 
 

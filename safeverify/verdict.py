@@ -74,6 +74,8 @@ class Verdict:
     disproved: tuple[str, ...] = ()
     answers: tuple[Answer, ...] = ()
     axioms: tuple[str, ...] = ()
+    certificates: tuple[str, ...] = ()
+    """The axioms of `bv_decide` whose certificates the judge checked. They are not in `axioms`."""
 
     @classmethod
     def rejected(cls, *violations: Violation) -> "Verdict":
@@ -88,3 +90,5 @@ class Policy:
     """Imported axioms to allow beside the standard three."""
     answers: Mapping[str, str] = field(default_factory=dict)
     """For an answer hole, the Lean term that is accepted without review."""
+    bv_decide: bool = False
+    """An axiom is allowed if the judge finds it true by its LRAT certificate."""

@@ -32,7 +32,7 @@ async def environment(ws: Workspace, modules: Sequence[str]) -> Environment:
         **packages,
         **build_hashes(project, known, project.lean_path),
         "Lean's options": repr(sorted(setup.options.items())),
-        "the policy": repr(policy),
+        "the policy": repr(policy + ["allow_bv_decide"] * settings.allow_bv_decide),
         "the judge": judge_version(),
     }
 

@@ -31,7 +31,8 @@ async def basis(
             imports = [i.module for i in header.imports]
             hashes = sorted(build_hashes(project, imports, project.layout.package_libs).items())
     expected = sorted({**policy.answers, **answers}.items())
-    return sha256(repr((judge_version(), hashes, policy.strict, sorted(policy.axioms), expected)))
+    parts = (judge_version(), hashes, policy.strict, sorted(policy.axioms), expected)
+    return sha256(repr(parts + ("allow_bv_decide",) * policy.bv_decide))
 
 
 async def is_stale(

@@ -13,7 +13,8 @@ def policy_for(settings: Settings, problem: str | None) -> Policy:
     prefix = f"{problem}/"
     own = {k.removeprefix(prefix): v for k, v in settings.answers.items() if k.startswith(prefix)}
     supplied = settings.answers | (own if problem else {})
-    return Policy(settings.policy == "strict", frozenset(settings.allowed_axioms), supplied)
+    axioms = frozenset(settings.allowed_axioms)
+    return Policy(settings.policy == "strict", axioms, supplied, settings.allow_bv_decide)
 
 
 def policy_with_answers(settings: Settings, locked: Locked, given: Mapping[str, str]) -> Policy:

@@ -13,7 +13,7 @@ from lean_mcp.problems.libraries import changed_libraries
 from lean_mcp.problems.policy import policy_with_answers
 from lean_mcp.problems.variants import as_filled, variants
 from lean_mcp.project.lake import ImportsFailed
-from lean_mcp.project.trusted_libraries import in_no_library
+from lean_mcp.project.trusted_libraries import hides_toolchain, in_no_library
 from lean_mcp.store.database import PINNED, Locked
 from lean_mcp.system.process import ChildDied
 from safeverify import answers, facts, legality, rules
@@ -38,11 +38,12 @@ async def judge(
     """The verdict on what a worker exported. It is sound whatever `exported` holds."""
     problem, policy = locked.problem, policy_with_answers(ws.settings, locked, given)
     seconds = timeout or ws.settings.timeout
+    bv_decide = policy.bv_decide and not hides_toolchain(ws.project)
 
     async def gather(process: Judge) -> facts.Facts:
         activity().status = _STATUS
         with anyio.fail_after(seconds):
-            return await facts.gather(process, problem, exported, answered)
+            return await facts.gather(process, problem, exported, answered, bv_decide=bv_decide)
 
     try:
         if changed := await changed_libraries(ws, locked):

@@ -28,6 +28,12 @@ def trusted_path(project: Project, *, pinned: bool = False) -> list[Path]:
     return [*path, *project.own_lib_dirs] if pinned else path
 
 
+def hides_toolchain(project: Project) -> bool:
+    """Whether a dependency has an `Init` or `Std` of its own, which Lean would load instead."""
+    roots = ("Init", "Init.olean", "Std", "Std.olean")
+    return any((folder / root).exists() for folder in _dependencies(project) for root in roots)
+
+
 def in_no_library(project: Project, modules: Iterable[Module]) -> list[str]:
     libraries, names = trusted_path(project), sorted(map(module_name, modules))
     return [name for name in names if not any(module_files(libraries, name, ".olean"))]

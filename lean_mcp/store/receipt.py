@@ -34,6 +34,7 @@ def policy_json(problem: Problem, policy: Policy) -> dict[str, Any]:
         "name": "strict" if policy.strict else "standard",
         "allowed_axioms": sorted(policy.axioms),
         "supplied_answers": sorted(holes & policy.answers.keys()),
+        **({"allow_bv_decide": True} if policy.bv_decide else {}),
     }
 
 
@@ -68,4 +69,6 @@ class Receipt:
     def as_json(self) -> dict[str, Any]:
         fields = asdict(self)
         verdict = fields.pop("verdict")
+        if not verdict["certificates"]:
+            del verdict["certificates"]
         return {"verdict": verdict.pop("status"), **verdict, **fields, "format": FORMAT}

@@ -1,3 +1,4 @@
+import Judge.Certificate
 import Judge.Compare
 import Judge.Decode
 
@@ -19,6 +20,7 @@ structure Request where
   /-- The problem again, with expected answers in its holes. -/
   answered : Array Problem
   submission : String
+  bvDecide : Option Bool
   deriving FromJson
 
 def Problem.table (problem : Problem) : Except String Table := do
@@ -43,6 +45,7 @@ def judge (walk : Walk) (memo : IO.Ref Memo) (line : String) : IO Json := do
     compare ⟨← variant.table, variant.roles, submission⟩ env items
   return json% {
     items: $items, findings: $findings, answered: $answered,
+    certified: $(← if request.bvDecide == some true then certified walk env submission else pure #[]),
     inheritedAxioms: $(inherited.map toString) }
 
 /-- The first line of input lists the modules to import, each as a list of name components. -/

@@ -37,7 +37,7 @@ def verdict_reply(verdict: Verdict) -> Reply:
                 if answer.needs_review
             ]
             why = "the proofs hold, but a person must judge an answer that is no literal"
-            return Reply.of("NEEDS_REVIEW", why, *fitted(answers))
+            return Reply.of("NEEDS_REVIEW", why, *_certificates(verdict), *fitted(answers))
 
 
 def _solved_reply(status: ReplyStatus, verdict: Verdict) -> Reply:
@@ -46,7 +46,14 @@ def _solved_reply(status: ReplyStatus, verdict: Verdict) -> Reply:
         lines.append(f"proved: {name_list(verdict.proved)}")
     if verdict.axioms:
         lines.append(f"axioms: {name_list(verdict.axioms)}")
-    return Reply.of(status, name_list(verdict.disproved or verdict.proved), *lines)
+    return Reply.of(
+        status, name_list(verdict.disproved or verdict.proved), *lines, *_certificates(verdict)
+    )
+
+
+def _certificates(verdict: Verdict) -> list[str]:
+    count = len(verdict.certificates)
+    return [f"bv_decide: {counted(count, 'certificate')} checked by the judge"] if count else []
 
 
 def timeout_reply(verdict: Verdict) -> Reply | None:
