@@ -1,54 +1,33 @@
-"""`lean_edit`: one change to a file, then its check. An edit that is refused changes nothing.
+"""What one edit makes of a text. Nothing here writes a file."""
 
-Both kinds of edit raise `Conflict` if someone else writes the file first.
-"""
-
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lean_mcp.api.compile import Report, compile_file, unfinished
-from lean_mcp.api.outline import declarations
-from lean_mcp.api.proof_extent import Doubt, Extent
-from lean_mcp.api.undo import UndoableWrite
-from lean_mcp.api.workspace import Conflict, Workspace
-from lean_mcp.engine.activity import activity
+from lean_mcp.api.outline import declarations_before
+from lean_mcp.api.proof_extent import Change, Doubt, Extent
+from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.checking import Declaration
 from lean_mcp.engine.source import Source, normalise
-from lean_mcp.errors import LeanMcpError, Unfinished
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
 
 _SHOWN = 3
 _BOM = "\ufeff"
 
 
-async def replace_text(
+async def with_proof(
     ws: Workspace,
-    path: str,
-    old: str,
-    new: str,
-    line: int | None = None,
-    *,
+    file: Path,
+    raw: str,
+    name: str,
+    proof: str,
     timeout: float | None = None,
-) -> Report:
-    """Replaces the one occurrence of `old` (on `line`). An empty `old` fills a new file."""
-    file = ws.project.resolve(path, write=True)
-    old, new = ws.accept(old, "`old`"), ws.accept(new, "`new`")
-    await ws.engine.remember_builds()
-    await activity().attended()
-    before = ws.read(file) if old or file.exists() else None
-    raw = before or ""
-    if not old and raw.strip():
-        raise LeanMcpError(f"Nothing changed: {path} exists. Give the `old` text to replace.")
-    start = find_once(normalise(raw), old, line) if old else 0
-    UndoableWrite(ws).write(file, before, spliced(raw, start, start + len(old), new))
-    return await compile_file(ws, path, timeout=timeout)
-
-
-async def replace_proof(
-    ws: Workspace, path: str, declaration: str, proof: str, *, timeout: float | None = None
-) -> Report:
+    pending: Mapping[Path, str | None] = {},
+) -> str:
     """Replaces the declaration's body, and those of its clauses that `proof` has too."""
-    file = ws.project.resolve(path, write=True)
     proof = ws.accept(proof, "`proof`").rstrip()
     if proof.lstrip().startswith(":="):
         proof = proof.lstrip().removeprefix(":=")
@@ -56,67 +35,81 @@ async def replace_proof(
         raise LeanMcpError("Nothing changed: `proof` is empty.")
     if proof.split()[0] in ("|", "where"):
         raise LeanMcpError(
-            "Nothing changed: `proof` is the text after `:=`. Write `fun | …` or `{ … }`, or use "
-            "`old` and `new`."
+            "Nothing changed: `proof` is the text after `:=`. Write `fun | …` or `{ … }`, or give "
+            "the whole declaration as `new`."
         )
-    await ws.engine.remember_builds()
-    raw = ws.read(file)
-    try:
-        new = await with_proof(ws, file, raw, declaration, proof, timeout)
-    except Unfinished as cause:
-        report = unfinished(cause)
-        why = f"nothing changed, since the file cannot be read yet. {report.stopped}".strip()
-        return Report(report.status, report.diagnostics, stopped=why)
-    await activity().attended()
-    if ws.read(file) != raw:
-        raise Conflict(f"Nothing changed: {path} was edited while Lean was reading it.")
-    UndoableWrite(ws).write(file, raw, new)
-    return await compile_file(ws, path, timeout=timeout)
-
-
-async def with_proof(
-    ws: Workspace, file: Path, raw: str, name: str, proof: str, timeout: float | None = None
-) -> str:
-    """What `replace_proof` would write over the text `raw`."""
     mark, raw = _BOM * raw.startswith(_BOM), raw.removeprefix(_BOM)
     source = Source(normalise(raw), file, document=str(file))
-    found = await named_declaration(ws, source, name, timeout)
+    found = await named_declaration(ws, source, name, timeout, pending)
     if found.sound and found.body == found.end:
         raise LeanMcpError(f"Nothing changed: {found.name} has no proof. Use `old` and `new`.")
     try:
-        changes = Extent(source.text, found).changes(proof)
+        changes = Extent(source.text, found, strict=bool(pending)).changes(proof)
     except Doubt as doubt:
-        raise LeanMcpError(
-            f"Nothing changed: it is not certain where {found.name} ends, since {doubt}\n"
-            "Use `old` and `new`."
-        ) from None
+        raise _uncertain(f"{found.name} ends", doubt) from None
     if found.body == found.end:
         # Only the parser can tell a statement that lacks its `:=` from one that is cut short.
         at = changes[0][0]
         tried = replace(source, text=f"{source.text[:at]} := sorry{source.text[at:]}")
-        if (await named_declaration(ws, tried, name, timeout)).body != found.end + 1:
+        if (await named_declaration(ws, tried, name, timeout, pending)).body != found.end + 1:
             raise LeanMcpError(
                 f"Nothing changed: the statement of {found.name} does not parse. "
                 "Use `old` and `new`."
             )
-    for start, stop, new in reversed(changes):
-        raw = spliced(raw, start, stop, new)
-    return mark + raw
+    return mark + spliced_all(raw, changes)
+
+
+async def with_declaration(
+    ws: Workspace,
+    file: Path,
+    raw: str,
+    name: str,
+    new: str,
+    timeout: float | None = None,
+    pending: Mapping[Path, str | None] = {},
+) -> tuple[str, str]:
+    """Replaces all of a declaration, or deletes it. Also says what `new` dropped from its start."""
+    new = ws.accept(new, "`new`").strip()
+    mark, raw = _BOM * raw.startswith(_BOM), raw.removeprefix(_BOM)
+    source = Source(normalise(raw), file, document=str(file))
+    found = await named_declaration(ws, source, name, timeout, pending)
+    extent = Extent(source.text, found, strict=bool(pending))
+    try:
+        change = extent.replacement(new)
+    except Doubt as doubt:
+        raise _uncertain(f"{found.name} starts and ends", doubt) from None
+    lost = ", ".join(extent.dropped_by(new)) if new else ""
+    return mark + spliced(raw, *change), lost and f"{found.name} no longer has its {lost}"
+
+
+def _uncertain(what: str, doubt: Doubt) -> LeanMcpError:
+    return LeanMcpError(
+        f"Nothing changed: it is not certain where {what}, since {doubt}\nUse `old` and `new`."
+    )
 
 
 def spliced(raw: str, start: int, stop: int, new: str) -> str:
-    """Offsets count a CRLF as one character. Untouched lines keep their own ends."""
-    if "\r\n" not in raw:
-        return raw[:start] + new + raw[stop:]
-    text, lines = normalise(raw), raw.split("\n")
+    return spliced_all(raw, [(start, stop, new)])
 
-    def in_raw(offset: int) -> int:
-        whole = lines[: text.count("\n", 0, offset)]
-        return offset + sum(line.endswith("\r") for line in whole)
 
-    if 2 * raw.count("\r\n") >= raw.count("\n"):
-        new = new.replace("\n", "\r\n")
-    return raw[: in_raw(start)] + new + raw[in_raw(stop) :]
+def spliced_all(raw: str, changes: Sequence[Change]) -> str:
+    """The changes are in order. Offsets count a CRLF as one character.
+
+    Untouched lines keep their own ends.
+    """
+    pairs = [found.start() - n for n, found in enumerate(re.finditer("\r\n", raw))]
+    end = "\r\n" if pairs and 2 * len(pairs) >= raw.count("\n") else "\n"
+    parts: list[str] = []
+    kept = 0
+    for start, stop, new in changes:
+        parts += raw[kept : start + bisect_left(pairs, start)], new.replace("\n", end)
+        kept = stop + bisect_left(pairs, stop)
+    return "".join([*parts, raw[kept:]])
+
+
+def find_all(text: str, old: str) -> list[int]:
+    """The offsets of the matches that do not overlap an earlier one. There is at least one."""
+    return [m.start() for m in re.finditer(re.escape(old), text)] or [find_once(text, old, None)]
 
 
 def find_once(text: str, old: str, line: int | None, where: str = "the file") -> int:
@@ -136,9 +129,8 @@ def find_once(text: str, old: str, line: int | None, where: str = "the file") ->
     if len(chosen) == 1:
         return chosen[0][0]
     if line is None:
-        problem = (
-            f"occurs {len(places)} times. Add {'`line`, or ' * (where == 'the file')}more text"
-        )
+        ways = "`line` or `all`, or " * (where == "the file")
+        problem = f"occurs {len(places)} times. Add {ways}more text"
     elif chosen:
         problem = f"occurs {len(chosen)} times on line {line}. Give more text"
     else:
@@ -168,11 +160,15 @@ def _nearest(text: str, old: str) -> str:
 
 
 async def named_declaration(
-    ws: Workspace, source: Source, name: str, timeout: float | None
+    ws: Workspace,
+    source: Source,
+    name: str,
+    timeout: float | None,
+    pending: Mapping[Path, str | None] = {},
 ) -> Declaration:
     """The one that `name` means. It may leave out namespaces."""
     wanted = name_parts(name)
-    candidates = await declarations(ws, source, name, timeout)
+    candidates = await declarations_before(ws, source, pending, name, timeout)
     found = [d for d in candidates if name_parts(d.name) == wanted] or [
         d for d in candidates if name_parts(d.name)[-len(wanted) :] == wanted
     ]
@@ -181,7 +177,7 @@ async def named_declaration(
     if not found:
         from rapidfuzz import process
 
-        named = [d for d in await declarations(ws, source, None, timeout) if d.name]
+        named = [d for d in await declarations_before(ws, source, pending, None, timeout) if d.name]
         closest = process.extract(name, [d.name for d in named], limit=_SHOWN)
         problem, found = "is not declared in the file", [named[i] for _, _, i in closest]
     else:

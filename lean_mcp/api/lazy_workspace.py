@@ -49,6 +49,7 @@ class LazyWorkspace:
         Call it for each operation. Raises `LeanMcpError` if the project cannot be set up.
         """
         if self._opened and not self._opened.project.toolchain_changed():
+            self._opened.journal.recover()
             return self._opened
         async with self._opening:
             if (old := self._opened) and old.project.toolchain_changed():
@@ -60,7 +61,8 @@ class LazyWorkspace:
             return self._opened
 
     def take_corrections(self) -> list[str]:
-        return self._opened.engine.take_corrections() if self._opened else []
+        ws = self._opened
+        return [*ws.journal.take_news(), *ws.engine.take_corrections()] if ws else []
 
     async def stay_warm(self) -> None:
         """Does ahead of time what a call would wait for: now, and whenever the project's files

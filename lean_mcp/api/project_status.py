@@ -41,7 +41,7 @@ AnyReport = TypeVar("AnyReport", Report, ProjectReport)
 
 def corrected(ws: Workspace, report: AnyReport) -> AnyReport:
     """For the shell and the Python API. A tool's reply gets each correction once, as a note."""
-    return replace(report, corrections=ws.engine.standing_corrections())
+    return replace(report, corrections=ws.journal.take_news() + ws.engine.standing_corrections())
 
 
 def is_folder(ws: Workspace, path: str) -> bool:
@@ -67,8 +67,23 @@ async def compile_folder(
     results = await ws.engine.check_modules(files, timeout)
     # An import may lead through a link that the listing does not follow.
     files = [*dict.fromkeys([*files, *(file for file in results if file.is_relative_to(folder))])]
+    wanted = set(files)
+    skipped = [project.display(file) for file in found if file not in wanted]
+    return replace(await _report(ws, files, results, timeout), skipped=skipped)
+
+
+async def compile_files(
+    ws: Workspace, files: list[Path], *, timeout: float | None = None
+) -> ProjectReport:
+    """As `compile_folder`, for just these files."""
+    return await _report(ws, files, await ws.engine.check_modules(files, timeout), timeout)
+
+
+async def _report(
+    ws: Workspace, files: list[Path], results: dict[Path, ModuleResult], timeout: float | None
+) -> ProjectReport:
     reports, unreached = await _check(ws, files, results, timeout)
-    wanted = {project.display(file) for file in files}
+    wanted = {ws.project.display(file) for file in files}
     told = {
         name: report
         for name, report in sorted(reports.items())
@@ -83,7 +98,6 @@ async def compile_folder(
         told,
         {name: cause for name, cause in sorted(unreached.items()) if name in wanted},
         len(wanted - unreached.keys()),
-        [name for name in map(project.display, found) if name not in wanted],
     )
 
 

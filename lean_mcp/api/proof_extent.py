@@ -1,4 +1,4 @@
-"""Which characters a new proof replaces.
+"""Which characters a new proof or a new declaration replaces.
 
 Lean's parser says where a declaration ends. After a syntax error it may have stopped early, or run
 on into the next commands. Then the proof is what is indented under the declaration, provided that
@@ -37,12 +37,13 @@ _CLOSES = "|)]}⟩·"
 _LIKE_DECLARATION = re.compile(r"\w+ +[^\W\d][\w.']* [^=]*:[^=][^\n]*:=")
 _AFTER_A_NAME = re.compile(r" +:| *([,)\]⟩}=]|$)", re.MULTILINE)
 _LINE = re.compile(r"\n([^\S\n]*)(@\[|/-[-!]|[^\s(\[{:]+|\S)")
+_BLANK = re.compile(r"[^\S\n]*\n")
 
 Change = tuple[int, int, str]
 
 
 class Doubt(LeanMcpError):
-    """The end of a declaration is not certain. The text says why, and shows the lines."""
+    """An end of a declaration is not certain. The text says why, and shows the lines."""
 
 
 @dataclass
@@ -97,14 +98,28 @@ def _code(text: str, start: int, stop: int) -> Iterator[Token]:
     return (token for token in inside if token.kind != "comment")
 
 
+def _lead_kinds(lead: Iterable[Token]) -> Iterator[str]:
+    for token in lead:
+        if token.text.startswith("/--"):
+            yield "docstring"
+        elif token.text == "@[":
+            yield "attributes"
+        elif token.text == "in":
+            yield "`… in` prefix"
+        elif token.text in ("private", "protected", "public"):
+            yield f"`{token.text}`"
+
+
 class Extent:
-    def __init__(self, text: str, found: Declaration) -> None:
+    def __init__(self, text: str, found: Declaration, *, strict: bool = False) -> None:
+        """`strict` is for a text that may have commands that the parser does not know yet."""
         data = text.encode()
 
         def offset(byte: int) -> int:
             return len(data[:byte].decode())
 
-        self._text, self._sound = text, found.sound
+        self._text, self._sound, self._strict = text, found.sound, strict
+        self._lead = found.lead and (offset(found.lead[0]), offset(found.lead[1]))
         self._head, self._body, self._end = map(offset, (found.head, found.body, found.end))
         self._parsed = [(offset(start), offset(stop)) for start, stop in found.pieces]
         self._commands = {*found.commands, "/--", "/-!"} - _NOT_WORDS
@@ -134,12 +149,73 @@ class Extent:
                 start = last.start
                 words = words.lstrip() if text[start - 1].isspace() else f" {words.lstrip()}"
             changes.append((start, last.stop, words))
-        # A comment at the proof's end must not swallow what follows on its line.
-        start, stop, words = changes[-1]
-        rest = text[stop:].partition("\n")[0].strip()
-        if rest and not rest.startswith("--") and [*tokens(given)][-1].text.startswith("--"):
-            changes[-1] = start, stop, f"{words}\n{' ' * (self._margin + 1)}"
+        changes[-1] = self._closed(*changes[-1])
         return changes
+
+    def replacement(self, new: str) -> Change:
+        """Of all of it, from its first `… in` prefix or its docstring. Raises `Doubt`."""
+        text, start, stop = self._text, self._start(), self._stop()
+        if new:
+            return self._closed(start, stop, new)
+        line = text.rfind("\n", 0, start) + 1
+        rest = text[stop:].partition("\n")[0]
+        if rest.strip():
+            return start, stop + len(rest) - len(rest.lstrip()), ""
+        stop += len(rest)
+        if text[line:start].strip():
+            return len(text[:start].rstrip()), stop, ""
+        # Its lines go, and so does one blank line if two would meet, or one would be at an end.
+        stop = min(stop + 1, len(text))
+        above = text.rfind("\n", 0, max(line - 1, 0)) + 1
+        if not text[above:line].strip():
+            if blank := _BLANK.match(text, stop):
+                return line, blank.end(), ""
+            if stop == len(text):
+                return above, stop, ""
+        return line, stop, ""
+
+    def dropped_by(self, new: str) -> list[str]:
+        """The kinds of thing that stand before its keyword, and not before the first in `new`."""
+        keywords = {*_DECLARING, next(tokens(self._text, self._head)).text}
+        kept = {*_lead_kinds(itertools.takewhile(lambda t: t.text not in keywords, tokens(new)))}
+        old = _lead_kinds(tokens(self._text[self._start() : self._head]))
+        return [kind for kind in dict.fromkeys(old) if kind not in kept]
+
+    def _start(self) -> int:
+        """A syntax error can cut a docstring, attributes or a prefix off their declaration."""
+        if self._lead is None:
+            raise self._doubt("this engine does not say what belongs to it", self._head)
+        previous, start = self._lead
+        loose: Token | None = None
+        attributes: Token | None = None
+        for token in itertools.takewhile(lambda t: t.start < start, tokens(self._text, previous)):
+            if token.kind == "comment" and not token.text.startswith("/--"):
+                continue
+            leads = token.kind == "comment" or token.text in (*_MODIFIERS, "in")
+            loose = token if leads else None
+            if token.text == "@[" and self._outside(token):
+                attributes = token
+            elif token.text in (":=", "=>") or (self._starts_command(token) and not leads):
+                attributes = None
+        if found := attributes or loose:
+            raise self._doubt("this line may belong to it", found.start)
+        return start
+
+    def _stop(self) -> int:
+        if self._body < self._end:
+            return self._pieces(_LAST)[-1].stop
+        if self._sound:
+            self._check_parsed(self._head, self._end)
+            return self._end
+        keyword = next(tokens(self._text, self._head))
+        return [keyword, *self._indented(keyword.stop)][-1].stop
+
+    def _closed(self, start: int, stop: int, words: str) -> Change:
+        """A comment at the end of the new text must not swallow what follows on its line."""
+        rest = self._text[stop:].partition("\n")[0].strip()
+        if rest and not rest.startswith("--") and [*tokens(words)][-1].text.startswith("--"):
+            return start, stop, f"{words}\n{' ' * (self._margin + 1)}"
+        return start, stop, words
 
     def _pieces(self, rank: int) -> list[_Piece]:
         """The body and the clauses up to this rank. The later ones stay whatever they hold."""
@@ -177,7 +253,7 @@ class Extent:
             if token.kind == "comment":
                 continue
             if token.start > start and self._outside(token) and token.text not in _CLAUSES:
-                strange = self._apart(last, token) and not self._continues(token)
+                strange = (self._strict or self._apart(last, token)) and not self._continues(token)
                 if strange or self._starts_command(token):
                     raise self._doubt("Lean reads this unindented line as part of it", token.start)
             last = token.stop

@@ -1,4 +1,4 @@
-"""Remembers the writes of `lean_edit` and `lean_fix`, so that they can be taken back.
+"""Remembers the writes of edits, fixes and refactorings, so that they can be taken back.
 
 Each write is a small file in `data_dir`, so it outlives the server. For every file that the call
 changed, it has the text that was replaced and a hash of the text that the call left there.
@@ -13,34 +13,33 @@ from pathlib import Path
 
 import msgspec
 
-from lean_mcp.api.workspace import Conflict, Workspace
-from lean_mcp.engine.activity import activity
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import Write, activity
 from lean_mcp.engine.source import difference
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.store.database import store_path
-from lean_mcp.system.files import write_atomically
+from lean_mcp.system.files import on_disk
 
 _KEPT_WRITES = 100
 _PROCESS = os.urandom(8).hex()
 
 
 class _FileWrite(msgspec.Struct):
-    digest: str
-    """Of the text that was written."""
+    digest: str | None
+    """Of the text that was written. None if the file was removed."""
     start: int
     stop: int
     replaced: str | None
     """What stood in the place of that text's range. None if there was no file."""
 
     @classmethod
-    def of(cls, before: str | None, text: str) -> "_FileWrite":
-        start, old_stop, stop = difference(before or "", text)
+    def of(cls, before: str | None, text: str | None) -> "_FileWrite":
+        start, old_stop, stop = difference(before or "", text or "")
         return cls(_digest(text), start, stop, before and before[start:old_stop])
 
-    def taken_back(self, text: str) -> str | None:
+    def taken_back(self, text: str | None) -> str | None:
         if self.replaced is None:
             return None
-        return text[: self.start] + self.replaced + text[self.stop :]
+        return (text or "")[: self.start] + self.replaced + (text or "")[self.stop :]
 
 
 class _SavedWrite(msgspec.Struct):
@@ -50,38 +49,25 @@ class _SavedWrite(msgspec.Struct):
 
 
 class UndoableWrite:
-    """What one call writes. `undo` takes back all of it, or none."""
+    """What one call writes, a file at a time. `undo` takes back all of it, or none."""
 
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._saved = _SavedWrite(_author(activity().agent), {})
-        self._name: str | None = None
+        self._record: Path | None = None
 
     def write(self, file: Path, before: str | None, text: str) -> None:
         """As `Workspace.write`. `before` is the text that was just read, or None for a new file."""
         self._ws.write(file, text)
-        self.remember(file, before, text)
-
-    def remember(self, file: Path, before: str | None, text: str | None) -> None:
-        if text == before or text is None:
+        if text == before:
             return
         name, files = self._ws.project.display(file), self._saved.files
         earlier = files.get(name)
-        if earlier and before is not None and earlier.digest == _digest(before):
+        if earlier and earlier.digest == _digest(before):
             before = earlier.taken_back(before)
         files[name] = _FileWrite.of(before, text)
-        # Without its record, an undo finds a text that it does not know, and refuses.
-        with suppress(OSError):
-            folder = _folder(self._ws)
-            if not (known := _record_names(folder)):
-                folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            # A clock that was set back must not change the order.
-            number = max([time.time_ns(), *(int(latest) + 1 for latest in known[:1])])
-            self._name = self._name or f"{number:020}"
-            data = msgspec.json.encode(self._saved)
-            write_atomically(folder / self._name, data, mode=0o600, cache=True)
-            for old in known[_KEPT_WRITES:]:
-                (folder / old).unlink()
+        self._record = self._record or _next_record(self._ws)
+        self._ws.journal.keep({self._record: Write(None, msgspec.json.encode(self._saved))})
 
 
 def write_all(ws: Workspace, texts: Mapping[Path, tuple[str | None, str | None]]) -> None:
@@ -91,10 +77,13 @@ def write_all(ws: Workspace, texts: Mapping[Path, tuple[str | None, str | None]]
     The paths come from `Project.resolve`, and the texts have their own line ends, as in
     `Workspace.read`. Await `engine.remember_builds()` and then `activity().attended()` first.
     """
-    _write_together(ws, texts)
-    record = UndoableWrite(ws)
-    for file, (before, text) in texts.items():
-        record.remember(file, before, text)
+    files = {
+        ws.project.display(file): _FileWrite.of(before, text)
+        for file, (before, text) in texts.items()
+        if before != text
+    }
+    saved = msgspec.json.encode(_SavedWrite(_author(activity().agent), files))
+    ws.write_together(texts, {_next_record(ws): Write(None, saved)} if files else {})
 
 
 async def undo(ws: Workspace, path: str | None = None) -> list[Path]:
@@ -105,20 +94,18 @@ async def undo(ws: Workspace, path: str | None = None) -> list[Path]:
     project = ws.project
     await ws.engine.remember_builds()
     await activity().attended()
+    ws.journal.recover()
     record, saved = _last_write(ws, path)
-    texts: dict[Path, tuple[str, str | None]] = {}
+    texts: dict[Path, tuple[str | None, str | None]] = {}
     for name, write in saved.files.items():
         file = project.resolve(str(project.root / name), write=True)
         # The name may have become a link to a copy.
-        now = ws.read(file) if file == project.root / name and file.exists() else None
-        if now is None or _digest(now) != write.digest:
+        if file != project.root / name or _digest(now := ws.read_if_there(file)) != write.digest:
             raise LeanMcpError(
                 f"Nothing changed: {name} was edited after that write, and an undo would lose that."
             )
         texts[file] = (now, write.taken_back(now))
-    _write_together(ws, texts)
-    with suppress(OSError):
-        record.unlink()
+    ws.write_together(texts, {record: Write(on_disk(record), None)})
     return list(texts)
 
 
@@ -140,26 +127,13 @@ def _last_write(ws: Workspace, path: str | None) -> tuple[Path, _SavedWrite]:
     raise LeanMcpError(f"Nothing changed: there is no write{of} to take back.")
 
 
-def _write_together(ws: Workspace, texts: Mapping[Path, tuple[str | None, str | None]]) -> None:
-    """Takes each file from its first text to its second, or none of them. None removes a file."""
-    done: list[Path] = []
-    try:
-        for file, (now, text) in texts.items():
-            if (ws.read(file) if file.exists() else None) != now:
-                raise Conflict(f"Nothing changed: {ws.project.display(file)} was edited meanwhile.")
-            ws.write(file, text)
-            done.append(file)
-    except LeanMcpError:
-        for file in done:
-            with suppress(LeanMcpError):  # The reply then says that this file was written.
-                ws.write(file, texts[file][0])
-                activity().written.pop(file, None)
-        raise
-
-
-def _folder(ws: Workspace) -> Path:
-    data = ws.settings.data_dir
-    return data / "undo" / store_path(data, ws.project.root).stem
+def _next_record(ws: Workspace) -> Path:
+    """The file for a new record. The oldest ones make room."""
+    folder = ws.journal.folder
+    known = _record_names(folder)
+    ws.journal.keep({folder / old: Write(None, None) for old in known[_KEPT_WRITES:]})
+    # A clock that was set back must not change the order.
+    return folder / f"{max([time.time_ns(), *(int(latest) + 1 for latest in known[:1])]):020}"
 
 
 def _record_names(folder: Path) -> list[str]:
@@ -170,7 +144,7 @@ def _record_names(folder: Path) -> list[str]:
 
 
 def _saved_writes(ws: Workspace) -> Iterator[tuple[Path, _SavedWrite]]:
-    folder = _folder(ws)
+    folder = ws.journal.folder
     for name in _record_names(folder):
         try:
             saved = msgspec.json.decode((folder / name).read_bytes(), type=_SavedWrite)
@@ -183,5 +157,5 @@ def _author(agent: Hashable) -> str:
     return f"{_PROCESS} {hash(agent)}"
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def _digest(text: str | None) -> str | None:
+    return None if text is None else hashlib.sha256(text.encode()).hexdigest()

@@ -3,8 +3,8 @@
 import itertools
 import os
 import sys
-from collections.abc import AsyncIterator, Hashable, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from cachetools import LRUCache
 
 from lean_mcp.api.searchers import Searchers
 from lean_mcp.api.states import States
+from lean_mcp.api.write_journal import WriteJournal
 from lean_mcp.engine.activity import Write, activity
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.engine import Engine
@@ -23,11 +24,12 @@ from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import module_files
 from lean_mcp.project.project import Project
+from lean_mcp.project.root import find_root
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.settings import Settings
 from lean_mcp.store.database import Locked, Store, store_path
 from lean_mcp.store.identity import attach
-from lean_mcp.system.files import write_atomically
+from lean_mcp.system.files import on_disk, write_atomically
 from lean_mcp.system.locks import locked_folder
 from safeverify.verdict import Verdict
 
@@ -36,12 +38,6 @@ _KEPT_STATEMENT_BYTES = 64 << 20
 
 class Conflict(LeanMcpError):
     """Another process wrote a file between our read and our write. Nothing was written."""
-
-
-def on_disk(path: Path) -> bytes | None:
-    with suppress(OSError):
-        return path.read_bytes()
-    return None
 
 
 def to_stderr(step: str) -> None:
@@ -57,6 +53,18 @@ def _statement_size(locked: Locked) -> int:
     return min(len(locked.problem.export.data) + 20_000, _KEPT_STATEMENT_BYTES)
 
 
+def _encoded(text: str | None) -> bytes | None:
+    return None if text is None else text.encode()
+
+
+@contextmanager
+def _write_errors(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LeanMcpError(f"Cannot write {what}: {error.strerror}.") from None
+
+
 class Workspace:
     """Its engine, searchers and judges start their processes when they are first used."""
 
@@ -67,6 +75,7 @@ class Workspace:
         pool: Pool,
         progress: Progress,
         numbers: Iterator[int],
+        journal: WriteJournal,
     ) -> None:
         """Use `open`."""
         self.project = project
@@ -75,6 +84,7 @@ class Workspace:
         self.pool = pool
         self.progress = progress
         """Tells the user and the running call of a step of set-up or of a build."""
+        self.journal = journal
         self.engine = Engine(project, pool, tasks, progress)
         self.states = States(numbers, self.source)
         self.searchers = Searchers(project, self.engine, tasks, self.read, progress)
@@ -115,7 +125,11 @@ class Workspace:
     ) -> Self:
         """One that closes with `tasks`. Its state handles get these `numbers`."""
         progress = partial(_announce, show)
-        workspace = cls(await Project.open(settings, progress), tasks, pool, progress, numbers)
+        root, data = find_root(settings), settings.data_dir
+        journal = WriteJournal(data.resolve() / "undo" / store_path(data, root).stem, root, show)
+        journal.recover()  # The lakefile may be one of its files.
+        project = await Project.open(settings, progress)
+        workspace = cls(project, tasks, pool, progress, numbers, journal)
         tasks.on_close(workspace.aclose)
         return workspace
 
@@ -162,41 +176,85 @@ class Workspace:
 
     def read(self, path: Path) -> str:
         """The text of a file, with its own line ends."""
+        self.journal.recover()
         text = self.project.read(path)
         data = text.encode()
         self._last_read = (path, data)
         self._depend(path, data)
         return text
 
+    def read_if_there(self, path: Path) -> str | None:
+        return self.read(path) if path.exists() else None
+
     def write(self, path: Path, text: str | None) -> None:
         """Replaces a file in one step, keeping its permissions. None removes it.
 
         Raises `Conflict` if this is the file that was read last, and it has changed since.
         """
-        self.accept(text or "", self.project.display(path))
-        data = None if text is None else text.encode()
         read, self._last_read = self._last_read, None
+        self._write(path, text, lambda now: not read or read[0] != path or now in (None, read[1]))
+
+    def write_together(
+        self, texts: Mapping[Path, tuple[str | None, str | None]], record: Mapping[Path, Write] = {}
+    ) -> None:
+        """Takes each file from its first text to its second, or none of them. None is no file.
+
+        Raises `Conflict` if one differs from its first text. `record` is a change to the undo
+        records, which holds just if the others do. For one file it is made if it can be.
+        """
+        self._last_read = None
+        if len(texts) == 1:
+            [(path, (before, text))] = texts.items()
+            self._write(path, text, lambda now: now == _encoded(before))
+            self.journal.keep(record)
+            return
+        # On some disks these are one file, and one of the two edits would be lost.
+        if len({str(path).casefold() for path in texts}) < len(texts):
+            raise LeanMcpError("Nothing changed: two of the paths differ only in their case.")
+        writes = {
+            path: Write(_encoded(before), self._writable(path, text))
+            for path, (before, text) in texts.items()
+        }
         try:
+            changed = self.journal.commit({**record, **writes})
+        except OSError as error:
+            raise LeanMcpError(f"Nothing changed, since a write failed: {error}") from None
+        if changed:
+            raise self._conflict(changed)
+        self._wrote(writes)
+
+    def _write(
+        self, path: Path, text: str | None, expected: Callable[[bytes | None], bool]
+    ) -> None:
+        data = self._writable(path, text)
+        with _write_errors(self.project.display(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.exists() and not os.access(path, os.W_OK):
-                raise LeanMcpError(f"{self.project.display(path)} is read-only.")
             with locked_folder(path.parent):
-                before = on_disk(path)
-                if read and read[0] == path and before not in (None, read[1]):
-                    raise Conflict(
-                        f"Nothing changed: {self.project.display(path)} was edited meanwhile."
-                    )
+                if not expected(before := on_disk(path)):
+                    raise self._conflict(path)
                 if data is None:
                     path.unlink()
                 else:
                     write_atomically(path, data)
-        except OSError as error:
-            raise LeanMcpError(
-                f"Cannot write {self.project.display(path)}: {error.strerror}."
-            ) from None
-        self._depend(path, data)
+        self._wrote({path: Write(before, data)})
+
+    def _writable(self, path: Path, text: str | None) -> bytes | None:
+        name = self.project.display(path)
+        self.accept(text or "", name)
+        with _write_errors(name):
+            if path.exists() and not os.access(path, os.W_OK):
+                raise LeanMcpError(f"{name} is read-only.")
+        return _encoded(text)
+
+    def _conflict(self, path: Path) -> Conflict:
+        return Conflict(f"Nothing changed: {self.project.display(path)} was edited meanwhile.")
+
+    def _wrote(self, writes: Mapping[Path, Write]) -> None:
+        for path, write in writes.items():
+            self._depend(path, write.after)
         call = activity()
-        call.written[path], call.finished = Write(before, data), []
+        call.written.update(writes)
+        call.finished = []
         call.announce()
 
     def _depend(self, path: Path, data: bytes | None) -> None:

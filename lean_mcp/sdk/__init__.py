@@ -1,6 +1,8 @@
 """The Python API. Import its names from `lean_mcp`."""
 
 from lean_mcp.api.compile import Report as Report
+from lean_mcp.api.edit_files import Edit as Edit
+from lean_mcp.api.edit_files import Edited as Edited
 from lean_mcp.api.fixes.fixing import Fixed as Fixed
 from lean_mcp.api.fixes.fixing import FixedProject as FixedProject
 from lean_mcp.api.project_status import ProjectReport as ProjectReport

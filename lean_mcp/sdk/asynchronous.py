@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from lean_mcp import sets
 from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.edit_files import Edit, Edited, edit_file, edit_files
 from lean_mcp.api.fixes.fixing import Fixed, FixedProject, FixMode, fix_file, fix_folder
 from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected
 from lean_mcp.api.run import run_snippet
@@ -81,6 +82,7 @@ class AsyncLean:
         """For the operations in `lean_mcp.api`, which may change between releases."""
         if self._workspace is None:
             raise LeanMcpError("This Lean is not open. Use it in a `with` or `async with` block.")
+        self._workspace.journal.recover()
         return self._workspace
 
     async def check(
@@ -104,6 +106,18 @@ class AsyncLean:
             self.workspace, await compile_folder(self.workspace, path, timeout=timeout)
         )
 
+    async def edit_file(self, edit: Edit, *, timeout: float | None = None) -> Edited[Report]:
+        """Makes one edit as `lean_edit` does, and checks the file."""
+        done = await edit_file(self.workspace, [edit], timeout=timeout)
+        return replace(done, report=corrected(self.workspace, done.report))
+
+    async def edit_files(
+        self, edits: Iterable[Edit], *, timeout: float | None = None
+    ) -> Edited[ProjectReport]:
+        """Makes the edits in order, all or none, and checks their files."""
+        done = await edit_files(self.workspace, list(edits), timeout=timeout)
+        return replace(done, report=corrected(self.workspace, done.report))
+
     async def fix_file(
         self,
         path: StrPath,
@@ -125,7 +139,7 @@ class AsyncLean:
         return replace(fixed, report=corrected(self.workspace, fixed.report))
 
     async def undo(self, path: StrPath | None = None) -> list[Path]:
-        """Takes back this program's last fix, or anyone's of `path`, and gives its files."""
+        """Takes back this program's last write, or anyone's of `path`, and gives its files."""
         return await undo(self.workspace, None if path is None else os.fspath(path))
 
     async def try_tactics(

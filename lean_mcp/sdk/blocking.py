@@ -75,6 +75,8 @@ class Lean:
     check = _blocking(AsyncLean.check)
     check_file = _blocking(AsyncLean.check_file)
     check_project = _blocking(AsyncLean.check_project)
+    edit_file = _blocking(AsyncLean.edit_file)
+    edit_files = _blocking(AsyncLean.edit_files)
     fix_file = _blocking(AsyncLean.fix_file)
     fix_project = _blocking(AsyncLean.fix_project)
     undo = _blocking(AsyncLean.undo)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -104,9 +105,9 @@ async def _fix(command: FixCommand, ws: Workspace) -> Reply:
     fields: dict[str, object]
     corrections: Sequence[str] = ()
 
-    async def check(path: str, _room: int) -> Reply:
+    async def check(files: list[Path], _room: int) -> Reply:
         nonlocal corrections
-        report, text = await _checked(ws, path)
+        report, text = await _checked(ws, os.path.commonpath(files))
         corrections = report.corrections
         return Reply(report.status, text)
 

@@ -16,7 +16,7 @@ import anyio
 
 from lean_mcp.api.compile import partial, unfinished
 from lean_mcp.api.lazy_workspace import LazyWorkspace
-from lean_mcp.api.workspace import Conflict, on_disk
+from lean_mcp.api.workspace import Conflict
 from lean_mcp.engine.activity import ACTIVITY, Activity, Write
 from lean_mcp.errors import LeanMcpError, Unfinished
 from lean_mcp.project.root import find_root
@@ -25,6 +25,7 @@ from lean_mcp.server.replies.fitting import clip, with_notes
 from lean_mcp.server.replies.report_text import report_reply
 from lean_mcp.server.reply import Reply, ReplyStatus
 from lean_mcp.server.stats import Stats
+from lean_mcp.system.files import on_disk
 from lean_mcp.system.stamps import signature
 
 _BUILD_INPUTS = (".lean", "lakefile.toml", "lake-manifest.json", "lean-toolchain")
@@ -82,11 +83,12 @@ class Job:
         self.activity.announce()
 
     def edits(self, path: str) -> bool:
-        """Whether it is an edit of this file, or may turn out to be."""
+        """Whether it is an edit of this file or in this folder, or may turn out to be."""
         if not self.edit:
             return False
         files = (*self._named(self.edit), *self.written)
-        return not files or self._file(path) in files
+        place = self._file(path)
+        return not files or any(file.is_relative_to(place) for file in files)
 
     def note_file(self) -> None:
         """Remembers the text that an unwritten edit is waiting to change."""
@@ -105,22 +107,23 @@ class Job:
 
     @property
     def undone(self) -> bool:
-        """Whether later changes have taken back a written edit, so that sending it again is new."""
-        if self.edit is None:
+        """Whether later changes have taken back a written edit, so that sending it again is new.
+
+        That must hold for all of its files, or a part of it would be made twice.
+        """
+        if self.edit is None or not self.written:
             return False
         added = list(zip(self._named(self.edit), self.edit.new, strict=False))
-        for path, write in self.written.items():
+
+        def taken_back(path: Path, write: Write) -> bool:
             if (now := on_disk(path)) == write.after:
-                continue
-            new = [
-                _squeezed(text.encode())
-                for file, text in added
-                if file == path and text is not None
-            ]
-            gone = not any(text in _squeezed(now or b"") for text in new)
-            if gone or now == write.before:
-                return True
-        return False
+                return False
+            new = (text.encode() for file, text in added if file == path and text is not None)
+            left = _squeezed(now or b"")
+            return now == write.before or not any(_squeezed(text) in left for text in new)
+
+        changed = {path: w for path, w in self.written.items() if w.before != w.after}
+        return all(taken_back(path, write) for path, write in (changed or self.written).items())
 
     async def collect(self) -> Reply | None:
         """The reply, if there is one that is true now. If it is out of date, the work resumes."""
@@ -157,7 +160,9 @@ class Job:
         return report_reply(partial("RUNNING", why, finished))
 
     def _named(self, edit: FileEdit | None) -> list[Path]:
-        return [self._file(path) for path in edit.paths] if edit else []
+        paths = edit.paths if edit else ()
+        files = {path: self._file(path) for path in set(paths)}
+        return [files[path] for path in paths]
 
     def _signatures(self) -> list[object]:
         return [signature(str(file)) for file in self._named(self.edit)]

@@ -44,7 +44,7 @@ class Effects:
     edit: FileEdit | None = None
     once: Once | None = None
     finishes_edits_of: str | None = None
-    """A file. The agent's edits of it that answered RUNNING are written first."""
+    """A file or a folder. The agent's edits of it that answered RUNNING are written first."""
     batch: bool = False
     """Each row's result holds for the moment of its check. A change does not start it again."""
 

@@ -28,25 +28,61 @@ def atomic_write(path: Path, *, mode: int = 0o666, cache: bool = False) -> Itera
     removed. A `cache` skips both for speed: its owner must survive a damaged file, and must
     clear the folder from time to time.
     """
+    draft = draft_beside(path)
+    with open_draft(draft, path, mode=mode, cache=cache) as file:
+        yield file
+    with _removed_on_error(draft):
+        draft.replace(path)
+
+
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f"{_DRAFT}{os.getpid()}-{os.urandom(6).hex()}")
+
+
+@contextmanager
+def open_draft(draft: Path, path: Path, *, mode: int, cache: bool = False) -> Iterator[BinaryIO]:
+    """All of `atomic_write` but the rename."""
     if not cache:
         _remove_abandoned_drafts(path.parent)
     kept = None
     with suppress(FileNotFoundError):
         mode = kept = stat.S_IMODE(path.stat().st_mode)
-    draft = path.with_name(f"{_DRAFT}{os.getpid()}-{os.urandom(6).hex()}")
+    with (
+        _removed_on_error(draft),
+        open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+    ):
+        if kept is not None:
+            draft.chmod(kept)
+        yield file
+        if not cache:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def _removed_on_error(draft: Path) -> Iterator[None]:
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            if kept is not None:
-                draft.chmod(kept)
-            yield file
-            if not cache:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
+        yield
     except BaseException:
         with suppress(OSError):
             draft.unlink()
         raise
+
+
+def sync_folder(folder: Path) -> None:
+    """Puts its renames on the disk, where the file system can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def on_disk(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from lean_mcp.system import posix
@@ -24,6 +24,17 @@ def locked_folder(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def locked_folders(folders: Iterable[Path]) -> Iterator[None]:
+    """Each once, whatever its names, and in an order that all processes share."""
+    found = ((folder.stat(), folder) for folder in folders)
+    distinct = {(status.st_dev, status.st_ino): folder for status, folder in found}
+    with ExitStack() as stack:
+        for _, folder in sorted(distinct.items()):
+            stack.enter_context(locked_folder(folder))
+        yield
 
 
 @asynccontextmanager

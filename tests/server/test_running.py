@@ -114,6 +114,27 @@ async def test_the_same_edit_is_new_after_lean_compile_or_after_it_was_undone(ag
     assert agent.read(path).startswith("-- a a a\n")
 
 
+async def test_a_list_is_finished_by_any_of_its_files_and_no_part_is_written_twice(agent):
+    paths = [
+        agent.write(f"{PRELUDE}-- a\n"),
+        agent.write("-- a\n" + unread(agent.root, "Lib/read")),
+    ]
+    edits = [{"path": path, **GROW} for path in paths]
+    proof = {"path": paths[1], "declaration": "t", "proof": "by omega"}
+    await running(agent, "lean_edit", "Nothing is written", edits=[*edits, proof])
+    assert "a a" not in agent.read(paths[0])
+    agent.write("", "Lib/read")
+    assert await agent("lean_compile", path=paths[0]) == "PASS"
+    assert agent.read(paths[0]) == f"{PRELUDE}-- a a\n" and "omega" in agent.read(paths[1])
+    agent.write(f"-- a\n{gated(agent.root, 'Lib/listed')}", paths[1])
+    await running(agent, "lean_edit", "The edit is written", edits=edits)
+    agent.write(PRELUDE, paths[0])
+    agent.write("", "Lib/listed")
+    edits[1]["path"] = f"./{paths[1]}"
+    assert "was written" in await agent("lean_edit", edits=edits)
+    assert agent.read(paths[0]) == PRELUDE and agent.read(paths[1]).startswith("-- a a\n")
+
+
 async def test_an_edit_that_a_later_one_replaced_is_written_again(agent):
     path = agent.write(PROVED + gated(agent.root, "Lib/replaced"))
     for proof in ("by omega", "by simp", "by omega"):

@@ -184,6 +184,10 @@ async def declarations(view: ServerView, request: ListDeclarations) -> Declarati
         if wanted:
             # The protocol does not tell a syntax error from any other.
             declared.sound = extent is not None and not view.errors(head.at, limit)
+            if extent and layout.heads_in(*extent) == [head]:
+                earlier = [first for first, _ in layout.spans if view.at(first) < extent[0]]
+                previous = view.at(earlier[-1]) if earlier else 0
+                declared.lead = view.byte(previous), view.byte(extent[0])
             declared.commands, declared.tactics = layout.commands(), TACTICS
         found.append(declared)
     return Declarations(found)

@@ -169,6 +169,8 @@ class Declaration(Wire):
     end: int
     sound: bool = False
     """No syntax error, in it or just after it, can hide its real end."""
+    lead: tuple[int, int] | None = None
+    """Where the command before it starts, and where it does, with its prefixes and docstring."""
     pieces: Sequence[tuple[int, int]] = ()
     """The start and stop of its body and of each clause after that, if the engine knows them."""
     commands: Sequence[str] = ()

@@ -1,6 +1,5 @@
 """The text of `lean_fix` and of an undo: the verdict, what changed, and then the check."""
 
-import os
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
@@ -19,30 +18,30 @@ async def fixed_reply(ws: Workspace, fixed: Fixed) -> Reply:
     if rest := len(lines) - len(shown):
         shown.append(f"  and {counted(rest, 'line')} more")
     told = "\n".join(shown)
-    return _under_head(await agent_reply(ws, fixed.report, MAX_BYTES - size(told)), told)
+    return under_head(await agent_reply(ws, fixed.report, MAX_BYTES - size(told)), told)
 
 
 def fixed_shell_reply(fixed: Fixed, room: int) -> Reply:
     reply = Reply(fixed.report.status, report_text(fixed.report, room))
-    return _under_head(reply, "\n".join(_lines(fixed)))
+    return under_head(reply, "\n".join(_lines(fixed)))
 
 
 def fixed_project_reply(fixed: FixedProject, room: int) -> Reply:
     told = [f"{name}: " + "\n".join(_lines(done)) for name, done in fixed.files.items()]
-    return _under_head(project_reply(fixed.report, room), "\n".join(told) or "nothing changed")
+    return under_head(project_reply(fixed.report, room), "\n".join(told) or "nothing changed")
 
 
 async def undone_reply(
-    ws: Workspace, files: list[Path], check: Callable[[str, int], Awaitable[Reply]]
+    ws: Workspace, files: list[Path], check: Callable[[list[Path], int], Awaitable[Reply]]
 ) -> Reply:
-    """`check` gets the restored file, or the folder that holds several, and the room for it."""
+    """`check` gets the restored files, and the room for its reply."""
     told = clip(f"took back the write of {', '.join(map(ws.project.display, files))}", 600)
-    if not (left := [str(file) for file in files if file.exists()]):
+    if not (left := [file for file in files if file.exists()]):
         return Reply.of("NONE", f"{told}, which had created it")
-    return _under_head(await check(os.path.commonpath(left), MAX_BYTES - size(told)), told)
+    return under_head(await check(left, MAX_BYTES - size(told)), told)
 
 
-def _under_head(reply: Reply, told: str) -> Reply:
+def under_head(reply: Reply, told: str) -> Reply:
     head, _, rest = reply.text.partition("\n")
     return Reply(reply.status, "\n".join(filter(None, [head, told, rest])))
 

@@ -19,7 +19,7 @@ class CompileArguments(Arguments):
     profile: bool = Field(False, description="List the slowest declarations and tactics")
 
     def effects(self) -> Effects:
-        return Effects(finishes_edits_of=self.path)
+        return Effects(finishes_edits_of=self.path or ".")
 
 
 async def _compile(ws: Workspace, args: CompileArguments) -> Reply:

@@ -1,82 +1,110 @@
-"""The `lean_edit` tool: changes a file, then checks it."""
+"""The `lean_edit` tool: changes files, then checks them."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
 from lean_mcp.api.compile import compile_file
-from lean_mcp.api.edit import replace_proof, replace_text
-from lean_mcp.api.project_status import compile_folder, is_folder
+from lean_mcp.api.edit_files import MOST_EDITS, Edit, edit_file, edit_files, files_of
+from lean_mcp.api.project_status import compile_files
 from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.activity import activity
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.server.operation import Effects, FileEdit, Once
 from lean_mcp.server.replies.agent_reply import agent_reply
-from lean_mcp.server.replies.fix_text import undone_reply
+from lean_mcp.server.replies.fitting import MAX_BYTES, clip, size
+from lean_mcp.server.replies.fix_text import under_head, undone_reply
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 
-class EditArguments(Arguments):
-    path: str | None = Field(None, description="Optional only for undo")
+class OneEdit(Arguments):
+    path: str | None = None
     old: str | None = None
     new: str | None = None
-    line: Position | None = Field(None, description="Picks one of several matches")
+    line: Position | None = None
+    all: bool = False
     declaration: str | None = None
-    proof: str | None = Field(
-        None, description="The text after :=. An old where or termination_by stays if it has none"
+    proof: str | None = None
+    text: str | None = None
+
+
+class EditArguments(OneEdit):
+    line: Position | None = Field(None, description="Picks a match")
+    all: bool = Field(False, description="Every match")
+    proof: str | None = Field(None, description="Text after :=. An old where etc. stays")
+    text: str | None = Field(None, description="Whole file")
+    edits: list[OneEdit] | None = Field(
+        None, description="In order, all or none", min_length=1, max_length=MOST_EDITS
     )
-    undo: bool = Field(False, description="Take back the last lean_edit or lean_fix")
+    undo: bool = Field(False, description="Take back your last write")
     timeout: Seconds | None = None
 
     def effects(self) -> Effects:
         async def check(ws: Workspace) -> Reply:
-            if self.undo or self.path is None:
-                return await _undone(ws, list(activity().written), self.timeout)
-            return await agent_reply(ws, await compile_file(ws, self.path, timeout=self.timeout))
+            files = list(activity().written)
+            if self.undo:
+                return await _undone(ws, files, self.timeout)
+            return await _checked(ws, files, self.timeout)
 
-        new = None if self.declaration or self.undo else self.new or ""
-        return Effects(
-            edit=FileEdit((self.path or ".",), (new,)),
-            once=Once(self.model_dump(exclude={"path", "timeout"}), check),
+        listed = self.edits or [self]
+        paths = tuple(one.path or self.path or "." for one in listed)
+        new = tuple(one.new if one.text is None else one.text for one in listed)
+        change = self.model_dump(
+            exclude={"path": True, "timeout": True, "edits": {"__all__": {"path"}}}
         )
+        return Effects(edit=FileEdit(paths, new), once=Once(change, check))
+
+    def listed(self) -> list[Edit]:
+        """An item of `edits` that has no `path` takes the call's."""
+        edits = []
+        for one in self.edits or [self]:
+            if (path := one.path or self.path) is None:
+                raise LeanMcpError(f"Nothing changed: give {'each edit a ' * (one != self)}`path`.")
+            edits.append(Edit(path, **_change(one)))
+        return edits
+
+
+def _change(one: OneEdit) -> dict[str, Any]:
+    return one.model_dump(include={*OneEdit.model_fields} - {"path"}, exclude_defaults=True)
 
 
 async def _edit(ws: Workspace, args: EditArguments) -> Reply:
-    match args:
-        case EditArguments(undo=True, old=None, new=None, declaration=None, proof=None):
-            return await _undone(ws, await undo(ws, args.path), args.timeout)
-        case EditArguments(undo=True):
+    if args.undo:
+        if args.edits or _change(args):
             raise LeanMcpError("Nothing changed: `undo` takes only `path`.")
-        case EditArguments(path=str(path), new=str(new), declaration=None, proof=None):
-            edit = replace_text(ws, path, args.old or "", new, args.line, timeout=args.timeout)
-        case EditArguments(
-            path=str(path), declaration=str(name), proof=str(proof), old=None, new=None
-        ):
-            edit = replace_proof(ws, path, name, proof, timeout=args.timeout)
-        case EditArguments(path=None):
-            raise LeanMcpError("Nothing changed: give `path`.")
-        case _:
-            raise LeanMcpError(
-                "Nothing changed: give `old` and `new`, or `declaration` and `proof`."
-            )
-    return await agent_reply(ws, await edit)
+        return await _undone(ws, await undo(ws, args.path), args.timeout)
+    if args.edits and _change(args):
+        raise LeanMcpError("Nothing changed: with `edits`, put every change in the list.")
+    edits = args.listed()
+    if args.edits and len(files_of(ws, edits)) > 1:
+        whole = await edit_files(ws, edits, timeout=args.timeout)
+        told = clip("\n".join(whole.notes), 1000)
+        return under_head(project_reply(whole.report, MAX_BYTES - size(told)), told)
+    done = await edit_file(ws, edits, timeout=args.timeout)
+    told = clip("\n".join(done.notes), 1000)
+    return under_head(await agent_reply(ws, done.report, MAX_BYTES - size(told)), told)
+
+
+async def _checked(
+    ws: Workspace, files: list[Path], timeout: float | None, room: int = MAX_BYTES
+) -> Reply:
+    if files[1:]:
+        return project_reply(await compile_files(ws, files, timeout=timeout), room)
+    return await agent_reply(ws, await compile_file(ws, str(files[0]), timeout=timeout), room)
 
 
 async def _undone(ws: Workspace, files: list[Path], timeout: float | None) -> Reply:
-    async def check(path: str, room: int) -> Reply:
-        if is_folder(ws, path):
-            return project_reply(await compile_folder(ws, path, timeout=timeout), room)
-        return await agent_reply(ws, await compile_file(ws, path, timeout=timeout), room)
-
-    return await undone_reply(ws, files, check)
+    return await undone_reply(ws, files, lambda left, room: _checked(ws, left, timeout, room))
 
 
 TOOL = Tool(
     "lean_edit",
-    "Replace old by new, or a declaration's proof, then compile. new alone creates a file.",
+    "Edit, then compile. Give old+new, declaration+proof, declaration+new (all of it, docstring "
+    "too; empty deletes) or text.",
     EditArguments,
     _edit,
     read_only=False,

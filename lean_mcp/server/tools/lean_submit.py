@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from lean_mcp.api.workspace import Workspace, on_disk
+from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.source import same_text
 from lean_mcp.problems.judging import Unjudged
 from lean_mcp.problems.submission import Submission
@@ -11,6 +11,7 @@ from lean_mcp.server.operation import Effects
 from lean_mcp.server.replies.verdict_text import timeout_reply, unjudged_reply, verdict_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Seconds, Tool
+from lean_mcp.system.files import on_disk
 
 
 class SubmitArguments(Arguments):

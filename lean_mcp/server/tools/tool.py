@@ -16,6 +16,7 @@ Seconds = Annotated[float, Field(gt=0, le=86400)]
 
 # Checked when a call arrives, but not worth the tokens on every turn.
 _UNSAID = {"title", "default", "minimum", "maximum", "exclusiveMinimum", "minLength", "maxLength"}
+_UNSAID |= {"minItems", "maxItems"}
 
 
 class Arguments(BaseModel):
@@ -40,13 +41,7 @@ class Tool(Generic[A]):
 
     def input_schema(self) -> dict[str, Any]:
         schema = self.arguments.model_json_schema()
-        flat: dict[str, Any] = {
-            "type": "object",
-            "properties": {name: _flatten(field) for name, field in schema["properties"].items()},
-        }
-        if "required" in schema:
-            flat["required"] = schema["required"]
-        return flat
+        return _flat_object(schema, schema.get("$defs", {}))
 
     def operation(self, given: Mapping[str, object]) -> Operation:
         """The call with these arguments. Raises `LeanMcpError` if they are wrong."""
@@ -58,7 +53,7 @@ class Tool(Generic[A]):
             return self.arguments.model_validate({k: v for k, v in given.items() if v is not None})
         except ValidationError as error:
             problems = "; ".join(
-                f"unknown argument `{problem['loc'][0]}`"
+                f"unknown argument `{'.'.join(map(str, problem['loc']))}`"
                 if problem["type"] == "extra_forbidden"
                 else f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}"
                 for problem in error.errors()[:5]
@@ -82,7 +77,16 @@ class AnyTool(Protocol):
     def operation(self, given: Mapping[str, object]) -> Operation: ...
 
 
-def _flatten(field: dict[str, Any]) -> dict[str, Any]:
-    """An optional argument is one that is not required. Some clients cannot read `anyOf`."""
+def _flat_object(schema: dict[str, Any], models: dict[str, Any]) -> dict[str, Any]:
+    properties = {name: _flatten(field, models) for name, field in schema["properties"].items()}
+    required = {"required": schema["required"]} if "required" in schema else {}
+    return {"type": "object", "properties": properties, **required}
+
+
+def _flatten(field: dict[str, Any], models: dict[str, Any]) -> dict[str, Any]:
+    """An optional argument is one that is not required. Some clients lack `anyOf` and `$ref`."""
     kind: dict[str, Any] = next((o for o in field.get("anyOf", []) if o.get("type") != "null"), {})
-    return {k: v for k, v in {**kind, **field}.items() if k != "anyOf" and k not in _UNSAID}
+    flat = {k: v for k, v in {**kind, **field}.items() if k != "anyOf" and k not in _UNSAID}
+    if model := flat.get("items", {}).get("$ref"):
+        flat["items"] = _flat_object(models[model.rpartition("/")[2]], models)
+    return flat

@@ -26,8 +26,8 @@ structure Span where
   first : Nat
   broken : Bool
   named : Bool
-  /-- Its declarations: itself, or those inside `mutual`. -/
-  declared : Array Json
+  /-- Its declarations, each with its first byte: itself, or those inside `mutual`. -/
+  declared : Array (Nat × Json)
 
 /-- With `word?`, only the declarations whose name ends in it, and what an edit needs of them. -/
 def spanOf (map : FileMap) (parsed : Parsed) (state : Command.State) (word? : Option String) : Span :=
@@ -37,11 +37,12 @@ def spanOf (map : FileMap) (parsed : Parsed) (state : Command.State) (word? : Op
     (member, shapeOf member state.scopes.head!)
   let declared := members.filterMap fun (member, shape) => do
     guard (shape.declares && word?.all (· == lastWord shape.name))
-    let found := shape.describe map ((startOf member).getD 0)
-    if word?.isNone then return found
-    return found.mergeObj (json% {
+    let first := (startOf member).getD 0
+    let found := shape.describe map first
+    if word?.isNone then return (first, found)
+    return (first, found.mergeObj (json% {
       pieces: $(piecesOf (parts member).getLast![1]), commands: $(firstWords state.env `command),
-      tactics: $(firstWords state.env `tactic ++ firstWords state.env `term) })
+      tactics: $(firstWords state.env `tactic ++ firstWords state.env `term) }))
   { parsed with
     declared, broken := parsed.next.recovering || (isMutual && !members.all (·.2.declares))
     named := !parsed.shape.name.isAnonymous }
@@ -79,7 +80,7 @@ def declarations (r : Request) : IO Json := do
     if !shape.declares || word? == some (lastWord shape.name) then
       return spanOf input.fileMap (← doc.parse i) (doc.stage i).state word?
     return { start, first, broken := entry.recovering, named := !shape.name.isAnonymous
-             declared := if word?.isNone then #[shape.describe input.fileMap first] else #[] : Span }
+             declared := if word?.isNone then #[(first, shape.describe input.fileMap first)] else #[] : Span }
   let spans := known ++ (← skim r doc word?)
   let sound (i : Nat) (span : Span) := Id.run do
     for next in spans[i + 1:] do
@@ -90,7 +91,9 @@ def declarations (r : Request) : IO Json := do
       if next.named then break
     return !span.broken
   let found := spans.zipIdx.flatMap fun (span, i) =>
-    span.declared.map (·.setObjVal! "sound" (toJson (sound i span)))
+    span.declared.map fun (first, declared) =>
+      let previous := if span.first < first || i == 0 then span.start else (spans[i - 1]?.getD span).first
+      declared.mergeObj (json% { sound: $(sound i span), lead: $((previous, first)) })
   return json% { declarations: $found }
 
 builtin_initialize addOperation "declarations" declarations

@@ -26,7 +26,7 @@ async def test_an_edit_writes_and_compiles(lean):
     [
         (
             {"old": "sorry", "new": "x"},
-            "2 times. Add `line`, or more text:\n2:   sorry\n6:   sorry",
+            "2 times. Add `line` or `all`, or more text:\n2:   sorry\n6:   sorry",
         ),
         ({"old": "sorry", "new": "x", "line": 4}, "not on line 4"),
         ({"old": "theorem b : 2 <= 3", "new": "x"}, "Nearest:\n5: theorem b : 2 ≤ 3 := by"),

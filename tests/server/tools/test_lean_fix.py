@@ -2,13 +2,13 @@
 
 import errno
 import json
+from pathlib import Path
 from textwrap import dedent
 
 import anyio
 import pytest
 
 from lean_mcp import AsyncLean
-from lean_mcp.api import workspace
 from lean_mcp.api.fixes import fixing
 from lean_mcp.api.fixes.rewrites import Rewrite
 from lean_mcp.api.undo import UndoableWrite
@@ -238,12 +238,12 @@ async def test_undo_takes_only_what_it_was_asked_for(embed, tmp_path):
 
 async def test_an_undo_that_fails_part_way_changes_nothing(tmp_path, monkeypatch):
     files = [tmp_path / "A.lean", tmp_path / "B.lean"]
-    write_atomically = workspace.write_atomically
+    replace = Path.replace
 
-    def full_disk(path, data):
+    def full_disk(draft, path):
         if path == files[1]:
             raise OSError(errno.ENOSPC, "No space")
-        write_atomically(path, data)
+        return replace(draft, path)
 
     async with AsyncLean(tmp_path, data_dir=tmp_path) as lean:
         write = UndoableWrite(lean.workspace)
@@ -253,7 +253,7 @@ async def test_an_undo_that_fails_part_way_changes_nothing(tmp_path, monkeypatch
         [record] = tmp_path.glob("undo/*/*")
         assert not lean.workspace.project.is_visible(record)
         with monkeypatch.context() as patch, pytest.raises(LeanMcpError, match="No space"):
-            patch.setattr(workspace, "write_atomically", full_disk)
+            patch.setattr(Path, "replace", full_disk)
             await lean.undo()
         assert [file.read_text() for file in files] == ["-- b c"] * 2
         await lean.undo()
