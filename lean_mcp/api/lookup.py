@@ -36,6 +36,8 @@ class Described:
     references: list[Reference] | None = None
     axioms: dict[str, str | None] | None = None
     """Each axiom, with a constant that uses it."""
+    source_line: int | None = None
+    """Where `source` starts."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,19 @@ async def describe(
 
     Without `path`, the name is sought in the file used last and then in the libraries.
     """
+    finder, found = await locate(ws, name, path, line, column, show, timeout)
+    return [await _complete(ws, finder, item, show) for item in found]
+
+
+async def locate(
+    ws: Workspace,
+    name: str | None,
+    path: str | None,
+    line: int | None,
+    column: int | None,
+    show: Show | None,
+    timeout: float | None,
+) -> tuple["SymbolFinder", list["Found"]]:
     request = LookUp(show=show)
     if name is not None:
         request.name = ws.accept(name, "`name`").strip().removeprefix("@")
@@ -79,10 +94,8 @@ async def describe(
         raise LeanMcpError("Give `name`, or `path`, or `path` with `line` and `column`.")
     finder = (await ws.searchers.local()).finder(timeout)
     if path is not None:
-        found = await finder.in_file(source, request)
-    else:
-        found = await _anywhere(ws, finder, request, timeout)
-    return [await _complete(ws, finder, item, show) for item in found]
+        return finder, await finder.in_file(source, request)
+    return finder, await _anywhere(ws, finder, request, timeout)
 
 
 async def _anywhere(
@@ -117,7 +130,8 @@ async def _complete(
     )
     if show == "source" and file and lines:
         text = normalise(ws.read(file))
-        return replace(described, source="\n".join(text.split("\n")[lines[0] - 1 : lines[2]]))
+        source = "\n".join(text.split("\n")[lines[0] - 1 : lines[2]])
+        return replace(described, source=source, source_line=lines[0])
     if show == "references":
         return replace(described, references=await find_references(ws, finder, found))
     return described

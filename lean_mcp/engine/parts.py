@@ -16,6 +16,7 @@ from lean_mcp.engine.operations import (
     proof_steps,
     racing,
     rehearsing,
+    relating,
     saving,
     searching,
     trying,
@@ -113,7 +114,14 @@ PARTS = (
     Part(
         "Lookup",
         "lean_lookup of names and positions",
-        (naming.LookUp, naming.LookUpBuilt, naming.FindUses),
+        (
+            naming.LookUp,
+            naming.LookUpBuilt,
+            naming.FindUses,
+            relating.FindNeeds,
+            relating.FindLemmas,
+            relating.ReadDetails,
+        ),
         _SEARCH.libraries,
     ),
     BUILDS,

@@ -1,10 +1,12 @@
 """The Python API. Import its names from `lean_mcp`."""
 
 from lean_mcp.api.compile import Report as Report
+from lean_mcp.api.context import DeclarationContext as DeclarationContext
 from lean_mcp.api.edit_files import Edit as Edit
 from lean_mcp.api.edit_files import Edited as Edited
 from lean_mcp.api.fixes.fixing import Fixed as Fixed
 from lean_mcp.api.fixes.fixing import FixedProject as FixedProject
+from lean_mcp.api.lookup import Described as Described
 from lean_mcp.api.project_status import ProjectReport as ProjectReport
 from lean_mcp.api.try_tactics import Attempt as Attempt
 from lean_mcp.errors import LeanMcpError as LeanMcpError

@@ -14,8 +14,10 @@ from pydantic import ValidationError
 from lean_mcp import sets
 from lean_mcp.api.automation.proof_search import automate
 from lean_mcp.api.compile import Report, compile_file
+from lean_mcp.api.context import DeclarationContext, context_of
 from lean_mcp.api.edit_files import Edit, Edited, edit_file, edit_files
 from lean_mcp.api.fixes.fixing import Fixed, FixedProject, FixMode, fix_file, fix_folder
+from lean_mcp.api.lookup import Described, describe
 from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
@@ -24,6 +26,7 @@ from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch.runner import settings_for, shared_runner
 from lean_mcp.config import load_settings
+from lean_mcp.engine.operations.naming import Show
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.rows import Result
 from lean_mcp.reports.traces import require_accepted, traced_theorems
@@ -157,6 +160,34 @@ class AsyncLean:
         self, query: str, kind: Kind = "auto", *, limit: int = DEFAULT_LIMIT
     ) -> Results:
         return await search(self.workspace, query, kind, limit=limit)
+
+    async def lookup(
+        self,
+        name: str | None = None,
+        path: StrPath | None = None,
+        *,
+        line: int | None = None,
+        column: int | None = None,
+        show: Show | None = None,
+        timeout: float | None = None,
+    ) -> list[Described]:
+        """Each meaning of `name`, or what stands at the position."""
+        file = None if path is None else os.fspath(path)
+        return await describe(
+            self.workspace, name, path=file, line=line, column=column, show=show, timeout=timeout
+        )
+
+    async def context(
+        self,
+        name: str | None = None,
+        path: StrPath | None = None,
+        *,
+        line: int | None = None,
+        timeout: float | None = None,
+    ) -> DeclarationContext | None:
+        """The definitions and lemmas for `name`, or for the declaration around `line`."""
+        file = None if path is None else os.fspath(path)
+        return await context_of(self.workspace, name, path=file, line=line, timeout=timeout)
 
     async def judge(
         self, problem: str | Task, code: str, *, timeout: float | None = None

@@ -82,6 +82,8 @@ class Lean:
     undo = _blocking(AsyncLean.undo)
     try_tactics = _blocking(AsyncLean.try_tactics)
     search = _blocking(AsyncLean.search)
+    lookup = _blocking(AsyncLean.lookup)
+    context = _blocking(AsyncLean.context)
     judge = _blocking(AsyncLean.judge)
     judge_all = _blocking(AsyncLean.judge_all)
     trace = _blocking(AsyncLean.trace)

@@ -21,7 +21,7 @@ from lean_mcp.project.header import module_name, name_parts
 from lean_mcp.project.project import Project
 from lean_mcp.project.source_hash import built_hash, source_hash
 from lean_mcp.search.modules import canonical, module_of
-from lean_mcp.system.stamps import Stamps, signature
+from lean_mcp.system.stamps import Signature, Stamps, signature
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ _CLOCK_TICK_NS = 20_000_000
 class CompiledModule:
     """An own module's compiled files, whichever text they were made from."""
 
-    version: Hashable
+    version: Signature | None
     imports: tuple[str, ...]
 
 
@@ -46,6 +46,7 @@ class BuildStatus:
     built: frozenset[str]  # compiled from the text that they have now
     importable: frozenset[str]  # built, and all that they import is compiled
     settled: frozenset[str]  # built, and so is all that they import
+    current: frozenset[str]  # settled, and neither it nor an import is older than what it imports
     unbuilt: tuple[Path, ...]  # the files of the others, the last edited first
     edited: frozenset[Path]  # those of them that were built from another text
     removed: frozenset[Path]  # those built from this text, whose files Lake has removed since
@@ -125,12 +126,14 @@ class Builds:
                 unbuilt.append(path)
                 if stem:
                     (edited if changed else removed).add(path)
+        as_written = {module: compiled[module] for module in built}
         return BuildStatus(
             files,
             compiled,
             frozenset(built),
             frozenset(built & _closed(compiled, files)),
-            frozenset(_closed({module: compiled[module] for module in built}, files)),
+            frozenset(_closed(as_written, files)),
+            frozenset(_closed(_after_their_imports(as_written), files)),
             tuple(unbuilt),
             frozenset(edited),
             frozenset(removed),
@@ -237,6 +240,16 @@ def _direct_imports(ilean: str, _signature: object) -> tuple[str, ...]:
     except (OSError, orjson.JSONDecodeError):  # Lake is writing it now.
         return ()
     return tuple(canonical(entry[0]) for entry in listed)
+
+
+def _after_their_imports(modules: Mapping[str, CompiledModule]) -> dict[str, CompiledModule]:
+    """Those that were compiled no earlier than any of `modules` that they import."""
+    times = {name: module.version[1] if module.version else 0 for name, module in modules.items()}
+    return {
+        name: module
+        for name, module in modules.items()
+        if all(times.get(imported, 0) <= times[name] for imported in module.imports)
+    }
 
 
 def _closed(modules: Mapping[str, CompiledModule], own: Mapping[str, Path]) -> set[str]:

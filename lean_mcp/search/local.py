@@ -16,6 +16,7 @@ from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.search.advice import Advisor
+from lean_mcp.search.context_finder import ContextFinder
 from lean_mcp.search.hits import Hit, Query, Results
 from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.lean_environments import LeanEnvironment
@@ -59,6 +60,9 @@ class LocalSearch:
 
     def finder(self, timeout: float | None) -> SymbolFinder:
         return SymbolFinder(self._state, timeout)
+
+    async def context_finder(self, source: Source, timeout: float | None) -> ContextFinder:
+        return ContextFinder(self._state, await self._state.builds.own(), source, timeout)
 
     async def search(
         self, kind: Literal["auto", "name", "type", "meaning", "text"], query: Query

@@ -26,7 +26,7 @@ def in_use(state: SearchState, status: BuildStatus, paths: Iterable[Path]) -> li
 
 async def cheap_to_elaborate(state: SearchState, path: Path) -> Source | None:
     """Its text, if it was lately opened or Lake would first build only a few files in use."""
-    source = _source(state, path)
+    source = source_at(state, path)
     if path in _opened(state):
         return source
     status = await state.builds.own()
@@ -49,7 +49,7 @@ async def _to_build(state: SearchState, status: BuildStatus, source: Source) -> 
     """The own modules that Lake would build for its imports. None if also a dependency's."""
     layout = state.project.layout
     needed: set[str] = set()
-    pending = await _imports(state, source)
+    pending = await direct_imports(state, source)
     while pending:
         module = pending.pop()
         if module not in status.files:
@@ -60,15 +60,15 @@ async def _to_build(state: SearchState, status: BuildStatus, source: Source) -> 
             if module in status.built:
                 pending += status.compiled[module].imports
             elif status.mostly_built or status.files[module] in status.edited:
-                pending += await _imports(state, _source(state, status.files[module]))
+                pending += await direct_imports(state, source_at(state, status.files[module]))
     return needed
 
 
-async def _imports(state: SearchState, source: Source) -> list[str]:
+async def direct_imports(state: SearchState, source: Source) -> list[str]:
     return [canonical(item.module) for item in (await state.engine.header(source.text)).imports]
 
 
-def _source(state: SearchState, path: Path) -> Source:
+def source_at(state: SearchState, path: Path) -> Source:
     return Source(normalise(state.read(path)), path, document=str(path))
 
 

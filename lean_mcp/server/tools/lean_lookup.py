@@ -1,9 +1,14 @@
 """The `lean_lookup` tool."""
 
+from typing import Literal
+
+from lean_mcp.api.context import context_of
 from lean_mcp.api.lookup import Described, Outline, describe, outline
+from lean_mcp.api.references import Reference
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.naming import Show
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.server.replies.context_text import context_reply
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, indented, share, size
 from lean_mcp.server.replies.report_text import report_reply
 from lean_mcp.server.reply import Reply
@@ -15,7 +20,8 @@ class LookupArguments(Arguments):
     path: str | None = None
     line: Position | None = None
     column: Position | None = None
-    show: Show | None = None
+    end_line: Position | None = None
+    show: Literal[Show, "context"] | None = None
     timeout: Seconds | None = None
 
 
@@ -29,7 +35,27 @@ def _page(rows: list[tuple[int, str]], rest: str) -> list[str]:
     return [row for _, row in rows]
 
 
-def _described_text(found: Described, show: Show | None) -> str:
+def _reference_rows(references: list[Reference]) -> list[tuple[int, str]]:
+    """The first files have the text of each line, as long as all others still fit as numbers."""
+    rows = [
+        clip(f"  {r.path}: {' '.join(map(str, r.lines)) or 'not checked'}", 200) for r in references
+    ]
+    room = max(MAX_BYTES - 800 - sum(size(row) + 1 for row in rows), MAX_BYTES // 3)
+    for index, reference in enumerate(references):
+        quoted = []
+        for line, text in zip(reference.lines, reference.texts, strict=False):
+            row = f"    {line} {text[:160]}{'…' * (len(text) > 160)}"
+            if (room := room - size(row) - 1) < 0:
+                break
+            quoted.append(row)
+        if quoted:
+            rest = " ".join(map(str, reference.lines[len(quoted) :]))
+            quoted += [clip(f"    also {rest}", 200)] if rest else []
+            rows[index] = "\n".join([f"  {reference.path}:", *quoted])
+    return [(0, row) for row in rows]
+
+
+def _described_text(found: Described, show: Show | None, end_line: int | None) -> str:
     lines = [found.signature]
     if place := found.path or found.module:
         lines.append(f"  {place}" + (f":{found.line}" if found.line else ""))
@@ -40,7 +66,12 @@ def _described_text(found: Described, show: Show | None) -> str:
         if found.doc:
             lines.append(indented(clip(found.doc.strip(), 2000)))
     elif show == "source":
-        lines.append(found.source or "  it has no source of its own")
+        source = found.source
+        if source and found.source_line and end_line:
+            if end_line < found.source_line:
+                raise LeanMcpError(f"`end_line` is before its first line, {found.source_line}.")
+            source = "\n".join(source.split("\n")[: end_line - found.source_line + 1])
+        lines.append(source or "  it has no source of its own")
     elif found.axioms is not None:
         named = [
             f"{axiom} (through {user})" if axiom == "sorryAx" and user else axiom
@@ -50,10 +81,7 @@ def _described_text(found: Described, show: Show | None) -> str:
     elif found.references is not None:
         uses = sum(len(reference.lines) for reference in found.references)
         head = f"  used on {counted(uses, 'line')} in {counted(len(found.references), 'file')}"
-        rows = [
-            (0, clip(f"  {r.path}: {' '.join(map(str, r.lines)) or 'not checked'}", 200))
-            for r in found.references
-        ]
+        rows = _reference_rows(found.references)
         lines += [head, *_page(rows, "lean_search with kind text finds uses in one place.")]
     return "\n".join(lines)
 
@@ -80,16 +108,26 @@ def _outline_reply(found: Outline) -> Reply:
 
 
 async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:
+    if args.end_line is not None and args.show != "source":
+        raise LeanMcpError("`end_line` goes with show=source.")
     if args.path is not None and args.name is None and args.column is None:
         if args.show == "source":
+            if args.end_line and args.end_line < (args.line or 1):
+                raise LeanMcpError("`end_line` is before `line`.")
             lines = ws.source(args.path).text.removesuffix("\n").split("\n")
             rows = [(n, f"{n} {clip(row, 2000)}") for n, row in enumerate(lines, 1)]
-            page = _page(rows[(args.line or 1) - 1 :], "Go on with line {}.")
+            page = _page(rows[(args.line or 1) - 1 : args.end_line], "Go on with line {}.")
             return Reply.of("FOUND", counted(len(rows), "line"), *page)
         if args.line is None and args.show is None:
             return _outline_reply(await outline(ws, args.path, timeout=args.timeout))
     if args.name is None and args.line is None:
         raise LeanMcpError("Give `name`, or `path` alone, or `path` with `line` and `column`.")
+    missing = "no such name here: try lean_search" if args.name else "at that position"
+    if args.show == "context":
+        context = await context_of(
+            ws, args.name, path=args.path, line=args.line, column=args.column, timeout=args.timeout
+        )
+        return context_reply(context) if context else Reply.of("NONE", missing)
     found = await describe(
         ws,
         args.name,
@@ -100,16 +138,15 @@ async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:
         timeout=args.timeout,
     )
     if not found:
-        why = "no such name here: try lean_search" if args.name else "at that position"
-        return Reply.of("NONE", why)
-    texts = [_described_text(item, args.show) for item in found]
+        return Reply.of("NONE", missing)
+    texts = [_described_text(item, args.show, args.end_line) for item in found]
     return Reply.of("FOUND", str(len(found)), *share(texts, MAX_BYTES))
 
 
 TOOL = Tool(
     "lean_lookup",
-    "Signature, docstring and place of a name, or of what is at path, line and column. "
-    "With path alone: the file's outline, or with show=source its text.",
+    "Signature, doc and place of a name or position. path alone: outline, or text with "
+    "show=source. context: a theorem's definitions and lemmas.",
     LookupArguments,
     _lookup,
 )

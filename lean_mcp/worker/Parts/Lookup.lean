@@ -1,4 +1,4 @@
-import Search
+import Lookup.Context
 /-! Describing a constant, or the thing at a position. -/
 open Lean Elab Meta
 
@@ -8,13 +8,7 @@ def describeConstant (r : Request) (doc : Document) (name : Name) : MetaM Json :
   let env ← getEnv
   let module? := Search.moduleOf? r env name
   let owner? := if module?.isSome then none else doc.entries.find? (·.result.names.contains name)
-  -- Kept states have old positions, so the text's own declarations are placed by their commands.
-  let lines ← match owner? with
-    | some entry =>
-      let lineAt (offset : Nat) := (doc.input.fileMap.toPosition ⟨entry.first + offset⟩).line
-      pure (some #[entry.line, lineAt entry.shape.head, lineAt entry.shape.size])
-    | none => pure <| (← findDeclarationRanges? name).map fun { range, selectionRange } =>
-      #[range.pos.line, selectionRange.pos.line, range.endPos.line]
+  let lines ← linesOf doc owner? name
   let axioms ← if r.get? String "show" != some "axioms" then pure .null else
     showAxioms <$> doc.axioms r doc.entries.size #[name]
   let parts ← if isStructure env name then pure (getStructureFields env name |>.map (name ++ ·))
@@ -106,5 +100,8 @@ builtin_initialize
   addOperation "lookup" lookup
   addOperation "lookupBuilt" lookupBuilt
   addOperation "references" references
+  addOperation "needs" needs
+  addOperation "lemmas" lemmas
+  addOperation "details" details
 
 end Worker.Lookup

@@ -1,0 +1,70 @@
+"""Ranks the project's lemmas by how likely a proof of one declaration is to use them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from lean_mcp.engine.operations.relating import NeededConstant, RelatedLemma
+from lean_mcp.project.header import name_parts
+from lean_mcp.search.words import words
+
+_PER_LEVEL = 0.6
+_CONCLUDED = 1.5
+_COMMON = 0.3
+_PER_OTHER = 0.15
+_NAMED_ALIKE = 0.5
+_JUST_BEFORE = 1.0
+_FADING = 6
+"""After this many lemmas, standing before the declaration counts half as much."""
+
+
+def is_subject(term: NeededConstant) -> bool:
+    return term.role in ("own", "library")
+
+
+def rank_related(
+    name: str, line: int, terms: Sequence[NeededConstant], lemmas: Sequence[RelatedLemma]
+) -> list[RelatedLemma]:
+    """The best first, for the declaration `name` at `line`.
+
+    A lemma scores for the near and rare constants that it shares with the declaration, for the
+    words of its name, and for standing just before it.
+    """
+    counts = Counter(index for lemma in lemmas for index in lemma.mentions)
+    weights = {
+        index: math.log(1 + len(lemmas) / count) * _weight(terms[index])
+        for index, count in counts.items()
+    }
+    about = [
+        sum(weights[index] for index in lemma.mentions)
+        / math.sqrt(lemma.size + 4)
+        / (1 + _PER_OTHER * lemma.others)
+        for lemma in lemmas
+    ]
+    best = max(about, default=0) or 1
+    earlier = sorted((x.line for x in lemmas if x.line and x.line < line), reverse=True)
+    distance = {at: count for count, at in enumerate(earlier)}
+    wanted = _words(name)
+
+    def score(lemma: RelatedLemma, shared: float) -> float:
+        own = _words(lemma.name)
+        alike = len(own & wanted) / (len(own | wanted) or 1)
+        near = _FADING / (_FADING + distance[lemma.line]) if lemma.line in distance else 0
+        return shared / best + _NAMED_ALIKE * alike + _JUST_BEFORE * near
+
+    def relevant(lemma: RelatedLemma) -> bool:
+        """Not one about another field of the same bundle."""
+        used = [terms[index] for index in lemma.mentions]
+        return any(map(is_subject, used)) or all(term.role != "bundle" for term in used)
+
+    scored = [(score(x, shared), x) for x, shared in zip(lemmas, about, strict=True) if relevant(x)]
+    return [lemma for _, lemma in sorted(scored, key=lambda pair: (-pair[0], pair[1].name))]
+
+
+def _weight(term: NeededConstant) -> float:
+    kind = 1 if is_subject(term) else _COMMON
+    return kind * _PER_LEVEL**term.depth * (_CONCLUDED if term.concluded else 1)
+
+
+def _words(name: str) -> set[str]:
+    return set(words(name_parts(name)[-1]))
