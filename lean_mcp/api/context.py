@@ -111,7 +111,7 @@ async def context_of(
         own.lines[1] if own.lines else 1,
         _with_sources(ws, context.definitions),
         lemmas,
-        [term.name for term in context.needs.terms if term.role == "library"],
+        [term.name for term in context.needs.terms if term.role == "library" and term.defined],
         not context.needs.complete,
         context.more_lemmas,
         list(map(display, context.not_searched)),

@@ -20,6 +20,7 @@ from lean_mcp.engine.operations.relating import (
     RelatedLemma,
 )
 from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import name_parts
@@ -104,6 +105,8 @@ class ContextFinder:
         terms = sorted(needs.terms, key=lambda term: not is_subject(term))
         found = await self._lemmas(readers, terms)
         found += await self._lemmas_elsewhere(readers, terms, needs)
+        # Modules that do not import each other may each have a name. The nearest is meant.
+        found = list({lemma.name: lemma for lemma in reversed(found)}.values())
         start = own.lines[0] if own.lines else 0
         later = {x.name for x in found if await self._is_later(x, start)} | {needs.name}
         usable = [x for x in found if not (needs.theorem and x.name in later)]
@@ -163,22 +166,36 @@ class ContextFinder:
         wanted = {name_parts(term.name)[-1] for term in terms if is_subject(term)}
         built: dict[str, _Reader] = {}
         unbuilt: dict[Path, str] = {}
+        # A large project that was never built is not even read.
+        unread = set(status.unbuilt).difference(in_use(state, status, status.unbuilt))
         for module, path in status.files.items():
-            if module in readers or (needs.theorem and await self._imports_home(module)):
+            env = self._build_of(module) if module in status.current else None
+            if module in readers:
                 continue
-            if module in status.current and (env := self._build_of(module)):
-                built[module] = env
-            elif _may_have_lemmas(state.readable(path), wanted):
-                unbuilt[path] = module
+            if path in unread:
+                self._not_searched.append(path)
+            elif env or _may_have_lemmas(state.readable(path), wanted):
+                if needs.theorem and await self._imports_home(module):
+                    continue
+                if env:
+                    built[module] = env
+                else:
+                    unbuilt[path] = module
         found = await self._lemmas(built, terms)
         readers |= built
-        eligible = in_use(state, status, (path for path in status.unbuilt if path in unbuilt))
+        eligible = [p for p, m in unbuilt.items() if m in status.settled or m not in status.built]
         for path in eligible[:MAX_ELABORATED]:
             with suppress(LeanMcpError):
-                if source := await cheap_to_elaborate(state, path):
-                    found += await self._lemmas({unbuilt[path]: source}, terms, _OTHER_FILE_SECONDS)
-                    readers[unbuilt.pop(path)] = source
-        self._not_searched = list(unbuilt)
+                source = await cheap_to_elaborate(state, path)
+                if source and state.unfinished.get(path) != source.text:
+                    try:
+                        found += await self._lemmas(
+                            {unbuilt[path]: source}, terms, _OTHER_FILE_SECONDS
+                        )
+                        readers[unbuilt.pop(path)] = source
+                    except Stopped:  # A proof that never ends delays only one call.
+                        state.unfinished[path] = source.text
+        self._not_searched[:0] = unbuilt
         return found
 
     async def _is_later(self, lemma: RelatedLemma, start: int) -> bool:
@@ -188,25 +205,33 @@ class ContextFinder:
 
     async def _imports_home(self, module: str) -> bool:
         """Whether importing it would make a cycle."""
-        status = self._status
-        if module == self._home or module not in status.files:
-            return module == self._home
-        if module not in self._above:
-            self._above[module] = False
-            imports: Sequence[str] = ()
-            if module in status.built:
-                imports = status.compiled[module].imports
-            else:
-                with suppress(LeanMcpError):
-                    imports = await direct_imports(self._state, self._text_of(module))
-            for name in imports:
-                self._above[module] = self._above[module] or await self._imports_home(name)
-        return self._above[module]
+        seen, pending = {module}, [module]
+        while pending:
+            name = pending.pop()
+            if name == self._home or self._above.get(name):
+                self._above[module] = True
+                return True
+            if name in self._status.files and name not in self._above:
+                pending += (new := set(await self._imports_of(name)) - seen)
+                seen |= new
+        self._above |= dict.fromkeys(seen, False)
+        return False
+
+    async def _imports_of(self, module: str) -> Sequence[str]:
+        if module in self._status.built:
+            return self._status.compiled[module].imports
+        with suppress(LeanMcpError):
+            return await direct_imports(self._state, self._text_of(module))
+        return ()
 
     async def _definitions(
         self, readers: dict[str, _Reader], needs: Needs
     ) -> list[FoundDefinition]:
-        terms = [(term, canonical(term.module)) for term in needs.terms if term.defined]
+        terms = [
+            (term, canonical(term.module))
+            for term in needs.terms
+            if term.defined and term.role in ("own", "bundle")
+        ]
         # A `module` file can need a definition through an import that it does not see.
         seers = {m: readers.get(m) or self._build_of(m) or self._text_of(m) for _, m in terms}
         details = await self._describe(((seers[m], t.name) for t, m in terms), needs, sign=False)

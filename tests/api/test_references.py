@@ -1,5 +1,7 @@
 """Looking a name up without a path, and finding its uses."""
 
+import re
+
 import pytest
 
 from tests.agent import make_project
@@ -14,8 +16,9 @@ async def agent(embed, tmp_path_factory):
 
 
 def places(reply):
-    rows = reply.partition("  used on ")[2].split("\n")[1:]
-    return dict(row.strip().split(": ", 1) for row in rows)
+    """The lines of each file, without their text."""
+    numbers = re.sub(r"\n    (?:(\d+) .*|also (.*))", r" \1\2", reply.partition("  used on ")[2])
+    return dict(row.strip().split(": ", 1) for row in numbers.split("\n")[1:] if ": " in row)
 
 
 async def test_a_name_is_found_wherever_the_project_can_import_it(agent):

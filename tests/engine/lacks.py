@@ -22,6 +22,7 @@ LACKS = {
     "test_a_syntax_error_says_what_the_parser_passed_over": _DETAIL,
     "test_a_snippet_counts_its_own_lines": _DETAIL,
     "test_a_fix_is_an_edit_and_a_bug_costs_only_the_fix": _DETAIL,
+    "test_context.py": _DETAIL,
     "test_lean_fix.py": _DETAIL,
     "test_lean_fix_tidy.py": _DETAIL,
     "test_the_assembled_file_loses_our_aliases": _DETAIL,

@@ -37,6 +37,14 @@ def test_check_then_try_then_judge(pool):
     assert pool.check_file("Lib/Order.lean").status == "PASS"
 
 
+def test_lookup_and_context(pool):
+    [found] = pool.lookup("double_eq", "Lib/Order.lean", show="references")
+    assert found.references[0].texts[0].startswith("theorem double_even")
+    context = pool.context("double_eq", "Lib/Order.lean")
+    assert [item.source for item in context.definitions] == ["def double (n : Nat) := n + n"]
+    assert [lemma.name for lemma in context.lemmas] == ["Order.double_zero"]
+
+
 def test_rows_keep_their_order_and_a_bad_one_affects_no_other(pool):
     rows = [
         {"statement": STATEMENT, "proof": "omega"},

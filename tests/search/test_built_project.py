@@ -78,7 +78,7 @@ async def test_a_touched_file_is_read_from_its_build(agent, elaborated):
     assert (await agent("lean_lookup", name="kelp_aside", **top)).startswith("NONE")
     assert "Aside.lean:3" in await agent("lean_lookup", name="kelp_aside")
     reply = await agent("lean_lookup", name="Reef.kelp_kept", show="references")
-    assert reply.endswith("Lib/Top.lean: 5 6")
+    assert [row.split()[0] for row in reply.split("\n")[-3:]] == ["Lib/Top.lean:", "5", "6"]
     assert not elaborated
 
 

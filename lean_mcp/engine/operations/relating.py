@@ -17,7 +17,7 @@ class NeededConstant(Wire):
     role: Literal["own", "library", "common", "bundle"]
     """`common` is the toolchain's. `bundle` is the project's, and only leads to some fields."""
     defined: bool
-    """One of the project's, with a source text of its own."""
+    """It has a source text of its own, unlike a field or a constructor."""
     concluded: bool
     fields: list[str]
     """Those that are needed, if others are `unused`."""
@@ -57,6 +57,8 @@ class RelatedLemma(Wire):
     """How many other constants of the project it mentions."""
     size: int
     """How many constants it mentions in all."""
+    blank: bool
+    """Its whole proof is `sorry`."""
 
 
 class FindLemmas(Request[list[RelatedLemma]]):

@@ -8,13 +8,14 @@ from lean_mcp.engine.operations.relating import NeededConstant, RelatedLemma
 from lean_mcp.project.header import name_parts
 from lean_mcp.search.words import words
 
-_PER_LEVEL = 0.6
+_PER_LEVEL = 0.7
 _CONCLUDED = 1.5
 _COMMON = 0.3
-_PER_OTHER = 0.15
+_PER_OTHER = 0.5
 _NAMED_ALIKE = 0.5
 _JUST_BEFORE = 1.0
-_FADING = 6
+_BLANK = 0.5
+_FADING = 3
 """After this many lemmas, standing before the declaration counts half as much."""
 
 
@@ -50,7 +51,8 @@ def rank_related(
         own = _words(lemma.name)
         alike = len(own & wanted) / (len(own | wanted) or 1)
         near = _FADING / (_FADING + distance[lemma.line]) if lemma.line in distance else 0
-        return shared / best + _NAMED_ALIKE * alike + _JUST_BEFORE * near
+        total = shared / best + _NAMED_ALIKE * alike + _JUST_BEFORE * near
+        return total * (_BLANK if lemma.blank else 1)
 
     def relevant(lemma: RelatedLemma) -> bool:
         """Not one about another field of the same bundle."""

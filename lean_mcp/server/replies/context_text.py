@@ -11,8 +11,9 @@ _LEMMA = 700
 _NAMES = 600
 """For each list of what is left out."""
 _LEMMA_SHARE = 0.4
-_SHORT_RECORD = 400
+_SHORT_RECORD = 200
 _LEAST_CUT = 600
+_MOST_UNPROVED = 10
 
 
 def context_reply(context: DeclarationContext) -> Reply:
@@ -22,10 +23,12 @@ def context_reply(context: DeclarationContext) -> Reply:
     if context.from_libraries:
         notes.append(f"from dependencies: {_listed(context.from_libraries, _NAMES // 2)}")
     if context.not_searched:
-        notes.append(f"not built, so not searched: {_listed(context.not_searched, _NAMES // 2)}")
-    texts, rows = list(map(_definition, context.definitions)), list(map(_lemma, context.lemmas))
+        notes.append(f"not searched until built: {_listed(context.not_searched, _NAMES // 2)}")
+    unproved = [lemma for lemma in context.lemmas if lemma.rests_on_sorry][_MOST_UNPROVED:]
+    lemmas = [lemma for lemma in context.lemmas if lemma not in unproved]
+    texts, rows = list(map(_definition, context.definitions)), list(map(_lemma, lemmas))
     room = MAX_BYTES - _total([head, *notes]) - 200
-    if _total([*texts, *rows]) > room:
+    if _total([*texts, *rows]) > room - _NAMES:
         room -= _NAMES * (bool(texts) + bool(rows))
     shown = _definitions_in(texts, room - min(_total(rows), int(room * _LEMMA_SHARE)))
     count = _count_in(rows, room - _total(shown.values()))
@@ -35,18 +38,18 @@ def context_reply(context: DeclarationContext) -> Reply:
     if hidden or context.more_definitions:
         further = ["those further away"] * context.more_definitions
         lines.append(f"definitions left out: {_listed([*hidden, *further], _NAMES)}")
-    if rest := [_marked(lemma.name, lemma) for lemma in context.lemmas[count:]]:
-        lines.append(f"lemmas left out: {_listed(rest, _NAMES, context.more_lemmas)}")
-    elif context.more_lemmas:
-        lines.append(f"lemmas left out: {context.more_lemmas}")
+    rest, more = [_marked(x.name, x) for x in lemmas[count:]], context.more_lemmas + len(unproved)
+    if rest or more:
+        lines.append(f"lemmas left out: {_listed(rest, _NAMES, more)}")
     summary = f"{counted(len(shown), 'definition')}, {counted(count, 'lemma')}"
     return Reply.of("FOUND", summary, *lines, *notes)
 
 
 def _definition(item: NeededDefinition) -> str:
     place = f"-- {item.path}:{item.line}" + (" [rests on sorry]" if item.rests_on_sorry else "")
-    whole = f"{place}\n{item.source}"
-    if not item.unused_fields or size(item.source) <= _SHORT_RECORD // (2 if item.fields else 1):
+    # Its text may leave out the namespace.
+    whole = f"{place}{f' {item.name}' * (f' {item.name} ' not in item.source)}\n{item.source}"
+    if not item.unused_fields or size(item.source) <= _SHORT_RECORD:
         return whole
     unused = counted(item.unused_fields, "unused field")
     brief = "\n  ".join([f"{place} {item.name}, without {unused}", *item.fields])

@@ -36,7 +36,21 @@ async def test_source_axioms_and_references(lookup):
     assert source.endswith("/-- Twice as many. -/\ndef double (count : Nat) :=\n  count + count")
     assert (await lookup(name="uses", show="axioms")).endswith("sorryAx (through Shop.gap)")
     assert (await lookup(name="double", show="axioms")).endswith("axioms: none")
-    assert "Lib/Shop.lean: 6 7" in await lookup(name="double", show="references")
+    assert (await lookup(name="double", show="references")).split("\n")[-3:] == [
+        "  Lib/Shop.lean:",
+        "    6 theorem gap : double 1 = 2 := sorry",
+        "    7 private theorem uses : 2 = double 1 := gap.symm",
+    ]
+
+
+async def test_end_line_limits_a_source(lean, lookup):
+    rows = (await lookup(show="source", line=4, end_line=5)).split("\n")
+    assert rows[1:] == ["4   count + count", "5 structure Box where size : Nat"]
+    assert (await lookup(name="double", show="source", end_line=3)).endswith("(count : Nat) :=")
+    for wrong in ({"line": 6, "show": "source"}, {"name": "gap", "show": "source"}, {}):
+        assert "`end_line`" in await lean.error(
+            "lean_lookup", path="Lib/Shop.lean", end_line=5, **wrong
+        )
 
 
 async def test_an_outline_marks_what_is_unfinished(lookup):

@@ -65,9 +65,11 @@ def needs (r : Request) : IO Json := do
     let concluded := if isTheorem then info.type.getForallBody.getUsedConstants else #[name]
     let terms ← found.reached.filterMapM fun (name, depth) => do
       let module := homeOf r env name
-      let defined := found.definitions.contains name
-      unless defined || (← Search.written name) && !(← isInstance name) do return none
-      if ← isLemma (← getConstInfo name) then return none
+      unless found.definitions.contains name || (← Search.written name) && !(← isInstance name) do
+        return none
+      let info ← getConstInfo name
+      if ← isLemma info then return none
+      let defined := !(env.isProjectionFn name || info matches .ctorInfo _)
       let unused := found.waiting.countP (·.owner == name)
       let fields := found.followed.filter fun field => unused > 0 && field.owner == name && !field.nested
       let role := if bundles.contains name then "bundle" else if own env name then "own"
@@ -102,6 +104,10 @@ def importedLemmas (r : Request) (module : Name) : MetaM (Array (Name × Array N
     pure (new.name, new.type.getUsedConstants)
   return built.filter (!Search.deleted r r.env ·.1) ++ added
 
+def isBlank : Expr → Bool
+  | .lam _ _ proof _ | .mdata _ proof => isBlank proof
+  | proof => proof.isSorry
+
 /-- The lemmas of the document and of `modules` that mention one of the first `subjects` of `terms`,
 and all those of `home`. A term is a name with its module, since another module may have the name too. -/
 def lemmas (r : Request) : IO Json := do
@@ -117,7 +123,8 @@ def lemmas (r : Request) : IO Json := do
     let lines ← if module == home then linesOf doc owners[name]? name else pure none
     let others := used.countP fun name => !terms.contains name && own env name
     return some (json% { name: $name, module: $module, line: $(lines.map (·[0]!)), mentions: $mentions,
-                         others: $others, size: $(used.size) })
+                         others: $others, size: $(used.size),
+                         blank: $(((env.find? name).bind valueOf).any isBlank) })
   let imported ← after r none do rows (← (← r.get (Array Name) "modules").flatMapM (importedLemmas r))
   let written ← doc.entries.flatMapM fun entry => if entry.result.names.isEmpty then pure #[] else
     after r entry do rows (← entry.result.names.filterMapM mentionsOf)
