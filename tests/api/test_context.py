@@ -1,9 +1,10 @@
 """`lean_lookup` with show=context, on one project as it goes from unbuilt to built to edited."""
 
-import subprocess
-
+import anyio
 import pytest
 
+from lean_mcp.project.project import Project
+from lean_mcp.settings import Settings
 from tests.agent import SMALL, make_project
 
 pytestmark = pytest.mark.anyio
@@ -69,7 +70,9 @@ async def test_the_context_follows_the_project(agent):
     usable = {"before": "", "step_eq": "", "aside": "import Lib.Side"}
     assert lemmas(unbuilt) == usable | dict.fromkeys(["gap", "on_gap"], "rests on sorry")
 
-    subprocess.run(["lake", "build", "-q", "Lib.Up", "Lib.Side"], cwd=agent.root, check=True)
+    toolchain = (await Project.open(Settings(project=agent.root), print)).toolchain
+    build = [toolchain.lake, "build", "+Lib.Up", "+Lib.Side"]
+    await anyio.run_process(build, cwd=agent.root, env=toolchain.env())
     assert await context() == await context(line=6) == unbuilt
     of_definition = lemmas(await context(name="twice"))
     assert (of_definition["after"], of_definition["gap"]) == (
