@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lean_mcp.sdk import (
         AsyncLean,
         Attempt,
+        Audit,
         BadRow,
         DeclarationContext,
         Described,
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AsyncLean",
     "Attempt",
+    "Audit",
     "BadRow",
     "DeclarationContext",
     "Described",

@@ -24,6 +24,7 @@ COMMANDS = {
     "serve": "serve MCP on stdio (the default), or with --http on a port",
     "check": "check a Lean file; exit 0 only for PASS",
     "fix": "mend, isolate or tidy the proofs of a file or a folder",
+    "audit": "compare the project with a git revision by meaning; exit 0 only for CLEAN",
     "verify": "judge a submission against a problem, and print the verdict",
     "search": "find declarations or source text",
     "prove": "keep an agent at each problem until the judge or the budget ends it",

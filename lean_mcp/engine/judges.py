@@ -66,7 +66,7 @@ class Judges:
     async def run(
         self,
         work: Callable[[Judge], Awaitable[T]],
-        problem: Problem,
+        problem: Problem | None,
         modules: frozenset[Module],
         *,
         build: str = "",
@@ -86,7 +86,8 @@ class Judges:
             """Also has it walk what the statement rests on, which later calls need not repeat."""
             with anyio.move_on_after(max(load_seconds, self._project.settings.timeout)):
                 await judge.child.send(opening(modules))
-                await judge.ask(request(problem, _NO_DECLARATIONS))
+                if problem:
+                    await judge.ask(request(problem, _NO_DECLARATIONS))
                 return
             raise SlowImports("the judge did not load the imports in time")
 

@@ -37,6 +37,11 @@ EXPORTER_PLUGIN = (
     Target("ExporterPlugin", ("Common", "Exporter", "ExporterPlugin"), library=True),
 )
 """What the fallback has plain `lean` load. It needs nothing of the core."""
+MODULE_READER = (
+    *EXPORTER_PLUGIN[:2],
+    Target("ModuleReader", ("Common", "Exporter", "ModuleReader"), library=True),
+)
+"""What plain `lean` loads to describe a built module for an audit."""
 
 
 @dataclass(frozen=True, eq=False)

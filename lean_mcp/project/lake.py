@@ -14,9 +14,9 @@ from pydantic import BaseModel, ValidationError
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project import checkouts, mathlib
 from lean_mcp.project.dependencies import Dependencies
-from lean_mcp.project.header import Import
+from lean_mcp.project.header import Import, name_parts
 from lean_mcp.project.lakefile import Lakefile, Options
-from lean_mcp.project.lakelog import ImportFailure, ImportsFailed, stale_modules
+from lean_mcp.project.lakelog import ImportFailure, ImportsFailed, current_modules, stale_modules
 from lean_mcp.project.lakerun import LakeRunner, errors_of, header_json
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
@@ -37,7 +37,7 @@ from lean_mcp.project.root import SCRATCH_LAKEFILE
 from lean_mcp.project.startup_records import Records
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.project.warm_up import refuse_while_warming_up
-from lean_mcp.system.process import run
+from lean_mcp.system.process import Finished, run
 from lean_mcp.system.process_folders import ProcessFolder
 from lean_mcp.system.stamps import signature
 
@@ -140,21 +140,10 @@ class Lake:
         if layout.lakefile is None or (self._untouched_scratch and not imports):
             return LakeAnswer()
         args, header = ["setup-file", str(path or self._root / "_stdin"), "-"], header_json(imports)
-        dependencies = Dependencies(self._launcher, layout, progress)
-        # The first run must change neither a dependency nor Mathlib.
-        only_look = not dependencies.safe_from_builds()
-        first = ["--no-build", *args] if only_look else args
-        result = await self._runner.build(layout, first, progress, header)
-        if result.code != 0:
-            built = await dependencies.prepare(imports, result)
-            if built and self._launcher.dependency_config_dirs(layout.packages):
-                # Those now fit the workspace in which the dependencies were built.
-                await self._configure(self._root, ["env"], layout.packages)
-            if built or only_look:
-                result = await self._runner.build(layout, args, progress, header)
+        result = await self._with_dependencies(layout, args, imports, progress, header)
         folder = layout.lakefile.build_dir
-        failures = errors_of(result, layout) if result.code != 0 else []
-        if any(not error.path and str(folder) in error.message for error in failures):
+        errors = errors_of(result, layout) if result.code != 0 else []
+        if any(not error.path and str(folder) in error.message for error in errors):
             # The user's own Lake may have replaced a built file under ours.
             await checkouts.wait_to_change(self._root, progress)
             result = await self._runner.build(layout, args, progress, header)
@@ -171,9 +160,53 @@ class Lake:
         except ValidationError as error:
             raise LeanMcpError(f"Cannot read the answer of `lake setup-file`: {error}") from error
 
+    async def build(
+        self, layout: Layout, modules: Sequence[str], progress: Progress
+    ) -> tuple[list[str], list[ImportFailure]]:
+        """Builds as many of these modules as it can. Gives those, and the errors of the others."""
+        if not modules:
+            return [], []
+        args, imports = _building(modules), [Import(module) for module in modules]
+        try:
+            result = await self._with_dependencies(layout, args, imports, progress)
+        except ImportsFailed as failed:
+            return [], failed.errors
+        if result.code == 0:
+            return list(modules), []
+        listed = await self._runner.build(layout, ["--no-build", "--verbose", *args], progress)
+        current = current_modules(listed.stdout + listed.stderr)
+        built = [module for module in modules if name_parts(module) in current]
+        # A module can print anything into the log, so only the exit code vouches for these.
+        if built and await self.stale(layout, built) is not None:
+            built = []
+        return built, errors_of(result, layout)
+
+    async def _with_dependencies(
+        self,
+        layout: Layout,
+        args: list[str],
+        imports: Sequence[Import],
+        progress: Progress,
+        stdin: bytes = b"",
+    ) -> Finished:
+        """Runs a command that builds these imports, and first what they need of dependencies."""
+        dependencies = Dependencies(self._launcher, layout, progress)
+        # The first run must change neither a dependency nor Mathlib.
+        only_look = not dependencies.safe_from_builds()
+        first = ["--no-build", *args] if only_look else args
+        result = await self._runner.build(layout, first, progress, stdin)
+        if result.code != 0:
+            built = await dependencies.prepare(imports, result)
+            if built and self._launcher.dependency_config_dirs(layout.packages):
+                # Those now fit the workspace in which the dependencies were built.
+                await self._configure(self._root, ["env"], layout.packages)
+            if built or only_look:
+                result = await self._runner.build(layout, args, progress, stdin)
+        return result
+
     async def stale(self, layout: Layout, modules: Sequence[str]) -> set[tuple[str, ...]] | None:
         """None if these modules are up to date. Otherwise, some that they reach which are not."""
-        args = ["--no-build", "--quiet", "build", *(f"+{module}" for module in modules)]
+        args = ["--no-build", "--quiet", *_building(modules)]
         result = await self._runner.build(layout, args, lambda _: None)
         return stale_modules(result.stdout + result.stderr) if result.code != 0 else None
 
@@ -301,6 +334,10 @@ class Lake:
             result = await run(launch, on_line=progress)
             if result.code != 0:
                 raise LeanMcpError(f"`lake update` failed in {root}:\n{result.log}")
+
+
+def _building(modules: Sequence[str]) -> list[str]:
+    return ["build", *(f"+{module}" for module in modules)]
 
 
 def _has_targets(package: Package) -> bool:

@@ -28,13 +28,15 @@ class LakefileTarget:
     options: Options
     editor_only: Options
     library: bool
+    default: bool
+    """`lake build` builds it, or the package names no default target."""
 
     def owns(self, module: Name) -> bool:
-        return self._globbed(module) or any(
-            module[: len(root)] == root and self._globbed(root) for root in self.roots
+        return self.globbed(module) or any(
+            module[: len(root)] == root and self.globbed(root) for root in self.roots
         )
 
-    def _globbed(self, module: Name) -> bool:
+    def globbed(self, module: Name) -> bool:
         for glob in self.globs:
             if glob[-1:] in (("*",), ("+",)):
                 stem = glob[:-1]
@@ -89,6 +91,7 @@ class Lakefile:
                         _options(table.get("leanOptions", {})),
                         _options(table.get("moreServerOptions", {})),
                         library=kind == "lean_lib",
+                        default=table["name"] in (package.get("defaultTargets") or [table["name"]]),
                     )
                 )
                 if table["name"] in package.get("defaultTargets", ()):
@@ -128,6 +131,11 @@ class Lakefile:
         # Lake takes the last executable or the last library that has a module of that name.
         folders = {t.library: t.source_dir for t in self._targets if t.owns(name)}
         return name if {*folders.values()} == {self._targets[number].source_dir} else None
+
+    def builds_by_default(self, path: Path) -> bool:
+        """Whether `lake build` starts from this file, and not only reaches it through imports."""
+        owners = ((self._targets[owner], name) for owner, name in self.owners(path))
+        return any(target.default and target.globbed(name) for target, name in owners)
 
     def in_library(self, path: Path) -> bool:
         return any(self._targets[owner].library for owner, _ in self.owners(path))

@@ -12,6 +12,7 @@ from lean_mcp.errors import Unfinished
 from lean_mcp.project.header import name_parts
 
 _JOB = re.compile(r"\S (\[\d+/\d+\] (?:Built|Building) .*)")
+_REPLAYED = re.compile(r"^[^\s✖] \[\d+/\d+\] Replayed (.*?)(?: \(\d[^(]*\))?$", re.MULTILINE)
 _ENTRY = re.compile(
     r"^(?=(?:error|warning|info|trace): |\S \[\d+/\d+\] |Some required |Failed to )", re.MULTILINE
 )
@@ -68,6 +69,11 @@ def entries(log: str, level: str) -> Iterator[ImportFailure]:
 def stale_modules(log: str) -> set[tuple[str, ...]]:
     """The modules that a build with `--no-build` has stopped at."""
     return {name_parts(line[2:]) for line in log.splitlines() if line.startswith("- ")}
+
+
+def current_modules(log: str) -> set[tuple[str, ...]]:
+    """The modules that a build with `--verbose` has found up to date."""
+    return {*map(name_parts, _REPLAYED.findall(log))}
 
 
 class _Logged(msgspec.Struct):

@@ -78,4 +78,4 @@ def header_json(imports: Sequence[Import]) -> bytes:
 
 def errors_of(result: Finished, layout: Layout) -> list[ImportFailure]:
     unexplained = ImportFailure(None, 1, 1, f"Lake {result.fate}\n{result.log}".strip())
-    return failures(result.stderr, layout.display_logged) or [unexplained]
+    return failures(f"{result.stdout}\n{result.stderr}", layout.display_logged) or [unexplained]

@@ -95,13 +95,21 @@ def package_of(entry: ManifestEntry, root: Path, packages_dir: str = _STORE) -> 
 
 def write_manifest(root: Path, entries: list[ManifestEntry], *, temporary: bool = False) -> None:
     """Write a manifest of path dependencies, in one step."""
+    write_atomically(root / MANIFEST, manifest_text(entries).encode(), cache=temporary)
+
+
+def manifest_text(entries: list[ManifestEntry]) -> str:
     fields = {"name", "type", "dir", "inherited", "configFile", "scope"}
     packages = [
         e.model_dump(include=fields) | ({"copy": True} if e.copied else {}) for e in entries
     ]
     manifest = {"version": "1.1.0", "packagesDir": _STORE, "packages": packages}
-    text = json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
-    write_atomically(root / MANIFEST, text.encode(), cache=temporary)
+    return json.dumps(manifest, indent=1, ensure_ascii=False) + "\n"
+
+
+def manifest_entries(text: str) -> list[ManifestEntry]:
+    """Raises `ValueError`."""
+    return _Manifest.model_validate_json(text).packages
 
 
 def _read(file: Path) -> _Manifest:

@@ -11,7 +11,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.certificates import save_certificates
 from lean_mcp.project.find_toolchain import find_toolchain
 from lean_mcp.project.header import Header
-from lean_mcp.project.lake import Lake, Setup
+from lean_mcp.project.lake import ImportFailure, Lake, Setup
 from lean_mcp.project.launcher import Launcher
 from lean_mcp.project.layout import Layout
 from lean_mcp.project.manifest import (
@@ -79,12 +79,18 @@ class Project:
             process_folders.sweep(settings.cache_dir)
             pin = read_pin(root)
             toolchain = await find_toolchain(pin, settings.cache_dir, progress)
-        project = cls(settings, root, pin, toolchain)
-        async with project._lake_lock(progress):
+        return await cls(settings, root, pin, toolchain)._loaded(progress)
+
+    async def open_copy(self, root: Path, progress: Progress) -> "Project":
+        """The project in another folder, with this one's Lean and settings."""
+        return await Project(self.settings, root, read_pin(root), self.toolchain)._loaded(progress)
+
+    async def _loaded(self, progress: Progress) -> "Project":
+        async with self._lake_lock(progress):
             # The first look at a large folder is slow, and nothing else can use the project yet.
-            await anyio.to_thread.run_sync(project._find_secrets, read_packages(root))
-            await project._load(progress)
-        return project
+            await anyio.to_thread.run_sync(self._find_secrets, read_packages(self.root))
+            await self._load(progress)
+        return self
 
     @property
     def layout(self) -> Layout:
@@ -195,6 +201,13 @@ class Project:
     async def stale(self, modules: Sequence[str]) -> set[tuple[str, ...]] | None:
         """None if these modules are up to date. Otherwise, some that they reach which are not."""
         return await self._lake.stale(self._layout, modules)
+
+    async def build(
+        self, modules: Sequence[str], progress: Progress
+    ) -> tuple[list[str], list[ImportFailure]]:
+        """Has Lake build these modules. Gives those that it could, and the errors of the others."""
+        async with self._lake_lock(progress):
+            return await self._lake.build(self._layout, modules, progress)
 
     def known_setup(self, header: Header, path: Path | None) -> Setup | None:
         """`setup`, if that needs no Lake."""

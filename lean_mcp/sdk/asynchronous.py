@@ -28,6 +28,8 @@ from lean_mcp.batch.runner import settings_for, shared_runner
 from lean_mcp.config import load_settings
 from lean_mcp.engine.operations.naming import Show
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.audit.auditing import audit
+from lean_mcp.problems.audit.findings import Audit
 from lean_mcp.problems.rows import Result
 from lean_mcp.reports.traces import require_accepted, traced_theorems
 from lean_mcp.search.hits import Results
@@ -144,6 +146,10 @@ class AsyncLean:
     async def undo(self, path: StrPath | None = None) -> list[Path]:
         """Takes back this program's last write, or anyone's of `path`, and gives its files."""
         return await undo(self.workspace, None if path is None else os.fspath(path))
+
+    async def audit(self, base: str = "HEAD", path: StrPath | None = None) -> Audit:
+        """Compares the project, or a file or folder of it, with a git revision by meaning."""
+        return await audit(self.workspace, base, None if path is None else os.fspath(path))
 
     async def try_tactics(
         self, state: str, tactics: Sequence[str] = (), *, timeout: float | None = None

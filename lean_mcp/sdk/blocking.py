@@ -80,6 +80,7 @@ class Lean:
     fix_file = _blocking(AsyncLean.fix_file)
     fix_project = _blocking(AsyncLean.fix_project)
     undo = _blocking(AsyncLean.undo)
+    audit = _blocking(AsyncLean.audit)
     try_tactics = _blocking(AsyncLean.try_tactics)
     search = _blocking(AsyncLean.search)
     lookup = _blocking(AsyncLean.lookup)

@@ -14,6 +14,7 @@ from lean_mcp.server.calls import Calls
 from lean_mcp.server.replies.fitting import clip
 from lean_mcp.server.reply import STATUS_KEY
 from lean_mcp.server.tools import (
+    lean_audit,
     lean_compile,
     lean_edit,
     lean_fix,
@@ -57,6 +58,7 @@ _TOOLS: list[AnyTool] = [
     lean_problem.TOOL,
     lean_legality.TOOL,
     lean_submit.TOOL,
+    lean_audit.TOOL,
     lean_plan.TOOL,
     lean_notes.TOOL,
 ]

@@ -18,11 +18,13 @@ from lean_mcp.api.search import search
 from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.audit.auditing import audit
 from lean_mcp.problems.recheck import warm_judge
 from lean_mcp.problems.standing import standing
 from lean_mcp.problems.submit import pair, submit
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.daemon.messages import (
+    AuditCommand,
     CheckCommand,
     Command,
     EditedHook,
@@ -33,6 +35,7 @@ from lean_mcp.server.daemon.messages import (
 )
 from lean_mcp.server.operation import Effects, Operation
 from lean_mcp.server.replies.agent_reply import agent_reply
+from lean_mcp.server.replies.audit_text import audit_reply
 from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_shell_reply, undone_reply
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_text
@@ -64,6 +67,8 @@ def _operation(command: Command) -> Operation:
         case FixCommand():
             # Its own writes must not start it again.
             return Operation("fix", partial(_fix, command), Effects(batch=True))
+        case AuditCommand():
+            return Operation("audit", partial(_audit, command))
         case VerifyCommand():
             return Operation("verify", partial(_verify, command))
         case SearchCommand():
@@ -130,6 +135,13 @@ async def _fix(command: FixCommand, ws: Workspace) -> Reply:
             reply.status, json.dumps({"status": reply.status, **fields}, ensure_ascii=False)
         )
     return Reply(reply.status, "\n".join([reply.text, *corrections]))
+
+
+async def _audit(command: AuditCommand, ws: Workspace) -> Reply:
+    result = await audit(ws, command.base, command.path)
+    if command.json:
+        return Reply(result.status, json.dumps(asdict(result), ensure_ascii=False))
+    return audit_reply(result, _ROOM)
 
 
 async def _verify(command: VerifyCommand, ws: Workspace) -> Reply:

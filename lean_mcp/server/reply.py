@@ -24,6 +24,8 @@ ReplyStatus = Literal[
     "DISPROVED",
     "NEEDS_REVIEW",
     "REJECTED",
+    "CLEAN",
+    "REVIEW",
     "NOTES",
     "done",
     "error",

@@ -6,10 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from lean_mcp.system.git import git, naming, work_tree_of
 from lean_mcp.system.process_folders import ProcessFolder
-
-# A git hook that starts us sets these for its own repository.
-_NOT_OURS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Unignored:
 
 def unignored(folder: Path, cache_dir: Path) -> Unignored:
     """If git cannot tell, every file counts as ignored."""
-    top = next((up for up in (folder, *folder.parents) if os.path.lexists(up / ".git")), None)
+    top = work_tree_of(folder)
     with suppress(OSError, subprocess.SubprocessError):
         found = _ask(folder, top, top / ".git") if top else Unignored()
         # A repository that ignores the whole folder, as one of dotfiles does, says nothing on it.
@@ -39,9 +37,7 @@ def unignored(folder: Path, cache_dir: Path) -> Unignored:
 
 
 def _ask(folder: Path, top: Path, repository: Path) -> Unignored:
-    # Named outright, a repository may have another owner. Of the programs that its configuration
-    # can name, these commands would run only the monitor.
-    where = (f"--git-dir={repository}", f"--work-tree={top}", "-c", "core.fsmonitor=false")
+    where = naming(top, repository)
     listed = _git(folder, *where, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     paths: set[str] = set()
     for name in listed.split("\0"):
@@ -58,14 +54,4 @@ def _ask(folder: Path, top: Path, repository: Path) -> Unignored:
 
 
 def _git(folder: Path, *args: str) -> str:
-    env = {name: value for name, value in os.environ.items() if name not in _NOT_OURS}
-    done = subprocess.run(
-        ["git", *args],
-        cwd=folder,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=60,
-        check=True,
-    )
-    return os.fsdecode(done.stdout)
+    return os.fsdecode(git(folder, *args))

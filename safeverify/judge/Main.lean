@@ -1,6 +1,7 @@
 import Judge.Certificate
 import Judge.Compare
 import Judge.Decode
+import Judge.Project
 
 /-!
 The judge: imports trusted modules once, then answers one JSON line with another.
@@ -29,7 +30,10 @@ def Problem.table (problem : Problem) : Except String Table := do
   return table
 
 def judge (walk : Walk) (memo : IO.Ref Memo) (line : String) : IO Json := do
-  let request : Request ← IO.ofExcept (Json.parse line >>= fromJson?)
+  let json ← IO.ofExcept (Json.parse line)
+  if let .ok project := json.getObjVal? "project" then
+    return ← Project.judge walk (← IO.ofExcept (fromJson? project))
+  let request : Request ← IO.ofExcept (fromJson? json)
   let submission ← IO.ofExcept (decode request.submission (blanks := false) >>= Table.of)
   let problem ← IO.ofExcept request.problem.table
   let mut inherited := #[]

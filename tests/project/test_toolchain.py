@@ -224,6 +224,7 @@ async def test_every_tool_says_that_the_lean_is_too_old(serve, tmp_path):
         "lean_problem": {"name": "t", "statement": statement},
         "lean_submit": {"statement": statement, "code": statement},
         "lean_legality": {"statement": statement, "code": statement},
+        "lean_audit": {},
         "lean_plan": {"problem": "t"},
         "lean_notes": {"problem": "t"},
     }

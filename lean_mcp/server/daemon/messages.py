@@ -65,6 +65,12 @@ class FixCommand(_Request):
     json: bool
 
 
+class AuditCommand(_Request):
+    path: str
+    base: str
+    json: bool
+
+
 class VerifyCommand(_Request):
     problem: str
     submission: str
@@ -93,7 +99,9 @@ class StopHook(_Request):
     problems: list[str]
 
 
-Command = CheckCommand | FixCommand | VerifyCommand | SearchCommand | EditedHook | StopHook
+Command = (
+    CheckCommand | FixCommand | AuditCommand | VerifyCommand | SearchCommand | EditedHook | StopHook
+)
 """Its answer is a `Reply`. A path is absolute, or relative to the project."""
 Request = Mcp | Status | Retire | Stop | Command
 

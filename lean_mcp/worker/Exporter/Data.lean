@@ -33,9 +33,15 @@ structure Encoder where
   levels : Std.HashMap Level Nat := {(.zero, 0)}
   /-- By address. The declarations outlive the encoder, so no address is used twice. -/
   terms : Std.HashMap USize Nat := {}
+  written : Nat := 0
+  /-- The number of each term's record, in a bare text. -/
+  records : Std.HashMap (List Nat) Nat := {}
 
 structure Style where
   blanks : Bool
+  /-- Names get numbers but no records, and equal terms are written once. So two declarations
+  that differ only in names have the same text. -/
+  bare : Bool := false
   /-- For a constant whose universes are written in another order: their old positions. -/
   universeOrder : Std.HashMap Name (List Nat)
 
@@ -50,10 +56,11 @@ def characters (s : String) : List Nat := counted (s.toList.map Char.toNat)
 
 def name (n : Name) : EncodeM Nat := do
   if let some index := (← get).names[n]? then return index
-  match n with
-  | .str parent s => write (1 :: (← name parent) :: characters s)
-  | .num parent i => write [2, ← name parent, i]
-  | .anonymous => pure ()
+  unless (← read).bare do
+    match n with
+    | .str parent s => write (1 :: (← name parent) :: characters s)
+    | .num parent i => write [2, ← name parent, i]
+    | .anonymous => pure ()
   modifyGet fun s => (s.names.size, { s with names := s.names.insert n s.names.size })
 
 def level (l : Level) : EncodeM Nat := do
@@ -70,25 +77,31 @@ def level (l : Level) : EncodeM Nat := do
 def reordered {α} (constant : Name) (universes : List α) : EncodeM (List α) :=
   return (← read).universeOrder[constant]?.elim universes (·.filterMap (universes[·]?))
 
+def termRecord (record : List Nat) : EncodeM Nat := do
+  if (← read).bare then
+    if let some index := (← get).records[record]? then return index
+    modify fun s => { s with records := s.records.insert record s.written }
+  write record
+  modifyGet fun s => (s.written, { s with written := s.written + 1 })
+
 def term (e : Expr) : EncodeM Nat := do
   let address := unsafe ptrAddrUnsafe e
   if let some index := (← get).terms[address]? then return index
-  match e with
-  | .app f x => write [7, ← term f, ← term x]
-  | .bvar i => write [8, i]
-  | .sort u => write [9, ← level u]
-  | .const c us => write (10 :: (← name c) :: counted (← (← reordered c us).mapM level))
-  | .lam _ type body _ => write [11, ← term type, ← term body]
-  | .forallE _ type body _ => write [12, ← term type, ← term body]
-  | .letE _ type value body _ => write [13, ← term type, ← term value, ← term body]
-  | .lit (.natVal n) => write [14, n]
-  | .lit (.strVal s) => write (15 :: characters s)
-  | .proj type i x => write [16, ← name type, i, ← term x]
-  | .mdata data x =>
-    unless (← read).blanks && data.contains `leanMcp.blank do return ← term x
-    write [17, ← term x]
-  | .fvar _ | .mvar _ => write [10, 0, 0]
-  modifyGet fun s => (s.terms.size, { s with terms := s.terms.insert address s.terms.size })
+  let index ← match e with
+    | .app f x => termRecord [7, ← term f, ← term x]
+    | .bvar i => termRecord [8, i]
+    | .sort u => termRecord [9, ← level u]
+    | .const c us => termRecord (10 :: (← name c) :: counted (← (← reordered c us).mapM level))
+    | .lam _ type body _ => termRecord [11, ← term type, ← term body]
+    | .forallE _ type body _ => termRecord [12, ← term type, ← term body]
+    | .letE _ type value body _ => termRecord [13, ← term type, ← term value, ← term body]
+    | .lit (.natVal n) => termRecord [14, n]
+    | .lit (.strVal s) => termRecord (15 :: characters s)
+    | .proj type i x => termRecord [16, ← name type, i, ← term x]
+    | .mdata data x =>
+      if (← read).blanks && data.contains `leanMcp.blank then termRecord [17, ← term x] else term x
+    | .fvar _ | .mvar _ => termRecord [10, 0, 0]
+  modifyGet fun s => (index, { s with terms := s.terms.insert address index })
 
 def signature (c : ConstantVal) : EncodeM (List Nat) := do
   let levels ← (← reordered c.name c.levelParams).mapM name
@@ -112,9 +125,14 @@ def declaration : Declaration → EncodeM Unit
       ++ [isUnsafe.toNat])
   | _ => pure ()
 
-@[noinline] def encode (declarations : Array Declaration) (style : Style) : BaseIO String := do
-  let text := (((declarations.forM declaration *> write [0]).run style).run {}).2.text
+/-- The names that `start` has are numbered already. -/
+@[noinline] def encodeFrom (start : Encoder) (declarations : Array Declaration) (style : Style) :
+    BaseIO Encoder := do
+  let encoder := (((declarations.forM declaration *> write [0]).run style).run start).2
   keepAlive declarations
-  return text
+  return encoder
+
+def encode (declarations : Array Declaration) (style : Style) : BaseIO String :=
+  (·.text) <$> encodeFrom {} declarations style
 
 end Worker.Export

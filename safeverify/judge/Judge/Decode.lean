@@ -74,8 +74,9 @@ def inductiveType : DecodeM InductiveType := do
   let constructor : DecodeM Constructor := return { name := ← name, type := ← closed }
   return { name := ← name, type := ← closed, ctors := ← list constructor }
 
-def declarations (blanks : Bool) : DecodeM (Array Declaration) := do
-  let addName (n : Name) : DecodeM Unit := modify fun s => { s with names := s.names.push n }
+def declarations (blanks bare : Bool) : DecodeM (Array Declaration) := do
+  let addName (n : Name) : DecodeM Unit :=
+    if bare then throw "the names are given" else modify fun s => { s with names := s.names.push n }
   let addLevel (l : Level) : DecodeM Unit := modify fun s => { s with levels := s.levels.push l }
   let addTerm (e : Expr) : DecodeM Unit := modify fun s => { s with terms := s.terms.push e }
   let mut found : Array Declaration := #[]
@@ -112,9 +113,11 @@ def declarations (blanks : Bool) : DecodeM (Array Declaration) := do
   unless (← get).position == (← read).size do throw "data follows the end"
   return found
 
-/-- With `blanks`, a term may be wrapped in `mdata`: there a submission may put its own term. -/
-def decode (text : String) (blanks : Bool) : Except String (Array Declaration) :=
-  match declarations blanks text.toUTF8 {} with
+/-- With `blanks`, a term may be wrapped in `mdata`: there a submission may put its own term.
+If `names` are given, the text has those and can mention no other. -/
+def decode (text : String) (blanks : Bool) (names : Option (Array Name) := none) :
+    Except String (Array Declaration) :=
+  match declarations blanks names.isSome text.toUTF8 { names := #[.anonymous] ++ names.getD #[] } with
   | .ok found _ => .ok found
   | .error reason _ => .error reason
 

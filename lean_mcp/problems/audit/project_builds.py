@@ -1,0 +1,177 @@
+"""Builds a commit, or the working files, in a private copy and reads the result."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+from anyio.to_thread import run_sync
+from msgspec import structs
+
+from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.activity import activity
+from lean_mcp.errors import LeanMcpError
+from lean_mcp.problems.audit.built_modules import ProjectBuild
+from lean_mcp.problems.audit.module_reader import cached_content, reader_version
+from lean_mcp.problems.audit.private_copy import PrivateCopy, audit_folder, digest
+from lean_mcp.project import mathlib
+from lean_mcp.project.header import module_name
+from lean_mcp.project.lakelog import ImportFailure
+from lean_mcp.project.manifest import LAKEFILES, MANIFEST
+from lean_mcp.project.revision import Files, committed_files, is_ancestor, is_source, working_files
+from lean_mcp.project.trusted_libraries import versions
+from lean_mcp.system.files import write_atomically
+from lean_mcp.system.stamps import Stamps
+
+_KEPT_COMMITS = 20
+
+
+@dataclass(frozen=True)
+class BuildOutcome:
+    build: ProjectBuild
+    errors: list[ImportFailure]
+    """The causes of `build.unbuilt`."""
+    needed: list[str]
+    """The files of `build.unbuilt` that `lake build` starts from."""
+
+
+async def scope_of(ws: Workspace, path: str | None) -> str:
+    """The path of a file or folder in the project, or nothing for all of it.
+
+    Raises `LeanMcpError` if the project is not one that can be built in a copy.
+    """
+    project = ws.project
+    layout = await project.current_layout(ws.progress)
+    if layout.lakefile is None or project.scratch:
+        raise LeanMcpError("This needs a Lake project. `lean-mcp init` makes one.")
+    if mathlib.folder_in(layout) == project.root:
+        raise LeanMcpError("This would compile all of Mathlib, which lean-mcp never does.")
+    for package in layout.packages:
+        if project.root.is_relative_to(package.folder):
+            raise LeanMcpError(
+                f"The project lies inside {package.folder}, which it requires, so a copy of it "
+                "cannot be built."
+            )
+    place = project.resolve(path or ".")
+    if not project.owns(place):
+        raise LeanMcpError(f"{path} is not one of the project's own files or folders.")
+    return "" if place == project.root else place.relative_to(project.root).as_posix()
+
+
+def in_scope(path: str, scope: str) -> bool:
+    return not scope or f"{path}/".startswith(f"{scope}/")
+
+
+async def build_working_files(
+    ws: Workspace, scope: str, earlier: ProjectBuild | None = None
+) -> BuildOutcome:
+    """The modules in `scope`, and what they import. `earlier` is a build of honest files."""
+    project, copy = ws.project, PrivateCopy(ws, "now")
+    listed = await run_sync(lambda: list(project.layout.lean_files(project.root)))
+    stamps = Stamps([*listed, *(project.root / name for name in (*LAKEFILES, MANIFEST))])
+    activity().inputs[copy.root] = lambda: (
+        stamps.current() and list(project.layout.lean_files(project.root)) == listed
+    )
+    files = await run_sync(working_files, project)
+    honest = {digest(text.encode()) for text in earlier.sources.values()} if earlier else set()
+    await run_sync(copy.fill, files, honest)
+    return await _build(ws, copy, files, scope, earlier)
+
+
+async def build_commit(ws: Workspace, commit: str, scope: str) -> ProjectBuild:
+    """With today's Lean and dependencies. The working files then start from this build."""
+    copy = PrivateCopy(ws, "base")
+    files = await check_out(ws, commit)
+    build = ProjectBuild(sources=_sources(files))
+    if not files.keys().isdisjoint(LAKEFILES):
+        build = (await _build(ws, copy, files, scope, None)).build
+        await run_sync(PrivateCopy(ws, "now").take_build_of, copy)
+    if not build.unbuilt or build.modules:  # Otherwise the fault may be the machine's.
+        file = _record_of(ws, commit, scope)
+        file.parent.mkdir(exist_ok=True)
+        record = msgspec.msgpack.encode(structs.replace(build, contents={}))
+        write_atomically(file, record, cache=True)
+        for old in sorted(file.parent.iterdir(), key=lambda f: -f.stat().st_mtime)[_KEPT_COMMITS:]:
+            old.unlink()
+    return build
+
+
+async def check_out(ws: Workspace, commit: str) -> Files:
+    """Puts a commit into the base's copy."""
+    project, copy = ws.project, PrivateCopy(ws, "base")
+
+    def wanted(name: str) -> bool:
+        file = project.root / name
+        gone = not file.exists() and not any(part[0] == "." for part in name.split("/"))
+        return gone or project.is_visible(file)
+
+    def fill() -> Files:
+        files = committed_files(project.root, commit, wanted)
+        # Lake could not make the first in its sandbox, and the second is not the commit's to pick.
+        today = {n: (project.root / n) for n in (MANIFEST, "lean-toolchain")}
+        kept = {n: f.read_bytes() for n, f in today.items() if f.is_file()}
+        built = {n: data for n, data in files.items() if n != "lean-toolchain"}
+        # Whoever chooses a commit as the base vouches for its history.
+        vouched = copy.commit and is_ancestor(project.root, copy.commit, commit)
+        copy.fill(kept | built, copy.running if vouched else (), commit)
+        return files
+
+    return await run_sync(fill)
+
+
+def cached_commit(ws: Workspace, commit: str, scope: str) -> ProjectBuild | None:
+    """What `build_commit` gave. Check with `has_todays_libraries` once those are built."""
+    with suppress(OSError, msgspec.DecodeError):
+        file = _record_of(ws, commit, scope)
+        build = msgspec.msgpack.decode(file.read_bytes(), type=ProjectBuild)
+        file.touch()
+        for name, module in build.modules.items():
+            if (content := cached_content(module.file)) is None:
+                return None
+            build.contents[name] = content
+        return build
+    return None
+
+
+def has_todays_libraries(ws: Workspace, build: ProjectBuild) -> bool:
+    return not build.modules or build.versions == versions(ws.project, build.libraries)
+
+
+async def _build(
+    ws: Workspace, copy: PrivateCopy, files: Files, scope: str, earlier: ProjectBuild | None
+) -> BuildOutcome:
+    sources = _sources(files)
+    try:
+        project, reader = await copy.open()
+    except LeanMcpError as error:
+        said = str(error).replace(str(copy.root), str(ws.project.root))
+        unbuilt = [path for path in sources if path.endswith(".lean")] or list(LAKEFILES)
+        failed = ProjectBuild(sources, unbuilt=unbuilt)
+        return BuildOutcome(failed, [ImportFailure(None, 1, 1, said)], unbuilt)
+    layout, lakefile = project.layout, project.layout.lakefile
+    assert lakefile is not None
+    roots = {file: lakefile.module_of(file) for file in lakefile.default_roots}
+    every = layout.modules() | {file: module_name(name) for file, name in roots.items() if name}
+    modules = {name: file for file, name in every.items() if in_scope(project.display(file), scope)}
+    built, errors = await project.build(sorted(modules), ws.progress)
+    build = await reader.read(built, earlier)
+    unbuilt_files = [file for name, file in modules.items() if name not in build.modules]
+    build.sources, build.unbuilt = sources, sorted(map(project.display, unbuilt_files))
+    build.versions = versions(ws.project, build.libraries)
+    return BuildOutcome(
+        build,
+        [replace(e, message=e.message.replace(f"{copy.root}/", "")) for e in errors],
+        [project.display(file) for file in unbuilt_files if lakefile.builds_by_default(file)],
+    )
+
+
+def _sources(files: Files) -> dict[str, str]:
+    texts = ((name, data) for name, data in files.items() if is_source(name))
+    return {name: data.decode(errors="replace").replace("\r\n", "\n") for name, data in texts}
+
+
+def _record_of(ws: Workspace, commit: str, scope: str) -> Path:
+    project = ws.project
+    key = (commit, scope, project.toolchain, sorted(project.revisions().items()), reader_version())
+    return audit_folder(ws) / "commits" / hashlib.sha256(repr(key).encode()).hexdigest()[:40]
