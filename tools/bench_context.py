@@ -71,7 +71,8 @@ def report_recall(label: str, replies: list[tuple[WrittenDeclaration, str]]) -> 
             shown = bool(re.search(rf"\n{start}\s", text))
             counts.update({kind: 1, f"{kind} shown": shown})
             counts[f"{kind} shown or named"] += shown or used.name in names
-    print(f"{label}, {len(replies)} theorems: {dict(sorted(counts.items()))}")
+    mean = statistics.mean(len(reply.encode()) for _, reply in replies)
+    print(f"{label}, {len(replies)} theorems, {mean:.0f} bytes: {dict(sorted(counts.items()))}")
 
 
 async def timed(

@@ -13,6 +13,7 @@ from lean_mcp.errors import LeanMcpError
 
 if TYPE_CHECKING:
     from lean_mcp.search.context_finder import FoundDefinition
+    from lean_mcp.search.symbols import Found
 
 MOST_LEMMAS = 50
 
@@ -71,20 +72,21 @@ async def context_of(
     column: int | None = None,
     timeout: float | None = None,
 ) -> DeclarationContext | None:
-    """For `name`, what stands at the position, or the declaration around `line`."""
-    constant = None
-    if path is not None and line is not None and name is None and column is None:
-        source = ws.source(path)
-        require_line(source, line)
-    else:
+    """For `name`, the constant at the position, or else the declaration around `line`."""
+    found: list[Found] = []
+    if name is not None or column is not None or path is None or line is None:
         _, found = await locate(ws, name, path, line, column, None, timeout)
         found = [item for item in found if item.symbol.name and item.file]
-        if len(found) > 1:
-            names = ", ".join(item.symbol.signature.split()[0] for item in found[:10])
-            raise LeanMcpError(f"`{name}` has several meanings: {names}. Give one of them.")
-        if not found or (file := found[0].file) is None:
-            return None
+    if len(found) > 1:
+        names = ", ".join(item.symbol.signature.split()[0] for item in found[:10])
+        raise LeanMcpError(f"`{name}` has several meanings: {names}. Give one of them.")
+    if found and (file := found[0].file):
         constant, source = found[0].symbol.name, Source(normalise(ws.read(file)), file, str(file))
+    elif name is None and path is not None and line is not None:
+        constant, source = None, ws.source(path)
+        require_line(source, line)
+    else:
+        return None
     assert source.path is not None
     shown = ws.project.display(source.path)
     if not ws.project.owns(source.path):

@@ -5,7 +5,7 @@ Texts are compared by their hashes, so a touch, a branch switch or a copy change
 
 import os
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -46,7 +46,7 @@ class BuildStatus:
     built: frozenset[str]  # compiled from the text that they have now
     importable: frozenset[str]  # built, and all that they import is compiled
     settled: frozenset[str]  # built, and so is all that they import
-    current: frozenset[str]  # settled, and neither it nor an import is older than what it imports
+    current: frozenset[str]  # settled, and no import at any depth was deleted or built again since
     unbuilt: tuple[Path, ...]  # the files of the others, the last edited first
     edited: frozenset[Path]  # those of them that were built from another text
     removed: frozenset[Path]  # those built from this text, whose files Lake has removed since
@@ -111,10 +111,7 @@ class Builds:
             path = Path(source)
             if module := module_of(self._project, path):
                 files[module] = path
-            stems = [
-                "/".join((str(folder), *name_parts(module or "")))
-                for folder in self._project.own_lib_dirs
-            ]
+            stems = self._stems(module or "")
             stem = next((s for s in stems if {f"{s}.olean", f"{s}.trace"} & outputs), None)
             changed = stem is not None and self._was_edited(source, stem)
             if module and f"{stem}.olean" in outputs and (ilean := signature(f"{stem}.ilean")):
@@ -127,19 +124,29 @@ class Builds:
                 if stem:
                     (edited if changed else removed).add(path)
         as_written = {module: compiled[module] for module in built}
+        imported = {name for module in as_written.values() for name in module.imports}
+        deleted = {
+            module
+            for module in imported - files.keys()
+            if any(f"{stem}.olean" in outputs for stem in self._stems(module))
+        }
         return BuildStatus(
             files,
             compiled,
             frozenset(built),
             frozenset(built & _closed(compiled, files)),
             frozenset(_closed(as_written, files)),
-            frozenset(_closed(_after_their_imports(as_written), files)),
+            frozenset(_closed(_after_their_imports(as_written), {*files, *deleted})),
             tuple(unbuilt),
             frozenset(edited),
             frozenset(removed),
             hash(frozenset(compiled.items())),
             versions,
         )
+
+    def _stems(self, module: str) -> list[str]:
+        """Where its compiled files may be, without their endings."""
+        return ["/".join((str(d), *name_parts(module))) for d in self._project.own_lib_dirs]
 
     def _was_edited(self, source: str, stem: str) -> bool:
         if (recorded := built_hash(f"{stem}.trace")) is None:
@@ -252,7 +259,7 @@ def _after_their_imports(modules: Mapping[str, CompiledModule]) -> dict[str, Com
     }
 
 
-def _closed(modules: Mapping[str, CompiledModule], own: Mapping[str, Path]) -> set[str]:
+def _closed(modules: Mapping[str, CompiledModule], own: Container[str]) -> set[str]:
     """Those of `modules` that reach no own module outside them."""
     closed: set[str] = set()
     try:

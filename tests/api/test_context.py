@@ -41,7 +41,7 @@ theorem after : twice 3 = 5 := rfl
 
 def lemmas(reply):
     """Each lemma's name, with its marks."""
-    rows = reply.partition("\nlemmas:\n")[2].split("\n")
+    rows = reply.partition("\nlemmas:\n")[2].partition("\nnot searched")[0].split("\n")
     return {row.split()[0]: row.partition(" [")[2].rstrip("]") for row in rows}
 
 
@@ -80,6 +80,10 @@ async def test_the_context_follows_the_project(agent):
         "rests on sorry, comes later",
     )
     assert (await context(line=2)).startswith("NONE")
+    assert await context(line=6, column=3) == unbuilt
+
+    (agent.root / "Lib/Impl.lean").unlink()
+    assert (await context(line=6)).startswith("FAIL")
 
     proved = IMPL.replace("sorry", "Eq.refl _").replace("step_eq (n) :", "step_is (n) :")
     agent.write(proved.replace("/-- Not", "\n\n/-- Not"), "Lib/Impl.lean")
@@ -91,6 +95,19 @@ async def test_the_context_follows_the_project(agent):
     agent.write(proved.replace("Num.step (Num.step n)", "n + 2"), "Lib/Impl.lean")
     changed = await context()
     assert ":= n + 2" in changed and "step" not in changed
+
+
+async def test_a_broken_statement_is_refused_and_is_no_lemma(agent):
+    text = SMALL + "set_option autoImplicit false\ndef f := 0\n"
+    text += "theorem lost : nothing f := sorry\ntheorem partly : f = nothing := sorry\n"
+    text += "".join(f"theorem aside{n} : {n} = {n} := rfl\n" for n in range(8))
+    path = agent.write(text + "theorem goal : f = 0 := sorry")
+    line = SMALL.count("\n") + 3
+    for place in ({"name": "lost"}, {"name": "partly"}, {"line": line}):
+        refusal = await agent.error("lean_lookup", path=path, show="context", **place)
+        assert "has an error" in refusal
+    reply = await agent("lean_lookup", path=path, name="goal", show="context")
+    assert set(lemmas(reply)) == {f"aside{n}" for n in range(3, 8)}
 
 
 async def test_a_long_context_says_what_it_left_out(agent):

@@ -17,6 +17,8 @@ _JUST_BEFORE = 1.0
 _BLANK = 0.5
 _FADING = 3
 """After this many lemmas, standing before the declaration counts half as much."""
+_MOST_ASIDE = 5
+"""Of the lemmas that stand earlier in the file and mention none of the subjects."""
 
 
 def is_subject(term: NeededConstant) -> bool:
@@ -54,13 +56,16 @@ def rank_related(
         total = shared / best + _NAMED_ALIKE * alike + _JUST_BEFORE * near
         return total * (_BLANK if lemma.blank else 1)
 
-    def relevant(lemma: RelatedLemma) -> bool:
-        """Not one about another field of the same bundle."""
+    ranked, aside = [], 0
+    for lemma, _ in sorted(zip(lemmas, about, strict=True), key=lambda x: (-score(*x), x[0].name)):
         used = [terms[index] for index in lemma.mentions]
-        return any(map(is_subject, used)) or all(term.role != "bundle" for term in used)
-
-    scored = [(score(x, shared), x) for x, shared in zip(lemmas, about, strict=True) if relevant(x)]
-    return [lemma for _, lemma in sorted(scored, key=lambda pair: (-pair[0], pair[1].name))]
+        if any(map(is_subject, used)):
+            ranked.append(lemma)
+        # One that shares only a bundle is about another of its fields.
+        elif aside < _MOST_ASIDE and all(term.role != "bundle" for term in used):
+            ranked.append(lemma)
+            aside += 1
+    return ranked
 
 
 def _weight(term: NeededConstant) -> float:

@@ -121,12 +121,16 @@ async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:
         if args.line is None and args.show is None:
             return _outline_reply(await outline(ws, args.path, timeout=args.timeout))
     if args.name is None and args.line is None:
+        if args.show == "context":
+            raise LeanMcpError("Give the declaration's `name`, or `path` and a `line` of it.")
         raise LeanMcpError("Give `name`, or `path` alone, or `path` with `line` and `column`.")
     missing = "no such name here: try lean_search" if args.name else "at that position"
     if args.show == "context":
         context = await context_of(
             ws, args.name, path=args.path, line=args.line, column=args.column, timeout=args.timeout
         )
+        if args.name is None:
+            missing = "no named declaration at that line"
         return context_reply(context) if context else Reply.of("NONE", missing)
     found = await describe(
         ws,

@@ -14,8 +14,11 @@ def describeConstant (r : Request) (doc : Document) (name : Name) : MetaM Json :
   let parts ← if isStructure env name then pure (getStructureFields env name |>.map (name ++ ·))
     else pure (if let .inductInfo type := ← getConstInfo name then type.ctors.toArray else #[])
   let signature (name : Name) : MetaM String := return (← PrettyPrinter.ppSignature name).fmt.pretty 100000
+  -- A theorem that Lean gave up on leaves a placeholder, which cannot be printed.
+  let own ← try signature name catch cause =>
+    if (← getConstInfo name).type.hasSyntheticSorry then throwError (brokenStatement name) else throw cause
   return json% {
-    name: $(toString name), signature: $(← signature name), module: $module?, lines: $lines,
+    name: $(toString name), signature: $own, module: $module?, lines: $lines,
     doc: $(← findDocString? env name), axioms: $axioms,
     replacement: $(Linter.getDeprecatedNewName env name),
     parts: $(← (parts.filter env.contains).mapM signature) }

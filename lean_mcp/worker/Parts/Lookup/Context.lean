@@ -35,12 +35,17 @@ def isLemma (info : ConstantInfo) : MetaM Bool := do
   if (← getEnv).isProjectionFn info.name then return false
   pure (info matches .thmInfo _) <||> pure (info matches .axiomInfo _) <&&> isProp info.type
 
+def brokenStatement (name : Name) : String :=
+  s!"The statement of `{privateToUserName name}` has an error, which lean_compile shows."
+
 def declaredAt (r : Request) (doc : Document) (line : Nat) : IO (Option Name) := do
   if let some index := r.env.getModuleIdx? r.env.mainModule then
     return ← after r none (Search.around index.toNat line)
   let some entry := doc.entries[doc.indexAt (doc.lineEnd line)]? | return none
   if (← after r none (linesOf doc entry .anonymous)).all (·[2]! < line) then return none
   let names ← Search.declaredBy r entry
+  if names.isEmpty && entry.failed && !entry.shape.name.isAnonymous && entry.shape.declares then
+    throw (.userError (brokenStatement entry.shape.name))
   return names.find? (privateToUserName · == entry.shape.name) <|> names[0]?
 
 def showField (field : Field) : MetaM String := do
@@ -56,6 +61,7 @@ def needs (r : Request) : IO Json := do
   after r doc.owners[name]? do
     let env ← getEnv
     let some info := env.find? name | return .null
+    if info.type.hasSyntheticSorry then throwError (brokenStatement name)
     let isTheorem ← isLemma info
     let found ← needsOf (own env) info isTheorem
     let bundled := found.followed.filter fun field =>
@@ -88,7 +94,7 @@ def needs (r : Request) : IO Json := do
 def mentionsOf (name : Name) : MetaM (Option (Name × Array Name)) := do
   let env ← getEnv
   let some info := env.find? name | return none
-  unless ← isLemma info <&&> Search.written name do return none
+  unless ← pure (!info.type.hasSyntheticSorry) <&&> isLemma info <&&> Search.written name do return none
   let inner := (info.type.getAppFn.constName?.bind env.find?).bind (·.value?)
   return some (name, (inner.elim info.type (mkApp info.type)).getUsedConstants)
 

@@ -100,8 +100,10 @@ def release (wanted : Needs → Field → Bool) : NeedsM Bool := do
   return !ready.isEmpty
 
 def needsOf (own : Name → Bool) (root : ConstantInfo) (isTheorem : Bool) : MetaM Needs := do
+  let env ← getEnv
   let used (s : Needs) (field : Field) := field.owner == root.name || s.seen.contains field.projection
     || s.seen.contains (field.structure ++ `casesOn)
+    || field.owner == field.structure && s.seen.contains (getStructureCtor env field.structure).name
   -- With no field in use, it is the whole that matters.
   let whole (s : Needs) (field : Field) :=
     !s.followed.any fun other => other.owner == field.owner && other.structure == field.structure
