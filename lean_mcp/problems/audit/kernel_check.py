@@ -152,7 +152,9 @@ class _Question:
         self._now, self._pairing, self._checked = now, pairing, checked
         self._proved = now.vertices if with_proofs else checked
         self._locked = _in_order(p for v in compared for p in with_auxiliaries(v, meaning_uses))
-        proved, counterparts = set(self._proved), map(pairing.counterpart.get, self._locked)
+        mentioned = (c.vertex for vertex in self._locked for c in vertex.means if c.vertex)
+        counterparts = map(pairing.counterpart.get, {*self._locked, *mentioned})
+        proved = set(self._proved)
         disproofs = (v for v in now.stated if compared and v.name.endswith(".disproof"))
         roots = [*checked, *filter(None, counterparts), *disproofs]
         self._sent = _in_order(

@@ -7,10 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import TypeVar
 
 from lean_mcp.api.tokens import outermost, tokens
 from lean_mcp.problems.audit.assumptions import AssumptionKind, Assumptions, kind_of
 from lean_mcp.problems.audit.declaration_graph import DeclarationGraph
+
+T = TypeVar("T")
 
 _WORDS: dict[str, AssumptionKind] = {
     **dict.fromkeys(("sorry", "admit", "sorryAx"), "sorry"),
@@ -80,8 +83,13 @@ def lacking(
     def words(passage: Passage) -> tuple[str, ...]:
         return tuple(respell(t.text) for t in tokens(passage.text) if t.kind != "comment")
 
-    left = Counter(map(words, others))
-    for passage in these:
-        left[words(passage)] -= 1
-        if left[words(passage)] < 0:
-            yield passage
+    left = [(words(passage), passage) for passage in these]
+    spare = Counter((words(passage), passage.path) for passage in others)
+    left = [found for found in left if not _take(spare, (found[0], found[1].path))]
+    elsewhere = Counter(text for text, _ in spare.elements())
+    return (passage for text, passage in left if not _take(elsewhere, text))
+
+
+def _take(counts: Counter[T], key: T) -> bool:
+    counts[key] -= 1
+    return counts[key] >= 0

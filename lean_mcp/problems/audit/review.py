@@ -63,7 +63,9 @@ class Review:
 
     def _add_changes(self) -> None:
         compared = self._compared
-        reasons = compared.marked | dict.fromkeys(compared.filled, "its sorry is filled")
+        reasons = dict.fromkeys(compared.filled, "its sorry is filled")
+        for old, how in compared.marked.items():
+            reasons[old] = f"{reasons[old]}, and {how}" if old in reasons else how
         differing = [*compared.changed, *compared.filled]
         affected = compared.affected_by([*differing, *compared.vanished])
         # One that reads as it did has only followed what it mentions.
@@ -86,7 +88,7 @@ class Review:
             texts = _shown(self._before, old), _shown(self._now, vertex)
             parts = (p for p in inside if p.name.startswith(f"{old.name}.") and p.path == old.path)
             reaching = {d for part in (old, *parts) for d in dependents[part]}
-            mentions = self._mentions(list(reaching))
+            mentions = self._mentions([d for d in _outermost([old, *reaching]) if d is not old])
             self.items.append(
                 ReviewItem("changed", old.name, vertex.path, vertex.line, note, *texts, mentions)
             )

@@ -102,6 +102,12 @@ async def test_a_changed_definition_names_the_theorems_that_follow_it(agent):
     ]
 
 
+async def test_a_statement_that_the_kernel_finds_equal_is_only_listed(agent):
+    head, *rest = await audited(agent, ("spec (n : Nat) : Good n", "spec n : n + n = double n"))
+    assert head.startswith("CLEAN")
+    assert rest == ["restated, but equal for the kernel: spec"]
+
+
 async def test_renames_moves_and_new_assumptions_are_told_apart(agent):
     lines = await audited(
         agent,
