@@ -5,6 +5,7 @@ module, in alphabetical order from the first, is for tuning, and the others are 
 """
 
 import argparse
+import os
 import re
 import statistics
 import tempfile
@@ -20,7 +21,7 @@ from mcp import Client
 
 from lean_mcp import AsyncLean
 from lean_mcp.server.replies.context_text import context_reply
-from tools.soak.site import Site, call, remote
+from tools.soak.site import Site, call, family, remote
 
 _DEFINES = re.compile(r"\b(def|abbrev|structure|inductive)\s+$")
 _PROVES = re.compile(r"\b(theorem|lemma)\s+$")
@@ -75,20 +76,29 @@ def report_recall(label: str, replies: list[tuple[WrittenDeclaration, str]]) -> 
     print(f"{label}, {len(replies)} theorems, {mean:.0f} bytes: {dict(sorted(counts.items()))}")
 
 
+def processor_seconds() -> float:
+    """Of the client, the server and Lean together."""
+    return sum(sum(process.cpu_times()[:4]) for process in family(os.getpid()))
+
+
 async def timed(
     label: str,
     theorems: list[WrittenDeclaration],
     ask: Callable[[WrittenDeclaration], Awaitable[str]],
 ) -> list[str]:
-    replies, times = [], []
+    replies, times, spent = [], list[float](), 0.0
     for theorem in theorems:
+        if len(times) == 1:
+            spent = processor_seconds()
         began = time.perf_counter()
         replies.append(await ask(theorem))
         times.append(1000 * (time.perf_counter() - began))
         if f"\n{theorem.name} " not in replies[-1] or replies[-1].count(f"\n{theorem.name} ") > 1:
             raise SystemExit(f"A wrong answer for {theorem.name}: {replies[-1]}")
     median, slow = statistics.median(times[1:]), statistics.quantiles(times[1:], n=10)[-1]
-    print(f"{label}: first {times[0]:.0f} ms, then {median:.0f} ms ({slow:.0f} ms)")
+    each = 1000 * (processor_seconds() - spent) / len(times[1:])
+    print(f"{label}: first {times[0]:.0f} ms, then {median:.0f} ms ({slow:.0f} ms)", end=", ")
+    print(f"with a mean of {each:.0f} ms of processor time")
     return replies
 
 

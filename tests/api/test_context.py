@@ -61,6 +61,7 @@ async def test_the_context_follows_the_project(agent):
         arguments = arguments or {"name": "goal"}
         return await agent("lean_lookup", path="Lib/Proof.lean", show="context", **arguments)
 
+    assert (await context(name="twice 1")).startswith("NONE")
     unbuilt = await context()
     assert unbuilt.split("\n")[1:3] == ["goal : specDouble canonical", "  Lib/Proof.lean:5"]
     assert "canonical, without 1 unused field\n  bundle.double := twice\n" in unbuilt
@@ -74,12 +75,15 @@ async def test_the_context_follows_the_project(agent):
     build = [toolchain.lake, "build", "+Lib.Up", "+Lib.Side"]
     await anyio.run_process(build, cwd=agent.root, env=toolchain.env())
     assert await context() == await context(line=6) == unbuilt
+    assert "Lib/Side.lean" in await agent("lean_lookup", name="aside")
+    assert await context() == unbuilt
     of_definition = lemmas(await context(name="twice"))
     assert (of_definition["after"], of_definition["gap"]) == (
         "comes later",
         "rests on sorry, comes later",
     )
-    assert (await context(line=2)).startswith("NONE")
+    for nothing in ({"line": 2}, {"name": "twice 1"}):
+        assert (await context(**nothing)).startswith("NONE")
     assert await context(line=6, column=3) == unbuilt
 
     (agent.root / "Lib/Impl.lean").unlink()

@@ -25,6 +25,8 @@ def describeConstant (r : Request) (doc : Document) (name : Name) : MetaM Json :
 
 /-- The constants that a name could mean at the end of the document, or at the request's line. -/
 def lookupName (r : Request) (doc : Document) (name : Name) : IO (Array Json) := do
+  -- Text that is no name reads as the empty name, which is a suffix of every other.
+  if name.isAnonymous then return #[]
   let i := (r.get? Nat "line").elim doc.entries.size fun line => doc.indexAt (doc.byteAt line) + 1
   let doc ← r.prepare doc i { words := {lastWord name} }
   inScope (doc.stage i).state do
@@ -38,6 +40,7 @@ def lookupName (r : Request) (doc : Document) (name : Name) : IO (Array Json) :=
 /-- The constants that a name could mean anywhere in a built file, which is not elaborated. -/
 def lookupBuilt (r : Request) : IO Json := do
   let name := (← r.get String "name").toName.replacePrefix rootNamespace .anonymous
+  if name.isAnonymous then return json% { found: [] }
   let doc : Document := { input := r.input, opening := ← r.open r.input }
   let env := r.env
   let visible := (Search.visibleModules env).insert env.mainModule

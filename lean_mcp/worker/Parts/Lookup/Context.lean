@@ -16,7 +16,7 @@ def linesOf (doc : Document) (owner? : Option Entry) (name : Name) : MetaM (Opti
     #[range.pos.line, selectionRange.pos.line, range.endPos.line]
 
 def documentOrImports (r : Request) : IO Document := do
-  if ← r.get Bool "built" then return { input := r.input, opening := ← r.open r.input }
+  if ← r.get Bool "built" then return (← r.change).1
   r.document
 
 /-- Runs `x` just after a constant's own command, since later states may be out of date. -/
