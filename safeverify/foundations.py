@@ -15,7 +15,7 @@ Axiom = int | str
 _NATIVE = {"Lean.ofReduceBool", "Lean.ofReduceNat", "Lean.trustCompiler"}
 _MOST = 100
 """How many axioms are explained, and how long a chain gets, whatever a submission holds."""
-NEEDS_SETTING = "which is refused unless the operator sets allow_bv_decide"
+NEEDS_SETTING = "which the judge refuses without the operator's setting allow_bv_decide"
 
 
 def native_tactic(axiom: str) -> str | None:

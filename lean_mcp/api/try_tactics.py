@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from lean_mcp.api.axiom_notes import axiom_notes, tactic_notes
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.hints import hints_for
 from lean_mcp.api.paste import Position, find_paste
@@ -16,7 +17,6 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.unknown import unknown_in_tactic
 
 MAX_TACTICS = 64
-_STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
 
 Outcome = Literal["solved", "progress", "failed", "timeout"]
 
@@ -157,7 +157,8 @@ async def _outcome(ws: Workspace, source: Source, reply: Tried, steps: tuple[str
         admitted = ", ".join(dict.fromkeys(reply.admitted))
         if reply.goals == reply.before:
             return Attempt(tactic, "failed", "changes nothing")
-        message = admitted and f"admits with `sorry`: {admitted}"
+        admits = [f"admits with `sorry`: {admitted}"] if admitted else []
+        message = "; ".join([*admits, *tactic_notes(ws.settings, tactic)])
         state = ws.states.goal(source, reply.line, reply.column, steps)
         return Attempt(tactic, "progress", message, reply.goals, state, suggestion=suggestion)
     axioms, objection = reply.axioms, reply.objection
@@ -174,10 +175,9 @@ async def _outcome(ws: Workspace, source: Source, reply: Tried, steps: tuple[str
     if fault := paste.fault or (paste.errors_remain and objection):
         return Attempt(tactic, "failed", f"the declaration then fails: {fault}")
     start, end = ((line - source.hidden_lines, column) for line, column in (paste.start, paste.end))
-    unusual = ", ".join(sorted(axioms.keys() - _STANDARD_AXIOMS))
     notes = (
         not reply.hole and "replaces {}:{}-{}:{}".format(*start, *end),
-        unusual and f"rests on the axiom {unusual}",
+        *axiom_notes(ws.settings, axioms),
         paste.errors_remain and "the declaration's other errors remain",
     )
     message = "; ".join(note for note in notes if note)

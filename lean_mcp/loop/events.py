@@ -133,6 +133,11 @@ class Judged(_Event):
         """Another version of the judge passed it, so it does not count."""
         return self.status is not Status.REJECTED and self.receipt.get("judge") != judge_version()
 
+    @property
+    def certified(self) -> bool:
+        """It holds only under `allow_bv_decide`."""
+        return "certificates" in self.receipt
+
 
 class Reflected(_Event):
     """The notes that the next iteration starts from."""

@@ -119,7 +119,7 @@ class ProblemRecord:
 
     def revised(self, revisions: Revisions) -> "ProblemRecord":
         for iteration in self.iterations:
-            if (old := iteration.verdict) and old.outdated:
+            if (old := iteration.verdict) and (old.outdated or old.certified):
                 iteration.verdict = revisions.get(self.key(old), old)
         return self
 

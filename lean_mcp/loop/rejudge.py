@@ -49,6 +49,7 @@ async def revisions(
 ) -> Revisions:
     """This judge's verdicts in place of another's. It starts no Lean if there are none.
 
+    Without `allow_bv_decide`, those that rest on certificates are judged again too.
     Each is judged in its run's own project, or where that is gone in the project of `settings`.
     """
     found: Revisions = {}
@@ -56,7 +57,8 @@ async def revisions(
         workspaces: dict[Path | None, Workspace] = {}
         for record in (record for run in runs for record in read_run(run)):
             for old in (it.verdict for it in record.iterations if it.verdict):
-                if not old.outdated or (key := record.key(old)) in found:
+                withdrawn = old.certified and not settings.allow_bv_decide
+                if not (old.outdated or withdrawn) or (key := record.key(old)) in found:
                     continue
                 if (root := _project(record) or settings.project) not in workspaces:
                     chosen = settings.model_copy(update={"project": root})
@@ -66,8 +68,12 @@ async def revisions(
                 if result.fault or any(reason.rule == "timeout" for reason in result.reasons):
                     why = result.reasons[0].message
                     warn(f"{record.problem.id} does not count until it is judged again: {why}")
+                    if withdrawn:  # With no receipt it is outdated.
+                        found[key] = old.model_copy(update={"receipt": {}})
                 else:
                     found[key] = _revised(old, result)
+                    if withdrawn and found[key].status is Status.REJECTED:
+                        warn(f"{record.problem.id} counts only with --allow-bv-decide")
     return found
 
 

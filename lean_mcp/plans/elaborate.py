@@ -15,7 +15,9 @@ from lean_mcp.plans.shapes import Shapes
 from lean_mcp.plans.template import Rendered
 from lean_mcp.problems.policy import policy_for
 from safeverify import legality
-from safeverify.worker_export import Command, Export
+from safeverify.foundations import NEEDS_SETTING, native_tactic
+from safeverify.verdict import Policy
+from safeverify.worker_export import Command, Export, Item
 
 _INSTANCE = "Lean.Parser.Command.instance"
 
@@ -88,6 +90,14 @@ async def _compiles(session: PlanSession, plan: Plan, node: Node) -> bool:
     context = session.context(plan, node.site, step.needs, step.imports)
     _, errors = await session.export(session.source(context, step.in_scope))
     return not errors
+
+
+def _refusal(name: str, axiom: Item, policy: Policy) -> Iterator[str]:
+    """The judge checks the certificates of `bv_decide` once the plan is assembled."""
+    if axiom.origin == "written" or native_tactic(axiom.name) != "bv_decide":
+        yield f"{name} rests on the axiom {axiom.name}, which the judge does not allow"
+    elif not policy.bv_decide:
+        yield f"{name} uses bv_decide, {NEEDS_SETTING}"
 
 
 @dataclass(frozen=True)
@@ -193,7 +203,7 @@ class _Elaborated:
                 item = items[i]
                 lacking = item.has_sorry if item.origin == "imported" else item.name in unproved
                 if item.kind == "axiom" and item.name not in axioms:
-                    yield f"{name} rests on the axiom {item.name}, which the judge does not allow"
+                    yield from _refusal(name, item, policy)
                 elif lacking and i not in self.owners:
                     yield f"{name} rests on {item.name}, which has a sorry and is no goal here"
 

@@ -1,8 +1,15 @@
 """With `allow_bv_decide`, an axiom passes only if the judge has checked its certificate."""
 
+from contextlib import closing
+
 import pytest
 
+from lean_mcp.loop import records
+from lean_mcp.loop.events import Begun, Judged, Started
+from lean_mcp.loop.rejudge import revisions
 from lean_mcp.project.toolchain import DEFAULT_VERSION
+from lean_mcp.settings import Settings
+from lean_mcp.store.database import Store, store_path
 from tests.agent import VERSION, make_project
 
 pytestmark = [
@@ -60,20 +67,75 @@ theorem no : False := Bool.noConfusion Std.Tactic.BVDecide.lie
 """
 
 
-async def test_certificates(embed, tmp_path):
-    root = make_project(tmp_path / "p")
-    (root / "Lib/Bits.lean").write_text(BITS)
-    statement = f"{HEADER}{CLAIM} sorry"
-    proof = f"{HEADER}{CLAIM} exact ⟨sum x y, by bv_decide⟩\n"
-    async with embed(root, allow_bv_decide=True, data_dir=tmp_path / "data") as lean:
-        reply = await lean("lean_submit", statement=statement, code=proof + OPERATIONS)
-        assert reply.startswith("ACCEPTED main") and "_native" not in reply
-        assert reply.endswith("bv_decide: 3 certificates checked by the judge")
+STATEMENT = f"{HEADER}{CLAIM} sorry"
+PROOF = f"{HEADER}{CLAIM} exact ⟨sum x y, by bv_decide⟩\n"
+SKETCH = f"""theorem below (x y : BitVec 2) : x &&& y ≤ x := by bv_decide
+{CLAIM} exact ⟨sum x y, below x y⟩"""
+CHECKED = "bv_decide: {} certificates checked by the judge"
+OPEN = "theorem t (x y : BitVec 16) : (x &&& y) + (x ^^^ y) = x ||| y := by sorry\n"
 
-        reply = await lean("lean_submit", statement=statement, code=proof + FORGERIES)
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = make_project(tmp_path_factory.mktemp("bits") / "p")
+    (root / "Lib/Bits.lean").write_text(BITS)
+    return root
+
+
+async def test_only_a_checked_certificate_makes_an_axiom_true(embed, root):
+    async with embed(root, allow_bv_decide=True) as lean:
+        reply = await lean("lean_submit", statement=STATEMENT, code=PROOF + OPERATIONS)
+        assert reply.startswith("ACCEPTED main") and "_native" not in reply
+        assert reply.endswith(CHECKED.format(3))
+
+        reply = await lean("lean_submit", statement=STATEMENT, code=PROOF + FORGERIES)
         refused = [int(line.split()[1]) for line in reply.splitlines() if line.startswith("line")]
         assert reply.startswith("REJECTED") and refused == [*range(11, 21)], reply
         assert "finds no valid certificate" in reply and "fast trusts compiled code" in reply
 
         reply = await lean("lean_submit", statement="theorem no : False := sorry", code=NAMESAKE)
         assert reply.startswith("REJECTED") and "lie" in reply
+
+
+async def test_the_setting_decides_for_every_tool_and_its_verdicts_lapse(embed, root, tmp_path):
+    async with embed(root, allow_bv_decide=True, data_dir=tmp_path, plan_seconds=0) as lean:
+        await lean("lean_problem", name="p", statement=STATEMENT)
+        reply = await lean("lean_plan", problem="p", goal="main", code=SKETCH)
+        assert "ACCEPTED" in reply and CHECKED.format(2) in reply
+
+        path = lean.write(HEADER + OPEN)
+        reply = await lean("lean_try", path=path, line=2)
+        assert "the judge will check" in reply and reply.endswith("paste: bv_decide")
+        broken = lean.write(HEADER + OPEN.replace("sorry", "omega"))
+        assert (await lean("lean_fix", path=broken)).startswith("PASS")
+        assert "bv_decide" in lean.read(broken)
+
+    with closing(Store(store_path(tmp_path, root))) as store:
+        receipt, [source, *_] = store.best("p").receipt, store.sources("p")
+    assert receipt["policy"]["allow_bv_decide"] and len(receipt["certificates"]) == 2
+
+    async with embed(root, data_dir=tmp_path) as lean:
+        reply = await lean("lean_problem", name="p")
+        assert reply.startswith("OPEN") and "the policy has changed" in reply
+        assert "allow_bv_decide" in reply
+
+        tactics = ["bv_decide", "have : 1 < 2 := by native_decide"]
+        _, *lines = (await lean("lean_try", path=path, line=2, tactics=tactics)).splitlines()
+        notes = [line for line in lines if line[0].isdigit()]
+        assert notes[0].startswith("1 solved") and "setting allow_bv_decide" in notes[0]
+        assert notes[1].startswith("2 progress") and "the judge refuses" in notes[1]
+
+    events = [
+        Begun(id="p", statement=STATEMENT),
+        Started(role="prove", prompt=""),
+        Judged(status="ACCEPTED", reply="", source=source, receipt=receipt),
+    ]
+    (tmp_path / records.FOLDER).mkdir()
+    lines = "".join(f"{event.model_dump_json()}\n" for event in events)
+    (tmp_path / records.FOLDER / "0.jsonl").write_text(lines, encoding="utf-8")
+    for allowed in (True, False):
+        settings, warnings = Settings(project=root, data_dir=tmp_path, allow_bv_decide=allowed), []
+        [record] = records.read_run(
+            tmp_path, await revisions(settings, [tmp_path], warnings.append)
+        )
+        assert record.solved == allowed and bool(warnings) != allowed

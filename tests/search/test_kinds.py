@@ -121,7 +121,8 @@ async def test_auto_reads_patterns_and_formulas(agent):
 )
 async def test_a_goal_gets_a_tactic_to_paste(agent, line, paste):
     reply = await agent("lean_search", path="Lib/Open.lean", line=line, limit=3)
-    caveat = " (rests on the axiom sheared_iff)" if "sheared" in paste else ""
+    refused = "which the judge refuses if it is new to the problem"
+    caveat = f" (rests on the axiom sheared_iff, {refused})" if "sheared" in paste else ""
     assert reply.split("\n")[1:3] == [paste, f"  solves it{caveat}"]
 
 

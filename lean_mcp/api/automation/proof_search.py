@@ -45,6 +45,7 @@ _PREMISES_COST = 1.1
 _RETRY_COST = 3.5
 _GUESS_SECONDS = 0.05
 _MOST_HEARTBEATS = 150_000
+_BV_DECIDE = Tactic("bv_decide", heartbeats=50_000)
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ _Task = Idea | Callable[[], Awaitable[None]]
 async def automate(
     ws: Workspace, source: Source, goal: Goal, seconds: float, *, thorough: bool = True
 ) -> Automated:
-    """Unless `thorough`, it looks for no counterexample, and runs no `exact?` or `bv_decide`.
+    """Unless `thorough`, it looks for no counterexample, and runs no `exact?`.
 
     Getting to the goal is not on the budget. If that fails, it raises as `try_tactics` does.
     The goals of a state are searched one after another.
@@ -274,9 +275,7 @@ class _Search:
         shape = Shape(facts)
         ideas = [*QUICK, *structural_ideas(shape, inductions=node.inductions)]
         ideas += arithmetic_ideas(shape)
-        # A file that uses it already rests on its axiom.
-        if self._thorough and has_tactic(self._source.text, ("bv_decide",)):
-            ideas += closing(1.5, Tactic("bv_decide", heartbeats=50_000))
+        ideas += self._bit_blasting(shape)
         later = 0
         if first := normal_form(shape):
             self._offer(node, [first])
@@ -289,6 +288,15 @@ class _Search:
 
         cost = later + _PREMISES_COST + 2 * (not shape.own and shape.ordered_field)
         self._add(node, cost, add_premises)
+
+    def _bit_blasting(self, shape: Shape) -> Iterable[Idea]:
+        """Without the opt-in it is a last resort, in a file whose author has chosen it already."""
+        allowed = self._ws.settings.allow_bv_decide
+        if allowed and shape.has_bit_vectors:
+            return closing(0.6, _BV_DECIDE)
+        if self._thorough and has_tactic(self._source.text, ("bv_decide",)):
+            return closing(1.5 if allowed else 5, _BV_DECIDE)
+        return ()
 
     async def _own_roots(self) -> list[str]:
         project = self._ws.project

@@ -24,6 +24,7 @@ LOGIC = {
     *("GE.ge", "GT.gt", "OfNat.ofNat", "Decidable.decide", "Bool.true", "Bool.false", "Bool"),
 }
 _NOTATION = re.compile(r"H[A-Z]|(L[ET]|Neg|Inv|Dvd|BEq|M(in|ax|embership)|GetElem\??)\.")
+_BIT_VECTOR = re.compile(r"(BitVec|U?Int(8|16|32|64))\b")
 _MOST_DEFINITIONS = 10
 _MOST_INDUCTIONS = 3
 _OPERATORS = ("++", "+", "*", "&&", "||")
@@ -45,6 +46,7 @@ class Shape:
         # A method with a symbol for it has lemmas, and unfolding it hides them.
         self.library = [d for d in library if not (d.method and _NOTATION.match(d.full))]
         self.ordered_field = not {"Real", "Rat", "NNReal"}.isdisjoint(facts.constants)
+        self.has_bit_vectors = any(map(_BIT_VECTOR.match, facts.constants))
         self.simp = SIMP.using(arguments([d for d in self.own if not d.predicate]))
         self.simp_all = replace(self.simp, head="simp_all")
         self.grind = GRIND.using(arguments([d for d in self.own if not d.bundle]))

@@ -267,7 +267,7 @@ class _Mender:
                 start, stop = (offset_of(source.text, at) for at in (solved.start, solved.end))
                 what = f"{_brief(source.text[start:stop])} → {_brief(solved.paste)}"
                 rewrite = Rewrite(start, stop, solved.paste, what)
-                return rewrite if is_sound(source.text, rewrite) else None
+                return rewrite if is_sound(self._ws, source.text, rewrite) else None
         return None
 
     async def replace_deprecated(self) -> None:

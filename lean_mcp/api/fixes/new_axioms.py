@@ -10,6 +10,7 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.naming import LookUp
 from lean_mcp.engine.results import Unsupported
 from lean_mcp.engine.source import Source
+from safeverify.foundations import native_tactic
 from safeverify.verdict import STANDARD_AXIOMS
 
 _EXAMPLE = "leanMcpExample"
@@ -21,9 +22,10 @@ async def adds_axiom(ws: Workspace, old: Source, new: Source, proof: Proof) -> b
         return False
     code = (t.text for t in tokens(old.text[proof.start : proof.stop]) if t.kind != "comment")
     words = set(re.findall(r"[\w']+", " ".join(code)))
+    if ws.settings.allow_bv_decide or "bv_check" in words:
+        words.add("bv_decide")
     added -= (await _axioms(ws, old, proof)).keys()
-    names = (axiom.split(".") for axiom in added)
-    return any(parts[-2 if "_native" in parts else -1] not in words for parts in names)
+    return any((native_tactic(axiom) or axiom.split(".")[-1]) not in words for axiom in added)
 
 
 async def unproved_lemma(ws: Workspace, source: Source, proof: Proof) -> str | None:

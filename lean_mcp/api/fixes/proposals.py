@@ -23,7 +23,8 @@ from lean_mcp.engine.source import difference, offset_of, position_of
 
 _HEARTBEATS = 30_000
 _MOST_RESPELLINGS = 12
-_UNSOUND = re.compile(r"\b(?:sorry(?:Ax)?|admit|stop|native(?:_decide)?|bv_decide|bv_check)\b")
+_UNSOUND = re.compile(r"\b(?:sorry(?:Ax)?|admit|stop|native(?:_decide)?)\b")
+_BV_DECIDE = re.compile(r"\bbv_(?:decide|check)\b")
 _DECLARATION = re.compile(
     r"^ *(?:@\[.*?\] *)?(?:(?:private|protected|public|noncomputable|partial) +)*"
     r"(?:theorem|lemma|example|def|abbrev|instance)\b",
@@ -63,10 +64,11 @@ def next_declaration(text: str, offset: int) -> int:
     return found.start() if found else len(text)
 
 
-def is_sound(text: str, rewrite: Rewrite) -> bool:
-    """It adds no word that admits a goal or trusts compiled code."""
+def is_sound(ws: Workspace, text: str, rewrite: Rewrite) -> bool:
+    """It adds no word that admits a goal, and no tactic that the judge would refuse."""
     old = text[rewrite.start : rewrite.stop]
-    return len(_UNSOUND.findall(rewrite.text)) <= len(_UNSOUND.findall(old))
+    banned = [_UNSOUND] if ws.settings.allow_bv_decide else [_UNSOUND, _BV_DECIDE]
+    return all(len(words.findall(rewrite.text)) <= len(words.findall(old)) for words in banned)
 
 
 async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[ProposedFix]:
@@ -87,7 +89,8 @@ async def propose(ws: Workspace, group: list[Failure], seconds: float) -> list[P
         # If a list does as well without an unknown lemma, any lemma would do in its place.
         found = [*sure, *step_rules.shorter_lists(group), *near, *step_rules.guesses(group)]
     found += step_rules.closers(failure)
-    unique = {rewritten(text, [p.rewrite]): p for p in reversed(found) if is_sound(text, p.rewrite)}
+    sound = (p for p in reversed(found) if is_sound(ws, text, p.rewrite))
+    unique = {rewritten(text, [p.rewrite]): p for p in sound}
     found = [proposal for proposal in found if proposal in unique.values()]
     if failure.step:
         found = await _raced(ws, failure, found, seconds)

@@ -12,6 +12,7 @@ from lean_mcp.plans.script import flat
 from lean_mcp.plans.steps import PlanChanges
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, hanging, share, size
 from lean_mcp.server.replies.report_text import diagnostic_text
+from lean_mcp.server.replies.verdict_text import certificates_text
 from lean_mcp.server.reply import Reply, ReplyStatus
 from safeverify.verdict import Status
 
@@ -50,6 +51,7 @@ def planned_reply(planned: Planned) -> Reply:
     status: ReplyStatus = "OPEN"
     if planned.verdict and planned.verdict.solved:
         status, head = "SOLVED", f"{planned.working_file}: {planned.verdict} by the judge"
+        foot += certificates_text(assembled.verdict) if assembled else []
     elif planned.verdict is Status.NEEDS_REVIEW and plan.closed:
         head = f"{planned.working_file}: NEEDS_REVIEW of an answer that is no literal"
     elif plan.closed and planned.lapsed:

@@ -37,7 +37,7 @@ def verdict_reply(verdict: Verdict) -> Reply:
                 if answer.needs_review
             ]
             why = "the proofs hold, but a person must judge an answer that is no literal"
-            return Reply.of("NEEDS_REVIEW", why, *_certificates(verdict), *fitted(answers))
+            return Reply.of("NEEDS_REVIEW", why, *certificates_text(verdict), *fitted(answers))
 
 
 def _solved_reply(status: ReplyStatus, verdict: Verdict) -> Reply:
@@ -47,11 +47,11 @@ def _solved_reply(status: ReplyStatus, verdict: Verdict) -> Reply:
     if verdict.axioms:
         lines.append(f"axioms: {name_list(verdict.axioms)}")
     return Reply.of(
-        status, name_list(verdict.disproved or verdict.proved), *lines, *_certificates(verdict)
+        status, name_list(verdict.disproved or verdict.proved), *lines, *certificates_text(verdict)
     )
 
 
-def _certificates(verdict: Verdict) -> list[str]:
+def certificates_text(verdict: Verdict) -> list[str]:
     count = len(verdict.certificates)
     return [f"bv_decide: {counted(count, 'certificate')} checked by the judge"] if count else []
 
