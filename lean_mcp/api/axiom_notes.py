@@ -9,8 +9,8 @@ from safeverify.verdict import STANDARD_AXIOMS
 
 _GIVEN = " if it is new to the problem"
 _TACTICS = {
-    "native_decide": "native_decide",
-    **dict.fromkeys(("bv_decide", "bv_decide?", "bv_check"), "bv_decide"),
+    "bv_decide": (" bv_decide ", " bv_decide? ", " bv_check "),
+    "native_decide": (" native_decide ", " + native ", " native := true "),
 }
 
 
@@ -39,8 +39,9 @@ def axiom_notes(settings: Settings, axioms: Mapping[str, str | None]) -> Iterato
 
 def tactic_notes(settings: Settings, tactic: str) -> list[str]:
     """For a step that leaves goals, whose axioms Lean does not report."""
-    named = {_TACTICS[token.text] for token in tokens(tactic) if token.text in _TACTICS}
-    return [_native_note(settings, name) for name in sorted(named)]
+    code = f" {' '.join(t.text for t in tokens(tactic) if t.kind in ('word', 'symbol'))} "
+    named = (name for name, forms in _TACTICS.items() if any(form in code for form in forms))
+    return [_native_note(settings, name) for name in named]
 
 
 def _native_note(settings: Settings, tactic: str) -> str:

@@ -119,11 +119,13 @@ async def test_the_setting_decides_for_every_tool_and_its_verdicts_lapse(embed, 
         assert reply.startswith("OPEN") and "the policy has changed" in reply
         assert "allow_bv_decide" in reply
 
-        tactics = ["bv_decide", "have : 1 < 2 := by native_decide"]
+        tactics = ["bv_decide", "have : 1 < 2 := by decide +native"]
         _, *lines = (await lean("lean_try", path=path, line=2, tactics=tactics)).splitlines()
         notes = [line for line in lines if line[0].isdigit()]
         assert notes[0].startswith("1 solved") and "setting allow_bv_decide" in notes[0]
         assert notes[1].startswith("2 progress") and "the judge refuses" in notes[1]
+        used = lean.write(f"{HEADER}{SKETCH.splitlines()[0]}\n{OPEN}")
+        assert "bv_decide" not in await lean("lean_try", path=used, line=3, timeout=1)
 
     events = [
         Begun(id="p", statement=STATEMENT),

@@ -27,7 +27,6 @@ from lean_mcp.api.race import race
 from lean_mcp.api.states import Goal
 from lean_mcp.api.try_tactics import Attempt, attempt_tactic
 from lean_mcp.api.workspace import Workspace
-from lean_mcp.engine.library_search import has_tactic
 from lean_mcp.engine.operations.goal_facts import ReadGoal
 from lean_mcp.engine.operations.racing import Entrant, Finish, Move, RaceTactics
 from lean_mcp.engine.operations.request import WorkerFailure
@@ -275,7 +274,8 @@ class _Search:
         shape = Shape(facts)
         ideas = [*QUICK, *structural_ideas(shape, inductions=node.inductions)]
         ideas += arithmetic_ideas(shape)
-        ideas += self._bit_blasting(shape)
+        if self._ws.settings.allow_bv_decide and shape.has_bit_vectors:
+            ideas += closing(0.6, _BV_DECIDE)
         later = 0
         if first := normal_form(shape):
             self._offer(node, [first])
@@ -288,15 +288,6 @@ class _Search:
 
         cost = later + _PREMISES_COST + 2 * (not shape.own and shape.ordered_field)
         self._add(node, cost, add_premises)
-
-    def _bit_blasting(self, shape: Shape) -> Iterable[Idea]:
-        """Without the opt-in it is a last resort, in a file whose author has chosen it already."""
-        allowed = self._ws.settings.allow_bv_decide
-        if allowed and shape.has_bit_vectors:
-            return closing(0.6, _BV_DECIDE)
-        if self._thorough and has_tactic(self._source.text, ("bv_decide",)):
-            return closing(1.5 if allowed else 5, _BV_DECIDE)
-        return ()
 
     async def _own_roots(self) -> list[str]:
         project = self._ws.project
