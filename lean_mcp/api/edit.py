@@ -68,7 +68,7 @@ async def with_declaration(
     timeout: float | None = None,
     pending: Mapping[Path, str | None] = {},
 ) -> tuple[str, str]:
-    """Replaces all of a declaration, or deletes it. Also says what `new` dropped from its start."""
+    """Replaces all of a declaration, or deletes it. Also says what went without being named."""
     new = ws.accept(new, "`new`").strip()
     mark, raw = _BOM * raw.startswith(_BOM), raw.removeprefix(_BOM)
     source = Source(normalise(raw), file, document=str(file))
@@ -78,8 +78,11 @@ async def with_declaration(
         change = extent.replacement(new)
     except Doubt as doubt:
         raise _uncertain(f"{found.name} starts and ends", doubt) from None
-    lost = ", ".join(extent.dropped_by(new)) if new else ""
-    return mark + spliced(raw, *change), lost and f"{found.name} no longer has its {lost}"
+    text = mark + spliced(raw, *change)
+    if not new:
+        return text, "" if name_parts(found.name) == name_parts(name) else f"deleted {found.name}"
+    lost = ", ".join(extent.dropped_by(new))
+    return text, lost and f"{found.name} no longer has its {lost}"
 
 
 def _uncertain(what: str, doubt: Doubt) -> LeanMcpError:

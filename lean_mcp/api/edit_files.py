@@ -28,6 +28,7 @@ from lean_mcp.errors import LeanMcpError, Unfinished
 
 MOST_EDITS = 1000
 _KINDS = "`old` and `new`, `declaration` and `proof`, `declaration` and `new`, or `text`"
+_UNCHANGED = "the text was already so, and `undo` skips this call"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Edited(Generic[AnyReport]):
     written: bool = True
     """False if Lean could not read a file to find a declaration. The report says why."""
     notes: list[str] = field(default_factory=list)
-    """What was replaced that the caller did not spell out."""
+    """What was replaced that the caller did not spell out, or that nothing was."""
 
 
 class _Unread(Exception):
@@ -122,7 +123,7 @@ async def _make(ws: Workspace, edits: Sequence[Edit], timeout: float | None) -> 
         notes += [f"{which}{note}"] if note else []
     await activity().attended()
     write_all(ws, {file: (before[file], text) for file, text in texts.items()})
-    return notes
+    return [_UNCHANGED] if texts == before else notes
 
 
 async def _applied(
@@ -139,6 +140,10 @@ async def _applied(
         raise LeanMcpError(f"There is no file {name}.")
     if edit.all and (not edit.old or edit.line is not None):
         raise LeanMcpError("Nothing changed: `all` goes with `old` and `new`, and without `line`.")
+    if edit.text is not None and edit.line is not None:
+        raise LeanMcpError(
+            "Nothing changed: `text` replaces the whole file, so it takes no `line`."
+        )
     match edit:
         case Edit(text=str(text), old=None, new=None, declaration=None, proof=None):
             text = ws.accept(text, "`text`")

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lean_mcp.api.tokens import Token, tokens
+from lean_mcp.api.tokens import Token, outermost, tokens
 from lean_mcp.engine.operations.checking import Declaration
 from lean_mcp.errors import LeanMcpError
 
@@ -199,6 +199,9 @@ class Extent:
                 attributes = None
         if found := attributes or loose:
             raise self._doubt("this line may belong to it", found.start)
+        for token in outermost(self._text[start : self._head]):
+            if token.text in _DECLARING:
+                raise self._doubt("its `… in` prefix is a declaration too", start + token.start)
         return start
 
     def _stop(self) -> int:

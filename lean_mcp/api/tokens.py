@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _BRACKET = re.compile("/-|-/")
-_OPENERS, _CLOSERS = {*"([{⟨⦃", "begin"}, {*")]}⟩⦄", "end"}
+_OPENERS, _CLOSERS = {*"([{⟨⦃", "@[", "begin"}, {*")]}⟩⦄", "end"}
 # Each of these takes the next comma for itself.
 _BINDERS = {*"∀∃∑∏⋃⋂⨆⨅∫Σ", "forall"}
 

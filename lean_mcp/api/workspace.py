@@ -211,6 +211,9 @@ class Workspace:
         # On some disks these are one file, and one of the two edits would be lost.
         if len({str(path).casefold() for path in texts}) < len(texts):
             raise LeanMcpError("Nothing changed: two of the paths differ only in their case.")
+        if clash := texts.keys() & {folder for path in texts for folder in path.parents}:
+            name = self.project.display(min(clash))
+            raise LeanMcpError(f"Nothing changed: {name} cannot be both a file and a folder.")
         writes = {
             path: Write(_encoded(before), self._writable(path, text))
             for path, (before, text) in texts.items()

@@ -19,6 +19,7 @@ BEFORE, AFTER = "namespace N\n\n", "\n\n-- Kept.\n/-- Mine. -/\ndef u := 1\nend 
     "whole",
     [
         "open Nat in\nunseal gcd in\n/-- 𝓤\ndef x -/\n@[simp] private\ndef t := 1",
+        "attribute [local instance] Nat.decEq in\n@[reducible, instance] def t := instAddNat",
         "def t : Nat := go\nwhere\n  go := 1",
         "structure t where\n  /-- A field. -/\n  x : Nat\nderiving Repr",
         "inductive t\n/-- A case. -/\n| a\n\n| b",
@@ -56,6 +57,7 @@ async def test_a_deletion_leaves_its_neighbours(lean, text, left):
         "/-- Doc. -/\n@[simp, ]\ntheorem t : True := trivial\n",
         "/-- One. -/\n/-- Two. -/\ndef t := 1\n",
         'def t := "hi\n\ntheorem b : True := trivial\n\ndef s := "x"\n',
+        "def z := 1 in\ndef t := 2\n",
         "theorem t : (\n\n  theorem b : True := trivial\n",
     ],
 )
@@ -74,6 +76,9 @@ async def test_the_reply_says_what_went_unseen(lean):
     assert reply == "PASS\nt no longer has its attributes"
     assert await lean("lean_edit", path=path, text="def a := 1\ndef b := 2\n") == "PASS"
     assert lean.read(path) == "def a := 1\r\ndef b := 2\n"
+    assert "`undo` skips this call" in await lean("lean_edit", path=path, old="a", new="a")
+    lean.write(b"def N.t := 1\n", path)
+    assert await lean("lean_edit", path=path, declaration="t", new="") == "PASS\ndeleted N.t"
 
 
 async def test_a_list_is_made_checked_and_undone_as_one(lean):
@@ -89,6 +94,8 @@ async def test_a_list_is_made_checked_and_undone_as_one(lean):
         ({"declaration": "b", "new": ""}, f"edit 5 ({path}): b is not declared"),
         ({"old": "a", "new": "b", "all": True, "line": 1}, "`all` goes with"),
         ({"text": "", "new": ""}, "give `old` and `new`"),
+        ({"text": "-- Inserted?", "line": 2}, "takes no `line`"),
+        ({"path": f"{helper}/Inner.lean", "text": ""}, "both a file and a folder"),
         ({"path": "lakefile.toml", "text": ""}, "only those can be written"),
         ({"olde": ""}, "unknown argument `edits.4.olde`"),
     ):
