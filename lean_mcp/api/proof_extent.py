@@ -155,10 +155,12 @@ class Extent:
     def replacement(self, new: str) -> Change:
         """Of all of it, from its first `… in` prefix or its docstring. Raises `Doubt`."""
         text, start, stop = self._text, self._start(), self._stop()
-        if new:
-            return self._closed(start, stop, new)
-        line = text.rfind("\n", 0, start) + 1
         rest = text[stop:].partition("\n")[0]
+        if new:
+            # Lines that were copied and changed bring their last comment along.
+            copied = rest.lstrip().startswith("--") and new.endswith(rest.strip())
+            return self._closed(start, stop + copied * len(rest), new)
+        line = text.rfind("\n", 0, start) + 1
         if rest.strip():
             return start, stop + len(rest) - len(rest.lstrip()), ""
         stop += len(rest)

@@ -47,30 +47,59 @@ def spanOf (map : FileMap) (parsed : Parsed) (state : Command.State) (word? : Op
     declared, broken := parsed.next.recovering || (isMutual && !members.all (·.2.declares))
     named := !parsed.shape.name.isAnonymous }
 
-/-- The spans of the commands that a document has not elaborated. No tactic or theorem runs. -/
+open Parser.Command in
+def isScoping (stx : Syntax) : Bool :=
+  [``«namespace», ``«section», ``«end», ``«open», ``«set_option»].contains stx.getKind
+
+open Parser.Command in
+/-- It adds no syntax and opens no scope, so it matters to the parser only through later commands. -/
+partial def canWait (stx : Syntax) : Bool :=
+  if stx.isOfKind ``«in» then (isScoping stx[0] || canWait stx[0]) && canWait stx[2]
+  else if stx.isOfKind ``«mutual» then stx[1].getArgs.all canWait
+  else [``declaration, ``«attribute», ``«variable», ``«universe», ``«include», ``«omit»,
+      ``moduleDoc, ``«deriving», ``grindPattern].contains stx.getKind &&
+    (collect stx (·.isOfKind ``Parser.Term.attrInstance)).all fun given =>
+      (firstToken given[1]).any safeAttributes.contains
+
+/-- The spans of the commands that a document has not elaborated. No tactic or theorem runs.
+
+Definitions are passed over, until something follows that may need them: any command that could add
+syntax, or an error. It then goes back to the first of them, and elaborates up to that place. -/
 def skim (r : Request) (doc : Document) (word? : Option String) : IO (Array Span) := do
   let mut spans := #[]
   let mut (state, at_) := ((doc.stage doc.entries.size).state, doc.parserAt doc.entries.size)
+  let mut passed? : Option (Nat × Command.State × Parser.ModuleParserState) := none
+  let mut needed := 0
   while !doc.complete do
+    r.job.check
     let parsed ← parse doc.input state at_
     spans := spans.push (spanOf doc.input.fileMap parsed state word?)
-    match parsed.shape.role with
-    | .terminal => break
-    | .theorem | .example | .query => pure ()
-    | _ =>
+    let mut doubtful := !parsed.notes.isEmpty
+    let role := parsed.shape.role
+    if role matches .terminal | .theorem | .example | .query then pure ()
+    else if needed ≤ parsed.start && canWait parsed.stx then
+      passed? := passed? <|> some (spans.size - 1, state, at_)
+    else if passed?.isSome && !isScoping parsed.stx then doubtful := true
+    else
       -- Later syntax depends on notation, which depends on names, but never on a tactic proof.
       let stx ← parsed.stx.replaceM fun stx => pure <|
         if parsed.shape.declares && stx.isOfKind ``Parser.Term.byTactic
         then some (mkNode ``Parser.Term.sorry #[mkAtom "sorry"]).raw else none
-      state := (← r.run doc.input { parsed with stx } state).after
-    at_ := parsed.next
+      let run ← r.run doc.input { parsed with stx } state
+      if passed?.isSome && !doubtful then doubtful := (← IO.wait run.outcome).all (!·.notes.isEmpty)
+      state := run.after
+    if let some (size, before, from_) := passed?.filter fun _ => doubtful then
+      (spans, state, at_) := (spans.shrink size, before, from_)
+      (passed?, needed) := (none, parsed.start + 1)
+    else if role == .terminal then break
+    else at_ := parsed.next
   return spans
 
 /-- The declarations, or those that could have the request's `name`. It also works on a text whose
 check does not end. One is `sound` if no syntax error, in it or just after it, can hide its end. -/
 def declarations (r : Request) : IO Json := do
   let (old, input, edit?) ← r.change
-  -- A replay takes no longer than skimming, and the edit that follows needs it.
+  -- The edit that follows needs a replay anyway.
   let old ← if edit?.isNone && old.build?.isSome && !old.complete then r.document else pure old
   let doc : Document := { old.take (old.untouched edit?) with input }
   let doc ← if doc.entries.isEmpty then pure { doc with opening := ← r.open input } else pure doc

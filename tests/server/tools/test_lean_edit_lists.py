@@ -67,6 +67,20 @@ async def test_a_declaration_in_doubt_is_refused(lean, text):
     assert lean.read(path) == text
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        'def a := 1\nnotation "⊞" => a\n',
+        'namespace S\nscoped notation "⊞" => 1\nend S\ndef D.a := 1\nopen D S\n',
+    ],
+)
+async def test_a_declaration_is_found_past_syntax_that_needs_a_definition(lean, before):
+    path = lean.write(b"", "Lib/Whole.lean")
+    edits = [{"text": f"{before}def t := (⊞,\n⊞)\n"}, {"declaration": "t", "new": ""}]
+    assert await lean("lean_edit", path=path, edits=edits) == "PASS"
+    assert lean.read(path) == before
+
+
 async def test_the_reply_says_what_went_unseen(lean):
     path = lean.write(b"/-- Doc. -/\r\n@[simp] def t := 1 + 1\r\n-- 1\n")
     reply = await lean("lean_edit", path=path, old="1", new="2\n  ", all=True)
@@ -77,7 +91,9 @@ async def test_the_reply_says_what_went_unseen(lean):
     assert await lean("lean_edit", path=path, text="def a := 1\ndef b := 2\n") == "PASS"
     assert lean.read(path) == "def a := 1\r\ndef b := 2\n"
     assert "`undo` skips this call" in await lean("lean_edit", path=path, old="a", new="a")
-    lean.write(b"def N.t := 1\n", path)
+    lean.write(b"def N.t := 1 -- Why.\n", path)
+    await lean("lean_edit", path=path, declaration="t", new="def N.t := 2 -- Why.")
+    assert lean.read(path) == "def N.t := 2 -- Why.\n"
     assert await lean("lean_edit", path=path, declaration="t", new="") == "PASS\ndeleted N.t"
 
 
