@@ -7,8 +7,6 @@ from pathlib import Path
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.settings import Settings
 
-_TITLE = b"<title>lean-mcp report</title>"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -33,6 +31,7 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
     from lean_mcp.project.root import find_root
     from lean_mcp.reports.page import page
     from lean_mcp.reports.page_data import read_project, read_runs
+    from lean_mcp.reports.rendering import write_page
     from lean_mcp.store.identity import has_store
 
     def warn(message: str) -> None:
@@ -47,11 +46,6 @@ async def run(settings: Settings, args: argparse.Namespace) -> int:
         raise LeanMcpError(
             f"No problem has been opened in {root}. For a run of `prove`, name its folder."
         )
-    try:
-        if args.out.is_file() and (old := args.out.read_bytes()) and _TITLE not in old:
-            raise LeanMcpError(f"{args.out} exists and is no report. Choose another with --out.")
-        args.out.write_text(page(runs), encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise LeanMcpError(f"Cannot write {args.out}: {error.strerror}.") from None
+    write_page(args.out, page(runs))
     print(args.out)
     return 0

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import anyio
+import msgspec
+from anyio.to_thread import run_sync
 
 from lean_mcp.api.compile import Report, compile_file
 from lean_mcp.api.fixes.fixing import fix_file, fix_folder
@@ -18,10 +20,11 @@ from lean_mcp.api.search import search
 from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
-from lean_mcp.problems.audit.auditing import audit
+from lean_mcp.problems.audit.auditing import audit_with_builds
 from lean_mcp.problems.recheck import warm_judge
 from lean_mcp.problems.standing import standing
 from lean_mcp.problems.submit import pair, submit
+from lean_mcp.server.audit_view import AuditView
 from lean_mcp.server.calls import Calls
 from lean_mcp.server.daemon.messages import (
     AuditCommand,
@@ -34,6 +37,7 @@ from lean_mcp.server.daemon.messages import (
     VerifyCommand,
 )
 from lean_mcp.server.operation import Effects, Operation
+from lean_mcp.server.project_graph import project_graph
 from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.replies.audit_text import audit_reply
 from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_shell_reply, undone_reply
@@ -138,10 +142,20 @@ async def _fix(command: FixCommand, ws: Workspace) -> Reply:
 
 
 async def _audit(command: AuditCommand, ws: Workspace) -> Reply:
-    result = await audit(ws, command.base, command.path)
+    result, comparison = await audit_with_builds(ws, command.base, command.path)
     if command.json:
-        return Reply(result.status, json.dumps(asdict(result), ensure_ascii=False))
-    return audit_reply(result, _ROOM)
+        printed = json.dumps(asdict(result), ensure_ascii=False)
+    else:
+        printed = audit_reply(result, _ROOM).text
+    if not command.html:
+        return Reply(result.status, printed)
+
+    def view() -> str:
+        graph = project_graph(comparison) if comparison and result.status != "FAIL" else None
+        fields = msgspec.to_builtins(AuditView(ws.project.root.name, printed, result, graph))
+        return json.dumps(fields, ensure_ascii=False)
+
+    return Reply(result.status, await run_sync(view))
 
 
 async def _verify(command: VerifyCommand, ws: Workspace) -> Reply:

@@ -1,28 +1,16 @@
 """`lean-mcp report`: its sums, and its page in a real browser."""
 
-import shutil
-from concurrent.futures import ThreadPoolExecutor
-
 from lean_mcp.cli.main import main
 from lean_mcp.loop import records
 from lean_mcp.loop.events import Begun, Call, Cost, Judged, Opened, Reflected, Started, Used
 from lean_mcp.reports.page_data import Point, curve, read_runs, units
 from lean_mcp.store.database import store_path
 from lean_mcp.store.receipt import judge_version
-from tests.needs import need
+from tests.reports.browser import in_browser
 from tests.store.frozen import thaw
 
 RECEIPT = {"judge": judge_version()}
 MARKUP = "</pre></title></svg><img src=x onerror=alert(1)><script>alert(2)</script> & ≤"
-# Chromium calls home without these.
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 def write_run(folder, problems, store="gone"):
@@ -77,10 +65,6 @@ def test_bad_input_is_named_and_loses_nothing(tmp_path, capsys):
 
 
 def test_the_page_works_in_a_browser_and_text_stays_text(tmp_path):
-    chromium = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
-    need(chromium, "chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
     store = thaw(store_path(tmp_path / "data", tmp_path.resolve()))
     one = write_run(tmp_path / "one", {"pair": ([1, 2], True), MARKUP: ([4], False)}, store)
     two = write_run(tmp_path / "two", {"pair": ([1], False)})
@@ -88,38 +72,28 @@ def test_the_page_works_in_a_browser_and_text_stays_text(tmp_path):
     project = ["--project", str(tmp_path), "--data-dir", str(tmp_path / "data")]
     assert main(["report", *project, "--out", str(tmp_path / "project.html")]) == 0
 
-    def look():
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-            page, heard = browser.new_page(offline=True), []
-            page.on("request", lambda request: heard.append(request.url))
-            page.on("console", lambda message: heard.append(message.text))
-            page.goto((tmp_path / "runs.html").as_uri())
-            assert heard == [page.url] and page.locator("img, script").count() == 0
-            cells = page.locator("tr").nth(1).locator("td").all_inner_texts()
-            assert cells[1:] == ["1 of 2", "1 unfinished", "$7.00", "300", "28 s", "$7.00"]
-            assert page.locator("#dollars .curve").count() == 4
-            assert not page.locator("#tokens svg").first.is_visible()
-            page.get_by_text("in tokens").click()
-            assert page.locator("#tokens svg").first.is_visible()
-            assert page.locator(".verdict.good").count() == 1
-            assert page.locator(".lane:has(a) .tick.bad").count() == 3
-            goals = page.locator(".goal .name").all_text_contents()
-            assert {"○ main", "✓ plus", "○ times", "✗ same"} <= set(goals)
-            for goal in page.locator(".goal").all():
-                text, box = (goal.locator(tag).bounding_box() for tag in (".name", "rect"))
-                assert box["x"] < text["x"] and text["x"] + text["width"] < box["x"] + box["width"]
-            page.locator(".lane a").nth(1).click()
-            assert page.locator("#r0p1 pre").all_inner_texts() == [f"-- {MARKUP}", MARKUP]
-            assert "store is gone" in page.locator("#r1p0").text_content()
-            page.goto((tmp_path / "project.html").as_uri())
-            assert page.locator("td").nth(1).inner_text() == "0 of 2"
-            assert "earlier: ACCEPTED" in page.locator("#r0p1").text_content()
-            assert (
-                page.locator(".goal").count() == len(goals) and not page.locator(".curve").count()
-            )
-            browser.close()
+    def look(page, heard):
+        page.goto((tmp_path / "runs.html").as_uri())
+        assert heard == [page.url] and page.locator("img, script").count() == 0
+        cells = page.locator("tr").nth(1).locator("td").all_inner_texts()
+        assert cells[1:] == ["1 of 2", "1 unfinished", "$7.00", "300", "28 s", "$7.00"]
+        assert page.locator("#dollars .curve").count() == 4
+        assert not page.locator("#tokens svg").first.is_visible()
+        page.get_by_text("in tokens").click()
+        assert page.locator("#tokens svg").first.is_visible()
+        assert page.locator(".verdict.good").count() == 1
+        assert page.locator(".lane:has(a) .tick.bad").count() == 3
+        goals = page.locator(".goal .name").all_text_contents()
+        assert {"○ main", "✓ plus", "○ times", "✗ same"} <= set(goals)
+        for goal in page.locator(".goal").all():
+            text, box = (goal.locator(tag).bounding_box() for tag in (".name", "rect"))
+            assert box["x"] < text["x"] and text["x"] + text["width"] < box["x"] + box["width"]
+        page.locator(".lane a").nth(1).click()
+        assert page.locator("#r0p1 pre").all_inner_texts() == [f"-- {MARKUP}", MARKUP]
+        assert "store is gone" in page.locator("#r1p0").text_content()
+        page.goto((tmp_path / "project.html").as_uri())
+        assert page.locator("td").nth(1).inner_text() == "0 of 2"
+        assert "earlier: ACCEPTED" in page.locator("#r0p1").text_content()
+        assert page.locator(".goal").count() == len(goals) and not page.locator(".curve").count()
 
-    # Playwright wants an event loop of its own, and other tests leave one running on this thread.
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(look).result()
+    in_browser(look)

@@ -69,6 +69,8 @@ class AuditCommand(_Request):
     path: str
     base: str
     json: bool
+    html: bool
+    """Whether the text of the reply is an `AuditView`, as JSON."""
 
 
 class VerifyCommand(_Request):
