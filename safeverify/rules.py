@@ -208,7 +208,7 @@ class _Case:
                 declared = f"{'private ' if item.private else ''}{item.name}"
                 message = f"{locked.name} is not declared; the file has {declared}"
                 line = self.submission.line_of(item)
-        return Violation(Rule.MISSING, line, message, _labelled("locked:", locked.shown))
+        return Violation(Rule.MISSING, line, message, labelled("locked:", locked.shown))
 
     def _changed(self, locked: Item, match: Match, difference: str) -> Violation:
         item = self.submission.items[match.item]
@@ -217,10 +217,10 @@ class _Case:
         return Violation(rule, self.submission.line_of(item), message, _side_by_side(locked, item))
 
 
-def _labelled(label: str, text: str) -> tuple[str, ...]:
+def labelled(label: str, text: str) -> tuple[str, ...]:
     lines = enumerate(text.splitlines())
     return tuple(f"{'' if number else label:<11}{line}" for number, line in lines)
 
 
 def _side_by_side(locked: Item, item: Item) -> tuple[str, ...]:
-    return _labelled("locked:", locked.shown) + _labelled("submitted:", item.shown or locked.shown)
+    return labelled("locked:", locked.shown) + labelled("submitted:", item.shown or locked.shown)

@@ -93,6 +93,8 @@ class Workspace:
         """Those that were locked for one call, and may come again."""
         self.verdicts: LRUCache[object, Verdict] = LRUCache(1024)
         """Those with no violation, by all that they rest on."""
+        self.folder_verdicts: LRUCache[str, object] = LRUCache(16)
+        """Those on folders, by the two builds that were compared."""
         self.warned: LRUCache[Hashable, list[Hashable]] = LRUCache(1024)
         """For an agent and a file, the warnings that it has been given and that still held."""
         self.rejected_code: LRUCache[tuple[str, str | None], object] = LRUCache(256)

@@ -113,7 +113,7 @@ async def _theorems(
     await ws.engine.backend()
     for run in runs:
         judged = (run / records.FOLDER).is_dir()
-        async for task in _solutions(run, revised) if judged else sets.read(ws, run):
+        async for task in _solutions(run, revised, tally) if judged else sets.read(ws, run):
             if isinstance(task, sets.BadRow):
                 tally.warn(str(task))
                 continue
@@ -128,7 +128,11 @@ async def _theorems(
                 tally.warn(f"{task.id}: {error}")
 
 
-async def _solutions(run: Path, revised: records.Revisions) -> AsyncIterator[sets.Task]:
+async def _solutions(
+    run: Path, revised: records.Revisions, tally: _Tally
+) -> AsyncIterator[sets.Task]:
     for record in records.read_run(run, revised):
-        if record.verdict and record.solved:
+        if record.solved and record.problem.folder is not None:
+            tally.warn(f"{record.problem.id} is a folder, and only single files are traced")
+        elif record.verdict and record.solved:
             yield sets.Task(record.problem.id, record.problem.statement, code=record.verdict.source)

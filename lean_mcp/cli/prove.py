@@ -14,7 +14,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop import agents
 from lean_mcp.loop.budget import Budget, Prices
 from lean_mcp.loop.events import Cost
-from lean_mcp.loop.prove_all import prove_all, read_tasks
+from lean_mcp.loop.prove_all import folder_task, prove_all, read_tasks
 from lean_mcp.loop.records import ProblemRecord
 from lean_mcp.loop.run_config import RunConfig
 from lean_mcp.loop.run_folder import RunFolder
@@ -46,6 +46,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count, amount = parser.add_argument, _number(int, 1), _number(float, 0.001)
     add("problems", type=Path, metavar="PROBLEMS", help="a Lean file, a problem set or a folder")
     add("--agent", required=True, help="claude, codex or a command line of your own")
+    add("--as-one-problem", action="store_true", help="lock a folder of the project as a whole")
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="with --as-one-problem, ask only for this name or pattern; may be repeated",
+    )
     add("--model", help="the agent's model (default: its own)")
     add("--out", type=Path, default=Path("prove-run"), help="the run's folder (default: prove-run)")
     add("--turns", type=count, default=10, help="model responses in an iteration (default: 10)")
@@ -86,6 +94,8 @@ def _run_config(settings: Settings, args: argparse.Namespace) -> RunConfig:
         raise LeanMcpError(
             "Give a budget: --max-dollars, --max-tokens, --max-seconds or --total-dollars."
         )
+    if args.target and not args.as_one_problem:
+        raise LeanMcpError("--target needs --as-one-problem.")
     budget = Budget(*limits, args.prices)
     agent = agents.choose(args.agent, args.model, settings.cache_dir)
     if budget.counts_dollars and not (agent.reports_dollars or budget.prices):
@@ -128,6 +138,8 @@ class _Tally:
             word = best.status if best and best.status is not Status.REJECTED else "UNSOLVED"
             line = f"{word} {name}: {counted(len(record.iterations), 'iteration')}, "
             line += f"{_cost_text(record.cost)}, {record.seconds:.0f} s"
+            if best and record.problem.folder is not None:
+                line += f"; {best.settled} of {len(best.receipt['targets'])} targets settled"
             line += f"; reached {reason}" if reason else ""
         tqdm.write(line)
         sys.stdout.flush()
@@ -140,7 +152,10 @@ class _Tally:
 async def run(settings: Settings, args: argparse.Namespace) -> int:
     config, failure = _run_config(settings, args), None
     async with Workspace.open(settings, show=lambda step: _show(f"lean-mcp: {step}")) as ws:
-        tasks, bad = await read_tasks(ws, args.problems, config)
+        if args.as_one_problem:
+            tasks, bad = await folder_task(ws, args.problems, args.target, config), 0
+        else:
+            tasks, bad = await read_tasks(ws, args.problems, config)
         if config.shell and any(task.answers for task in tasks.values()):
             _show("lean-mcp: with --allow-shell, the agent can read the official answers")
         most = min(len(tasks) * config.budget.dollars, config.budget.total_dollars)

@@ -1,4 +1,4 @@
-"""`lean-mcp verify`: judges two files. It exits with 0 only for ACCEPTED and DISPROVED."""
+"""`lean-mcp verify`: judges files or folders. It exits with 0 only for ACCEPTED and DISPROVED."""
 
 import argparse
 from pathlib import Path
@@ -14,9 +14,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "or no verdict could be given."
     )
     parser.add_argument(
-        "problem", type=Path, metavar="PROBLEM.lean", help="the statement, with sorry"
+        "problem",
+        type=Path,
+        metavar="PROBLEM.lean",
+        help="the statement, with sorry; or a folder of the project",
     )
-    parser.add_argument("submission", type=Path, metavar="SUBMISSION.lean", help="the solved file")
+    parser.add_argument(
+        "submission",
+        type=Path,
+        metavar="SUBMISSION.lean",
+        help="the solved file; for a folder, a solved copy of the project",
+    )
     parser.add_argument(
         "--target",
         action="append",

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from lean_mcp.store.receipt import judge_version
+from lean_mcp.store.receipt import folder_judge_version, judge_version
 from safeverify.verdict import Status
 
 FORMAT = 1
@@ -54,6 +54,8 @@ class Begun(_Event):
     """The whole file, as the agent first saw it."""
     targets: list[str] = []
     informal: str = ""
+    folder: str | None = None
+    """Set if the problem is a folder. A verdict's source is then its changed files, as JSON."""
 
 
 class Opened(_Event):
@@ -131,7 +133,13 @@ class Judged(_Event):
     @property
     def outdated(self) -> bool:
         """Another version of the judge passed it, so it does not count."""
-        return self.status is not Status.REJECTED and self.receipt.get("judge") != judge_version()
+        judges = (judge_version(), folder_judge_version())
+        return self.status is not Status.REJECTED and self.receipt.get("judge") not in judges
+
+    @property
+    def settled(self) -> int:
+        """How many targets it found proved or disproved."""
+        return sum(len(self.receipt.get(key, ())) for key in ("proved", "disproved"))
 
     @property
     def certified(self) -> bool:

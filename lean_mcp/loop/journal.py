@@ -20,7 +20,11 @@ class Journal:
         self._path = folder.journal_path(name)
         record = folder.recorded(name, task)
         begun = Begun(
-            id=task.id, statement=task.statement, targets=list(task.targets), informal=task.informal
+            id=task.id,
+            statement=task.statement,
+            targets=list(task.targets),
+            informal=task.informal,
+            folder=task.folder,
         )
         self.record = record or ProblemRecord(begun)
         self._origin = time.monotonic() - self.record.seconds

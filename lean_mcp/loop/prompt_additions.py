@@ -41,6 +41,17 @@ def attempt(name: str, record: ProblemRecord, turns: int, source: str, state: st
     return "\n\n".join(filter(None, parts))
 
 
+def folder_attempt(name: str, turns: int, state: str) -> str:
+    """`state` has the progress, the notes and the next targets."""
+    parts = [
+        prompt_texts.prove_folder(name),
+        f"Step 1 is done, and the reply is below. You have {turns} turns. Then the files are "
+        "submitted for you, so leave them free of errors.",
+        _part("lean_problem", state),
+    ]
+    return "\n\n".join(parts)
+
+
 def reflection(name: str, record: ProblemRecord, iteration: Iteration, notes: str) -> str:
     steps = []
     for session in iteration.sessions:

@@ -84,13 +84,30 @@ class Prover:
 
     async def _open(self) -> str:
         """Why the problem cannot be worked on, if so."""
-        ws, name, task, agent = self._ws, self._name, self._task, self._config.agent
+        ws, agent = self._ws, self._config.agent
         self._store = ws.store
-        new = self._store.get(name) is None
         try:
-            opened = await open_problem(ws, name, statement=task.statement, targets=task.targets)
+            if invalid := await self._lock():
+                return invalid
         except LeanMcpError as error:
             return str(error)
+        event = Opened(
+            name=self._name,
+            working_file=self._working_file,
+            project=str(ws.project.root),
+            store=str(self._store.path),
+            agent=agent.name,
+            model=agent.model,
+            at=time.time(),
+        )
+        self._journal.add(event)
+        self._sessions = SessionRunner(ws, self._tools, self._config, self._journal, event)
+        return ""
+
+    async def _lock(self) -> str:
+        ws, name, task = self._ws, self._name, self._task
+        new = self._store.get(name) is None
+        opened = await open_problem(ws, name, statement=task.statement, targets=task.targets)
         if opened.reasons:
             return "\n".join(opened.reasons)
         items = (await statements.find(ws, name)).problem.items
@@ -103,23 +120,13 @@ class Prover:
         self._answers = {hole: supplied[hole] for hole in opened.holes if hole in supplied}
         self._answers |= task.answers
         self._warnings = [f"warning: {text}" for text in opened.warnings]
+        self._working_file = opened.working_file
         self._file = ws.project.root / opened.working_file
         for iteration in self.record.iterations if new else []:  # The run has changed machines.
             if iteration.verdict:
                 ws.write(self._file, iteration.verdict.source)
             if iteration.notes:
                 await notes(ws, name, replace=iteration.notes)
-        event = Opened(
-            name=name,
-            working_file=opened.working_file,
-            project=str(ws.project.root),
-            store=str(self._store.path),
-            agent=agent.name,
-            model=agent.model,
-            at=time.time(),
-        )
-        self._journal.add(event)
-        self._sessions = SessionRunner(ws, self._tools, self._config, self._journal, event)
         return ""
 
     def _outcome(self) -> Closed | None:
@@ -180,14 +187,14 @@ class Prover:
 
     async def _attempt(self) -> None:
         with anyio.move_on_after(self._config.budget.seconds - self._journal.seconds) as checking:
-            source, state = await self._source(), await self._tools.state(self._ws, self._name)
-        if checking.cancel_called:
-            return
+            prompt = await self._prompt()
+        if not checking.cancel_called:
+            await self._sessions.run("prove", prompt)
+
+    async def _prompt(self) -> str:
+        source, state = await self._source(), await self._tools.state(self._ws, self._name)
         state = "\n".join([state, *self._warnings])
-        prompt = prompt_additions.attempt(
-            self._name, self.record, self._config.turns, source, state
-        )
-        await self._sessions.run("prove", prompt)
+        return prompt_additions.attempt(self._name, self.record, self._config.turns, source, state)
 
     async def _reflect(self, iteration: Iteration) -> None:
         kept, last = await notes(self._ws, self._name), iteration.sessions[-1]

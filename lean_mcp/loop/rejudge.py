@@ -5,9 +5,12 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.events import Judged
 from lean_mcp.loop.records import Iteration, ProblemRecord, Revisions, read_run
 from lean_mcp.loop.run_config import RunConfig
+from lean_mcp.problems.folder.folder_judging import judge_folder
+from lean_mcp.problems.folder.locked_folder import load_folder
 from lean_mcp.problems.libraries import build_imports
 from lean_mcp.problems.policy import policy_for
 from lean_mcp.problems.rows import Result, Row, judge_row
@@ -15,8 +18,10 @@ from lean_mcp.project.lake import ImportsFailed
 from lean_mcp.project.trusted_libraries import build_hashes
 from lean_mcp.sets import Task
 from lean_mcp.settings import Settings
-from lean_mcp.store.receipt import judge_version, sha256
+from lean_mcp.store.receipt import folder_judge_version, judge_version, sha256
 from safeverify.verdict import Status
+
+_NOT_COUNTED = "{} does not count until it is judged again: {}"
 
 
 async def basis(
@@ -41,6 +46,8 @@ async def is_stale(
     """Whether a past iteration passed with another judge, other imports or another policy."""
     if not (verdict := past.verdict) or verdict.status is Status.REJECTED:
         return False
+    if task.folder is not None:  # Only a build shows whether its libraries have changed.
+        return True
     return verdict.basis != await basis(ws, config.settings, name, task.answers, verdict.source)
 
 
@@ -63,11 +70,16 @@ async def revisions(
                 if (root := _project(record) or settings.project) not in workspaces:
                     chosen = settings.model_copy(update={"project": root})
                     workspaces[root] = await stack.enter_async_context(Workspace.open(chosen))
+                if record.problem.folder is not None:
+                    try:
+                        found[key] = await _revised_folder(workspaces[root], record, old)
+                    except LeanMcpError as error:
+                        warn(_NOT_COUNTED.format(record.problem.id, error))
+                    continue
                 row = Row(record.problem.statement, old.source, record.problem.targets)
                 result = await judge_row(workspaces[root], row)
                 if result.fault or any(reason.rule == "timeout" for reason in result.reasons):
-                    why = result.reasons[0].message
-                    warn(f"{record.problem.id} does not count until it is judged again: {why}")
+                    warn(_NOT_COUNTED.format(record.problem.id, result.reasons[0].message))
                     if withdrawn:  # With no receipt it is outdated.
                         found[key] = old.model_copy(update={"receipt": {}})
                 else:
@@ -80,6 +92,14 @@ async def revisions(
 def _project(record: ProblemRecord) -> Path | None:
     folder = record.opened.project if record.opened else ""
     return Path(folder) if folder and Path(folder).is_dir() else None
+
+
+async def _revised_folder(ws: Workspace, record: ProblemRecord, old: Judged) -> Judged:
+    if not (record.opened and _project(record)):
+        raise LeanMcpError("its project is gone. Resume the run.")
+    locked = load_folder(ws.store, record.opened.name)
+    status = (await judge_folder(ws, locked, locked.files_with(old.source))).verdict.status
+    return old.model_copy(update={"status": status, "receipt": {"judge": folder_judge_version()}})
 
 
 def _revised(old: Judged, result: Result) -> Judged:

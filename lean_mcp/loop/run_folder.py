@@ -31,6 +31,13 @@ def _replace(path: Path, data: bytes) -> None:
         write_atomically(path, data)
 
 
+def _save(path: Path, text: str | None) -> None:
+    if text is not None:
+        return _replace(path, text.encode(errors="surrogateescape"))
+    with writing(path):
+        return path.unlink(missing_ok=True)
+
+
 def by_name(tasks: Iterable[Task]) -> dict[str, Task]:
     """Names that suit any file system. An id may come again, with the same or another statement."""
     named: dict[str, Task] = {}
@@ -91,8 +98,9 @@ class RunFolder:
 
     def save_solution(self, name: str, source: str | None) -> None:
         """None takes back one that no longer passes. The journal keeps its text."""
-        path = self.path / "solutions" / f"{name}.lean"
-        if source is not None:
-            return _replace(path, source.encode())
-        with writing(path):
-            return path.unlink(missing_ok=True)
+        _save(self.path / "solutions" / f"{name}.lean", source)
+
+    def save_patch(self, name: str, patch: str, *, passed: bool) -> None:
+        """The work on a folder."""
+        for folder, holds in (("solutions", passed), ("unfinished", not passed)):
+            _save(self.path / folder / f"{name}.patch", patch if patch and holds else None)

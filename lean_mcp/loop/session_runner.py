@@ -16,6 +16,7 @@ from lean_mcp.loop.events import Call, Ended, Opened, Role, Started
 from lean_mcp.loop.journal import Journal
 from lean_mcp.loop.run_config import RunConfig
 from lean_mcp.loop.session import Endpoint, Session, SessionSpec
+from lean_mcp.problems.folder.folder_verdict import FolderVerdict
 from safeverify.verdict import Verdict
 
 _LONGEST_WAIT = 300
@@ -33,7 +34,7 @@ class Tools(Protocol):
 
     async def state(self, ws: Workspace, problem: str) -> str: ...
 
-    def describe(self, verdict: Verdict) -> str: ...
+    def describe(self, verdict: Verdict | FolderVerdict) -> str: ...
 
 
 class SessionRunner:

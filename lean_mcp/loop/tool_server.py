@@ -20,18 +20,19 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.loop.events import Call
 from lean_mcp.loop.session import Endpoint
 from lean_mcp.problems import statements
-from lean_mcp.problems.opening import open_problem
+from lean_mcp.problems.folder.folder_verdict import FolderVerdict
+from lean_mcp.project.revision import is_module
 from lean_mcp.server.app import make_server
 from lean_mcp.server.calls import Calls, Notify
 from lean_mcp.server.http.access import guarded
 from lean_mcp.server.http.web_server import WebServer, listen
+from lean_mcp.server.replies.folder_text import folder_reply
 from lean_mcp.server.replies.verdict_text import verdict_text
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.stats import Stats
-from lean_mcp.server.tools.lean_problem import opened_reply
+from lean_mcp.server.tools.lean_problem import ProblemArguments, problem_reply
 from lean_mcp.server.tools.tool import AnyTool
 from lean_mcp.settings import Settings
-from lean_mcp.store.database import Locked
 from safeverify.verdict import Verdict
 
 _HOST = "127.0.0.1"
@@ -42,10 +43,16 @@ class _SessionCalls(Calls):
     """The calls of one session, which are kept to its problem and are reported."""
 
     def __init__(
-        self, ws: Workspace, stats: Stats, locked: Locked, called: Callable[[Call], bool]
+        self,
+        ws: Workspace,
+        stats: Stats,
+        problem: str,
+        file: str | None,
+        called: Callable[[Call], bool],
     ) -> None:
+        """`file` is the working file. None is for a folder, in a project of its own."""
         super().__init__(LazyWorkspace(ws.settings, ws.tasks, ws.pool, ws), stats)
-        self._problem, self._file, self._called = locked.name, locked.working_file or "", called
+        self._problem, self._file, self._called = problem, file, called
         self._open: dict[anyio.CancelScope, anyio.Event] = {}
 
     async def answer(
@@ -87,14 +94,17 @@ class _SessionCalls(Calls):
         if allowed and effects.edit:
             project = (await self._workspace.get()).project
             try:
-                allowed = {*map(project.resolve, effects.edit.paths)} == {
-                    project.resolve(self._file)
-                }
+                places = {*map(project.resolve, effects.edit.paths)}
+                if self._file is None:
+                    allowed = all(place.is_dir() or is_module(place.name) for place in places)
+                else:
+                    allowed = places == {project.resolve(self._file)}
             except LeanMcpError:
                 allowed = False
         if allowed:
             return None
-        why = f"You work only on the problem {self._problem}, which is locked, in {self._file}."
+        where = self._file or "the project's Lean files"
+        why = f"You work only on the problem {self._problem}, which is locked, in {where}."
         return Reply("error", f"Nothing was done. {why} For experiments, use lean_run.")
 
     async def aclose(self) -> None:
@@ -148,9 +158,9 @@ class ToolServer:
         self, ws: Workspace, problem: str, called: Callable[[Call], bool]
     ) -> AsyncIterator[Endpoint]:
         name, token = secrets.token_hex(8), secrets.token_urlsafe(32)
-        self._sessions[name] = _SessionCalls(
-            ws, self._stats, await statements.find(ws, problem), called
-        )
+        whole = ws.store.is_folder(problem)
+        file = None if whole else (await statements.find(ws, problem)).working_file or ""
+        self._sessions[name] = _SessionCalls(ws, self._stats, problem, file, called)
         self._tokens[name] = token
         try:
             yield Endpoint(self._url, token, ws.settings.reply_within + 60)
@@ -159,7 +169,7 @@ class ToolServer:
             await self._sessions.pop(name).aclose()
 
     async def state(self, ws: Workspace, problem: str) -> str:
-        return (await opened_reply(ws, problem, await open_problem(ws, problem))).text
+        return (await problem_reply(ws, ProblemArguments(name=problem))).text
 
-    def describe(self, verdict: Verdict) -> str:
-        return verdict_text(verdict)
+    def describe(self, verdict: Verdict | FolderVerdict) -> str:
+        return verdict_text(verdict) if isinstance(verdict, Verdict) else folder_reply(verdict).text

@@ -52,8 +52,10 @@ async def changed_libraries(ws: Workspace, locked: Locked) -> str:
     await build_imports(ws, locked.problem.source, locked.context)  # Only then does a change show.
     now = await library_versions(project, locked.problem.export)
     changed = sorted({name for name, _ in now.items() ^ locked.versions.items()} - {OWN})
-    if not changed:
-        return ""
+    return changed_text(changed) if changed else ""
+
+
+def changed_text(changed: list[str]) -> str:
     return (
         f"{', '.join(changed)} changed after the problem was locked. Restore that version, or "
         "lock the statement under a new name."

@@ -14,7 +14,8 @@ async def notes(
     """The notes after the change. A change that would pass the limit is refused whole."""
     if add is not None and replace is not None:
         raise LeanMcpError("Give `add` or `replace`, not both.")
-    await statements.find(ws, problem)
+    if not ws.store.is_folder(ws.accept(problem, "The name")):
+        await statements.find(ws, problem)
     given = ws.accept(add or replace or "", "The note").strip()
     store = ws.store
     if writes := bool(given) or replace is not None:

@@ -48,6 +48,18 @@ class OpenedProblem:
     """About a statement that came with the call."""
 
 
+def require_name(name: str) -> None:
+    if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise LeanMcpError(f"A problem's name is 1 to {_LONGEST_NAME} printable characters.")
+
+
+def name_taken(name: str) -> InvalidProblem:
+    return InvalidProblem(
+        f"{name} is locked with another statement or other targets. Resume it with `name` alone, "
+        "or choose a new name."
+    )
+
+
 async def open_problem(
     ws: Workspace,
     name: str,
@@ -57,8 +69,7 @@ async def open_problem(
     targets: Sequence[str] = (),
     timeout: float | None = None,
 ) -> OpenedProblem:
-    if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
-        raise LeanMcpError(f"A problem's name is 1 to {_LONGEST_NAME} printable characters.")
+    require_name(name)
     if statement is not None and path is not None:
         raise LeanMcpError("Give `statement` or `path`, not both.")
     project = ws.project
@@ -69,6 +80,8 @@ async def open_problem(
     elif statement is not None:
         statement = await with_library(ws, ws.accept(statement, "The statement"))
     try:
+        if store.is_folder(name):
+            raise name_taken(name)
         if statement is not None and store.get(name) is None:
             # Whoever works inside Mathlib may go on to change what the file imports.
             outside = not (path or "").startswith("Mathlib/")
@@ -82,10 +95,7 @@ async def open_problem(
         with suppress(Unjudged):  # It stays open, and no submission is judged until it is renewed.
             locked = await renewed(ws, locked, timeout)
         if not await _is_same(ws, locked, statement, path, targets, timeout):
-            raise InvalidProblem(
-                f"{name} is locked with another statement or other targets. Resume it with `name` "
-                "alone, or choose a new name."
-            )
+            raise name_taken(name)
     except InvalidProblem as invalid:
         best = store.best(name)
         earlier = [f"earlier: {best.status}, for the problem as it was locked"] if best else []

@@ -66,6 +66,11 @@ async def find(ws: Workspace, name: str) -> Locked:
     store = ws.store
     if locked := store.get(ws.accept(name, "The name")):
         return locked
+    if store.is_folder(name):
+        raise LeanMcpError(
+            f"{name} is a folder, and this needs a problem that is one file. Edit its files and "
+            "call lean_submit, or lock one of them under another name."
+        )
     names = store.recent_names(20)
     known = f" Locked here: {', '.join(names)}." if names else ""
     raise LeanMcpError(

@@ -34,7 +34,7 @@ async def prepare(
 ) -> Submission:
     """The code for a locked `problem`, or for a `statement` read as `lean_problem` reads it."""
     if problem is not None and statement is None:
-        with _statement_errors():
+        with statement_errors():
             locked = await renewed(ws, await statements.find(ws, problem), timeout)
         if code is None and locked.working_file:
             code = ws.source(locked.working_file).text
@@ -62,14 +62,14 @@ async def pair(
 ) -> Submission:
     """Two texts exactly as they are. The statement is locked for this call only."""
     statement, code = ws.accept(statement, "The statement"), ws.accept(code)
-    with _statement_errors():
+    with statement_errors():
         return Submission(
             await statements.lock_for_call(ws, statement, targets, context, timeout), code
         )
 
 
 @contextmanager
-def _statement_errors() -> Iterator[None]:
+def statement_errors() -> Iterator[None]:
     try:
         yield
     except InvalidProblem as invalid:
@@ -85,7 +85,7 @@ async def submit(ws: Workspace, submission: Submission, *, timeout: float | None
     verdict = await examine_once(ws, submission, timeout, afresh=True)
     policy = policy_with_answers(ws.settings, locked, submission.answers)
     receipt = Receipt.of(verdict, locked.problem, code, ws.project, policy)
-    ws.store.record(locked, receipt, code)
+    ws.store.record(locked.name, locked.problem.source, receipt, code)
     return receipt
 
 

@@ -25,6 +25,11 @@ def is_source(path: str) -> bool:
     return path.endswith(".lean") or posixpath.basename(path) in LAKE_FILES
 
 
+def is_module(path: str) -> bool:
+    """Whether it is a Lean file, and no lakefile."""
+    return path.endswith(".lean") and posixpath.basename(path) not in LAKE_FILES
+
+
 def working_files(project: Project) -> Files:
     """Those that Lean may read. A link gives the file that it leads to."""
     root, layout = project.root, project.layout
@@ -40,13 +45,23 @@ def working_files(project: Project) -> Files:
     for path in paths:
         name, real = path.relative_to(root).as_posix(), Path(os.path.realpath(path))
         readable = real.is_relative_to(root) or (is_source(name) and is_source(real.name))
-        if _is_plain(name) and readable and real.is_file() and project.is_visible(real):
+        if is_plain(name) and readable and real.is_file() and project.is_visible(real):
             sizes[name] = real.stat().st_size
     for name in _within_limit(sizes):
         if name.endswith(".lean"):
             project.require_size(sizes[name], name)
         with suppress(FileNotFoundError):
             files[name] = (root / name).read_bytes()
+    return files
+
+
+def modules_in(project: Project, folder: Path) -> Files:
+    """The Lean files of another copy of the project, outside its hidden folders."""
+    files = {}
+    for parent, inner, names in os.walk(folder):
+        inner[:] = [name for name in inner if name[0] != "."]
+        for file in (Path(parent, name) for name in names if name[0] != "." and is_module(name)):
+            files[file.relative_to(folder).as_posix()] = project.read(file).encode()
     return files
 
 
@@ -77,7 +92,7 @@ def committed_files(folder: Path, commit: str, wanted: Callable[[str], bool]) ->
     for entry in filter(None, _git(folder, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")):
         fields, _, path = entry.partition(b"\t")
         (mode, _, blob, size), name = fields.split(), os.fsdecode(path)
-        if not _is_plain(name):
+        if not is_plain(name):
             continue
         if mode == _SUBMODULE and os.path.lexists(folder / name / ".git"):
             inner = committed_files(folder / name, blob.decode(), lambda _: True)
@@ -109,7 +124,7 @@ def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
         raise LeanMcpError(f"git cannot read {top}: {said or error}") from None
 
 
-def _is_plain(name: str) -> bool:
+def is_plain(name: str) -> bool:
     """A path that stays in the project, and is not git's or Lake's own."""
     return {"", ".", "..", ".git", ".lake", ".gitignore"}.isdisjoint(name.lower().split("/"))
 

@@ -14,8 +14,7 @@ from lean_mcp.loop.events import Outcome
 from lean_mcp.loop.records import ProblemRecord, Revisions, read_run
 from lean_mcp.plans.graph import GoalState, Plan
 from lean_mcp.plans.plan_store import AttemptOutcome, PlanAttempt, PlanStore
-from lean_mcp.problems import statements
-from lean_mcp.problems.standing import standing
+from lean_mcp.problems.folder.folder_opening import standing_of
 from lean_mcp.store.database import Store
 from safeverify.verdict import Status
 
@@ -158,7 +157,7 @@ async def read_project(ws: Workspace) -> ReportedRun:
     entries, store = [], ws.store
     for problem in reversed(store.recent_names(-1)):
         statement, locked_at, verdicts = store.history(problem)
-        now = await standing(ws, await statements.find(ws, problem))
+        now = await standing_of(ws, problem)
         outcome = _BY_VERDICT[now.verdict] if now.verdict else ProblemState.OPEN
         entries.append(entry := ProblemEntry(problem, outcome, statement, lapsed=now.lapsed))
         _add_notes_and_plan(entry, store, problem)

@@ -94,6 +94,11 @@ def _trajectories(record: ProblemRecord, warn: Callable[[str], None]) -> Iterato
     verdict, problem = record.verdict, record.problem
     if not (verdict and verdict.status.solved):
         return
+    proving = (session for session in record.sessions if session.role == "prove")
+    sessions = [session for session in proving if session.calls]
+    if problem.folder is not None:  # It has no one file to ask for, and no plan.
+        yield from _with_feedback(sessions, None) if sessions else ()
+        return
     # A statement that was disproved is more likely a wrong translation than not.
     if problem.informal and verdict.status is Status.ACCEPTED:
         yield _direct("formalisation", problem.informal, problem.statement)
@@ -106,8 +111,7 @@ def _trajectories(record: ProblemRecord, warn: Callable[[str], None]) -> Iterato
     if sketch:
         yield _direct("sketch", _lean(problem.statement), sketch.text)
         yield _direct("sketch_proof", _lean(sketch.text), sketch.proof)
-    proving = (session for session in record.sessions if session.role == "prove")
-    if sessions := [session for session in proving if session.calls]:
+    if sessions:
         yield from _with_feedback(sessions, sketch)
 
 

@@ -11,6 +11,8 @@ from lean_mcp.api.project_status import ProjectReport as ProjectReport
 from lean_mcp.api.try_tactics import Attempt as Attempt
 from lean_mcp.errors import LeanMcpError as LeanMcpError
 from lean_mcp.problems.audit.findings import Audit as Audit
+from lean_mcp.problems.folder.folder_opening import OpenedFolder as OpenedFolder
+from lean_mcp.problems.folder.folder_verdict import FolderVerdict as FolderVerdict
 from lean_mcp.problems.rows import Result as Result
 from lean_mcp.sdk.asynchronous import AsyncLean as AsyncLean
 from lean_mcp.sdk.blocking import Lean as Lean

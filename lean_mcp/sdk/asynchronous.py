@@ -30,6 +30,8 @@ from lean_mcp.engine.operations.naming import Show
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.audit.auditing import audit
 from lean_mcp.problems.audit.findings import Audit
+from lean_mcp.problems.folder.folder_opening import OpenedFolder, open_folder, submit_folder
+from lean_mcp.problems.folder.folder_verdict import FolderVerdict
 from lean_mcp.problems.rows import Result
 from lean_mcp.reports.traces import require_accepted, traced_theorems
 from lean_mcp.search.hits import Results
@@ -150,6 +152,18 @@ class AsyncLean:
     async def audit(self, base: str = "HEAD", path: StrPath | None = None) -> Audit:
         """Compares the project, or a file or folder of it, with a git revision by meaning."""
         return await audit(self.workspace, base, None if path is None else os.fspath(path))
+
+    async def open_folder(
+        self, name: str, folder: StrPath | None = None, *, targets: Sequence[str] = ()
+    ) -> OpenedFolder:
+        """Locks a folder as a problem under `name`. With no folder, it resumes that problem."""
+        path = None if folder is None else os.fspath(folder)
+        listed = [targets] if isinstance(targets, str) else targets
+        return await open_folder(self.workspace, name, path, listed)
+
+    async def submit_folder(self, name: str, *, timeout: float | None = None) -> FolderVerdict:
+        """Judges the files of a locked folder as they are, and stores the receipt."""
+        return await submit_folder(self.workspace, name, timeout)
 
     async def try_tactics(
         self, state: str, tactics: Sequence[str] = (), *, timeout: float | None = None

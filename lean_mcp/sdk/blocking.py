@@ -81,6 +81,8 @@ class Lean:
     fix_project = _blocking(AsyncLean.fix_project)
     undo = _blocking(AsyncLean.undo)
     audit = _blocking(AsyncLean.audit)
+    open_folder = _blocking(AsyncLean.open_folder)
+    submit_folder = _blocking(AsyncLean.submit_folder)
     try_tactics = _blocking(AsyncLean.try_tactics)
     search = _blocking(AsyncLean.search)
     lookup = _blocking(AsyncLean.lookup)

@@ -21,8 +21,9 @@ from lean_mcp.api.undo import undo
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.audit.auditing import audit_with_builds
+from lean_mcp.problems.folder.folder_judging import judge_copy
+from lean_mcp.problems.folder.folder_opening import standing_of
 from lean_mcp.problems.recheck import warm_judge
-from lean_mcp.problems.standing import standing
 from lean_mcp.problems.submit import pair, submit
 from lean_mcp.server.audit_view import AuditView
 from lean_mcp.server.calls import Calls
@@ -41,11 +42,13 @@ from lean_mcp.server.project_graph import project_graph
 from lean_mcp.server.replies.agent_reply import agent_reply
 from lean_mcp.server.replies.audit_text import audit_reply
 from lean_mcp.server.replies.fix_text import fixed_project_reply, fixed_shell_reply, undone_reply
+from lean_mcp.server.replies.folder_text import folder_reply
 from lean_mcp.server.replies.project_text import project_reply
 from lean_mcp.server.replies.report_text import report_text
 from lean_mcp.server.replies.verdict_text import verdict_reply
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.lean_search import results_reply
+from lean_mcp.store.receipt import Receipt
 
 _ROOM = 64 << 20  # A shell has no use for the limit on an agent's replies.
 
@@ -159,6 +162,18 @@ async def _audit(command: AuditCommand, ws: Workspace) -> Reply:
 
 
 async def _verify(command: VerifyCommand, ws: Workspace) -> Reply:
+    if Path(command.problem).is_dir():
+        judged = await judge_copy(ws, command.problem, Path(command.submission), command.targets)
+        receipt, reply = judged.record(ws, None), folder_reply(judged.verdict)
+    else:
+        receipt = await _verify_file(command, ws)
+        reply = verdict_reply(receipt.verdict)
+    if command.json:
+        return Reply(reply.status, json.dumps(receipt.as_json(), ensure_ascii=False, indent=2))
+    return reply
+
+
+async def _verify_file(command: VerifyCommand, ws: Workspace) -> Receipt:
     statement, code = ws.read(Path(command.problem)), ws.read(Path(command.submission))
     context = None
     # A problem in the project gets its library's options. The operator may name any other file.
@@ -166,11 +181,7 @@ async def _verify(command: VerifyCommand, ws: Workspace) -> Reply:
         context = ws.project.display(ws.project.resolve(command.problem, write=True))
     submission = await pair(ws, statement, code, targets=command.targets, context=context)
     ws.tasks.start(warm_judge, ws, submission.locked)
-    receipt = await submit(ws, submission)
-    reply = verdict_reply(receipt.verdict)
-    if command.json:
-        return Reply(reply.status, json.dumps(receipt.as_json(), ensure_ascii=False, indent=2))
-    return reply
+    return await submit(ws, submission)
 
 
 async def _search(command: SearchCommand, ws: Workspace) -> Reply:
@@ -191,15 +202,15 @@ async def _edited(command: EditedHook, ws: Workspace) -> Reply:
 async def unproved(command: StopHook, ws: Workspace) -> Reply:
     """An answer that waits for a person's review is as far as the agent can get."""
     store = ws.store
-    left = {name: locked for name in command.problems if (locked := store.get(name))}
+    left = [n for n in dict.fromkeys(command.problems) if store.is_folder(n) or store.get(n)]
     with anyio.move_on_after(ws.settings.reply_within):
-        for name, locked in list(left.items()):
-            if (await standing(ws, locked)).verdict:
-                del left[name]
+        for name in list(left):
+            if (await standing_of(ws, name)).verdict:
+                left.remove(name)
     if not left:
         return Reply.of("SOLVED")
     return Reply(
         "OPEN",
         f"Not proved yet: {', '.join(left)}. Resume with lean_problem and go on until "
-        "lean_submit accepts the working file. If a statement is false, prove its disproof.",
+        "lean_submit accepts it. If a statement is false, prove its disproof.",
     )

@@ -25,6 +25,25 @@ the judge rejects all of these. If a theorem t is false, prove `t.disproof : ¬ 
 statement)`. When one approach fails, take another; do not stop at a partial proof."""
 
 
+def prove_folder(problem: str) -> str:
+    return f"""\
+Prove the targets of this Lean 4 project with the lean_* tools. It is locked as the problem \
+{problem}.
+
+1. lean_problem with `name` gives the progress, your notes and the next open targets.
+2. Take one target at a time. lean_lookup with `show=context` gives its definitions and the \
+lemmas about them.
+3. Run lean_try with no tactics on its goal, then with many tactics of your own at once.
+4. Write the proof with lean_edit. Put shared lemmas in a new file of the library, and import it.
+5. Leave a target that resists as `sorry`, and go on to the next. Every proved target counts, \
+but none does while a file has an error.
+6. Save what failed and why with lean_notes. lean_submit counts what is proved.
+
+Do not change, rename or remove a statement or a definition, add axioms or use native_decide: the \
+judge rejects all of these. If a theorem t is false, keep it with its `sorry` and prove \
+`t.disproof : ¬ (its closed statement)`, or the theorem beside it that states its negation."""
+
+
 def formalize(text: str) -> str:
     return f"""\
 State this in Lean 4, faithfully, and do not prove it:

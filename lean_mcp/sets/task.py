@@ -21,6 +21,10 @@ class Task:
     path: Path | None = None
     line: int = 1
     """With `path`, where it was read. Tasks of one Lean file have the lines of their targets."""
+    folder: str | None = None
+    """If a folder of the project is the problem, its path. The statement then only names it."""
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)
+    """With `folder`, the whole project's."""
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ _MIGRATIONS = [
         "CREATE TABLE project (token TEXT NOT NULL, last_inherited INTEGER NOT NULL)",
         "INSERT INTO project VALUES ('', 0)",
     ),
+    ("ALTER TABLE problems ADD COLUMN kind TEXT NOT NULL DEFAULT 'file'",),
 ]
 
 
@@ -168,6 +169,26 @@ class Store:
             insert = f"INSERT OR IGNORE INTO problems ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)"
             return self._db.execute(insert, row).rowcount == 1
 
+    def add_folder(self, name: str, path: str, statement: str, lock: bytes) -> None:
+        """No change if the name is taken. `problems/folder/locked_folder.py` encodes the lock."""
+        insert = """INSERT OR IGNORE INTO problems
+            (name, statement, working_file, export, targets, versions, kind)
+            VALUES (?, ?, ?, ?, '[]', '{}', 'folder')"""
+        with self._guard():
+            self._db.execute(insert, (name, statement, path, zlib.compress(lock, 1)))
+
+    def is_folder(self, name: str) -> bool:
+        with self._guard():
+            query = "SELECT 1 FROM problems WHERE name = ? AND kind = 'folder'"
+            return self._db.execute(query, (name,)).fetchone() is not None
+
+    def folder(self, name: str) -> bytes | None:
+        """The lock of a problem that is a folder."""
+        with self._guard():
+            query = "SELECT export FROM problems WHERE name = ? AND kind = 'folder'"
+            row = self._db.execute(query, (name,)).fetchone()
+            return zlib.decompress(row[0]) if row else None
+
     def renew(self, locked: Locked) -> None:
         """Takes a new elaboration of the same statement."""
         row = (orjson.dumps(locked.versions).decode(), _packed(locked.problem.export), locked.name)
@@ -175,10 +196,11 @@ class Store:
             self._db.execute("UPDATE problems SET versions = ?, export = ? WHERE name = ?", row)
 
     def get(self, name: str) -> Locked | None:
+        """A problem that is one file."""
         columns = "statement, targets, working_file, context, versions, export"
         with self._guard():
             row = self._db.execute(
-                f"SELECT {columns} FROM problems WHERE name = ?", (name,)
+                f"SELECT {columns} FROM problems WHERE name = ? AND kind = 'file'", (name,)
             ).fetchone()
             if row is None:
                 return None
@@ -199,11 +221,11 @@ class Store:
             query = "SELECT 1 FROM problems WHERE working_file = ?"
             return self._db.execute(query, (path,)).fetchone() is not None
 
-    def record(self, locked: Locked, receipt: Receipt, source: str) -> None:
+    def record(self, name: str | None, statement: str, receipt: Receipt, source: str) -> None:
         """The texts are kept unless the submission was rejected."""
         status = receipt.verdict.status
-        texts = (None, None) if status is Status.REJECTED else (locked.problem.source, source)
-        row = (locked.name, status.value, orjson.dumps(receipt.as_json()).decode(), *texts)
+        texts = (None, None) if status is Status.REJECTED else (statement, source)
+        row = (name, status.value, orjson.dumps(receipt.as_json()).decode(), *texts)
         columns = "problem, verdict, receipt, statement, source"
         with self._guard():
             self._db.execute(f"INSERT INTO receipts ({columns}) VALUES (?, ?, ?, ?, ?)", row)

@@ -76,8 +76,15 @@ def number (name : Name) : Numbering Nat := do
   if let some known := (← get)[name]? then return known
   modifyGet fun all => (all.size, all.insert name all.size)
 
-def describeBuilt (env : Environment) (info : ConstantInfo) (original : Declaration) :
-    Numbering (Json × Json) := do
+/-- The theorems that have a `sorry` and no universe parameter, by their statements. -/
+def openClaims (constants : Array ConstantInfo) : Std.HashMap Expr Name :=
+  constants.foldl (init := {}) fun
+    | claims, .thmInfo { name, levelParams := [], type, value, .. } =>
+      if value.hasSorry then claims.insert type.consumeMData name else claims
+    | claims, _ => claims
+
+def describeBuilt (env : Environment) (claims : Std.HashMap Expr Name) (info : ConstantInfo)
+    (original : Declaration) : Numbering (Json × Json) := do
   let declaration := normalised original info.levelParams
   let own := members env info.name declaration
   let signature (c : ConstantVal) := Declaration.axiomDecl { c with isUnsafe := info.isUnsafe }
@@ -106,6 +113,8 @@ def describeBuilt (env : Environment) (info : ConstantInfo) (original : Declarat
     item := item.mergeObj <| json% {
       locked: $((← bare names locked).1), means: $(← means.mapM number), range: $range,
       hole: $(marked.sorryInData || marked.sorryInType),
+      whole_hole: $(marked.sorryInData && !marked.sorryInType && (valueOf info).any isWholeSorry),
+      negates: $(← (info.type.consumeMData.not?.bind (claims[·.consumeMData]?)).mapM number),
       modifiers: $(modifiers ++ if isPrivateName info.name then #["private"] else #[]) }
   return (item, toJson [statement, proof])
 
@@ -121,8 +130,9 @@ def describeModule (module : Name) : IO Json := do
   let (placed, others) := (data.constNames.qsort Name.lt).partition (line · > 0)
   let roots := placed.qsort (fun a b => line a < line b || line a == line b && a.lt b) ++ others
   let closure := (roots.mapM (visit lookup) |>.run {}).2
+  let claims := openClaims data.constants
   let describeAll : Numbering (Array (Json × Json)) :=
-    closure.declarations.mapM fun (_, info, declaration, _) => describeBuilt env info declaration
+    closure.declarations.mapM fun (_, info, declaration, _) => describeBuilt env claims info declaration
   let (described, table) ← describeAll.run {}
   let imports := data.imports.map (parts ·.module)
   let names := (table.toArray.qsort (·.2 < ·.2)).map (parts ·.1)

@@ -1,4 +1,7 @@
-"""A build of a project as plain data. `worker/ModuleReader.lean` describes each module."""
+"""A build of a project as plain data. `worker/ModuleReader.lean` describes each module.
+
+A locked folder stores these structures, so their fields are part of the store's format.
+"""
 
 from typing import Literal
 
@@ -30,6 +33,10 @@ class BuiltDeclaration(Struct, omit_defaults=True, gc=False):
     """What is mentioned outside those blanks."""
     hole: bool = False
     """It has a `sorry` that is not a proof."""
+    whole_hole: bool = False
+    """That `sorry` is all of its value, so any definition of its type fills it."""
+    negates: int | None = None
+    """A theorem of its module that has a `sorry`, and whose negation it states."""
     range: tuple[int, int, int, int] | None = None
     """Lines start at 1, and columns at 0."""
     modifiers: list[str] = []

@@ -126,7 +126,7 @@ def _classify(comparison: BuildComparison, old: Vertex, *, strict: bool) -> None
         return
     likeness = comparison.facts.likeness.get(old)
     parts = with_auxiliaries(old, meaning_uses)
-    if likeness and likeness.identical:
+    if likeness and (likeness.identical or (old.built.whole_hole and not likeness.difference)):
         if any(part.built.hole for part in parts):
             comparison.filled.append(old)
     elif likeness is None or likeness.difference is not None:

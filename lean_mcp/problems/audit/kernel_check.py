@@ -235,8 +235,9 @@ class _Question:
 
 def _role(vertex: Vertex) -> dict[str, object]:
     """`Role` in `Judge/Compare.lean`."""
-    search = "byName" if vertex.stated else "never"
-    return {"search": search, "fixed": vertex.stated, "proof": vertex.built.is_proof, "hole": False}
+    search, built = "byName" if vertex.stated else "never", vertex.built
+    hole = built.stated and built.whole_hole
+    return {"search": search, "fixed": built.stated, "proof": built.is_proof, "hole": hole}
 
 
 def _in_order(vertices: Iterable[Vertex]) -> list[Vertex]:

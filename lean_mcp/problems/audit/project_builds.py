@@ -79,11 +79,18 @@ async def build_working_files(
     return await _build(ws, copy, files, scope, earlier)
 
 
+async def build_files(ws: Workspace, scope: str, files: Files) -> BuildOutcome:
+    """As `build_working_files`, with these files in their place."""
+    copy = PrivateCopy(ws, "now")
+    await run_sync(copy.fill, files, ())
+    return await _build(ws, copy, files, scope, None)
+
+
 async def build_commit(ws: Workspace, commit: str, scope: str) -> ProjectBuild:
     """With today's Lean and dependencies. The working files then start from this build."""
     copy = PrivateCopy(ws, "base")
     files = await check_out(ws, commit)
-    build = ProjectBuild(sources=_sources(files))
+    build = ProjectBuild(sources=sources_of(files))
     if not files.keys().isdisjoint(LAKEFILES):
         build = (await _build(ws, copy, files, scope, None)).build
         await run_sync(PrivateCopy(ws, "now").take_build_of, copy)
@@ -141,7 +148,7 @@ def has_todays_libraries(ws: Workspace, build: ProjectBuild) -> bool:
 async def _build(
     ws: Workspace, copy: PrivateCopy, files: Files, scope: str, earlier: ProjectBuild | None
 ) -> BuildOutcome:
-    sources = _sources(files)
+    sources = sources_of(files)
     try:
         project, reader = await copy.open()
     except LeanMcpError as error:
@@ -166,7 +173,7 @@ async def _build(
     )
 
 
-def _sources(files: Files) -> dict[str, str]:
+def sources_of(files: Files) -> dict[str, str]:
     texts = ((name, data) for name, data in files.items() if is_source(name))
     return {name: data.decode(errors="replace").replace("\r\n", "\n") for name, data in texts}
 

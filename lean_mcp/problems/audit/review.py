@@ -85,7 +85,7 @@ class Review:
             if alike and old in compared.changed:
                 self.written_alike[old] = len(self.items)
             note = reasons.get(old) or (compared.changed[old] if alike else "")
-            texts = _shown(self._before, old), _shown(self._now, vertex)
+            texts = source_text(self._before, old), source_text(self._now, vertex)
             parts = (p for p in inside if p.name.startswith(f"{old.name}.") and p.path == old.path)
             reaching = {d for part in (old, *parts) for d in dependents[part]}
             mentions = self._mentions([d for d in _outermost([old, *reaching]) if d is not old])
@@ -98,7 +98,10 @@ class Review:
         holders = {*_outermost([*gone, *self._compared.changed])}
         for old in gone:
             if old in self._relevant and old in holders:
-                text, mentions = _shown(self._before, old), self._mentions(self._dependents[old])
+                text, mentions = (
+                    source_text(self._before, old),
+                    self._mentions(self._dependents[old]),
+                )
                 yield ReviewItem("removed", old.name, old.path, old.line, "", text, "", mentions)
 
     def _renamed(self) -> Iterator[ReviewItem]:
@@ -129,7 +132,7 @@ class Review:
                     vertex.path,
                     vertex.line,
                     _route(rests.chain(vertex, assumption)),
-                    after=_shown(now, vertex) if own else "",
+                    after=source_text(now, vertex) if own else "",
                     dependents=resting,
                 )
         for vertex, outcome in self._compared.facts.outcomes.items():
@@ -158,7 +161,7 @@ class Review:
             yield ReviewItem("removed", "example", gone.path, gone.line, why, gone.text)
 
     def _reads_alike(self, old: Vertex) -> bool:
-        texts = _shown(self._before, old), _shown(self._now, self._counterpart[old])
+        texts = source_text(self._before, old), source_text(self._now, self._counterpart[old])
         was, now = ([t.text for t in tokens(text) if t.kind != "comment"] for text in texts)
         return was == now
 
@@ -181,7 +184,7 @@ def _route(chain: list[str]) -> str:
     return f"through {' → '.join(steps)}" if steps else ""
 
 
-def _shown(graph: DeclarationGraph, vertex: Vertex) -> str:
+def source_text(graph: DeclarationGraph, vertex: Vertex) -> str:
     text = graph.text_of(vertex)
     if vertex.built.is_proof:
         return statement_of(text)

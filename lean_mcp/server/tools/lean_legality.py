@@ -3,9 +3,11 @@
 from pydantic import Field
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.problems.folder.folder_opening import examine_folder
 from lean_mcp.problems.judging import Unjudged
 from lean_mcp.problems.submit import examine
 from lean_mcp.server.operation import Effects
+from lean_mcp.server.replies.folder_text import folder_legality_reply
 from lean_mcp.server.replies.verdict_text import (
     name_list,
     timeout_reply,
@@ -13,7 +15,7 @@ from lean_mcp.server.replies.verdict_text import (
     violations_reply,
 )
 from lean_mcp.server.reply import Reply
-from lean_mcp.server.tools.lean_submit import SubmitArguments, submission_of
+from lean_mcp.server.tools.lean_submit import SubmitArguments, folder_of, submission_of
 from lean_mcp.server.tools.tool import Tool
 
 
@@ -26,6 +28,9 @@ class LegalityArguments(SubmitArguments):
 
 async def _legality(ws: Workspace, args: LegalityArguments) -> Reply:
     try:
+        if folder := folder_of(ws, args):
+            judged = await examine_folder(ws, folder, args.timeout)
+            return folder_legality_reply(judged.verdict, sketch=args.sketch)
         submission = await submission_of(ws, args)
         verdict = await examine(ws, submission, sketch=args.sketch, timeout=args.timeout)
     except Unjudged as why:

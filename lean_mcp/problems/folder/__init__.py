@@ -1,0 +1,1 @@
+"""A folder as a problem: its build is locked, and later builds are compared with that."""
