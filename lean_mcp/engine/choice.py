@@ -21,7 +21,7 @@ from lean_mcp.project.toolchain import Progress
 _FALLBACK_LACKS = (
     "speed (no reuse after an edit, a process for each file and each submission)",
     "search by type and by goal; search by meaning sees only names",
-    "lean_fix, and lean_plan's action `lift`",
+    "lean_fix, lean_refactor, and lean_plan's action `lift`",
     "statement checks and counterexamples",
     "profiles and training traces",
     "lean_try in a declaration that has an earlier error",

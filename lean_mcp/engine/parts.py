@@ -15,6 +15,7 @@ from lean_mcp.engine.operations import (
     naming,
     proof_steps,
     racing,
+    refactoring,
     rehearsing,
     relating,
     saving,
@@ -155,6 +156,7 @@ PARTS = (
     Part("Plans", "lean_plan", (exporting.ParseCommands,), (_EXPORTER,)),
     Part("Lift", "lean_plan's action `lift`", (exporting.LiftSorries,)),
     Part("Rehearsal", "tidying", (rehearsing.Rehearse, rehearsing.RaceFromStep), _RACE.libraries),
+    Part("Refactor", "lean_refactor", (refactoring.ReadNames, refactoring.CompareCompiled)),
     Part("Profile", "profiles", (checking.TimeCommands,)),
     Part("Traces", "training traces", (checking.TraceTactics,)),
 )

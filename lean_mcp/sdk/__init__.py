@@ -8,6 +8,7 @@ from lean_mcp.api.fixes.fixing import Fixed as Fixed
 from lean_mcp.api.fixes.fixing import FixedProject as FixedProject
 from lean_mcp.api.lookup import Described as Described
 from lean_mcp.api.project_status import ProjectReport as ProjectReport
+from lean_mcp.api.refactoring.refactor import Refactored as Refactored
 from lean_mcp.api.try_tactics import Attempt as Attempt
 from lean_mcp.errors import LeanMcpError as LeanMcpError
 from lean_mcp.problems.audit.findings import Audit as Audit

@@ -19,6 +19,7 @@ from lean_mcp.api.edit_files import Edit, Edited, edit_file, edit_files
 from lean_mcp.api.fixes.fixing import Fixed, FixedProject, FixMode, fix_file, fix_folder
 from lean_mcp.api.lookup import Described, describe
 from lean_mcp.api.project_status import ProjectReport, compile_folder, corrected
+from lean_mcp.api.refactoring.refactor import Refactored, move, rename
 from lean_mcp.api.run import run_snippet
 from lean_mcp.api.search import search
 from lean_mcp.api.try_tactics import Attempt, try_tactics
@@ -144,6 +145,17 @@ class AsyncLean:
         path = None if folder is None else os.fspath(folder)
         fixed = await fix_folder(self.workspace, path, mode, timeout=timeout)
         return replace(fixed, report=corrected(self.workspace, fixed.report))
+
+    async def rename(self, name: str, to: str, *, path: StrPath | None = None) -> Refactored:
+        """Renames a declaration and its uses, or raises. `path` is the file that declares it."""
+        done = await rename(self.workspace, name, to, None if path is None else os.fspath(path))
+        return replace(done, report=corrected(self.workspace, done.report))
+
+    async def move(self, name: str, to: StrPath, *, path: StrPath | None = None) -> Refactored:
+        """Moves a declaration to the file `to` and adds the imports that this needs, or raises."""
+        within = None if path is None else os.fspath(path)
+        done = await move(self.workspace, name, os.fspath(to), within)
+        return replace(done, report=corrected(self.workspace, done.report))
 
     async def undo(self, path: StrPath | None = None) -> list[Path]:
         """Takes back this program's last write, or anyone's of `path`, and gives its files."""

@@ -79,6 +79,8 @@ class Lean:
     edit_files = _blocking(AsyncLean.edit_files)
     fix_file = _blocking(AsyncLean.fix_file)
     fix_project = _blocking(AsyncLean.fix_project)
+    rename = _blocking(AsyncLean.rename)
+    move = _blocking(AsyncLean.move)
     undo = _blocking(AsyncLean.undo)
     audit = _blocking(AsyncLean.audit)
     open_folder = _blocking(AsyncLean.open_folder)

@@ -28,6 +28,7 @@ LACKS = {
     "test_context.py": _DETAIL,
     "test_lean_fix.py": _DETAIL,
     "test_lean_fix_tidy.py": _DETAIL,
+    "test_lean_refactor.py": _DETAIL,
     "test_the_assembled_file_loses_our_aliases": _DETAIL,
     "test_lean_plan_lift.py": _DETAIL,
     "test_a_later_endless_proof_does_not_hold_it_up": _WHOLE,

@@ -216,6 +216,7 @@ async def test_every_tool_says_that_the_lean_is_too_old(serve, tmp_path):
         "lean_compile": {"path": "Lib.lean"},
         "lean_edit": {"path": "Lib.lean", "old": "a", "new": "b"},
         "lean_fix": {"path": "Lib.lean"},
+        "lean_refactor": {"action": "rename", "name": "a", "to": "b"},
         "lean_goals": {"path": "Lib.lean", "line": 1},
         "lean_try": {"path": "Lib.lean", "line": 1, "tactics": ["rfl"]},
         "lean_run": {"code": statement},

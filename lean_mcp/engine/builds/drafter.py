@@ -43,17 +43,27 @@ class Drafter:
         return loading(setup, [version.compiled for version in imports if version.compiled])
 
     async def build(
-        self, version: Version, base: Compiled | None, seconds: float, *, exact: bool, draft: bool
+        self,
+        version: Version,
+        base: Compiled | None,
+        seconds: float,
+        *,
+        exact: bool,
+        draft: bool,
+        whole: bool,
     ) -> Version | None:
         """Fills in a version. None if it needs a patch or a draft that is not allowed.
 
-        `base` is its last compiled file. With `exact` it makes no patch. Raises `InexactImports`.
+        `base` is its last compiled file. With `exact` it makes no patch, and with `whole` it
+        replays no proof. Raises `InexactImports`.
         """
         # Lake skips the importers of a `module` whose interface is the same, and a draft does not.
         for_lake = version.module.header.module and not any(
             v.errors for v in reached(version.imports)
         )
-        request = BuildModule(new_id(), bool(base) and not exact, draft, for_lake and not exact)
+        request = BuildModule(
+            new_id(), bool(base) and not exact, draft, for_lake and not exact, whole
+        )
         document = str(version.module.path)
         was_held = self._dispatcher.held_text(document) is not None
         try:

@@ -5,6 +5,7 @@ Submissions and the judge never come here.
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,13 +21,14 @@ from lean_mcp.engine.background import Background
 from lean_mcp.engine.builds.built_results import built_results, shows_all
 from lean_mcp.engine.builds.compiled import Compiled
 from lean_mcp.engine.builds.follow_up import FollowUp
-from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
+from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, as_saved, below
 from lean_mcp.engine.builds.updater import Update, Updater
 from lean_mcp.engine.builds.versions import Version, changes_of
 from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.building import Changes, CompiledSorry, FindRestsOn, ListSorries
 from lean_mcp.engine.operations.checking import Check, Checked
+from lean_mcp.engine.operations.refactoring import ReadNames
 from lean_mcp.engine.operations.request import InexactImports, R, Request
 from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Opening, Source
@@ -52,6 +54,7 @@ class ModuleResult:
     faults: Sequence[ImportFailure] = ()
     blocked_by: Path | None = None
     stopped: Stopped | None = None
+    version: Version | None = field(default=None, compare=False)
 
 
 @dataclass(eq=False)
@@ -117,6 +120,23 @@ class Shortcuts:
     def valid(self) -> bool:
         return self._project.is_laid_out(self._layout) and self._updater.libraries.current()
 
+    def fork(self) -> "Shortcuts":
+        """A copy that can be given texts with `propose`. No other call sees those."""
+        fork = copy(self)
+        fork._sources, fork._updater = self._sources.fork(), self._updater.fork()
+        fork._imports = LRUCache(self._imports.maxsize)
+        return fork
+
+    def propose(self, path: Path, text: str) -> None:
+        """From now on, it answers as if the file had this text."""
+        self._sources.propose(path, text)
+        self._imports.clear()
+
+    def absorb(self, fork: "Shortcuts") -> None:
+        """Keeps the patches and drafts of a fork whose texts have been written."""
+        if fork._updater.lake is self._updater.lake:
+            self._updater.absorb(fork._updater)
+
     async def perform(self, request: Request[R], work: Work, opening: Opening) -> R:
         exact = opening.path in self._follow_up.distrusted
         for _ in range(_TRIES):
@@ -152,7 +172,17 @@ class Shortcuts:
             if v.compiled and not checked:
                 sorries = await self._sorries_in(v.compiled)
                 checked = self._built_results(v.compiled, sorries, v.imports)
-            found[path] = ModuleResult(checked, v.faults, v.blocked_by, v.stopped)
+            found[path] = ModuleResult(checked, v.faults, v.blocked_by, v.stopped, v)
+        return found
+
+    async def read_compiled(self, request: Request[R], *files: Compiled) -> R:
+        """Serves a request that reads these files, and needs no imports."""
+        work = Work(Source(""), self._project.settings.timeout, passing=True)
+        setup = Setup("_stdin", {}, self._project.lean_path, [], [], "")
+        opening = Opening(Header(False, ()), None)
+        found = await self._dispatcher.perform(request, work, opening, "reader", setup)
+        if not all(compiled.intact for compiled in files):
+            raise NoShortcut("Lake has replaced a compiled file.")
         return found
 
     async def remember_builds(self, *, idle: bool) -> None:
@@ -190,7 +220,7 @@ class Shortcuts:
         errors = [replace(e, path=self._project.display(path)) for path, e in imports.errors]
         if not (errors or imports.importable):
             raise NoShortcut("An import has no compiled file.")
-        if errors and not (checks and imports.importable):
+        if errors and not (isinstance(request, Check | ReadNames) and imports.importable):
             raise ImportsFailed(errors)
         if base and (base.module.header != opening.header or not opening.lakefile_options):
             base = None
@@ -289,7 +319,10 @@ class Shortcuts:
             activity().unknown_inputs = True
             raise
         sound: dict[Path, OwnModule] = {}
-        for module in modules:
+        saved = as_saved(modules)
+        if not self._follow_up.distrusted.isdisjoint(m.path for m in {*modules} - {*saved}):
+            raise NoShortcut("Only Lake may check a file on which it has contradicted us.")
+        for module in saved:
             version = update.versions[module.path]
             builds = version.compiled and not version.errors and module.importable
             if builds and all(path in sound for path in module.imports):
@@ -373,13 +406,7 @@ class Shortcuts:
         if compiled.id not in self._sorries:
             await self._load_part()
             request = ListSorries(compiled.olean, compiled.module.name)
-            work = Work(Source(""), self._project.settings.timeout, passing=True)
-            setup = Setup("_stdin", {}, self._project.lean_path, [], [], "")
-            opening = Opening(Header(False, ()), None)
-            found = await self._dispatcher.perform(request, work, opening, "reader", setup)
-            if not compiled.intact:
-                raise NoShortcut("Lake has replaced a compiled file.")
-            self._sorries[compiled.id] = found
+            self._sorries[compiled.id] = await self.read_compiled(request, compiled)
         return self._sorries[compiled.id]
 
 

@@ -1,6 +1,7 @@
 """The project's own modules as they are on disk, and the imports between them."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -36,6 +37,8 @@ class OwnModule:
     """Its other imports."""
     faults: tuple[ImportFailure, ...] = ()
     """Why Lean cannot even start on it."""
+    proposed: bool = False
+    """Its text is not on disk, so Lake can build neither it nor what imports it."""
 
 
 class ModuleSources:
@@ -48,7 +51,19 @@ class ModuleSources:
         self._lakefile = lakefile
         self._header = header
         self._known: dict[Path, OwnModule] = {}
+        self._proposed: dict[Path, str] = {}
         self._path_of = cache(lambda module: lakefile.source_of(name_parts(module)))
+
+    def fork(self) -> "ModuleSources":
+        """A copy for `propose`."""
+        fork = copy(self)
+        fork._known, fork._proposed = dict(self._known), {}
+        return fork
+
+    def propose(self, path: Path, text: str) -> None:
+        """Takes this as the text of a file, which need not exist."""
+        self._proposed[path] = text
+        self._known.pop(path, None)
 
     def owns(self, path: Path | None) -> bool:
         return path is not None and self._lakefile.module_of(path) is not None
@@ -87,19 +102,23 @@ class ModuleSources:
         if (parts := self._lakefile.module_of(path)) is None:
             raise NoShortcut(f"{path} has several names.")
         module = OwnModule(module_name(parts), path, now, self._lakefile.in_library(path))
+        module = replace(module, proposed=path in self._proposed)
         try:
-            text = self._read(path)
+            text = self._proposed[path] if module.proposed else self._read(path)
             header = await self._header(text)
         except ImportsFailed as failed:
             return replace(module, faults=tuple(failed.errors))
         imports, libraries = self.split(header.imports)
-        unknown = [i.module for i in header.imports if not self._project.has_module(i.module)]
+        unknown = [i.module for i in header.imports if not self._exists(i.module)]
         faults = _fault(f"unknown module {unknown[0]}") if unknown else ()
         imports = tuple(file for file in imports if file.exists()) if unknown else imports
         self._known[path] = module = replace(
             module, text=text, header=header, imports=imports, libraries=libraries, faults=faults
         )
         return module
+
+    def _exists(self, module: str) -> bool:
+        return self._project.has_module(module) or self._path_of(module) in self._proposed
 
     def _read(self, path: Path) -> str:
         try:
@@ -119,6 +138,15 @@ def below(modules: list[OwnModule], tops: Iterable[Path]) -> list[OwnModule]:
         if module.path in wanted:
             wanted.update(module.imports)
     return [module for module in modules if module.path in wanted]
+
+
+def as_saved(modules: list[OwnModule]) -> list[OwnModule]:
+    """Those of a closure that are not proposed, and import nothing that is."""
+    found: dict[Path, OwnModule] = {}
+    for module in modules:
+        if not module.proposed and all(path in found for path in module.imports):
+            found[module.path] = module
+    return list(found.values())
 
 
 def importing(modules: Iterable[OwnModule]) -> Header:

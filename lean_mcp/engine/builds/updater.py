@@ -6,6 +6,7 @@ it. Otherwise a worker makes a patch or a draft of it, or Lake builds it.
 
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -20,7 +21,7 @@ from lean_mcp.engine.builds.drafter import Drafter
 from lean_mcp.engine.builds.follow_up import FollowUp
 from lean_mcp.engine.builds.lake_builds import LakeBuilds, ids
 from lean_mcp.engine.builds.library_builds import Libraries
-from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, below
+from lean_mcp.engine.builds.sources import ModuleSources, NoShortcut, OwnModule, as_saved, below
 from lean_mcp.engine.builds.survey import Reliance, Survey
 from lean_mcp.engine.builds.versions import Version, patches_of
 from lean_mcp.engine.dispatcher import Dispatcher
@@ -49,6 +50,8 @@ class Update:
     """The last of `modules`, if it is only to be opened. Its compiled file is sought, not made."""
     exact: set[Path] = field(default_factory=set)
     """The modules that Lake must build if it can."""
+    whole: set[Path] = field(default_factory=set)
+    """Those of `exact` that rest on a proposed text. Their drafts have to stand in for Lake's."""
     timed: bool = False
     """Lake, which has no limit for one module, builds only those."""
     quick: bool = False
@@ -61,6 +64,13 @@ class Update:
     @property
     def wanted(self) -> list[OwnModule]:
         return [module for module in self.modules if module is not self.target]
+
+    def takes(self, compiled: Compiled) -> bool:
+        """Whether a compiled file is as close to Lake's as its module has to be."""
+        path = compiled.module.path
+        return (
+            compiled.exact if path in self.whole else not (compiled.patches and path in self.exact)
+        )
 
 
 class Updater:
@@ -90,6 +100,17 @@ class Updater:
         self._versions: dict[Path, Version] = {}
         self._turns: dict[Path, tuple[str, anyio.Lock]] = {}
 
+    def fork(self) -> "Updater":
+        """A copy for proposed texts. What it makes stays its own, unless this one `absorb`s it."""
+        fork = copy(self)
+        fork._in_use, fork._versions, fork._turns = dict(self._in_use), dict(self._versions), {}
+        return fork
+
+    def absorb(self, fork: "Updater") -> None:
+        """Each version says what it was made from, so one that does not fit is never used."""
+        self._in_use |= fork._in_use
+        self._versions |= fork._versions
+
     async def update(self, update: Update) -> None:
         update.exact |= self._distrusted
         # A patch says nothing of what a module keeps private.
@@ -98,6 +119,7 @@ class Updater:
         )
         while True:
             update.exact = {module.path for module in below(update.modules, update.exact)}
+            update.whole = update.exact.difference(m.path for m in as_saved(update.modules))
             try:
                 errors = await self._use_lake(update)
                 await self._walk(update)
@@ -140,8 +162,9 @@ class Updater:
             return {}
         self._adopt(modules, unsettled)
         usable = self._usable(modules)
-        if any(self._may_be_built(module, usable.get(module.path)) for module in unsettled):
-            await self.lake.ask(modules)
+        saved = {module.path: module for module in as_saved(modules)}
+        if any(self._may_be_built(m, usable.get(m.path)) for m in unsettled if m.path in saved):
+            await self.lake.ask([*saved.values()])
         current = self._adopt(modules, unsettled)
         for module in modules:
             known = self.lake.compiled.get(module.path)
@@ -156,7 +179,7 @@ class Updater:
             stays = path in usable and wanted.isdisjoint(module.imports)
             lacks = path in update.exact or not (stays or checked or update.timed)
             possible = module.importable and not module.faults and module is not update.target
-            if ready and lacks and possible and path not in current:
+            if ready and lacks and possible and path in saved and path not in current:
                 wanted.add(path)
         if not wanted:
             return {}
@@ -164,7 +187,7 @@ class Updater:
             raise _NeedsLake(wanted)
         errors = await self.lake.build(below(modules, wanted), self._progress)
         if not errors and update.target and update.target.header.module:
-            await self.lake.ask(modules, again=True)  # Its build may still be up to date.
+            await self.lake.ask([*saved.values()], again=True)  # Its build may be up to date.
         current = self._adopt(modules, unsettled)
         if errors and not any(error.path for error in errors):
             raise ImportsFailed(errors)
@@ -224,8 +247,8 @@ class Updater:
         if (compiled := known.compiled) is None:
             return known
         stands = compiled is self._in_use.get(module.path) and compiled.intact
-        patched = known.patched or compiled.patches
-        return known if stands and not (patched and module.path in update.exact) else None
+        patched = known.patched and module.path in update.exact
+        return known if stands and not patched and update.takes(compiled) else None
 
     def _base(
         self, update: Update, module: OwnModule, imports: tuple[Version, ...]
@@ -233,7 +256,7 @@ class Updater:
         compiled = self._in_use.get(module.path)
         versions = tuple(version.compiled.id for version in imports if version.compiled)
         if compiled and _fits(compiled, module, versions):
-            return None if compiled.patches and module.path in update.exact else compiled
+            return compiled if update.takes(compiled) else None
         return None
 
     def _without_lean(self, update: Update, module: OwnModule) -> Version | None:
@@ -321,7 +344,12 @@ class Updater:
             raise _NeedsLake([module.path])
         try:
             made = await self.drafter.build(
-                version, base, update.seconds, exact=exact, draft=not update.quick
+                version,
+                base,
+                update.seconds,
+                exact=exact,
+                draft=not update.quick,
+                whole=module.path in update.whole,
             )
         except InexactImports:
             made = None

@@ -79,6 +79,8 @@ class BuildModule(Request[Built]):
     draft: bool
     if_other: bool = False
     """Draft a `module` only if it surely exports something else than its last build."""
+    whole: bool = False
+    """Run every proof of a draft, so that it is what Lake would build."""
 
 
 class SurveyQuestion(Wire):

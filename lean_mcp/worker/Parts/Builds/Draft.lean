@@ -110,7 +110,7 @@ def patchOf (r : Request) (old new : Document) (found : Difference) : IO Json :=
 
 /-- Writes the compiled file, with `sorry` for each proof that failed. -/
 def draftOf (r : Request) (doc : Document) : IO Json := do
-  let replays := !doc.entries.any sharesDefinition
+  let replays := r.get? Bool "whole" != some true && !doc.entries.any sharesDefinition
   let rebuilt ← doc.rebuild r doc.entries.size fun drift => replays && !drift.proofs && drift.names.isEmpty
   let doc ← r.settle rebuilt
   let { state, drift, .. } := doc.stage doc.entries.size

@@ -1,0 +1,1 @@
+"""Renaming and moving declarations. Nothing is written until the changed project has passed."""
