@@ -43,6 +43,10 @@ lean_compile checks a file or the whole project, and lean_run a snippet; both ar
 them instead of lake. When a proof has several errors, call lean_fix before you edit: it repairs \
 what it can, and its mode isolate turns the rest into sorry goals. \
 A reply's first word is its verdict. Paths are relative to the project. timeout is in seconds.
+In a project, lean_problem on a folder makes every sorry a target, and lean_lookup show=context \
+gives what is needed to start on a theorem. lean_edit takes a list of edits across files, and \
+undo. Rename and move with lean_refactor. End with lean_audit: CLEAN means that no statement or \
+definition changed and no sorry or axiom was added; tell the user all that a REVIEW lists.
 For a long proof, lean_plan keeps a graph of lemmas: sketch a goal from new sorry lemmas, prove \
 each by itself, and it assembles and submits the file (SOLVED). Save lessons with lean_notes: \
 lean_problem with the name alone brings back the notes, the plan and the file's state."""

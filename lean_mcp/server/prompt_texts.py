@@ -44,6 +44,25 @@ judge rejects all of these. If a theorem t is false, keep it with its `sorry` an
 `t.disproof : ¬ (its closed statement)`, or the theorem beside it that states its negation."""
 
 
+def change_project(task: str) -> str:
+    return f"""\
+Do this in the Lean project, with the lean_* tools: {task}
+
+1. Call lean_compile with no path for the project's errors and sorries. To fill the sorries of a \
+folder, lock it with lean_problem: lean_submit then says how many are proved.
+2. Start on a theorem with lean_lookup and `show` set to `context`. Before you change a \
+declaration, see its `references`.
+3. Prove with lean_try and lean_search. Write with lean_edit: `edits` makes a change across files \
+whole or not at all, `text` writes a new file for helper lemmas, and `undo` takes back a write.
+4. Rename or move a declaration with lean_refactor, and never by replacing text.
+5. Finish with lean_audit. If you have committed on the way, give the commit that you started \
+from as `base`.
+
+Keep every statement and definition as it is, unless the task is to change it. Add no axiom, sorry \
+or native_decide. Take back what the audit lists and the task did not ask for. Then report the \
+audit's first word, each item that is left to review, and the sorries that remain."""
+
+
 def formalize(text: str) -> str:
     return f"""\
 State this in Lean 4, faithfully, and do not prove it:

@@ -25,6 +25,11 @@ PROMPTS = {
         "Prove a problem, until the judge accepts it",
         {"problem": "A locked problem's name, a file or a statement"},
     ),
+    "change_project": _Prompt(
+        prompt_texts.change_project,
+        "Change a project across files, and audit what that did to its meaning",
+        {"task": "What to do, in words"},
+    ),
     "formalize": _Prompt(
         prompt_texts.formalize,
         "State an informal problem in Lean, and check the statement against the text",

@@ -33,7 +33,13 @@ async def test_notes_are_added_to_replaced_and_kept_small(lean):
 
 async def test_each_prompt_carries_its_arguments_as_they_are(lean):
     listed = (await lean.client.list_prompts()).prompts
-    assert [prompt.name for prompt in listed] == ["prove", "formalize", "review_sketch", "reflect"]
+    assert [prompt.name for prompt in listed] == [
+        "prove",
+        "change_project",
+        "formalize",
+        "review_sketch",
+        "reflect",
+    ]
     for prompt in listed:
         given = {argument.name: f"{{x | {argument.name} ≤ 1}}" for argument in prompt.arguments}
         [message] = (await lean.client.get_prompt(prompt.name, given)).messages
