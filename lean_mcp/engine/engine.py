@@ -21,6 +21,7 @@ from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.header import Header
 from lean_mcp.project.idle_build import when_idle
 from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
+from lean_mcp.project.lakelog import BYTE_ORDER_MARK
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 
@@ -61,10 +62,7 @@ class Engine:
     async def header(self, text: str) -> Header:
         """Raises `ImportsFailed` if the header does not parse."""
         if text.startswith("\ufeff"):
-            cause = (
-                "the text starts with a byte-order mark, which Lean rejects. Save it without one"
-            )
-            raise ImportsFailed([ImportFailure(None, 1, 1, cause)])
+            raise ImportsFailed([ImportFailure(None, 1, 1, BYTE_ORDER_MARK)])
         return await (await self.backend()).header(text)
 
     async def warm(self, text: str, role: str = "edit") -> None:

@@ -11,6 +11,7 @@ import msgspec
 from lean_mcp.errors import Unfinished
 from lean_mcp.project.header import name_parts
 
+BYTE_ORDER_MARK = "the text starts with a byte-order mark, which Lean rejects. Save it without one"
 _JOB = re.compile(r"\S (\[\d+/\d+\] (?:Built|Building) .*)")
 _REPLAYED = re.compile(r"^[^\s✖] \[\d+/\d+\] Replayed (.*?)(?: \(\d[^(]*\))?$", re.MULTILINE)
 _ENTRY = re.compile(

@@ -85,7 +85,7 @@ def is_ancestor(root: Path, earlier: str, later: str) -> bool:
 
 
 def committed_files(folder: Path, commit: str, wanted: Callable[[str], bool]) -> Files:
-    """Those in a folder and its submodules. A link gives what it leads to, if that is there too."""
+    """Those in a folder and its submodules. A link gives what it leads to."""
     blobs: dict[str, bytes] = {}
     files: Files = {}
     sizes, links = {}, set()
@@ -107,12 +107,28 @@ def committed_files(folder: Path, commit: str, wanted: Callable[[str], bool]) ->
         at = printed.index(b"\n", at) + 1
         files[name] = printed[at : at + sizes[name]]
         at += sizes[name] + 1
-    targets = {link: os.fsdecode(files.pop(link)) for link in links & files.keys()}
-    for link, text in targets.items():
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(link), text))
-        below = [name for name in files if f"{name}/".startswith(f"{target}/")]
-        files |= {link + name.removeprefix(target): files[name] for name in below}
+    _follow_links(folder, commit, files, links & files.keys())
     return {name: data for name, data in files.items() if wanted(name)}
+
+
+def _follow_links(folder: Path, commit: str, files: Files, links: set[str]) -> None:
+    """A source that lies outside the repository has no past. It gets a text that does not build."""
+    texts = {link: os.fsdecode(files.pop(link)) for link in sorted(links)}
+    targets = {
+        link: os.path.relpath((folder / link).parent / text, folder) for link, text in texts.items()
+    }
+    for link, target in targets.items():
+        if target.startswith("../") and is_source(link) and is_source(target):
+            files[link] = b"a link that leads out of the repository"
+            with suppress(LeanMcpError):
+                files[link] = _git(folder, "cat-file", "blob", f"{commit}:{target}")
+    waiting = None
+    while waiting != len(targets):  # A link can lead to a link.
+        waiting = len(targets)
+        for link, target in list(targets.items()):
+            if below := [name for name in files if f"{name}/".startswith(f"{target}/")]:
+                files |= {link + name.removeprefix(target): files[name] for name in below}
+                del targets[link]
 
 
 def _git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:

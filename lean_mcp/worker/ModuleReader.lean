@@ -61,12 +61,25 @@ def writtenAs (env : Environment) (info : ConstantInfo) : Option Name := do
     return ← if env.find? owner matches some (.opaqueInfo _) then owner else none
   if let .str field "_default" := name then return field
   let forSyntax := [``ParserDescr, ``TrailingParserDescr, ``Parser.Category].any info.type.isConstOf
-  let internal := (privateToUserName name).eraseMacroScopes.isInternal
+  let shown := (privateToUserName name).eraseMacroScopes
+  -- An author may begin a name with `_` too. Of Lean's own, only macros and the axioms of native
+  -- evaluation have a place.
+  let internal := shown.isInternal &&
+    ((ownRanges env name).isNone || shown.anyS fun part => part.startsWith "_aux_" || part == "_native")
   let rec nested : Name → Bool
     | .str owner _ => env.contains owner || env.contains (privateToUserName owner) || nested owner
     | _ => false
   guard (!forSyntax && !internal && ((ownRanges env name).isSome || !nested name && !name.hasMacroScopes))
   return name
+
+/-- A modifier, with the code that it runs in a declaration's place. -/
+def withTarget (env : Environment) (name : Name) : String → String
+  | "implemented_by" =>
+    s!"implemented_by {privateToUserName ((Compiler.getImplementedBy? env name).getD name)}"
+  | "extern" => (getExternAttrData? env name).elim [] (·.entries) |>.foldl (init := "extern") fun
+    | text, .standard _ code | text, .inline _ code => s!"{text} {code.quote}"
+    | text, _ => text
+  | word => word
 
 def withoutBlanks (e : Expr) : Expr := e.replace fun | .mdata .. => some (.sort .zero) | _ => none
 
@@ -97,7 +110,7 @@ def describeBuilt (env : Environment) (claims : Std.HashMap Expr Name) (info : C
   let written := writtenAs env info
   let mut item := json% {
     name: $((privateToUserName (written.getD info.name)).eraseMacroScopes), kind: $(kindOf info),
-    stated: $(written.isSome), is_proof: $isProof, own: $(own.length),
+    stated: $(written.isSome), is_proof: $isProof, own: $(own.length), binders: $(info.type.getNumHeadForalls),
     names: $(← names.mapM number), proof_names: $(← proofNames.mapM number) }
   if written.isSome || !isProof then
     let marked ← inEnvironment env (blanked declaration isProof (holes := true))
@@ -106,8 +119,7 @@ def describeBuilt (env : Environment) (claims : Std.HashMap Expr Name) (info : C
       | .defnDecl c, true | .opaqueDecl c, true => signature c.toConstantVal
       | other, _ => other
     let means := Id.run <| locked.foldExprM (fun all e => pure (all ++ (withoutBlanks e).getUsedConstants)) #[]
-    let replaced := (Compiler.getImplementedBy? env info.name).map (s!"implemented_by {privateToUserName ·}")
-    let modifiers := (modifiersOf env info).map fun word => if word == "implemented_by" then replaced.getD word else word
+    let modifiers := (modifiersOf env info).map (withTarget env info.name)
     let range := (written.bind (ownRanges env)).map fun { range, .. } =>
       [range.pos.line, range.pos.column, range.endPos.line, range.endPos.column]
     item := item.mergeObj <| json% {

@@ -53,7 +53,7 @@ async def audit_with_builds(
     configured = await run_sync(
         configuration_changes, ws.project, commit, before.sources, now.sources
     )
-    items = [*review.items, *configured, *_unchecked(before, now, scope)]
+    items = [*review.items, *configured, *_dropped(before, now), *_unchecked(before, now, scope)]
     items.sort(key=lambda item: get_args(ReviewKind).index(item.kind))
     result = Audit(
         "REVIEW" if items else "CLEAN",
@@ -84,6 +84,20 @@ def _is_still(ws: Workspace, base: str, commit: str) -> bool:
 
 
 async def _builds(ws: Workspace, commit: str, scope: str) -> tuple[ProjectBuild, BuildOutcome]:
+    """The base also has the files outside `scope` that only the working files import."""
+    before, outcome = await _builds_of_scope(ws, commit, scope)
+    imported = (outcome.build.paths & before.sources.keys()) - before.paths
+    if also := sorted(path for path in imported if not in_scope(path, scope)):
+        cached = await run_sync(project_builds.cached_commit, ws, commit, scope, also)
+        if cached and project_builds.has_todays_libraries(ws, cached):
+            return cached, outcome
+        before = await project_builds.build_commit(ws, commit, scope, also)
+    return before, outcome
+
+
+async def _builds_of_scope(
+    ws: Workspace, commit: str, scope: str
+) -> tuple[ProjectBuild, BuildOutcome]:
     if cached := await run_sync(project_builds.cached_commit, ws, commit, scope):
         outcome = await project_builds.build_working_files(ws, scope, cached)
         if project_builds.has_todays_libraries(ws, cached):
@@ -99,9 +113,16 @@ def _fails(before: ProjectBuild, outcome: BuildOutcome, scope: str) -> bool:
     return bool(outcome.needed or {*now.unbuilt} - {*(() if scope else forgotten)})
 
 
+def _dropped(before: ProjectBuild, now: ProjectBuild) -> Iterator[ReviewItem]:
+    """Nothing has changed in these, but the project's users and its CI no longer see them."""
+    for path in sorted((before.built_by_default & now.paths) - now.built_by_default):
+        why = "`lake build` no longer reaches this file"
+        yield ReviewItem("configuration", "", path, 1, why)
+
+
 def _unchecked(before: ProjectBuild, now: ProjectBuild, scope: str) -> Iterator[ReviewItem]:
     """The files whose change could not be compared."""
-    was, built = ({module.path for module in side.modules.values()} for side in (before, now))
+    was, built = before.paths, now.paths
     for path in sorted(before.sources.keys() | now.sources.keys()):
         lean = path.endswith(".lean") and path.rpartition("/")[2] != "lakefile.lean"
         if not (lean and in_scope(path, scope)) or path in was or path in now.unbuilt:

@@ -24,6 +24,8 @@ class BuiltDeclaration(Struct, omit_defaults=True, gc=False):
     names: list[int]
     """What its statement mentions. That is all of it, except for a theorem's proof."""
     proof_names: list[int]
+    binders: int = 0
+    """How many arguments and hypotheses its type starts with."""
     statement_hash: str = ""
     proof_hash: str = ""
     """These two are of texts that have numbers for names. We make them, and not the reader."""
@@ -74,6 +76,21 @@ class ProjectBuild(Struct):
     """The files that have an error, or import one that has."""
     versions: dict[str, str] = {}
     """Of the libraries that it was built with."""
+    roots: list[str] = []
+    """The modules that `lake build` starts from."""
+
+    @property
+    def paths(self) -> set[str]:
+        """Of the modules' sources."""
+        return {module.path for module in self.modules.values()}
+
+    @property
+    def built_by_default(self) -> set[str]:
+        """The paths that `lake build` reaches."""
+        names = {*self.roots}
+        for name, module in reversed(self.modules.items()):
+            names.update(module.imports if name in names else ())
+        return {module.path for name, module in self.modules.items() if name in names}
 
     @property
     def libraries(self) -> frozenset[tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """Changes to the lakefile, the dependencies and the toolchain."""
 
 import difflib
+import os
 import posixpath
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,12 +23,16 @@ def configuration_changes(
     found = []
     for path in sorted(before.keys() | now.keys()):
         old, new, name = before.get(path, ""), now.get(path, ""), posixpath.basename(path)
-        if name in (*LAKEFILES, _TOOLCHAIN) and old.split() != new.split():
+        if name in (*LAKEFILES, _TOOLCHAIN) and _lines(old) != _lines(new):
             found.append(_differing(path, old, new))
     if MANIFEST in before:  # Otherwise the lakefile alone says what is required.
         old, new = (_versions(side.get(MANIFEST, "")) for side in (before, now))
         found += [_differing(MANIFEST, old, new)] if old != new else []
     return [*found, *_beside_the_project(project, commit)]
+
+
+def _lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.splitlines() if line.strip()]
 
 
 def _differing(path: str, old: str, new: str) -> ReviewItem:
@@ -55,7 +60,8 @@ def _beside_the_project(project: Project, commit: str) -> Iterator[ReviewItem]:
         folder = package.original or package.folder
         if not package.editable and not package.fetched and work_tree_of(folder) == top:
             old = committed_files(folder, commit, is_source)
-            if edited := [n for n, data in old.items() if not _holds(folder / n, data)]:
+            edited = [name for name, data in old.items() if not _holds(folder / name, data)]
+            if edited := edited + sorted({*_lean_files(folder)} - old.keys()):
                 note = f"the dependency {package.entry.name} has changed: {', '.join(edited)}"
                 yield ReviewItem("configuration", "", MANIFEST, 1, note)
     pins = (up / _TOOLCHAIN for up in (project.root, *project.root.parents))
@@ -65,6 +71,13 @@ def _beside_the_project(project: Project, commit: str) -> Iterator[ReviewItem]:
         if not _holds(pin, was):
             path = posixpath.relpath(pin, project.root)
             yield _differing(path, was.decode(errors="replace"), pin.read_text(encoding="utf-8"))
+
+
+def _lean_files(folder: Path) -> Iterator[str]:
+    for parent, inner, names in os.walk(folder):
+        inner[:] = [name for name in inner if name[0] != "."]
+        files = (Path(parent, name) for name in names if name.endswith(".lean"))
+        yield from (file.relative_to(folder).as_posix() for file in files if file.is_file())
 
 
 def _holds(file: Path, data: bytes) -> bool:

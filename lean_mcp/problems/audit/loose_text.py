@@ -3,6 +3,7 @@
 These are found in the text of the files that have changed, and can only add to a review.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _WORDS: dict[str, AssumptionKind] = {
     **dict.fromkeys(("native_decide", "native", "bv_decide", "bv_check"), "native"),
 }
 _LONGEST_STATEMENT = 20_000
+_CASE = re.compile(r"\| .*=>")
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,15 @@ class Passage:
 
 def statement_of(text: str) -> str:
     """A theorem without its docstring and proof. Other text is given as it is."""
-    start, binders = None, 0
+    start, binders, has_cases = None, 0, False
     for token in outermost(text):
         if start is None and token.kind != "comment":
             start = token.start
         binders += token.text in ("let", "have", "letI", "haveI")
-        if token.text == "where" or (token.text == ":=" and (binders := binders - 1) < 0):
+        has_cases |= token.text in ("match", "fun", "λ", "matches")
+        is_case = token.first and not (has_cases or binders) and _CASE.match(text, token.start)
+        is_value = token.text == ":=" and (binders := binders - 1) < 0
+        if token.text == "where" or is_value or is_case:
             return text[start : token.start].rstrip()
     return text[start:]
 

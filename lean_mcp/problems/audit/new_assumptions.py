@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from lean_mcp.problems.audit.assumptions import Assumption, AssumptionKind, kind_of, name_of
 from lean_mcp.problems.audit.comparison import BuildComparison
-from lean_mcp.problems.audit.declaration_graph import Constant, Vertex, all_uses, with_auxiliaries
+from lean_mcp.problems.audit.declaration_graph import (
+    Constant,
+    Vertex,
+    all_uses,
+    reached,
+    stated_uses,
+    with_auxiliaries,
+)
 from safeverify.verdict import SORRY
 
 
@@ -17,6 +24,8 @@ class Entrance:
     assumption: Assumption
     resting: list[Vertex]
     """The other stated declarations that reach that one."""
+    route: tuple[str, ...] = ()
+    """The way to it, where not every way down to the assumption is new."""
 
     @property
     def kind(self) -> AssumptionKind:
@@ -37,6 +46,7 @@ def entrances(comparison: BuildComparison) -> list[Entrance]:
 class _Search:
     def __init__(self, comparison: BuildComparison) -> None:
         self._original = comparison.pairing.original
+        self._counterpart = comparison.pairing.counterpart
         self._rested, self._rests = comparison.rested, comparison.rests
         self._in_use = frozenset[Assumption]().union(*self._rested.resting.values())
         self.found: list[Entrance] = []
@@ -58,6 +68,8 @@ class _Search:
                 new = [a for a in new if label(a) not in {label(e.assumption) for e in reaching}]
             distinct = {label(assumption): assumption for assumption in sorted(new, key=name_of)}
             made = [Entrance(vertex, assumption, []) for assumption in distinct.values()]
+            if vertex.stated and not made and (other := self._other_sorry(vertex)):
+                made = [Entrance(vertex, SORRY, [], (vertex.name, other.name))]
             self.found += made
             carried.update(dict.fromkeys(vertex.members, reaching | {*made}))
 
@@ -79,6 +91,24 @@ class _Search:
         earlier = self._rested.of(old)
         known = {*map(label, earlier), *(label(entrance.assumption) for entrance in reaching)}
         return (a for a in self._rests.of(vertex) if label(self._renamed(a)) not in known)
+
+    def _other_sorry(self, vertex: Vertex) -> Vertex | None:
+        """An old `sorry` that a written proof has come to use, beside or in place of others."""
+        old = self._original.get(vertex)
+        if old is None or SORRY not in self._rested.of(old) or self._is_open(old):
+            return None
+        kept = {*filter(None, map(self._counterpart.get, stated_uses(old)))}
+        new = [v for v in stated_uses(vertex) if v not in kept and SORRY in self._rests.of(v)]
+        if not new:
+            return None
+        known = reached(kept, all_uses) | {*map(self._counterpart.get, reached([old], all_uses))}
+        found = (v for v in reached(new, all_uses) - known if v.stated and v in self._original)
+        still = (v for v in found if SORRY in self._rests.direct(v))
+        others = (v for v in still if self._is_open(self._original[v]))
+        return min(others, key=lambda v: v.position, default=None)
+
+    def _is_open(self, old: Vertex) -> bool:
+        return SORRY in self._rested.direct(old)
 
     def _renamed(self, assumption: Assumption) -> Assumption:
         """Under its name in the earlier build."""

@@ -18,6 +18,7 @@ import msgspec
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems.audit.module_reader import ModuleReader
+from lean_mcp.project.header import module_name
 from lean_mcp.project.manifest import OVERRIDES, manifest_text
 from lean_mcp.project.project import Project
 from lean_mcp.project.revision import Files, is_source
@@ -30,6 +31,9 @@ _RUNS_CODE = re.compile(
     rb"#eval|run_(?:cmd|elab|meta|tac|io)|elab(?:\b|_)|Elab|Meta\b|initialize|[uU]nsafe|simproc|Lake"
 )
 _READS_FILES = re.compile(rb"include_|bv_check|FS\b")
+_MAKES_SYNTAX = re.compile(
+    rb"^(?:\w+ )*(?:macro|elab|notation)(?:_rules)?\b|_elab\b|@\[macro", re.M
+)
 
 
 class _History(msgspec.Struct):
@@ -105,10 +109,11 @@ class PrivateCopy:
         data = sorted((name, digest(data)) for name, data in files.items() if not is_source(name))
         new = _History(commit, digest(repr(data).encode()))
         if new.data != old.data:  # Lake does not know which modules read them.
-            readers = (n for n, text in files.items() if is_source(n) and _READS_FILES.search(text))
+            readers = [n for n, text in files.items() if is_source(n) and _READS_FILES.search(text)]
             stems = {Path(name).stem for name in readers}
+            anywhere = any(_MAKES_SYNTAX.search(files[name]) for name in readers)
             for file in self._built_files():
-                if file.suffix == ".trace" and file.stem in stems:
+                if file.suffix == ".trace" and (anywhere or file.stem in stems):
                     file.unlink()
         self._mirror(files)
         self._history_file.touch()
@@ -116,6 +121,16 @@ class PrivateCopy:
         running = (key for key, text in sources.items() if _RUNS_CODE.search(text))
         new.running = {key: old.running.get(key, started) for key in running if key not in honest}
         write_atomically(self._history_file, msgspec.json.encode(new))
+
+    def keep_only(self, lib_dir: Path, modules: Container[str]) -> None:
+        """Lean would still import a module that has left the libraries, from its earlier build."""
+        root = self.root.resolve()
+        for built in self._built_files():
+            file = root / built.relative_to(self.root)
+            if file.suffix == ".olean" and file.is_relative_to(lib_dir):
+                parts = file.relative_to(lib_dir).with_suffix("").parts
+                if module_name(parts) not in modules:
+                    file.unlink()
 
     def take_build_of(self, base: "PrivateCopy") -> None:
         """Starts again from what the other has built."""

@@ -1,6 +1,7 @@
 """Builds a commit, or the working files, in a private copy and reads the result."""
 
 import hashlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from lean_mcp.problems.audit.module_reader import cached_content, reader_version
 from lean_mcp.problems.audit.private_copy import PrivateCopy, audit_folder, digest
 from lean_mcp.project import mathlib
 from lean_mcp.project.header import module_name
-from lean_mcp.project.lakelog import ImportFailure
+from lean_mcp.project.lakelog import BYTE_ORDER_MARK, ImportFailure
 from lean_mcp.project.manifest import LAKEFILES, MANIFEST
 from lean_mcp.project.revision import Files, committed_files, is_ancestor, is_source, working_files
 from lean_mcp.project.trusted_libraries import versions
@@ -86,16 +87,24 @@ async def build_files(ws: Workspace, scope: str, files: Files) -> BuildOutcome:
     return await _build(ws, copy, files, scope, None)
 
 
-async def build_commit(ws: Workspace, commit: str, scope: str) -> ProjectBuild:
-    """With today's Lean and dependencies. The working files then start from this build."""
+async def build_commit(
+    ws: Workspace, commit: str, scope: str, also: Sequence[str] = ()
+) -> ProjectBuild:
+    """With today's Lean and dependencies. `also` are files to build beside those in `scope`.
+
+    Without any, the working files then start from this build.
+    """
     copy = PrivateCopy(ws, "base")
     files = await check_out(ws, commit)
-    build = ProjectBuild(sources=sources_of(files))
+    build, died = ProjectBuild(sources=sources_of(files)), False
     if not files.keys().isdisjoint(LAKEFILES):
-        build = (await _build(ws, copy, files, scope, None)).build
-        await run_sync(PrivateCopy(ws, "now").take_build_of, copy)
-    if not build.unbuilt or build.modules:  # Otherwise the fault may be the machine's.
-        file = _record_of(ws, commit, scope)
+        outcome = await _build(ws, copy, files, scope, None, also)
+        build = outcome.build
+        died = any(not e.path and "exited with code" in e.message for e in outcome.errors)
+        if not also:
+            await run_sync(PrivateCopy(ws, "now").take_build_of, copy)
+    if not died and (not build.unbuilt or build.modules):  # The fault may be the machine's.
+        file = _record_of(ws, commit, scope, also)
         file.parent.mkdir(exist_ok=True)
         record = msgspec.msgpack.encode(structs.replace(build, contents={}))
         write_atomically(file, record, cache=True)
@@ -111,7 +120,7 @@ async def check_out(ws: Workspace, commit: str) -> Files:
     def wanted(name: str) -> bool:
         file = project.root / name
         gone = not file.exists() and not any(part[0] == "." for part in name.split("/"))
-        return gone or project.is_visible(file)
+        return is_source(name) or gone or project.is_visible(file)
 
     def fill() -> Files:
         files = committed_files(project.root, commit, wanted)
@@ -127,10 +136,12 @@ async def check_out(ws: Workspace, commit: str) -> Files:
     return await run_sync(fill)
 
 
-def cached_commit(ws: Workspace, commit: str, scope: str) -> ProjectBuild | None:
+def cached_commit(
+    ws: Workspace, commit: str, scope: str, also: Sequence[str] = ()
+) -> ProjectBuild | None:
     """What `build_commit` gave. Check with `has_todays_libraries` once those are built."""
     with suppress(OSError, msgspec.DecodeError):
-        file = _record_of(ws, commit, scope)
+        file = _record_of(ws, commit, scope, also)
         build = msgspec.msgpack.decode(file.read_bytes(), type=ProjectBuild)
         file.touch()
         for name, module in build.modules.items():
@@ -146,7 +157,12 @@ def has_todays_libraries(ws: Workspace, build: ProjectBuild) -> bool:
 
 
 async def _build(
-    ws: Workspace, copy: PrivateCopy, files: Files, scope: str, earlier: ProjectBuild | None
+    ws: Workspace,
+    copy: PrivateCopy,
+    files: Files,
+    scope: str,
+    earlier: ProjectBuild | None,
+    also: Sequence[str] = (),
 ) -> BuildOutcome:
     sources = sources_of(files)
     try:
@@ -160,17 +176,29 @@ async def _build(
     assert lakefile is not None
     roots = {file: lakefile.module_of(file) for file in lakefile.default_roots}
     every = layout.modules() | {file: module_name(name) for file, name in roots.items() if name}
-    modules = {name: file for file, name in every.items() if in_scope(project.display(file), scope)}
+    await run_sync(copy.keep_only, lakefile.lib_dir, {*every.values()})
+    modules = {
+        name: file
+        for file, name in every.items()
+        if in_scope(path := project.display(file), scope) or path in also
+    }
     built, errors = await project.build(sorted(modules), ws.progress)
     build = await reader.read(built, earlier)
     unbuilt_files = [file for name, file in modules.items() if name not in build.modules]
     build.sources, build.unbuilt = sources, sorted(map(project.display, unbuilt_files))
     build.versions = versions(ws.project, build.libraries)
+    build.roots = [name for name, file in modules.items() if lakefile.builds_by_default(file)]
     return BuildOutcome(
         build,
-        [replace(e, message=e.message.replace(f"{copy.root}/", "")) for e in errors],
+        [_explained(error, copy, sources) for error in errors],
         [project.display(file) for file in unbuilt_files if lakefile.builds_by_default(file)],
     )
+
+
+def _explained(error: ImportFailure, copy: PrivateCopy, sources: dict[str, str]) -> ImportFailure:
+    if (error.line, error.column) == (1, 1) and sources.get(error.path or "", "")[:1] == "\ufeff":
+        return replace(error, message=BYTE_ORDER_MARK)
+    return replace(error, message=error.message.replace(f"{copy.root}/", ""))
 
 
 def sources_of(files: Files) -> dict[str, str]:
@@ -178,7 +206,8 @@ def sources_of(files: Files) -> dict[str, str]:
     return {name: data.decode(errors="replace").replace("\r\n", "\n") for name, data in texts}
 
 
-def _record_of(ws: Workspace, commit: str, scope: str) -> Path:
+def _record_of(ws: Workspace, commit: str, scope: str, also: Sequence[str]) -> Path:
     project = ws.project
-    key = (commit, scope, project.toolchain, sorted(project.revisions().items()), reader_version())
+    dependencies = sorted(project.revisions().items())
+    key = (commit, scope, *also, project.toolchain, dependencies, reader_version())
     return audit_folder(ws) / "commits" / hashlib.sha256(repr(key).encode()).hexdigest()[:40]

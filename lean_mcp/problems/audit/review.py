@@ -1,7 +1,7 @@
 """Turns a comparison of two builds into what a person must read."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from lean_mcp.api.tokens import tokens
@@ -12,6 +12,7 @@ from lean_mcp.problems.audit.declaration_graph import (
     all_uses,
     meaning_uses,
     reached,
+    stated_uses,
 )
 from lean_mcp.problems.audit.findings import AuditedName, ReviewItem
 from lean_mcp.problems.audit.loose_text import examples, lacking, loose_words, statement_of
@@ -57,52 +58,68 @@ class Review:
 
     @cached_property
     def _relevant(self) -> set[Vertex]:
-        return reached(
-            (v for v in self._before.stated if in_scope(v.path, self._scope)), meaning_uses
+        earlier, later = (
+            [v for v in side.stated if in_scope(v.path, self._scope)]
+            for side in (self._before, self._now)
         )
+        needed = map(self._original.get, reached(later, meaning_uses))
+        return reached([*earlier, *filter(None, needed)], meaning_uses)
 
     def _add_changes(self) -> None:
         compared = self._compared
         reasons = dict.fromkeys(compared.filled, "its sorry is filled")
         for old, how in compared.marked.items():
             reasons[old] = f"{reasons[old]}, and {how}" if old in reasons else how
-        differing = [*compared.changed, *compared.filled]
-        affected = compared.affected_by([*differing, *compared.vanished])
-        # One that reads as it did has only followed what it mentions.
-        following = {old for old in compared.changed if old in affected and self._reads_alike(old)}
-        listed = {*differing, *compared.marked} - (following - compared.marked.keys())
-        dependents: dict[Vertex, list[Vertex]] = defaultdict(list)
+        affected = compared.affected_by([*compared.changed, *compared.filled, *compared.vanished])
+        own = (old for old in compared.changed if not self._only_follows(old, affected.get(old)))
+        listed = {*own, *reasons}
+        self._dependents: dict[Vertex, list[Vertex]] = defaultdict(list)
         for old, causes in affected.items():
             if old in self._counterpart and old not in listed and in_scope(old.path, self._scope):
                 for cause in causes:
-                    dependents[cause].append(old)
-        self._dependents = dependents
-        inside = (
-            {*differing} - {*_outermost([*listed, *compared.vanished])} - compared.marked.keys()
-        )
-        for old in sorted((listed & self._relevant) - inside, key=lambda v: v.position):
+                    self._dependents[cause].append(old)
+        listed &= self._relevant
+        self._shown_whole = [old for old in listed if not old.built.is_proof]
+        inside = self._shown_in_another([*compared.changed, *compared.filled])
+        for old in sorted(listed - (inside - compared.marked.keys()), key=lambda v: v.position):
             vertex, alike = self._counterpart[old], self._reads_alike(old)
             if alike and old in compared.changed:
                 self.written_alike[old] = len(self.items)
             note = reasons.get(old) or (compared.changed[old] if alike else "")
             texts = source_text(self._before, old), source_text(self._now, vertex)
-            parts = (p for p in inside if p.name.startswith(f"{old.name}.") and p.path == old.path)
-            reaching = {d for part in (old, *parts) for d in dependents[part]}
-            mentions = self._mentions([d for d in _outermost([old, *reaching]) if d is not old])
+            mentions = self._reaching(old, inside)
             self.items.append(
                 ReviewItem("changed", old.name, vertex.path, vertex.line, note, *texts, mentions)
             )
 
+    def _only_follows(self, old: Vertex, causes: list[Vertex] | None) -> bool:
+        """Whether a changed declaration has only been elaborated anew, on top of these."""
+        vertex = self._counterpart[old]
+        if not causes or old.built.binders != vertex.built.binders or not self._reads_alike(old):
+            return False
+        was = {self._counterpart.get(used) for used in stated_uses(old, meaning_uses)}
+        differing = was ^ {*stated_uses(vertex, meaning_uses)}
+        parts = tuple(f"{cause.name}." for cause in causes)
+        return all(used is None or used.name.startswith(parts) for used in differing)
+
+    def _shown_in_another(self, olds: list[Vertex]) -> set[Vertex]:
+        """Those that a listed text holds, before and after, such as a structure's fields."""
+        later = self._counterpart.__getitem__
+        outside = {*_outermost([*map(later, olds)], [*map(later, self._shown_whole)])}
+        inside = {*olds} - {*_outermost(olds, self._shown_whole)}
+        return {old for old in inside if later(old) not in outside}
+
+    def _reaching(self, old: Vertex, inside: Iterable[Vertex]) -> list[AuditedName]:
+        """The declarations whose meaning changed through it, or through a part of it."""
+        parts = (p for p in inside if p.name.startswith(f"{old.name}.") and p.path == old.path)
+        reaching = {d for part in (old, *parts) for d in self._dependents[part]}
+        return self._mentions([d for d in _outermost([old, *reaching]) if d is not old])
+
     def _removed(self) -> Iterator[ReviewItem]:
-        gone = self._compared.vanished
-        holders = {*_outermost([*gone, *self._compared.changed])}
-        for old in gone:
-            if old in self._relevant and old in holders:
-                text, mentions = (
-                    source_text(self._before, old),
-                    self._mentions(self._dependents[old]),
-                )
-                yield ReviewItem("removed", old.name, old.path, old.line, "", text, "", mentions)
+        gone = [old for old in self._compared.vanished if old in self._relevant]
+        for old in _outermost(gone, [*gone, *self._shown_whole]):
+            text, mentions = source_text(self._before, old), self._reaching(old, ())
+            yield ReviewItem("removed", old.name, old.path, old.line, "", text, "", mentions)
 
     def _renamed(self) -> Iterator[ReviewItem]:
         kept = [v for v in self._before.stated if v in self._counterpart and v in self._relevant]
@@ -131,7 +148,7 @@ class Review:
                     vertex.name,
                     vertex.path,
                     vertex.line,
-                    _route(rests.chain(vertex, assumption)),
+                    _route(entrance.route or rests.chain(vertex, assumption)),
                     after=source_text(now, vertex) if own else "",
                     dependents=resting,
                 )
@@ -142,7 +159,7 @@ class Review:
 
     def _loose(self) -> Iterator[ReviewItem]:
         compared, old, new = self._compared, self._before.build, self._now.build
-        built = {module.path for side in (old, new) for module in side.modules.values()}
+        built = old.paths | new.paths
         edited = {p for p in built if old.sources.get(p) != new.sources.get(p)}
         paths = {path for path in edited if in_scope(path, self._scope)}
         later = loose_words(self._now, compared.rests, paths, bv_decide=self._bv_decide)
@@ -179,7 +196,7 @@ def _mention(vertex: Vertex) -> AuditedName:
     return AuditedName(vertex.name, vertex.path, vertex.line)
 
 
-def _route(chain: list[str]) -> str:
+def _route(chain: Sequence[str]) -> str:
     steps = [name for name in chain[1:] if name != SORRY and "._native." not in f".{name}"]
     return f"through {' → '.join(steps)}" if steps else ""
 
@@ -191,9 +208,10 @@ def source_text(graph: DeclarationGraph, vertex: Vertex) -> str:
     return text[next((t.start for t in tokens(text) if t.kind != "comment"), 0) :]
 
 
-def _outermost(vertices: list[Vertex]) -> list[Vertex]:
-    """Those that are not written inside another of them, whose name theirs extends."""
-    places = {(v.path, v.name): v.built.range for v in vertices if v.built.range}
+def _outermost(vertices: list[Vertex], around: list[Vertex] | None = None) -> list[Vertex]:
+    """Those not written inside one whose name theirs extends: of them, or else of `around`."""
+    around = vertices if around is None else around
+    places = {(v.path, v.name): v.built.range for v in around if v.built.range}
 
     def is_inside(vertex: Vertex) -> bool:
         parts, place = vertex.name.split("."), vertex.built.range

@@ -1,7 +1,7 @@
 """The text of an audit."""
 
 import difflib
-from collections import Counter
+from collections import Counter, defaultdict
 
 from lean_mcp.problems.audit.findings import Audit, AuditedName, ReviewItem
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, hanging, share, size
@@ -35,18 +35,29 @@ def audit_reply(audit: Audit, room: int = MAX_BYTES) -> Reply:
             f"left out, as they do not build in the base either: {', '.join(audit.left_out)}"
         )
     foot = [clip(line, room // 8) for line in foot]
-    texts = [_item_text(item, named) for item in audit.review]
+    groups = _grouped(audit.review)
+    texts = [_item_text(group, named) for group in groups]
     shown = share(texts, room - size(head) - sum(map(size, foot)) - 300, 400)
-    if rest := audit.review[len(shown) :]:
+    if rest := [item for group in groups[len(shown) :] for item in group]:
         left = ", ".join(f"{n} {kind}" for kind, n in Counter(i.kind for i in rest).items())
         shown.append(f"left out: {left}. Give a `path`, or run `lean-mcp audit` for all.")
     return Reply(audit.status, "\n".join([head, *shown, *foot]))
 
 
-def _item_text(item: ReviewItem, named: int) -> str:
+def _grouped(items: list[ReviewItem]) -> list[list[ReviewItem]]:
+    """What has moved from one file to another takes one line."""
+    groups: dict[object, list[ReviewItem]] = defaultdict(list)
+    for number, item in enumerate(items):
+        groups[(item.path, item.note) if item.kind == "moved" else number].append(item)
+    return list(groups.values())
+
+
+def _item_text(group: list[ReviewItem], named: int) -> str:
+    item = group[0]
+    names = _names([AuditedName(i.name, i.path, i.line) for i in group], 3 * named)
     through = item.note.startswith("through ")
     word = f"{item.kind} reaches" if through else _HEADS.get(item.kind, item.kind)
-    title = f"{word} {item.name}" if item.name else word.removesuffix(" in")
+    title = f"{word} {names}" if item.name else word.removesuffix(" in")
     joint = " " if through or item.kind in ("renamed", "moved") else ": "
     lines = [f"{item.path}:{item.line} {title}{joint + item.note if item.note else ''}"]
     lines += (f"  {line}" for line in _side_by_side(item.before, item.after))
