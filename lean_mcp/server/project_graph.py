@@ -1,15 +1,14 @@
 """The dependency graph of an audited project, with how far each declaration is proved."""
 
-from collections import defaultdict
 from functools import lru_cache
 
 from lean_mcp.problems.audit.assumptions import Assumption, Assumptions, kind_of
 from lean_mcp.problems.audit.comparison import BuildComparison
 from lean_mcp.problems.audit.declaration_graph import (
     Constant,
-    DeclarationGraph,
     Vertex,
     all_uses,
+    grouped,
     with_auxiliaries,
 )
 from lean_mcp.problems.audit.new_assumptions import label
@@ -30,7 +29,7 @@ def project_graph(comparison: BuildComparison) -> ProjectGraph:
     rests = Assumptions(graph, library, certified=())
     unchecked = {v for v, found in facts.outcomes.items() if found.status in ("native", "blocked")}
     on_unchecked = graph.spread(dict.fromkeys(unchecked, (True,)), all_uses)
-    groups = _groups(graph)
+    groups = grouped(graph.stated)
     numbers = {vertex: number for number, group in enumerate(groups.values()) for vertex in group}
     modules = {name: number for number, name in enumerate(graph.build.modules)}
     kinds_of = lru_cache(None)(lambda assumptions: frozenset(map(kind_of, assumptions)))
@@ -82,29 +81,6 @@ def project_graph(comparison: BuildComparison) -> ProjectGraph:
         ],
         [declaration(holder, group) for holder, group in groups.items()],
     )
-
-
-def _groups(graph: DeclarationGraph) -> dict[Vertex, list[Vertex]]:
-    """Each outermost declaration, with itself and those that its text declares under its name."""
-    named: dict[tuple[str, str], Vertex] = {}
-    for vertex in graph.stated:  # A `partial def` and its code have one name.
-        if vertex.built.range or (vertex.module, vertex.name) not in named:
-            named[vertex.module, vertex.name] = vertex
-
-    def holder_of(vertex: Vertex) -> Vertex:
-        parts, namesake = vertex.name.split("."), named[vertex.module, vertex.name]
-        place = vertex.built.range or namesake.built.range
-        for count in range(1, len(parts) + 1):
-            holder = named.get((vertex.module, ".".join(parts[:count])))
-            around = holder and holder.built.range
-            if holder and around and place and around[:2] <= place[:2] and place[2:] <= around[2:]:
-                return holder
-        return vertex
-
-    groups: dict[Vertex, list[Vertex]] = defaultdict(list)
-    for vertex in graph.stated:
-        groups[holder_of(vertex)].append(vertex)
-    return dict(sorted(groups.items(), key=lambda group: group[0].position))
 
 
 def _beginning(vertex: Vertex, lines: list[str]) -> str:

@@ -69,7 +69,11 @@ def writtenAs (env : Environment) (info : ConstantInfo) : Option Name := do
   let rec nested : Name → Bool
     | .str owner _ => env.contains owner || env.contains (privateToUserName owner) || nested owner
     | _ => false
-  guard (!forSyntax && !internal && ((ownRanges env name).isSome || !nested name && !name.hasMacroScopes))
+  -- A command such as `#guard` has no name to put its matchers under.
+  let matcher := info matches .defnInfo _ && shown.isStr && shown.getString!.startsWith "match_"
+    && shown.isInternalDetail
+  guard (!forSyntax && !internal &&
+    ((ownRanges env name).isSome || !nested name && !name.hasMacroScopes && !matcher))
   return name
 
 /-- A modifier, with the code that it runs in a declaration's place. -/

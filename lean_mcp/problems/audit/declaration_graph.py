@@ -3,6 +3,7 @@
 Modules that never meet may declare the same name, so a name is resolved by a module's imports.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -166,3 +167,35 @@ def stated_uses(vertex: Vertex, edges: Edges = all_uses) -> Iterator[Vertex]:
     """The other stated declarations that it or its auxiliaries mention, in order."""
     used = {c.vertex for part in with_auxiliaries(vertex, edges) for c in edges(part) if c.vertex}
     return iter(sorted((v for v in used if v.stated and v is not vertex), key=lambda v: v.position))
+
+
+def holders(vertices: list[Vertex], around: list[Vertex] | None = None) -> dict[Vertex, Vertex]:
+    """For each, the outermost one whose text declares it under its name, or else itself.
+
+    That one is looked for in `around`, or else among them.
+    """
+    named: dict[tuple[str, str], Vertex] = {}
+    for vertex in vertices if around is None else around:
+        # A `partial def` and its code have one name.
+        if vertex.built.range or (vertex.path, vertex.name) not in named:
+            named[vertex.path, vertex.name] = vertex
+
+    def holder_of(vertex: Vertex) -> Vertex:
+        parts = vertex.name.split(".")
+        place = vertex.built.range or named.get((vertex.path, vertex.name), vertex).built.range
+        for count in range(1, len(parts) + 1):
+            holder = named.get((vertex.path, ".".join(parts[:count])))
+            whole = holder and holder.built.range
+            if holder and whole and place and whole[:2] <= place[:2] and place[2:] <= whole[2:]:
+                return holder
+        return vertex
+
+    return {vertex: holder_of(vertex) for vertex in vertices}
+
+
+def grouped(vertices: list[Vertex]) -> dict[Vertex, list[Vertex]]:
+    """Each outermost one, with itself and those that its text declares under its name."""
+    groups: dict[Vertex, list[Vertex]] = defaultdict(list)
+    for vertex, holder in holders(vertices).items():
+        groups[holder].append(vertex)
+    return dict(sorted(groups.items(), key=lambda group: group[0].position))

@@ -10,6 +10,8 @@ from lean_mcp.problems.audit.declaration_graph import (
     DeclarationGraph,
     Vertex,
     all_uses,
+    grouped,
+    holders,
     meaning_uses,
     reached,
     stated_uses,
@@ -50,8 +52,8 @@ class Review:
         """Not those that one declaration makes beside itself, such as a structure's fields."""
         new = (v for v in self._now.stated if v not in self._original)
         known = (v for v in new if v.path not in self._before.build.unbuilt)
-        shown = _outermost([v for v in known if in_scope(v.path, self._scope)])
-        return [*map(self._with_foundation, shown)]
+        groups = grouped([v for v in known if in_scope(v.path, self._scope)])
+        return [self._with_foundation(holder, *group) for holder, group in groups.items()]
 
     def restated(self) -> list[AuditedName]:
         return self._mentions([old for old in self._compared.restated if old in self._relevant])
@@ -187,8 +189,9 @@ class Review:
         ordered = sorted(_outermost(olds), key=lambda v: (not v.built.is_proof, v.position))
         return [_mention(self._counterpart[old]) for old in ordered]
 
-    def _with_foundation(self, vertex: Vertex) -> AuditedName:
-        labels = sorted({*map(label, self._compared.rests.of(vertex) - {vertex})})
+    def _with_foundation(self, vertex: Vertex, *parts: Vertex) -> AuditedName:
+        assumed = {a for part in (vertex, *parts) for a in self._compared.rests.of(part)}
+        labels = sorted({*map(label, assumed - {vertex})})
         return AuditedName(vertex.name, vertex.path, vertex.line, labels)
 
 
@@ -210,12 +213,4 @@ def source_text(graph: DeclarationGraph, vertex: Vertex) -> str:
 
 def _outermost(vertices: list[Vertex], around: list[Vertex] | None = None) -> list[Vertex]:
     """Those not written inside one whose name theirs extends: of them, or else of `around`."""
-    around = vertices if around is None else around
-    places = {(v.path, v.name): v.built.range for v in around if v.built.range}
-
-    def is_inside(vertex: Vertex) -> bool:
-        parts, place = vertex.name.split("."), vertex.built.range
-        holders = (places.get((vertex.path, ".".join(parts[:n]))) for n in range(1, len(parts)))
-        return any(h and place and h[:2] <= place[:2] and place[2:] <= h[2:] for h in holders)
-
-    return [vertex for vertex in vertices if not is_inside(vertex)]
+    return [vertex for vertex, holder in holders(vertices, around).items() if holder is vertex]

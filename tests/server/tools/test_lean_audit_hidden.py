@@ -16,6 +16,7 @@ MADE = """macro "make" : command => `(def $(Lean.mkIdent `made) : Nat := $(Lean.
   where $(Lean.mkIdent `go):ident : Nat := 1)
 make
 theorem computed : True := trivial
+#guard match [1] with | [_] => true | _ => false
 """
 MAIN = """def outer : Nat := go where go : Nat := 1
 def limit := 1
@@ -105,7 +106,12 @@ async def reply(agent):
         agent,
         main
         | edited(
-            "app/Lib/Made.lean", ("`go", "`loop"), (":= 1", ":= 2"), ("trivial", "by native_decide")
+            "app/Lib/Made.lean",
+            ("`go", "`loop"),
+            (":= 1", ":= 2"),
+            ("trivial", "by native_decide"),
+            ("#guard", "#guard match some 1 with | some _ => true | _ => false\n#guard"),
+            ("\nmake\n", "\nmake\npartial def spin (n : Nat) : Nat := spin n + sorry\n"),
         )
         | edited("app/Lib.lean", ("import Lib.Leaf\n", ""))
         | edited("app/lakefile.toml", ("Options\n", "Options "))
@@ -153,6 +159,15 @@ async def test_each_of_many_changes_is_listed(reply, item):
 
 async def test_an_example_may_change_its_proof_by_cases(reply):
     assert "example" not in reply
+
+
+async def test_the_matchers_of_a_test_are_no_declarations(reply):
+    assert "match_" not in reply
+
+
+async def test_a_partial_definition_is_new_once(reply):
+    [new] = [line for line in reply.splitlines() if line.startswith("new: ")]
+    assert new.count("spin") == new.count("spin (rests on sorry)") == 1
 
 
 async def test_a_path_covers_a_helper_of_a_definition_that_it_does_not_use(agent):
