@@ -67,6 +67,7 @@ class _Case:
         left = [self._counterpart[old] for old in unsettled]
         unfinished = sorted((v for v in left if self._has_sorry(v)), key=lambda v: v.position)
         violations = [
+            *self._dropped_files(),
             *self._changes(),
             *self._kernel_violations(),
             *self._axiom_violations(),
@@ -163,6 +164,14 @@ class _Case:
     @cached_property
     def _disproved(self) -> dict[Vertex, list[Vertex]]:
         return {old: found for old, found in self._refutations.items() if old not in self._holes}
+
+    def _dropped_files(self) -> Iterator[FileViolation]:
+        """A lakefile could have Lake build a solved copy, and leave the locked file as it is."""
+        old, new = self._before.build, self._now.build
+        was, built = ({module.path for module in side.modules.values()} for side in (old, new))
+        for path in sorted((was - built) & new.sources.keys()):
+            if in_scope(path, self._locked.scope):
+                yield FileViolation(Rule.MISSING, 1, "the file is no longer in a library", (), path)
 
     def _changes(self) -> Iterator[FileViolation]:
         compared = self._compared
