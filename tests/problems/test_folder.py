@@ -11,7 +11,7 @@ from lean_mcp.problems.folder.locked_folder import load_folder
 from lean_mcp.server.replies.folder_text import folder_reply
 from lean_mcp.store.database import Store, store_path
 from lean_mcp.store.receipt import folder_judge_version
-from tests.agent import SMALL, make_project
+from tests.agent import LAKEFILE, SMALL, make_project
 
 pytestmark = pytest.mark.anyio
 
@@ -171,6 +171,45 @@ async def test_a_folder_with_chosen_targets_a_hole_and_a_false_claim(agent):
         assert lines == ["def f : Nat → Nat := Nat.succ ∘ Nat.pred"]
         assert (await agent("lean_problem", name="h")).startswith("OPEN")
         assert "disproved: other" in await agent("lean_submit", problem="o")
+
+
+async def test_an_axiom_is_given_only_as_it_was_and_where_it_was_imported(agent):
+    """The axiom in `Fact` is named and made as `native_decide` would."""
+    fact = f"""{SMALL}def k := 3
+axiom k_eq._native.native_decide.ax_1 : decide (k = 3) = true
+theorem k_eq : k = 3 := of_decide_eq_true k_eq._native.native_decide.ax_1
+"""
+    claim = "prelude\nimport Lib.Fact\ntheorem t : 3 = 4 := sorry\n"
+    files = {"Fact": fact, "Two/A": claim, "Two/B": f"{SMALL}axiom boom : False\n"}
+    with changed(agent, {}, **files):
+        await agent("lean_problem", name="a", path="Lib/Two")
+        borrowed = claim.replace("Lib.Fact", "Lib.Two.B").replace("sorry", "boom.elim")
+        agent.write(borrowed, "Lib/Two/A.lean")
+        assert (await agent("lean_submit", problem="a")).splitlines() == [
+            "REJECTED 0 of 1 proved, 1 violation",
+            "Lib/Two/A.lean:3 axiom: t rests on the axiom boom, which Lib/Two/A.lean did not "
+            "import when it was locked",
+        ]
+        agent.write(fact.replace(":= 3", ":= 4"), "Lib/Fact.lean")
+        agent.write(claim.replace("sorry", "k_eq.symm"), "Lib/Two/A.lean")
+        head, violation, *_ = (await agent("lean_submit", problem="a")).splitlines()
+    assert head == "REJECTED 0 of 1 proved, 1 violation"
+    assert violation.startswith("Lib/Fact.lean:3 definition: k is changed")
+
+
+async def test_files_may_repeat_a_name_and_may_not_leave_their_library(agent):
+    true, false = (f"{SMALL}theorem t : 1 = {n} := sorry\n" for n in (1, 2))
+    with changed(agent, {}, **{"Same/A": true, "Same/B": false}):
+        await agent("lean_problem", name="s", path="Lib/Same")
+        agent.write(true.replace("sorry", "rfl"), "Lib/Same/A.lean")
+        agent.write(f"{false}theorem t.disproof : ¬ 1 = 2 := by decide\n", "Lib/Same/B.lean")
+        assert (await agent("lean_submit", problem="s")).startswith("DISPROVED 1 of 2 proved, 1 ")
+        agent.write(f'{LAKEFILE}roots = ["Lib.Same.A"]\n', "lakefile.toml")
+        try:
+            reply = await agent("lean_submit", problem="s")
+        finally:
+            agent.write(LAKEFILE, "lakefile.toml")
+    assert "Lib/Same/B.lean:1 missing: the file is no longer in a library" in reply
 
 
 async def test_what_cannot_be_tracked_is_invalid_and_is_not_stored(agent):

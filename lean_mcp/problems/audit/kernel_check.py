@@ -1,10 +1,11 @@
 """Has a judge check the declarations that have changed, and compare them with their originals."""
 
 import secrets
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from typing import Literal
 
 import anyio
@@ -42,6 +43,8 @@ class KernelOutcome(msgspec.Struct, rename="camel"):
 class Likeness(msgspec.Struct):
     """`Match` in `Judge/Compare.lean`."""
 
+    item: int
+    """Which of the declarations that were sent it is about."""
     identical: bool
     """Term by term, apart from proofs."""
     difference: str | None = None
@@ -66,8 +69,8 @@ class KernelFacts:
     """For the later vertices that were checked. The others are as in the earlier build."""
     likeness: dict[Vertex, Likeness | None]
     """For the earlier vertices that were compared."""
-    disproofs: dict[Vertex, Likeness]
-    """For those that have a `NAME.disproof`. It is right if it has no difference."""
+    disproofs: dict[Vertex, tuple[Vertex, bool]]
+    """For those that have a `NAME.disproof`: that, and whether it states the negation."""
     library_axioms: dict[Constant, list[str]]
 
 
@@ -115,12 +118,12 @@ async def check_changes(
 
 
 async def _ask(
-    ws: Workspace, modules: frozenset[tuple[str, ...]], request: bytes, count: int
+    ws: Workspace, modules: frozenset[tuple[str, ...]], request: bytes, checks: int
 ) -> _JudgeReply:
     seconds = ws.settings.build_timeout
 
     async def ask(judge: Judge) -> bytes:
-        ws.progress(f"The judge is re-checking {count} declarations")
+        ws.progress(f"The judge is re-checking {checks} declarations")
         with anyio.fail_after(seconds):
             return await judge.ask(request)
 
@@ -200,7 +203,11 @@ class _Question:
         return KernelFacts(
             outcomes,
             {vertex: finding.counterpart for vertex, finding in found},
-            {vertex: finding.disproof for vertex, finding in found if finding.disproof},
+            {
+                vertex: (self._sent[disproof.item], disproof.difference is None)
+                for vertex, finding in found
+                if (disproof := finding.disproof)
+            },
             dict(zip(library, reply.axioms, strict=True)),
         )
 
@@ -208,13 +215,18 @@ class _Question:
         """Each constant gets a private name, which the judge's messages show as the user's.
 
         An earlier constant has the name of its counterpart, and one with none a name of its own.
+        Modules that never meet may repeat a name. A disproof then follows the claim in its module.
         """
-        taken = Counter[NameParts]()
+        taken: dict[NameParts, set[int]] = defaultdict(set)
+        scopes: dict[tuple[str, NameParts], int] = {}
         for vertex in self._sent:
-            repeats = max(taken[member.public_parts] for member in vertex.members)
+            name = vertex.members[0].public_parts
+            first = scopes.get((vertex.module, name[:-1]), 0) if name[-1:] == ("disproof",) else 0
+            used = set[int]().union(*(taken[member.public_parts] for member in vertex.members))
+            scope = scopes[vertex.module, name] = next(n for n in count(first) if n not in used)
             for member in vertex.members:
-                taken[member.public_parts] = repeats + 1
-                number = self._name(member, f"{self._secret}{repeats}")
+                taken[member.public_parts].add(scope)
+                number = self._name(member, f"{self._secret}{scope}")
                 if earlier := self._pairing.earlier.get(member):
                     self._numbers[earlier] = number
 

@@ -1,7 +1,7 @@
 """Builds a commit, or the working files, in a private copy and reads the result."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -65,9 +65,9 @@ def in_scope(path: str, scope: str) -> bool:
 
 
 async def build_working_files(
-    ws: Workspace, scope: str, earlier: ProjectBuild | None = None
+    ws: Workspace, scope: str, earlier: ProjectBuild | None = None, also: Container[str] = ()
 ) -> BuildOutcome:
-    """The modules in `scope`, and what they import. `earlier` is a build of honest files."""
+    """The modules in `scope` or `also`, with their imports. `earlier` is built of honest files."""
     project, copy = ws.project, PrivateCopy(ws, "now")
     listed = await run_sync(lambda: list(project.layout.lean_files(project.root)))
     stamps = Stamps([*listed, *(project.root / name for name in (*LAKEFILES, MANIFEST))])
@@ -77,14 +77,16 @@ async def build_working_files(
     files = await run_sync(working_files, project)
     honest = {digest(text.encode()) for text in earlier.sources.values()} if earlier else set()
     await run_sync(copy.fill, files, honest)
-    return await _build(ws, copy, files, scope, earlier)
+    return await _build(ws, copy, files, scope, earlier, also)
 
 
-async def build_files(ws: Workspace, scope: str, files: Files) -> BuildOutcome:
+async def build_files(
+    ws: Workspace, scope: str, files: Files, also: Container[str]
+) -> BuildOutcome:
     """As `build_working_files`, with these files in their place."""
     copy = PrivateCopy(ws, "now")
     await run_sync(copy.fill, files, ())
-    return await _build(ws, copy, files, scope, None)
+    return await _build(ws, copy, files, scope, None, also)
 
 
 async def build_commit(
@@ -162,7 +164,7 @@ async def _build(
     files: Files,
     scope: str,
     earlier: ProjectBuild | None,
-    also: Sequence[str] = (),
+    also: Container[str],
 ) -> BuildOutcome:
     sources = sources_of(files)
     try:

@@ -1,6 +1,6 @@
 """Locks a folder, and judges a later state of its files. Lake builds both in a private copy."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,7 +62,7 @@ async def lock_folder(
     scope = await project_builds.scope_of(ws, path)
     with _within(timeout):
         async with copies_in_use(ws):
-            outcome = await _build(ws, scope, None)
+            outcome = await _build(ws, scope)
         build = outcome.build
         if build.unbuilt:
             raise InvalidProblem(
@@ -92,7 +92,7 @@ async def judge_folder(
     with _within(timeout):
         _require_same(locked.revisions, ws.project.revisions())
         async with copies_in_use(ws):
-            outcome = await _build(ws, locked.scope, modules)
+            outcome = await _build(ws, locked.scope, modules, locked.build.paths)
         build = outcome.build
         if build.unbuilt:
             return JudgedFolder(locked, _failed(locked, outcome), build.sources)
@@ -114,18 +114,20 @@ async def judge_copy(ws: Workspace, path: str, copy: Path, targets: Sequence[str
     return await judge_folder(ws, locked, modules)
 
 
-async def _build(ws: Workspace, scope: str, modules: Files | None) -> BuildOutcome:
+async def _build(
+    ws: Workspace, scope: str, modules: Files | None = None, also: Container[str] = ()
+) -> BuildOutcome:
     if ws.settings.policy == "strict":
         raise LeanMcpError(
             "The strict policy has rules on the parsed text, and a folder is judged by its build. "
             "Lock one file at a time."
         )
     if modules is None:
-        return await project_builds.build_working_files(ws, scope)
+        return await project_builds.build_working_files(ws, scope, also=also)
     own = await run_sync(working_files, ws.project)
     others = {path: data for path, data in own.items() if not is_module(path)}
     given = {path: data for path, data in modules.items() if is_module(path)}
-    return await project_builds.build_files(ws, scope, others | given)
+    return await project_builds.build_files(ws, scope, others | given, also)
 
 
 async def _verdict(ws: Workspace, locked: LockedFolder, build: ProjectBuild) -> FolderVerdict:
@@ -159,7 +161,7 @@ def _failed(locked: LockedFolder, outcome: BuildOutcome) -> FolderVerdict:
 
 def _strays(ws: Workspace, scope: str, build: ProjectBuild) -> Iterator[str]:
     """The files with a `sorry` that Lake does not build. Those of other problems are left alone."""
-    built = {module.path for module in build.modules.values()}
+    built = build.paths
     for path, text in sorted(build.sources.items()):
         stray = is_module(path) and in_scope(path, scope) and path not in built
         unclaimed = stray and not ws.store.has_working_file(path)

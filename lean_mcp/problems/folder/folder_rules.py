@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from lean_mcp.problems.audit.assumptions import Assumption, kind_of, name_of
-from lean_mcp.problems.audit.built_modules import NameParts
 from lean_mcp.problems.audit.comparison import BuildComparison
 from lean_mcp.problems.audit.declaration_graph import (
     Vertex,
     all_uses,
     meaning_uses,
     reached,
+    stated_uses,
+    statement_uses,
 )
 from lean_mcp.problems.audit.loose_text import examples, lacking, loose_words
 from lean_mcp.problems.audit.project_builds import in_scope
@@ -26,6 +27,7 @@ from safeverify.verdict import SORRY, Answer, Rule
 
 _MOST = 100
 """How many axioms and how many definitions of an answer are explained."""
+_REREAD = "Its text is as locked. A new import, instance, notation or variable changes its meaning."
 
 
 def decide_folder(
@@ -51,13 +53,15 @@ class _Case:
             for t in locked.targets
         }
         self._inside = [old for old in before.stated if in_scope(old.path, locked.scope)]
-        axioms = [old for old in before.vertices if old.built.kind == "axiom"]
-        self._fixed = reached([*self._inside, *axioms], meaning_uses)
+        axioms = (old for old in before.vertices if old.built.kind == "axiom")
+        self._about = {old: {old, *stated_uses(old, statement_uses)} for old in axioms}
+        """Each axiom with what it mentions. That of a `native_decide` has no `means`."""
+        self._fixed = reached(chain(self._inside, *self._about.values()), meaning_uses)
         """The folder's declarations, and those elsewhere that give them their meaning."""
         kept = (self._counterpart[old] for old in self._inside if old in self._counterpart)
         own = (vertex for vertex in now.vertices if in_scope(vertex.path, locked.scope))
-        disproofs = (vertex for found in self._disproofs.values() for vertex in found)
-        self._used = reached([*kept, *own, *disproofs], all_uses)
+        self._disproofs = {old: vertex for old, (vertex, _) in compared.facts.disproofs.items()}
+        self._used = reached([*kept, *own, *self._disproofs.values()], all_uses)
         self._given = frozenset[Assumption]().union(*compared.rested.resting.values())
 
     def verdict(self) -> FolderVerdict:
@@ -71,6 +75,7 @@ class _Case:
             *self._changes(),
             *self._kernel_violations(),
             *self._axiom_violations(),
+            *self._foreign_axioms(),
             *self._bad_disproofs(),
             *self._text_violations(),
         ]
@@ -78,7 +83,7 @@ class _Case:
         if not (violations or unfinished):
             violations += (_at(v, Rule.KERNEL, f"{v.name} is not established") for v in left)
         settling = [self._counterpart[old] for old in proved]
-        settling += (vertex for old in disproved for vertex in self._disproved[old])
+        settling += (self._disproved[old] for old in disproved)
         return FolderVerdict(
             tuple(old.name for old in self._targets),
             tuple(dict.fromkeys(violations)),
@@ -113,46 +118,53 @@ class _Case:
         """What reaches a declaration that the kernel did not pass, or an axiom that has changed."""
         failed = ("refused", "native", "blocked")
         causes = [vertex for vertex, outcome in self._outcomes.items() if outcome.status in failed]
-        axioms = (old for old in self._altered if old.built.kind == "axiom")
+        axioms = (old for old, about in self._about.items() if about & self._altered)
         causes += filter(None, map(self._counterpart.get, axioms))
         return self._now.spread({cause: [True] for cause in causes}, all_uses)
 
-    def _is_sound(self, vertex: Vertex, *, proof: bool = True) -> bool:
-        """A definition that is unsafe or partial never meets the kernel."""
+    @cached_property
+    def _imported(self) -> dict[str, set[Assumption]]:
+        """For each locked module, what it and its imports declare as axioms or rest on."""
+        found: dict[str, set[Assumption]] = defaultdict(set)
+        for old, assumptions in self._compared.rested.resting.items():
+            found[old.module] |= assumptions
+        for name, module in self._before.build.modules.items():
+            found[name].update(*(found[imported] for imported in module.imports))
+        return found
+
+    def _foreign(self, vertex: Vertex, old: Vertex) -> list[str]:
+        """The given axioms under a vertex that the file of `old` could not see when it was locked.
+
+        Two files may assume opposite things, or one `False`. Native evaluation assumes nothing.
+        """
+        given = (a for a in self._rests.of(vertex) if kind_of(a) == "axiom" and self._is_given(a))
+        earlier = (a if isinstance(a, str) else self._original[a] for a in given)
+        unseen = {name_of(a) for a in earlier if a not in self._imported[old.module]}
+        return sorted(unseen.difference(self._settings.allowed_axioms))
+
+    def _settles(self, vertex: Vertex, old: Vertex) -> bool:
+        """Whether it may stand for `old`. An unsafe or partial definition meets no kernel."""
         outcome = self._outcomes.get(vertex)
-        if vertex in self._tainted or (proof and outcome and outcome.status != "checked"):
+        unchecked = old.built.is_proof and outcome and outcome.status != "checked"
+        if unchecked or vertex in self._tainted:
             return False
-        return all(map(self._is_given, self._rests.of(vertex)))
+        return all(map(self._is_given, self._rests.of(vertex))) and not self._foreign(vertex, old)
 
     def _is_proved(self, old: Vertex) -> bool:
-        intact = old not in self._altered
-        return intact and self._is_sound(self._counterpart[old], proof=old.built.is_proof)
+        return old not in self._altered and self._settles(self._counterpart[old], old)
 
     @cached_property
-    def _disproofs(self) -> dict[Vertex, list[Vertex]]:
-        """The judge compared one `NAME.disproof`. Modules that never meet may each have one."""
-        named: dict[NameParts, list[Vertex]] = defaultdict(list)
-        for vertex in self._now.vertices if self._compared.facts.disproofs else ():
-            for member in vertex.members:
-                named[member.public_parts].append(vertex)
-        return {
-            old: named[(*self._counterpart[old].members[0].public_parts, "disproof")]
-            for old in self._compared.facts.disproofs
-        }
-
-    @cached_property
-    def _refutations(self) -> dict[Vertex, list[Vertex]]:
+    def _refutations(self) -> dict[Vertex, Vertex]:
         """For each claim whose negation is proved, what proves it."""
         found = {
-            old: [self._counterpart[opposite]]
+            old: self._counterpart[opposite]
             for old, opposites in self._targets.items()
             for opposite in opposites
             if self._is_proved(opposite)
         }
-        for old, vertices in self._disproofs.items():
-            right = self._compared.facts.disproofs[old].difference is None
-            if right and vertices and all(map(self._is_sound, vertices)):
-                found[old] = vertices
+        for old, (vertex, right) in self._compared.facts.disproofs.items():
+            if right and self._settles(vertex, old):
+                found[old] = vertex
         return {o: v for o, v in found.items() if o not in self._altered and not self._is_proved(o)}
 
     @cached_property
@@ -162,14 +174,13 @@ class _Case:
         return self._before.spread(marks, meaning_uses)
 
     @cached_property
-    def _disproved(self) -> dict[Vertex, list[Vertex]]:
+    def _disproved(self) -> dict[Vertex, Vertex]:
         return {old: found for old, found in self._refutations.items() if old not in self._holes}
 
     def _dropped_files(self) -> Iterator[FileViolation]:
         """A lakefile could have Lake build a solved copy, and leave the locked file as it is."""
         old, new = self._before.build, self._now.build
-        was, built = ({module.path for module in side.modules.values()} for side in (old, new))
-        for path in sorted((was - built) & new.sources.keys()):
+        for path in sorted((old.paths - new.paths) & new.sources.keys()):
             if in_scope(path, self._locked.scope):
                 yield FileViolation(Rule.MISSING, 1, "the file is no longer in a library", (), path)
 
@@ -192,9 +203,8 @@ class _Case:
                 if texts[0] != texts[1] or old not in following:
                     rule = Rule.STATEMENT if old.built.is_proof else Rule.DEFINITION
                     both = (*labelled("locked:", texts[0]), *labelled("submitted:", texts[1]))
-                    yield _at(
-                        vertex, rule, f"{old.name} is changed: {compared.changed[old]}", *both
-                    )
+                    message = f"{old.name} is changed: {compared.changed[old]}"
+                    yield _at(vertex, rule, message, *(both if texts[0] != texts[1] else [_REREAD]))
 
     def _kernel_violations(self) -> Iterator[FileViolation]:
         for vertex, outcome in self._outcomes.items():
@@ -233,18 +243,25 @@ class _Case:
                 advice = "trusts compiled code. Try `decide +kernel`."
                 yield _at(vertex, Rule.NATIVE, f"{vertex.name} {advice}")
 
+    def _foreign_axioms(self) -> Iterator[FileViolation]:
+        for old, opposites in self._targets.items():
+            kept = map(self._counterpart.get, (old, *opposites))
+            for vertex in filter(None, (*kept, self._disproofs.get(old))):
+                for name in self._foreign(vertex, old)[:1]:
+                    why = f"which {old.path} did not import when it was locked"
+                    yield _at(vertex, Rule.AXIOM, f"{vertex.name} rests on the axiom {name}, {why}")
+
     def _bad_disproofs(self) -> Iterator[FileViolation]:
-        for old, (vertex, *_) in self._refutations.items():
+        for old, vertex in self._refutations.items():
             if old in self._holes:
                 hole = min(hole.name for hole in self._holes[old])
                 message = f"{old.name} depends on the hole {hole}, so it cannot be disproved"
                 yield _at(vertex, Rule.DISPROOF, message)
-        for old, vertices in self._disproofs.items():
-            wrong = self._compared.facts.disproofs[old].difference is not None
-            new = [vertex for vertex in vertices if vertex not in self._original]
-            if wrong and new and not (self._is_proved(old) or old in self._disproved):
-                message = f"{new[0].name} must state ¬ (∀ all binders of {old.name}, its claim)"
-                yield _at(new[0], Rule.DISPROOF, message)
+        for old, (vertex, right) in self._compared.facts.disproofs.items():
+            wrong = not right and vertex not in self._original
+            if wrong and not (self._is_proved(old) or old in self._disproved):
+                message = f"{vertex.name} must state ¬ (∀ all binders of {old.name}, its claim)"
+                yield _at(vertex, Rule.DISPROOF, message)
 
     def _sorries(self, *, indirect: bool) -> list[FileViolation]:
         """Those beside the targets'. What only uses one is reported once there is no other."""
@@ -272,8 +289,9 @@ class _Case:
     def _text_violations(self) -> Iterator[FileViolation]:
         """For what no build holds."""
         compared, old, new = self._compared, self._before.build, self._now.build
-        built = {module.path for side in (old, new) for module in side.modules.values()}
-        edited = {path for path in built if old.sources.get(path) != new.sources.get(path)}
+        edited = {
+            path for path in old.paths | new.paths if old.sources.get(path) != new.sources.get(path)
+        }
         paths = {path for path in edited if in_scope(path, self._locked.scope)}
         bv_decide = self._settings.allow_bv_decide
         later = loose_words(self._now, compared.rests, paths, bv_decide=bv_decide)

@@ -104,7 +104,7 @@ def _unjudgeable(checked: BuildComparison, targets: list[Vertex]) -> Iterator[st
 
 def _loose(checked: BuildComparison, scope: str) -> Iterator[str]:
     graph = checked.now
-    paths = {m.path for m in graph.build.modules.values() if in_scope(m.path, scope)}
+    paths = {path for path in graph.build.paths if in_scope(path, scope)}
     for passage in loose_words(graph, checked.rests, paths, bv_decide=True):
         if passage.kind == "sorry":
             yield (
