@@ -14,7 +14,8 @@ import pytest
 from lean_mcp.cli.main import main
 from lean_mcp.loop.records import read_run
 from lean_mcp.reports.page_data import read_runs
-from tests.agent import make_project
+from lean_mcp.store.database import Store, store_path
+from tests.agent import VERSION, make_project
 
 EARLIER = Path(__file__).with_name("earlier_run")
 
@@ -42,6 +43,31 @@ def test_its_calls_get_their_status_and_sketches(run):
     [reported] = read_runs([run])
     ticks = [mark.tone for mark in reported.entries[0].marks if not mark.verdict]
     assert ticks == ["bad", "bad", "good"]
+
+
+@pytest.mark.anyio
+async def test_its_store_is_migrated_whole_and_its_problems_resume(run, tmp_path, embed):
+    root, data = make_project(tmp_path.resolve() / "p"), tmp_path / "data"
+    path = store_path(data, root)
+    path.parent.mkdir(parents=True)
+    shutil.copy(run / "store.sqlite", path)
+    with closing(sqlite3.connect(path)) as db:
+        tables = ("problems", "receipts", "notes", "plan_nodes", "plan_attempts")
+        before = {table: db.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
+        Store(path).close()
+        assert db.execute("PRAGMA user_version").fetchone() == (3,)
+        after = {table: db.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
+        assert all(before.values())
+        assert after == before | {"problems": [(*row, "file") for row in before["problems"]]}
+        if VERSION != "4.33.0":
+            pytest.skip("its problems were locked with that Lean")
+        [(source,)] = db.execute("SELECT source FROM receipts WHERE id = 5")
+    async with embed(root, data_dir=data) as agent:
+        agent.write(source, "Problems/planned.lean")
+        assert (await agent("lean_problem", name="planned")).startswith("SOLVED")
+        resumed = await agent("lean_problem", name="direct")
+        assert resumed.startswith("OPEN") and "Tried 1 times" in resumed
+        assert "step" in await agent("lean_plan", problem="planned")
 
 
 def test_it_exports_the_same_rows(run, tmp_path):
