@@ -18,6 +18,7 @@ from lean_mcp.api.refactoring.subject import Subject, find_subject
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.builds.sources import NoShortcut
 from lean_mcp.engine.operations.refactoring import ReadNames
+from lean_mcp.errors import Unfinished
 from lean_mcp.project.header import Header, module_name, name_parts
 
 _MOST_CHARS = 1000
@@ -87,14 +88,17 @@ async def _subject(
     within = None if path is None else files.at(ws.project.resolve(path))
     if path is not None and within is None:
         raise Refused(f"{path} is not one of the project's Lean files.")
-    return await find_subject(ws, files, name_parts(".".join(name)), within)
+    subject = await find_subject(ws, files, name_parts(".".join(name)), within)
+    if subject.name == ("main",):  # Only the linker would miss it.
+        raise Refused("a program starts at `main`, so it has to stay as it is.")
+    return subject
 
 
 @contextmanager
 def _unchecked() -> Iterator[None]:
     try:
         yield
-    except NoShortcut as cause:
+    except (NoShortcut, Unfinished) as cause:
         raise Refused(f"the change could not be checked before it is written. {cause}") from None
 
 
@@ -102,4 +106,6 @@ async def _written(ws: Workspace, proposal: ProposedTexts, subject: Subject, to:
     await proposal.write()
     report = await compile_files(ws, [file.path for file in proposal.changed])
     names = [file.name for file in proposal.changed]
+    if report.status == "FAIL":
+        proposal.notes.append("the check before writing found no error that was not there already")
     return Refactored(report, subject.constant.name, to, names, proposal.notes)
