@@ -13,15 +13,17 @@ import argparse
 import json
 import random
 import re
-import statistics
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 import anyio
+import psutil
 from mcp import Client
 
 from lean_mcp.api.refactoring.project_files import closure
@@ -29,7 +31,7 @@ from lean_mcp.project.project import Project
 from lean_mcp.settings import Settings
 from tools.bench_project.workbench import copy_of
 from tools.lake_build import lake_build
-from tools.soak.site import Site, call
+from tools.soak.site import Site, call, family
 
 _IMPORT = re.compile(r"^(?:\w+ )*import (?:all )?(\S+)", re.MULTILINE)
 
@@ -128,16 +130,29 @@ async def _build(project: Project) -> _BuiltProject:
     return _BuiltProject(project)
 
 
-async def _timed(client: Client, project: Project, arguments: dict[str, str]) -> float | None:
-    """None if it was refused."""
-    before, began = _texts(project), time.perf_counter()
+def _cpu_seconds(server: int) -> float:
+    """With that of its processes, also of those that have ended."""
+    total = 0.0
+    for process in family(server):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+async def _timed(
+    client: Client, server: int, project: Project, arguments: dict[str, str]
+) -> tuple[float, float] | None:
+    """The seconds of the clock and of the processor. None if it was refused."""
+    before, spent, began = _texts(project), _cpu_seconds(server), time.perf_counter()
     reply = await call(client, "lean_refactor", **arguments)
     seconds, done = time.perf_counter() - began, reply.startswith(("PASS", "SORRY"))
-    told = reply.split()[0] if done else reply
-    print(f"{seconds:6.1f} s  {' '.join(arguments.values())}: {told}", flush=True)
+    told, cpu = reply.split()[0] if done else reply, _cpu_seconds(server) - spent
+    print(
+        f"{seconds:6.1f} s {cpu:6.1f} s of CPU  {' '.join(arguments.values())}: {told}", flush=True
+    )
     if done == (before == _texts(project)):
         raise SystemExit("The files do not agree with that reply.")
-    return seconds if done else None
+    return (seconds, cpu) if done else None
 
 
 async def _measure(root: Path, data: Path, args: argparse.Namespace) -> None:
@@ -147,21 +162,25 @@ async def _measure(root: Path, data: Path, args: argparse.Namespace) -> None:
     able = sum(bool(built.targets(drawn, "")) for drawn in built.all)
     print(f"{len(built.all)} declarations, of which {able} can move without a cycle", flush=True)
     # Lake is to build once for each batch, and not after each change.
-    async with Site(root, data_dir=data, watch=False, idle_exit=0).stdio() as client:
+    site = Site(root, data_dir=data, watch=False, idle_exit=0)
+    async with site.stdio() as client:
+        await call(client, "lean_compile")
+        [server] = await site.servers()
         jobs = {_BuiltProject.renames: args.renames, _BuiltProject.moves: args.moves}
         for draw, total in jobs.items():
-            times: list[float | None] = []
+            times: list[tuple[float, float] | None] = []
             end = time.monotonic() + 60 * args.minutes
             while len(times) < total and time.monotonic() < end:
                 for arguments in draw(built, rng, min(args.batch, total - len(times))):
-                    times.append(await _timed(client, project, arguments))
+                    times.append(await _timed(client, server["pid"], project, arguments))
                     if time.monotonic() >= end:
                         break
                 built = await _build(project)
-            if done := [seconds for seconds in times if seconds is not None]:
-                spread = f"{statistics.median(done):.1f} s | {max(done):.1f} s"
+            if done := [pair for pair in times if pair]:
+                columns = zip(*done, strict=True)
+                spread = " | ".join(f"{median(c):.1f} s, at most {max(c):.1f}" for c in columns)
                 rows.append(f"| {draw.__name__} | {len(done)} of {len(times)} | {spread} |")
-    print("| | carried out | median | longest |\n|---|---|---|---|", *rows, sep="\n")
+    print("| | carried out | median time | median CPU time |\n|---|---|---|---|", *rows, sep="\n")
 
 
 def main() -> None:
