@@ -161,8 +161,8 @@ async def _measure(root: Path, data: Path, args: argparse.Namespace) -> None:
     rng, built, rows = random.Random(args.seed), await _build(project), []
     able = sum(bool(built.targets(drawn, "")) for drawn in built.all)
     print(f"{len(built.all)} declarations, of which {able} can move without a cycle", flush=True)
-    # Lake is to build once for each batch, and not after each change.
-    site = Site(root, data_dir=data, watch=False, idle_exit=0)
+    # Work in the background would be charged to the next call. Lake builds once for each batch.
+    site = Site(root, data_dir=data, watch=False, snapshot_mb=0, idle_exit=0)
     async with site.stdio() as client:
         await call(client, "lean_compile")
         [server] = await site.servers()

@@ -192,7 +192,8 @@ class Worker:
         reply = request.read(bytes(last.reply))
         if isinstance(reply, Counted):
             reply.elaborated = call.elaborated
-        if self._snapshots and (name := str(work.source.path)) == work.source.document:
+        name = str(work.source.path)
+        if self._snapshots and request.worth_saving and name == work.source.document:
             self._snapshots.note_work(name, work.module, self._reuse, call.stored - call.began)
             if work.build and name not in self._replayed:
                 self._replayed[name] = work.build

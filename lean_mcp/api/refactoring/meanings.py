@@ -76,8 +76,7 @@ def would_fail(name: str, line: int, message: str) -> str:
 def changed_declaration(file: LeanFile, before: CommandNames, after: CommandNames) -> str | None:
     if before.fingerprint == after.fingerprint and (before.errors or before.sorry >= after.sorry):
         return None
-    name = f"`{before.declared[0].name}`" if before.declared else "the command"
-    return other_meaning(f"{name} at {file.name}:{line_of(file.data, before.first)}")
+    return other_meaning(f"{before.title} at {file.name}:{line_of(file.data, before.first)}")
 
 
 def other_meaning(what: str) -> str:

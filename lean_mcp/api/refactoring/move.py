@@ -122,7 +122,10 @@ class Moving:
 
     def _scope(self, takes: _Takes) -> MovedScope:
         earlier = self._commands[: self._index]
-        return scope_for(self._source, earlier, self._command, generous=takes > _Takes.LEAST)
+        scope = scope_for(self._source, earlier, self._command, generous=takes > _Takes.LEAST)
+        if self._target.header.module and not self._source.header.module:
+            scope.export()
+        return scope
 
     def _is_own(self, name: str, module: str | None) -> bool:
         parts = name_parts(name)
@@ -195,9 +198,8 @@ class Moving:
                     or f"{target.name} imports {file.name} ({plan.chain(target, file)})"
                 )
                 user = self._before[file].commands[index]
-                who = f"`{user.declared[0].name}`" if user.declared else "the command"
                 place = f"{file.name}:{line_of(file.data, user.first)}"
-                raise _cycle(f"{why}, and {who} at {place} needs `{self._name}`")
+                raise _cycle(f"{why}, and {user.title} at {place} needs `{self._name}`")
         return plan
 
     def _plans(self) -> Iterator[_MovePlan]:
@@ -223,20 +225,15 @@ class Moving:
             edits[file].append(placement.import_lines(file, self._before.get(file), modules))
         needed = self._needs(scope).get(self._subject.constant.module, ())
         public = [
-            c
-            for c in self._commands
-            if c.private and any(d.private and d.name in needed for d in c.declared)
+            c for c in self._commands if any(d.private and d.name in needed for d in c.declared)
         ]
-        edits[source] += (placement.without_private(source, helper) for helper in public)
+        edits[source] += (self._without_private(helper) for helper in public)
         start, stop = placement.extent(source, self._before[source], self._index)
-        edits[source].append(placement.removal(source, start, stop))
+        alone = not (self._index or self._before[source].header_end)
+        edits[source].append(placement.removal(source, start, stop, alone=alone))
         inner = []
-        if (
-            self._subject.constant.private
-            and command.private
-            and self._first_user(source) is not None
-        ):
-            keyword = placement.without_private(source, command)
+        if self._subject.constant.private and self._first_user(source) is not None:
+            keyword = self._without_private(command)
             inner.append(Replacement(keyword.start - start, keyword.stop - start))
             public.append(command)
         moved = EditedText(source.data[start:stop], inner)
@@ -255,6 +252,15 @@ class Moving:
         texts = {file: EditedText(file.data, changes) for file, changes in edits.items()}
         there = texts[target].place(put.edit) + put.offset
         return _MovePlan(imports, texts, lambda at: there + moved.stop_of(at - start), public)
+
+    def _without_private(self, command: CommandNames) -> Replacement:
+        if not command.private:
+            name = next(constant.name for constant in command.declared if constant.private)
+            raise Refused(
+                f"`{name}` is private to {self._source.name}, and another file would need it. "
+                "Make it `public` first."
+            )
+        return placement.without_private(self._source, command)
 
     async def _check(self, plan: _MovePlan) -> ProposedTexts:
         proposal = await ProposedTexts.open(self._ws, self._files, plan.texts)
@@ -290,6 +296,7 @@ class Moving:
                     or changed_mention(home, old, now, place)
                     or changed_declaration(home, old, now)
                     or _other_names(old, now)
+                    or (None if old in plan.public else _other_visibility(old, now))
                 )
             if fault:
                 raise WouldBreak(fault)
@@ -302,10 +309,11 @@ class Moving:
         for file, modules in plan.imports.added.items():
             yield f"{file.name} now imports {', '.join(modules)}"
         if plan.public:
-            yield f"no longer private: {', '.join(f'`{c.declared[0].name}`' for c in plan.public)}"
-        imported = any(self._target.module in modules for modules in plan.imports.added.values())
-        if self._target.saved is None and not imported:
-            yield f"no file imports {self._target.module}, so `lake build` may leave it out"
+            yield f"no longer private: {', '.join(c.title for c in plan.public)}"
+        lakefile, target = self._ws.project.layout.lakefile, self._target
+        tops = (f for f in plan.imports.order() if lakefile and lakefile.builds_by_default(f.path))
+        if not any(target in plan.imports.below(top) for top in tops):
+            yield f"a plain `lake build` does not reach {target.name}"
 
 
 def _cycle(why: str) -> Refused:
@@ -316,3 +324,12 @@ def _other_names(before: CommandNames, after: CommandNames) -> str | None:
     """The name that Lean gives an instance depends on the names that are taken."""
     lost = {c.name for c in before.declared} - {c.name for c in after.declared}
     return f"`{min(lost)}` would get another name. Write its name out first." if lost else None
+
+
+def _other_visibility(before: CommandNames, after: CommandNames) -> str | None:
+    """In a `module`, a declaration without a keyword is private."""
+    was = {constant.name: constant.private for constant in before.declared}
+    for constant in after.declared:
+        if constant.private != was.get(constant.name, constant.private):
+            return f"`{constant.name}` would become {'private' if constant.private else 'public'}."
+    return None

@@ -11,6 +11,8 @@ from lean_mcp.engine.operations.refactoring import CommandNames, FileNames
 
 _COMMENTS_ABOVE = re.compile(rb"(?:^[ \t]*--.*\n)*[ \t]*\Z", re.MULTILINE)
 _COMMENT_BESIDE = re.compile(rb"[ \t]*(?:--.*)?(?=\n|\Z)")
+_EXPORTS = re.compile(r"@\[\s*expose|public\b|(?:noncomputable\s+)?meta\b")
+"""Starts a section that changes what importers see of its declarations."""
 _PRELUDE = "Init"
 
 
@@ -34,14 +36,17 @@ def extent(file: LeanFile, names: FileNames, index: int) -> tuple[int, int]:
     return start, beside.end() if beside else command.stop
 
 
-def removal(file: LeanFile, start: int, stop: int) -> Replacement:
-    """Takes the rest of the last line too, and one of two blank lines that would meet."""
+def removal(file: LeanFile, start: int, stop: int, *, alone: bool) -> Replacement:
+    """Takes the rest of the last line too, and one of two blank lines that would meet.
+
+    If it is `alone` in the file, without even a header, new imports go where it starts.
+    """
     data = file.data
     if line_start(data, start) == start and data[stop : stop + 1] in (b"\n", b""):
         stop = min(stop + 1, len(data))
         if start == 0 or data.endswith(b"\n\n", 0, start):
             stop += data.startswith(b"\n", stop)
-            start -= stop == len(data) and start > 0
+            start -= stop == len(data) and start > 0 and not alone
     return Replacement(start, stop)
 
 
@@ -86,7 +91,8 @@ def insertion(
     closing = next((i + 1 for i in reversed(range(last)) if commands[i].kind != "end"), 0)
     for index in () if apart else range(closing, last + 1) if before is None else [before]:
         there = {text_of(file, command) for command, _ in in_force(commands[:index])}
-        if commands[index].namespace == namespace and there.issuperset(scope.settings):
+        exports = {text for text in there if _EXPORTS.match(text)}
+        if commands[index].namespace == namespace and exports <= {*scope.settings} <= there:
             return _at(file, names, index, [], moved, [])
     lines, ends = scope.lines, scope.ends
     if scope.leaks:

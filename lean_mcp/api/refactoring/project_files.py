@@ -107,6 +107,11 @@ class ProjectFiles:
                 fault = str(error)
             module = module_name(parts) if parts else None
             files.append(LeanFile(path, ws.project.display(path), module, saved, header, fault))
+        imported = {canonical_name(i.module) for file in files for i in file.header.imports}
+        for path, module in (await run_sync(ws.project.layout.modules)).items():
+            # It is built with the rest, and may use the name.
+            if module in imported or (lakefile and lakefile.builds_by_default(path)):
+                ws.project.require_visible(path, f"Nothing changed: {ws.project.display(path)}")
         return cls(ws, files, seen)
 
     def unchanged(self) -> bool:

@@ -12,6 +12,7 @@ from lean_mcp.api.workspace import Conflict, Workspace
 from lean_mcp.engine.activity import activity
 from lean_mcp.engine.builds.shortcuts import ModuleResult
 from lean_mcp.engine.builds.trial import TrialBuild
+from lean_mcp.engine.operations.checking import Checked
 from lean_mcp.engine.operations.refactoring import FileNames, ReadNames
 from lean_mcp.engine.results import Stopped
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
@@ -102,6 +103,8 @@ class ProposedTexts:
                 raise WouldBreak(f"{file.name} could no longer load its imports.")
             if file in self._texts:
                 continue
+            if was.checked and now.checked and _sorries(now.checked) > _sorries(was.checked):
+                raise WouldBreak(f"a proof in {file.name} would fall back on `sorry`.")
             if not (was.version and now.version):
                 raise Refused(f"{file.name} could not be checked. Try lean_compile on it.")
             if changed := await self._trial.changed(was.version, now.version, alike):
@@ -123,6 +126,10 @@ class ProposedTexts:
         inputs = activity().inputs
         for key in inputs.keys() - changes.keys():
             del inputs[key]
+
+
+def _sorries(checked: Checked) -> int:
+    return sum(command.sorry for command in checked.commands)
 
 
 def _errors(result: ModuleResult) -> list[ImportFailure]:

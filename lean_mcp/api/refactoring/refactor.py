@@ -40,12 +40,12 @@ class Refactored:
 
 
 async def rename(ws: Workspace, name: str, to: str, path: str | None = None) -> Refactored:
-    """`to` is a full name. If neither has a dot, the declaration stays in its namespace."""
+    """`to` is a full name, or `name` with another last component, which keeps the namespace."""
     old, new = _pieces(name, "name"), _pieces(to, "to")
     files = await _project_files(ws)
     subject = await _subject(ws, files, old, path)
-    if len(old) == len(new) == 1 and not to.startswith(f"{ROOT}."):
-        new = [*pieces_of(subject.constant.name)[:-1], *new]
+    if old[:-1] == new[:-1] and not to.startswith(f"{ROOT}."):
+        new = [*pieces_of(subject.constant.name)[:-1], new[-1]]
     with _unchecked():
         proposal = await Renaming(ws, files, subject, new).checked()
     return await _written(ws, proposal, subject, ".".join(new))
@@ -61,6 +61,8 @@ async def move(ws: Workspace, name: str, to: str, path: str | None = None) -> Re
         raise Refused(
             f"{shown} is not the path of a `.lean` file in one of the project's libraries."
         )
+    if not all(map(_names_module, module)):
+        raise Refused(f"no `import` could name {shown!r}.")
     subject = await _subject(ws, files, old, path)
     like = subject.file.header
     header = Header(like.module, tuple(i for i in like.imports if i.module == "Init"))
@@ -70,8 +72,13 @@ async def move(ws: Workspace, name: str, to: str, path: str | None = None) -> Re
     return await _written(ws, proposal, subject, shown)
 
 
+def _names_module(part: str) -> bool:
+    """For a component of a path. A hidden file would be left out of later checks."""
+    return part.isprintable() and "»" not in part and not part.startswith(".")
+
+
 def _pieces(name: str, argument: str) -> list[str]:
-    if len(name) > _MOST_CHARS or not _NAME.fullmatch(name):
+    if len(name) > _MOST_CHARS or not (name.isprintable() and _NAME.fullmatch(name)):
         raise Refused(f"`{argument}` must be a Lean name, of at most {_MOST_CHARS} characters.")
     return pieces_of(name.removeprefix(f"{ROOT}."))
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from lean_mcp.api.refactoring.meanings import (
     Parts,
     captured,
@@ -44,6 +46,31 @@ class _Site:
             del self.spellings[0]
             return True
         return False
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:8]) + (f" and {len(items) - 8} more" if items[8:] else "")
+
+
+def _unresolved(file: LeanFile, command: CommandNames, later: NameUse) -> dict[str, str]:
+    """The plain words before a mention that Lean never elaborated, each with its kind.
+
+    In a macro, any of them may bind a variable.
+    """
+    earlier = (m for m in command.mentions or () if m.stop <= later.start and m.receiver is None)
+    return {
+        file.data[m.start : m.stop].decode().strip("«»"): m.kind
+        for m in sorted(earlier, key=lambda m: m.kind == "unknown")
+        if m.kind in ("guess", "unknown")
+    }
+
+
+def _mentions(file: LeanFile, command: CommandNames) -> Iterator[NameUse]:
+    """Without a guess at a word that the command seems to bind, as in `` `(∃ x, p x) ``."""
+    for m in command.mentions or ():
+        word = file.data[m.start : m.stop].decode().strip("«»")
+        bound = m.kind == "guess" and _unresolved(file, command, m).get(word) == "unknown"
+        yield replace(m, kind="unknown", name="", module=None) if bound else m
 
 
 class _CommandRewrite:
@@ -95,6 +122,8 @@ class Renaming:
         alike = sorted([subject.constant.name, ".".join(new)], key=lambda n: -len(name_parts(n)))
         self._request = ReadNames([self._old[-1], self._new[-1]], alike=alike)
         self._staying: list[Parts] = []
+        self._derived: list[str] = []
+        """Lean makes these names from the old one, as for an instance or by `to_additive`."""
 
     async def checked(self) -> ProposedTexts:
         subject, words = self._subject, self._request.words
@@ -114,27 +143,33 @@ class Renaming:
                     others += (n for n in declared if is_under(n[:-1], self._old))
         self._staying = [] if subject.constant.is_type else others
         proposal = await ProposedTexts.open(self._ws, self._files, [subject.file])
+        left: list[str] = []
         for file, names in before.items():
-            await self._rewrite(proposal, file, names)
+            left += self._as_text(file, names, await self._rewrite(proposal, file, names))
             if subject.file is file and file not in proposal.changed:
                 raise Refused(
                     f"Lean made up the name `{subject.constant.name}`, so it is not in the text."
                 )
         await proposal.finish(self._request.alike)
-        proposal.notes += self._notes(before, len(others))
+        proposal.notes += self._notes(before, len(others), left)
         return proposal
 
-    def _notes(self, before: dict[LeanFile, FileNames], others: int) -> Iterator[str]:
+    def _notes(
+        self, before: dict[LeanFile, FileNames], others: int, left: list[str]
+    ) -> Iterator[str]:
         if others:
             verb = "followed it" if self._subject.constant.is_type else "kept their names"
             yield f"the declarations in its namespace {verb} ({others})"
-        if self._subject.command.derives:
+        commands = (command for names in before.values() for command in names.commands)
+        # Also a structure that extends its own, or a later `deriving instance`.
+        if any(c.is_type for c in self._subject.command.declared) and any(
+            command.derives and command.mentions for command in commands
+        ):
             yield "derived instances that spell the name, such as Repr or ToJson, use the new one"
-        if left := [
-            place for file, names in before.items() for place in self._as_text(file, names)
-        ]:
-            more = f" and {len(left) - 8} more" if left[8:] else ""
-            yield f"`{self._old[-1]}` stays as text at {', '.join(left[:8])}{more}"
+        if derived := [f"`{name}`" for name in self._derived]:
+            yield f"what Lean names after it has a new name too: {_some(derived)}"
+        if left:
+            yield f"`{self._old[-1]}` stays as text at {_some(left)}"
 
     def _sees_it(self, file: LeanFile) -> bool:
         if not self._subject.constant.private or self._subject.constant.is_type:
@@ -159,7 +194,7 @@ class Renaming:
         return not self._ws.project.has_module(mention.module or "")
 
     def _sites(self, file: LeanFile, command: CommandNames) -> Iterator[_Site]:
-        ordered = sorted(command.mentions or (), key=lambda m: (m.stop, m.kind != "binder"))
+        ordered = sorted(_mentions(file, command), key=lambda m: (m.stop, m.kind != "binder"))
         for _, group in groupby(ordered, key=lambda mention: mention.stop):
             mentions = list(group)
             renamed = [mention for mention in mentions if self._follows(mention)]
@@ -171,13 +206,17 @@ class Renaming:
             if mention.kind == "unknown":
                 yield _Site(mention, set(), self._respelling.of_unknown(mention, written))
             elif renamed:
-                yield _Site(
-                    mention, expected, self._respelling.of_renamed(mention, file.data, command)
-                )
+                spellings = self._respelling.of_renamed(mention, file.data, command)
+                if mention.kind == "guess" and self._new[-1] in _unresolved(file, command, mention):
+                    # Lean would not tell us if a variable captured it.
+                    spellings = [s for s in spellings if s.edits and "." in s.edits[0].text]
+                yield _Site(mention, expected, spellings or [Spelling()])
             else:
                 yield _Site(mention, expected, self._respelling.of_bystander(mention, written))
 
-    async def _rewrite(self, proposal: ProposedTexts, file: LeanFile, before: FileNames) -> None:
+    async def _rewrite(
+        self, proposal: ProposedTexts, file: LeanFile, before: FileNames
+    ) -> EditedText:
         commands = [_CommandRewrite(file, c, [*self._sites(file, c)]) for c in before.commands]
         for _ in range(_MOST_ROUNDS):
             text = EditedText(file.data, (edit for c in commands for edit in c.edits()))
@@ -195,14 +234,19 @@ class Renaming:
                 if not settled and not (now.parsed and len(now.declared) == len(was.declared)):
                     break
             if settled and len(after) == len(commands):
-                return
+                kept = {constant.name for command in after for constant in command.declared}
+                gone = (d.name for c in before.commands for d in c.declared if d.name not in kept)
+                self._derived += (n for n in gone if not is_under(name_parts(n), self._old))
+                return text
             if settled:
                 break
         raise WouldBreak(f"no spelling of the new name keeps the meaning of {file.name}.")
 
-    def _as_text(self, file: LeanFile, names: FileNames) -> list[str]:
+    def _as_text(self, file: LeanFile, names: FileNames, text: EditedText) -> list[str]:
         """The places of the old word in comments, in strings and where Lean did not resolve it."""
-        known = [m for c in names.commands for m in c.mentions or () if m.kind != "unknown"]
+        mentions = (m for c in names.commands for m in _mentions(file, c))
+        known: list[NameUse | Replacement] = [m for m in mentions if m.kind != "unknown"]
+        known += text.edits
         pattern = word_pattern(self._old[-1]).pattern.encode()
         starts = (found.start() for found in re.finditer(pattern, file.data))
         loose = (

@@ -25,6 +25,14 @@ class MovedScope:
     leaks: bool = False
     """Some of it would outlast its `ends`."""
 
+    def export(self) -> None:
+        """Makes a `module` pass it on, as any other file does."""
+        section = "@[expose] public section"
+        self.lines.insert(0, section)
+        self.settings.append(section)
+        self.ends.append("end")
+        self.leaks = False
+
 
 def in_force(commands: Sequence[CommandNames]) -> list[tuple[CommandNames, list[str]]]:
     """The commands that still shape the scope after these, each with the scopes that it opened."""

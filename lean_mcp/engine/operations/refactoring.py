@@ -66,6 +66,12 @@ class CommandNames(Wire):
     needs: list[NamedConstant]
     """For one that declares a subject: the constants of its terms and of its syntax."""
 
+    @property
+    def title(self) -> str:
+        """What a reply calls it."""
+        names = [constant.name for constant in self.declared]
+        return f"`{min(names, key=len)}`" if names else "the command"
+
 
 class FileNames(Wire):
     header: list[Note]
@@ -82,6 +88,7 @@ class ReadNames(Request[FileNames]):
 
     op = "commandNames"
     feature = "lean_refactor"
+    worth_saving = False  # The text or its imports are about to change.
     words: Sequence[str] = ()
     subjects: Sequence[str] = ()
     alike: Sequence[str] = ()

@@ -37,6 +37,8 @@ class Request(Wire, Generic[R]):
     """The worker's name for it."""
     feature: ClassVar[str] = ""
     """What a user lacks where it cannot be served."""
+    worth_saving: ClassVar[bool] = True
+    """Whether its work counts towards a snapshot of the document."""
 
     def read(self, reply: bytes) -> R:
         """Raises `WorkerFailure`. A request whose reply has several forms overrides this."""

@@ -17,6 +17,13 @@ def declaredBy (entry : Entry) (stx : Syntax) : Array ConstantInfo :=
   (written.filterMap env.toKernelEnv.find?).filter fun info => !derives || info matches .inductInfo _ | .ctorInfo _
     || env.isProjectionFn info.name || privateToUserName info.name == entry.shape.name
 
+/-- The action of an `initialize`, and with `instances` those that are derived, with their helpers. -/
+def madeUp (entry : Entry) (instances : Bool) : Array ConstantInfo :=
+  let names := entry.result.names.filter fun name =>
+    if name.hasMacroScopes then lastWord name.eraseMacroScopes == "initFn"
+    else instances && !isAuxiliary name && name.components.any (lastWord · |>.startsWith "inst")
+  (names.filterMap entry.after.state.env.toKernelEnv.find?).filter fun info => !(info matches .thmInfo _)
+
 def spanOf (stx : Syntax) : Option (Nat × Nat) := return (← startOf stx, ← stopOf stx)
 
 /-- The binders of a `variable` command, each with the names that it binds. -/
@@ -38,14 +45,17 @@ def describeCommand (r : Request) (doc : Document) (i : Nat) (entry : Entry) (wa
   let (before, after) := ((doc.stage i).state, entry.after.state)
   let env := after.env
   let declared := declaredBy entry stx
-  let hashed := !main.isOfKind ``Parser.Command.deriving
+  let alike := (r.get? (Array Name) "alike").getD #[]
+  let keyword (word : String) := collect stx (·.isToken word)
+  let derives := !(keyword "deriving").isEmpty
+  -- A derived instance can spell a name, so a rename may change it.
+  let hashed := (if main.isOfKind ``Parser.Command.deriving then #[] else declared) ++ madeUp entry (derives && alike.isEmpty)
   let subjects := (r.get? (Array Name) "subjects").getD #[]
   let isSubject (name : Name) := subjects.contains (privateToUserName name)
   let mentions ← (entry.live?.filter fun _ => wanted).mapM fun live => do
     let move (byte : Nat) := byte + entry.first - live.first
     return (← mentionsOf r live before after).map fun m =>
       { m with start := move m.start, stop := move m.stop, receiver := m.receiver.map move }
-  let keyword (word : String) := collect stx (·.isToken word)
   let describe (info : ConstantInfo) := (describeName r env info.name).mergeObj <|
     json% { isType: $(info.type.getForallBody.isSort), isInstance: $(Meta.isInstanceCore env info.name) }
   return json% {
@@ -53,10 +63,10 @@ def describeCommand (r : Request) (doc : Document) (i : Nat) (entry : Entry) (wa
     kind: $(lastWord main.getKind), «namespace»: $(shown before.scopes.head!.currNamespace),
     scopes: $(after.scopes.reverse.tail.map (·.header)),
     declared: $(declared.map describe),
-    fingerprint: $(if hashed then toString (fingerprint env ((r.get? (Array Name) "alike").getD #[]) declared) else ""),
+    fingerprint: $(toString (fingerprint env alike hashed)),
     errors: $(entry.notes.filter (·.isError)), parsed: $(entry.parseNotes.isEmpty), «sorry»: $(entry.result.hasSorry),
     mentions: $mentions, binders: $(bindersOf stx), «private»: $((keyword "private").filterMap spanOf),
-    «local»: $(!(keyword "local").isEmpty && !entry.shape.declares), derives: $(!(keyword "deriving").isEmpty),
+    «local»: $(!(keyword "local").isEmpty && !entry.shape.declares), derives: $derives,
     attributes: $(entry.shape.hasAttributes),
     usesSubject: $(!subjects.isEmpty && entry.result.cites.any isSubject),
     needs: $(if declared.any (isSubject ·.name) then needsOf r entry stx else #[]) }

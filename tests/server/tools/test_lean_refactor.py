@@ -38,7 +38,32 @@ def more := twice a + k
 def most := more a 1
 end Top
 """
+ODD = f"""{SMALL}def glob := 7
+macro "captures" : term => `(fun (w : Nat) => glob + w)
+macro "binds" : tactic => `(tactic| next glob => exact glob)
+mutual
+def ev : Nat → Bool | 0 => true | n + 1 => od n
+def od : Nat → Bool | 0 => false | n + 1 => ev n
+end
+structure In.Box where n : Nat
+instance : Inhabited In.Box := ⟨⟨1⟩⟩
+structure Crate where box : In.Box deriving Inhabited
+def same_ (n : Nat) := n + 0
+@[simp] theorem same_eq (n) : same_ n = n := rfl
+"""
+OTHER = """prelude
+import Lib.Odd
+instance other : Inhabited In.Box := ⟨⟨2⟩⟩
+theorem either (n) : same_ n = n := by first | (dsimp; done) | sorry
+"""
+MODULE = "module\nprelude\npublic import Init.Data.Nat.Basic\n"
 FILES = {
+    "Lib/Odd.lean": ODD,
+    "Lib/Other.lean": OTHER,
+    "Lib/Aside.lean": "prelude\nimport Lib.Odd\n",
+    "Lib/Plain.lean": f"{SMALL}def plain := 1\n",
+    "Lib/Shut.lean": f"{MODULE}def hid := 1\ndef seeks := hid\ndef unused := 2\n",
+    "Lib/Open.lean": f"{MODULE}public section\n",
     "Lib/Base.lean": BASE,
     "Lib/Top.lean": TOP.replace("\n", "\r\n"),
     "Lib.lean": "prelude\nimport Lib.Top",
@@ -88,6 +113,32 @@ async def test_a_rename_reaches_attribute_and_simp_lists(agent):
     assert after == {name: text.replace("norm_eq", "sum") for name, text in FILES.items()}
 
 
+async def test_a_variable_of_a_macro_is_neither_renamed_nor_captures(agent):
+    reply, after = await changed(agent, "rename", "glob", "w")
+    assert after["Lib/Odd.lean"] == ODD.replace("def glob", "def w").replace("glob +", "_root_.w +")
+    assert "`glob` stays as text at Lib/Odd.lean:5" in reply
+
+
+async def test_a_rename_in_a_mutual_block(agent):
+    _, after = await changed(agent, "rename", "od", "odd")
+    assert after["Lib/Odd.lean"] == ODD.replace(" od ", " odd ")
+
+
+async def test_the_end_of_a_name_stays_in_its_namespace_and_derived_names_are_told(agent):
+    reply, _ = await changed(agent, "rename", "Point.norm_eq", "Point.sum")
+    assert "to Geo.Point.sum in" in reply
+    reply, _ = await changed(agent, "rename", "Box", "Bin")
+    assert "has a new name too: `instInhabitedBox`" in reply
+
+
+async def test_a_move_to_a_module_keeps_what_importers_see(agent):
+    _, after = await changed(agent, "move", "plain", "Lib/Shut.lean")
+    assert after["Lib/Shut.lean"].endswith("@[expose] public section\n\ndef plain := 1\n\nend\n")
+    reply, after = await changed(agent, "move", "unused", "Lib/Open.lean")
+    assert after["Lib/Open.lean"].endswith("public section\n\nend\n\ndef unused := 2\n")
+    assert "a plain `lake build` does not reach Lib/Open.lean" in reply
+
+
 async def test_a_move_takes_what_it_needs_to_a_new_file(agent):
     reply, after = await changed(agent, "move", "twice", "Lib/New/Twice.lean")
     assert "no longer private: `Top.twice`" in reply
@@ -113,6 +164,10 @@ async def test_a_move_takes_what_it_needs_to_a_new_file(agent):
         ("move", "most", "Lib/Base.lean", "which imports Lib/Base.lean (Lib.Top → Lib.Base)"),
         ("move", "Geo.Point.x", "Lib/Top.lean", "is part of `Geo.Point`"),
         ("move", "side", "Elsewhere/A.lean", "in one of the project's libraries"),
+        ("move", "side", "Lib/A» import «B.lean", "no `import` could name"),
+        ("move", "same_eq", "Lib/Aside.lean", "in Lib/Other.lean would fall back on `sorry`"),
+        ("move", "Crate", "Lib/Other.lean", "`Crate` at Lib/Odd.lean:12 would still compile, but"),
+        ("move", "hid", "Lib/Open.lean", "`hid` is private to Lib/Shut.lean"),
         ("rename", "side", "unbound", "would mean `unbound` and not a local variable"),
         ("rename", "use", "make", "declared already, at Lib/Top.lean:7"),
         ("rename", "use", "fun", "Lib/Top.lean:6 would get this error"),

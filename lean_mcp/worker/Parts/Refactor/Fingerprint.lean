@@ -33,9 +33,9 @@ partial def hashOf (find : Name → Option ConstantInfo) (alike : Array Name) (e
   let part := hashOf find alike
   let both (tag : UInt64) (a b : Expr) : HashM UInt64 := return mixHash tag (mixHash (← part a) (← part b))
   -- These hold names and positions as data.
-  let placed := e.isSorry || e.isAppOf ``mkPanicMessageWithDecl || e.isAppOf ``panicWithPosWithDecl
-  let found ← if placed || e.name?.isSome then pure 1 else if e.isAppOfArity ``autoParam 2 then
-    part e.appFn! else match e with
+  let found ← if e.isSorry || e.isAppOfArity ``mkPanicMessageWithDecl 4 || e.name?.isSome then pure 1
+    else if e.isAppOfArity ``panicWithPosWithDecl 6 then part (e.getBoundedAppFn 4)
+    else if e.isAppOfArity ``autoParam 2 then part e.appFn! else match e with
     | .const name levels =>
       modify (·.insert e 2)
       mixHash (hash levels) <$> if isAuxiliary name then (find name).elim (pure 3) (hashOfConstant find alike)
@@ -63,8 +63,8 @@ end
 def fingerprint (env : Environment) (alike : Array Name) (constants : Array ConstantInfo) : UInt64 :=
   let find := env.toKernelEnv.find?
   let hidden := constants.flatMap fun info => #["_unsafe_rec", "_default"].filterMap (find <| info.name.str ·)
-  StateT.run' (m := Id) (s := {}) <| (constants ++ hidden).foldlM (init := 0) fun sum info =>
-    (sum + ·) <$> hashOfConstant find alike info
+  -- They share no cache, since a hash inside a recursion depends on where that was entered.
+  (constants ++ hidden).foldl (init := 0) fun sum info => sum + Id.run ((hashOfConstant find alike info).run' {})
 
 /-- The name up to its first auxiliary component. -/
 def ownerOf (name : Name) : Name :=
