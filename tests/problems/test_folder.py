@@ -3,9 +3,11 @@
 import json
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from lean_mcp.problems.audit.private_copy import PrivateCopy, digest
 from lean_mcp.problems.folder.folder_verdict import FolderVerdict, OpenTarget
 from lean_mcp.problems.folder.locked_folder import load_folder
 from lean_mcp.server.replies.folder_text import folder_reply
@@ -210,6 +212,19 @@ async def test_files_may_repeat_a_name_and_may_not_leave_their_library(agent):
         finally:
             agent.write(LAKEFILE, "lakefile.toml")
     assert "Lib/Same/B.lean:1 missing: the file is no longer in a library" in reply
+
+
+def test_a_locked_file_that_runs_code_is_trusted_only_for_its_problem(tmp_path):
+    """Editing it must not cost a submit the whole build, and an agent may have locked it."""
+    project = SimpleNamespace(root=tmp_path, layout=SimpleNamespace(packages=[]))
+    ws = SimpleNamespace(project=project, settings=SimpleNamespace(cache_dir=tmp_path))
+    copy, old, new = PrivateCopy(ws, "now"), {"A.lean": b"#eval 1"}, {"A.lean": b""}
+    copy.fill(old, ())
+    (built := copy.root / ".lake" / "B.olean").touch()
+    copy.fill(new, (), locked={digest(old["A.lean"])})
+    assert built.exists()
+    copy.fill(new, ())
+    assert not built.exists()
 
 
 async def test_what_cannot_be_tracked_is_invalid_and_is_not_stored(agent):

@@ -28,7 +28,8 @@ from lean_mcp.system.locks import lock_for, locked
 _KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 # Both may err on the side of a match, which costs only a rebuild.
 _RUNS_CODE = re.compile(
-    rb"#eval|run_(?:cmd|elab|meta|tac|io)|elab(?:\b|_)|Elab|Meta\b|initialize|[uU]nsafe|simproc|Lake"
+    rb"#eval|run_(?:cmd|elab|meta|tac|io)|elab(?:\b|_)|Elab|Meta\b|initialize\b"
+    rb"|[uU]nsafe|simproc|Lake"
 )
 _READS_FILES = re.compile(rb"include_|bv_check|FS\b")
 _MAKES_SYNTAX = re.compile(
@@ -95,15 +96,20 @@ class PrivateCopy:
         """The hashes of its files that may run code of their own."""
         return self._history().running
 
-    def fill(self, files: Files, honest: Container[str], commit: str = "") -> None:
+    def fill(
+        self, files: Files, honest: Container[str], commit: str = "", locked: Container[str] = ()
+    ) -> None:
         """Makes it hold these files. Lake then rebuilds what has changed.
 
         Code that runs in a build can write any of the build's files. So when a file that may have
         done that is gone, so is all that was built since it came, unless its hash is `honest`.
+        One that a problem has `locked` is trusted for this call only, since an agent can lock too.
         """
         old = self._history()
         sources = {digest(data): data for name, data in files.items() if name.endswith(".lean")}
-        gone = [at for key, at in old.running.items() if key not in sources and key not in honest]
+        spared = {key: at for key, at in old.running.items() if key in locked}
+        left = old.running.keys() - sources.keys() - spared.keys()
+        gone = [old.running[key] for key in left if key not in honest]
         if gone or not self._history_file.exists():
             self._discard_since(min(gone, default=0))
         data = sorted((name, digest(data)) for name, data in files.items() if not is_source(name))
@@ -120,6 +126,7 @@ class PrivateCopy:
         started = self._history_file.stat().st_ctime_ns
         running = (key for key, text in sources.items() if _RUNS_CODE.search(text))
         new.running = {key: old.running.get(key, started) for key in running if key not in honest}
+        new.running |= spared
         write_atomically(self._history_file, msgspec.json.encode(new))
 
     def keep_only(self, lib_dir: Path, modules: Container[str]) -> None:

@@ -65,9 +65,15 @@ def in_scope(path: str, scope: str) -> bool:
 
 
 async def build_working_files(
-    ws: Workspace, scope: str, earlier: ProjectBuild | None = None, also: Container[str] = ()
+    ws: Workspace,
+    scope: str,
+    earlier: ProjectBuild | None = None,
+    locked: ProjectBuild | None = None,
 ) -> BuildOutcome:
-    """The modules in `scope` or `also`, with their imports. `earlier` is built of honest files."""
+    """The modules in `scope`, those of a problem's `locked` build, and what they import.
+
+    `earlier` is a build of honest files.
+    """
     project, copy = ws.project, PrivateCopy(ws, "now")
     listed = await run_sync(lambda: list(project.layout.lean_files(project.root)))
     stamps = Stamps([*listed, *(project.root / name for name in (*LAKEFILES, MANIFEST))])
@@ -75,18 +81,21 @@ async def build_working_files(
         stamps.current() and list(project.layout.lean_files(project.root)) == listed
     )
     files = await run_sync(working_files, project)
-    honest = {digest(text.encode()) for text in earlier.sources.values()} if earlier else set()
-    await run_sync(copy.fill, files, honest)
-    return await _build(ws, copy, files, scope, earlier, also)
+    await run_sync(lambda: copy.fill(files, _digests(earlier), locked=_digests(locked)))
+    return await _build(ws, copy, files, scope, earlier, locked.paths if locked else ())
 
 
 async def build_files(
-    ws: Workspace, scope: str, files: Files, also: Container[str]
+    ws: Workspace, scope: str, files: Files, locked: ProjectBuild
 ) -> BuildOutcome:
     """As `build_working_files`, with these files in their place."""
     copy = PrivateCopy(ws, "now")
-    await run_sync(copy.fill, files, ())
-    return await _build(ws, copy, files, scope, None, also)
+    await run_sync(lambda: copy.fill(files, (), locked=_digests(locked)))
+    return await _build(ws, copy, files, scope, None, locked.paths)
+
+
+def _digests(build: ProjectBuild | None) -> set[str]:
+    return {digest(text.encode()) for text in build.sources.values()} if build else set()
 
 
 async def build_commit(

@@ -1,6 +1,6 @@
 """Locks a folder, and judges a later state of its files. Lake builds both in a private copy."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,10 +59,10 @@ async def lock_folder(
     ws: Workspace, path: str, targets: Sequence[str] = (), timeout: float | None = None
 ) -> tuple[LockedFolder, FolderVerdict]:
     """Also gives the verdict on the files as they are. Raises `InvalidProblem`."""
-    scope = await project_builds.scope_of(ws, path)
+    scope = await _require_support(ws, path)
     with _within(timeout):
         async with copies_in_use(ws):
-            outcome = await _build(ws, scope)
+            outcome = await project_builds.build_working_files(ws, scope)
         build = outcome.build
         if build.unbuilt:
             raise InvalidProblem(
@@ -88,11 +88,11 @@ async def judge_folder(
 
     Raises `Unjudged` if a library is not the one that was locked.
     """
-    await project_builds.scope_of(ws, None)
+    await _require_support(ws, None)
     with _within(timeout):
         _require_same(locked.revisions, ws.project.revisions())
         async with copies_in_use(ws):
-            outcome = await _build(ws, locked.scope, modules, locked.build.paths)
+            outcome = await _build(ws, locked, modules)
         build = outcome.build
         if build.unbuilt:
             return JudgedFolder(locked, _failed(locked, outcome), build.sources)
@@ -114,20 +114,23 @@ async def judge_copy(ws: Workspace, path: str, copy: Path, targets: Sequence[str
     return await judge_folder(ws, locked, modules)
 
 
-async def _build(
-    ws: Workspace, scope: str, modules: Files | None = None, also: Container[str] = ()
-) -> BuildOutcome:
+async def _require_support(ws: Workspace, path: str | None) -> str:
+    """The scope of a path, if folders can be judged here at all."""
     if ws.settings.policy == "strict":
         raise LeanMcpError(
             "The strict policy has rules on the parsed text, and a folder is judged by its build. "
             "Lock one file at a time."
         )
+    return await project_builds.scope_of(ws, path)
+
+
+async def _build(ws: Workspace, locked: LockedFolder, modules: Files | None) -> BuildOutcome:
     if modules is None:
-        return await project_builds.build_working_files(ws, scope, also=also)
+        return await project_builds.build_working_files(ws, locked.scope, locked=locked.build)
     own = await run_sync(working_files, ws.project)
     others = {path: data for path, data in own.items() if not is_module(path)}
     given = {path: data for path, data in modules.items() if is_module(path)}
-    return await project_builds.build_files(ws, scope, others | given, also)
+    return await project_builds.build_files(ws, locked.scope, others | given, locked.build)
 
 
 async def _verdict(ws: Workspace, locked: LockedFolder, build: ProjectBuild) -> FolderVerdict:

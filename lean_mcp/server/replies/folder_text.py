@@ -54,7 +54,7 @@ def opened_folder_reply(opened: OpenedFolder, memory: list[str]) -> Reply:
 def progress_text(verdict: FolderVerdict) -> str:
     broken = counted(len(verdict.violations), "violation" if verdict.built else "error")
     if not verdict.built:
-        return f"{broken}, so none of {counted(len(verdict.targets), 'target')} was judged"
+        return f"{broken}, so no target was judged"
     parts = [f"{len(verdict.proved)} of {len(verdict.targets)} proved"]
     parts += [f"{len(verdict.disproved)} disproved"] if verdict.disproved else []
     return ", ".join(parts + ([broken] if verdict.violations else []))
