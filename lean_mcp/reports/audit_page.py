@@ -55,7 +55,8 @@ class _Places:
     def number(self, named: AuditedName | ReviewItem) -> int | None:
         kind = named.kind if isinstance(named, ReviewItem) else None
         # A changed item has its earlier name, which may now be another declaration's.
-        if kind == "changed" and len(there := self._by_line[named.path, named.line]) == 1:
+        by_line = kind == "changed" or (kind in ("sorry", "native") and not named.name)
+        if by_line and len(there := self._by_line[named.path, named.line]) == 1:
             return there[0]
         return None if kind == "removed" else self._by_name.get((named.path, named.name))
 

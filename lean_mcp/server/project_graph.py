@@ -11,6 +11,7 @@ from lean_mcp.problems.audit.declaration_graph import (
     grouped,
     with_auxiliaries,
 )
+from lean_mcp.problems.audit.loose_text import Passage, loose_words
 from lean_mcp.problems.audit.new_assumptions import label
 from lean_mcp.server.audit_view import GraphDeclaration, GraphModule, ProjectGraph, ProofState
 from safeverify.verdict import SORRY, STANDARD_AXIOMS
@@ -74,13 +75,26 @@ def project_graph(comparison: BuildComparison) -> ProjectGraph:
             sorted(number for number in used if number is not None and number != numbers[holder]),
         )
 
+    # Without these, a module whose `example` has a sorry would be shown as proved.
+    loose = loose_words(graph, rests, graph.build.paths, bv_decide=False)
+    module_at = {module.path: modules[name] for name, module in graph.build.modules.items()}
     return ProjectGraph(
         [
             GraphModule(name, module.path, [modules[imported] for imported in module.imports])
             for name, module in graph.build.modules.items()
         ],
-        [declaration(holder, group) for holder, group in groups.items()],
+        [
+            *(declaration(holder, group) for holder, group in groups.items()),
+            *(_unnamed(passage, module_at[passage.path]) for passage in dict.fromkeys(loose)),
+        ],
     )
+
+
+def _unnamed(passage: Passage, module: int) -> GraphDeclaration:
+    state: ProofState = "open" if passage.kind == "sorry" else "native"
+    what = "sorry" if state == "open" else "native evaluation"
+    name, text = f"{what} in line {passage.line}", passage.text[:_MOST_CHARACTERS]
+    return GraphDeclaration(name, [], module, passage.line, text, state, [what], [])
 
 
 def _beginning(vertex: Vertex, lines: list[str]) -> str:

@@ -45,6 +45,7 @@ def test_the_page_shows_what_to_review_and_what_each_proof_rests_on(tmp_path, ca
     for command in (["init"], ["add", "."], ["commit", "-m", "Base"]):
         git(root, *command)
     weakened = BASE.replace("p.left = 0", f"p.left = 0 ∨ True /- {MARKUP} -/ ∨ True")
+    weakened += "example : False := sorry\n"
     (root / "Lib.lean").write_text(weakened, encoding="utf-8")
     assert audit(root, review, "--allowed-axioms", "Lean.trustCompiler") == 3
     assert capsys.readouterr().out.startswith("REVIEW 1 changed")
@@ -60,6 +61,7 @@ def test_the_page_shows_what_to_review_and_what_each_proof_rests_on(tmp_path, ca
         assert boxes(page) == {
             *("≔ Pair", "≔ Good Δ", "○ pending Δ", "◐ middle Δ", "◐ summit Δ", f"✓ {MARKUP}"),
             *("▲ cheat", "▲ cheated", "◆ allowed", "◆ evaluated", "◆ relying", "≔ circular"),
+            "○ sorry in line 17 Δ",
         }
         follow(page, page.locator(".item a", has_text="summit"), "resting on a sorry")
         assert {"○ pending Δ", "◐ middle Δ", "◐ summit Δ"} < boxes(page)
@@ -97,7 +99,7 @@ def test_a_large_project_opens_by_folder_and_is_filtered(tmp_path):
     (tmp_path / "page.html").write_text(audit_page(view), encoding="utf-8")
 
     def look(page, heard):
-        page.goto((tmp_path / "page.html").as_uri())
+        page.goto((tmp_path / "page.html").as_uri() + "#folder=Gone.")
         assert page.locator("#view svg .node.open .name").text_content() == "F3.* (25)"
         assert len(boxes(page)) == 4
         follow(page, page.get_by_role("link", name="Declarations"), "2,000 declarations")

@@ -198,6 +198,7 @@ function groupBox(name, members, prefix) {
 
 function showFolder(folder) {
   const inside = modules.filter((module) => `${module.name}.`.startsWith(folder));
+  if (!inside.length) return showFolder(""); // The address may be from an earlier page.
   const prefix = commonFolder(inside);
   const groups = new Map();
   for (const module of inside) {
