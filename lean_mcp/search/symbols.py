@@ -19,7 +19,13 @@ from lean_mcp.search.modules import canonical, module_of
 from lean_mcp.search.ripgrep import find_ripgrep
 from lean_mcp.search.search_state import SearchState
 from lean_mcp.search.text_search import files_with
-from lean_mcp.search.unbuilt_files import MAX_ELABORATED, cheap_to_elaborate, in_use, may_open
+from lean_mcp.search.unbuilt_files import (
+    MAX_ELABORATED,
+    cheap_to_elaborate,
+    declaring,
+    in_use,
+    may_open,
+)
 from lean_mcp.search.usages import built_usages
 
 _MAX_ELABORATED_FOR_USES = 20
@@ -62,11 +68,20 @@ class SymbolFinder:
             return found
         if found := await self._imported(await state.built.own(), request):
             return found
-        for source in await self._unbuilt_with(request.name or ""):
+        if found := await self._in_first(await self._unbuilt_with(request.name or ""), request):
+            return found
+        if found := await self._imported(await state.built.libraries(), request):
+            return found
+        # Last, since Lake may have to build their imports.
+        last = "".join(name_parts(request.name or "")[-1:])
+        return await self._in_first(await declaring(state, last), request)
+
+    async def _in_first(self, sources: list[Source], request: LookUp) -> list[Found]:
+        for source in sources:
             with suppress(LeanMcpError):
                 if found := await self._elaborating(source, request, self._timeout):
                     return found
-        return await self._imported(await state.built.libraries(), request)
+        return []
 
     async def uses(self, found: Found) -> dict[Path, list[int]]:
         """The lines that use a constant. A file with none holds its name, but was not checked."""

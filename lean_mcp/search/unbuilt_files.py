@@ -1,5 +1,6 @@
 """Which files that are not built a search may elaborate, without starting a long build."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from lean_mcp.search.modules import canonical
 from lean_mcp.search.search_state import SearchState
 
 MAX_ELABORATED = 6
+_DECLARES = "theorem|lemma|def|abbrev|instance|structure|class|inductive|opaque|axiom"
 
 
 def in_use(state: SearchState, status: BuildStatus, paths: Iterable[Path]) -> list[Path]:
@@ -34,6 +36,18 @@ async def cheap_to_elaborate(state: SearchState, path: Path) -> Source | None:
         return None
     files = [status.files[module] for module in needed - status.built]
     return source if len(in_use(state, status, files)) == len(needed) <= MAX_ELABORATED else None
+
+
+async def declaring(state: SearchState, word: str) -> list[Source]:
+    """The unbuilt files whose text seems to declare a name that ends in `word`.
+
+    A call that could name one as its `path` may as well have it found.
+    """
+    head = re.compile(rf"\b(?:{_DECLARES})\s+(?:\S*\.)?{re.escape(word)}(?![\w'?!]|\.\w)")
+    status = await state.builds.own()
+    paths = [p for p in in_use(state, status, status.unbuilt) if head.search(state.readable(p))]
+    sources = [source_at(state, path) for path in paths[:MAX_ELABORATED]]
+    return [source for source in sources if await may_open(state, source)]
 
 
 async def may_open(state: SearchState, source: Source) -> bool:

@@ -6,6 +6,7 @@ import pytest
 
 from lean_mcp.engine.engine import Engine
 from lean_mcp.project.source_hash import built_hash, text_hash
+from lean_mcp.search.unbuilt_files import MAX_ELABORATED
 from tests.agent import make_project
 from tests.project.bench import LIGHT
 
@@ -144,3 +145,13 @@ async def test_an_edited_importer_sees_the_present_text_of_its_import(agent):
     assert "Reef.kelp_gone" not in await found(agent, "Reef.kelp_gone", "name", **top)
     reply = await agent("lean_search", query="kelp_added", limit=1, **top)
     assert "Reef.kelp_added : Reef.Coral\n  Lib.Low\n" in reply
+
+
+async def test_a_name_is_found_above_many_imports_that_were_never_built(embed, small, tmp_path):
+    async with embed(make_project(tmp_path / "p"), **small) as agent:
+        parts = [f"Part{number}" for number in range(MAX_ELABORATED + 1)]
+        for part in parts:
+            agent.write("prelude\n", f"Lib/{part}.lean")
+        imports = "".join(f"import Lib.{part}\n" for part in parts)
+        agent.write(f"{LIGHT}{imports}theorem Reef.kelp : True := .intro\n", "Lib/Top.lean")
+        assert "Lib/Top.lean" in await agent("lean_lookup", name="Reef.kelp")
