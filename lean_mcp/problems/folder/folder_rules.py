@@ -68,8 +68,8 @@ class _Case:
         proved = [old for old in self._targets if self._is_proved(old)]
         disproved = [old for old in self._targets if old in self._disproved]
         unsettled = self._targets.keys() - {*proved, *disproved} - self._altered
-        left = [self._counterpart[old] for old in unsettled]
-        unfinished = sorted((v for v in left if self._has_sorry(v)), key=lambda v: v.position)
+        left = [self._counterpart[old] for old in self._targets if old in unsettled]
+        unfinished = [vertex for vertex in left if self._has_sorry(vertex)]
         violations = [
             *self._dropped_files(),
             *self._changes(),

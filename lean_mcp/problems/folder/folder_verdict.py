@@ -27,7 +27,7 @@ class FolderVerdict:
     proved: tuple[str, ...] = ()
     disproved: tuple[str, ...] = ()
     open: tuple[OpenTarget, ...] = ()
-    """Each comes after those that it uses. A target that breaks a rule is in none of the three."""
+    """In the order of the locked build. A target that breaks a rule is in none of the three."""
     built: bool = True
     """If not, the violations are Lean's errors and no target was looked at."""
     answers: tuple[Answer, ...] = ()
