@@ -96,7 +96,7 @@ class Workspace:
         self.folder_verdicts: LRUCache[str, object] = LRUCache(16)
         """Those on folders, by the two builds that were compared."""
         self.warned: LRUCache[Hashable, list[Hashable]] = LRUCache(1024)
-        """For an agent and a file, the warnings that it has been given and that still held."""
+        """For an agent and a file, the warnings and sorries that it was given and still has."""
         self.rejected_code: LRUCache[tuple[str, str | None], object] = LRUCache(256)
         """What a plan last refused for each goal, so that a patch can refer to it."""
         self._store: Store | None = None

@@ -132,14 +132,14 @@ def report_text(report: Report, room: int = MAX_BYTES) -> str:
 class ReportText:
     """Errors come first, in Lean's order, which has a cause before what follows from it.
 
-    Then come sorries and printed output, and then the warnings that are not `repeated`.
+    Then come sorries and printed output, and then the warnings. What is `repeated` is only counted.
     """
 
     def __init__(
         self,
         report: Report,
         explanations: Mapping[Diagnostic, Explanation],
-        repeated: Collection[Diagnostic] = (),
+        repeated: Collection[_Item] = (),
         room: int = MAX_BYTES,
     ) -> None:
         self._explanations, self._verbatim = explanations, room > MAX_BYTES
@@ -151,11 +151,12 @@ class ReportText:
         errors = errors if self._verbatim else list(self._times)
         known = set(map(id, repeated))
         others = [note for note in notes if note.severity != "error" and id(note) not in known]
+        holes = [hole for hole in report.holes if id(hole) not in known]
         first, later = by_urgency(errors)
         # What matters most comes first here, and is the last to be left out.
-        items: list[_Item] = [*first, *report.holes, *later, *others]
+        items: list[_Item] = [*first, *holes, *later, *others]
         room -= size(head) + sum(map(size, foot)) + 400
-        least = max(100, min(600, room // max(len(first) + len(report.holes), 1)))
+        least = max(100, min(600, room // max(len(first) + len(holes), 1)))
         endings = self._endings(items, room // 3)
         texts = share(self._texts(items), room - size("".join(endings)), least)
         self.left_out = items[len(texts) :]
@@ -215,10 +216,14 @@ def _head(report: Report, notes: list[Diagnostic]) -> str:
     return " ".join(filter(None, [report.status, summary, report.state and f"[{report.state}]"]))
 
 
-def _foot(report: Report, repeated: Collection[Diagnostic]) -> list[str]:
+def _foot(report: Report, repeated: Collection[_Item]) -> list[str]:
     foot = []
-    if repeated:
-        foot.append(f"{counted(len(repeated), 'warning')} as before, on {_lines_text(repeated)}")
+    if holes := [item for item in repeated if isinstance(item, Hole)]:
+        foot.append(
+            f"{len(holes)} sorry as before, on {_lines_text(holes)}. lean_compile lists them."
+        )
+    if notes := [item for item in repeated if not isinstance(item, Hole)]:
+        foot.append(f"{counted(len(notes), 'warning')} as before, on {_lines_text(notes)}")
     if report.profile:
         foot.append(_profile_text(report.profile))
     if report.rests_on:

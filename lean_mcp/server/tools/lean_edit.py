@@ -86,7 +86,7 @@ async def _edit(ws: Workspace, args: EditArguments) -> Reply:
         return under_head(project_reply(whole.report, MAX_BYTES - size(told)), told)
     done = await edit_file(ws, edits, timeout=args.timeout)
     told = clip("\n".join(done.notes), 1000)
-    return under_head(await agent_reply(ws, done.report, MAX_BYTES - size(told)), told)
+    return under_head(await agent_reply(ws, done.report, MAX_BYTES - size(told), edited=True), told)
 
 
 async def _checked(

@@ -111,6 +111,15 @@ async def test_a_warning_is_given_once_and_after_the_errors(lean):
     assert "2:22 warning" in await lean("lean_edit", path=path, old="_idle", new="idle")
 
 
+async def test_an_edit_does_not_repeat_many_sorries(lean):
+    path = lean.write("".join(f"theorem t{n} : {n} = {n} := sorry\n" for n in range(12)))
+    assert len(rows(await lean("lean_compile", path=path))) == 12
+    reply = await lean("lean_edit", path=path, old="1 = 1 := ", new="1 ≤ 1 := ")
+    assert reply.startswith("SORRY 12 sorry\n") and rows(reply) == ["2:23 sorry"]
+    assert "\n11 sorry as before, on lines 1 3 4 " in reply
+    assert len(rows(await lean("lean_compile", path=path))) == 12
+
+
 async def test_another_agent_still_gets_the_warning(lean, serve):
     path = lean.write(WARNED)
     await lean("lean_compile", path=path)
