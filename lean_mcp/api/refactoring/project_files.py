@@ -52,7 +52,7 @@ class LeanFile:
 
 def word_pattern(word: str) -> re.Pattern[str]:
     """Matches wherever the word may be a component of a name."""
-    return re.compile(rf"(?<![A-Za-z_]){re.escape(word)}(?![A-Za-z0-9_'])")
+    return re.compile(rf"(?<![A-Za-z_]){re.escape(word)}(?![A-Za-z0-9_'!?])")
 
 
 def canonical_name(name: str) -> str:

@@ -120,6 +120,13 @@ class ProposedTexts:
             ws.project.resolve(str(f.path), write=True): (f.saved, self._texts[f].saved(f.saved))
             for f in self.changed
         }
+        for file in self._files.all:
+            text = self._texts[file].saved(file.saved) if file in self._texts else file.saved
+            if (real := file.path.resolve()) in changes and changes[real][1] != text:
+                raise Refused(
+                    f"{ws.project.display(real)} is linked to from another file of the project, "
+                    "and the two would need different texts."
+                )
         write_all(ws, changes)
         self._trial.keep()
         # The reply rests on the files as they are now, and no longer on those that were read.

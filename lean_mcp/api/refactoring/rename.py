@@ -23,7 +23,7 @@ from lean_mcp.api.refactoring.meanings import (
 )
 from lean_mcp.api.refactoring.project_files import LeanFile, ProjectFiles, Refused, word_pattern
 from lean_mcp.api.refactoring.proposal import ProposedTexts, WouldBreak
-from lean_mcp.api.refactoring.spellings import Respelling, Spelling
+from lean_mcp.api.refactoring.spellings import Respelling, Spelling, quoted
 from lean_mcp.api.refactoring.subject import Subject, read_names, require_visible_uses
 from lean_mcp.api.refactoring.text_edits import EditedText, Replacement, line_of, realigned
 from lean_mcp.api.workspace import Workspace
@@ -50,6 +50,11 @@ class _Site:
 
 def _some(items: list[str]) -> str:
     return ", ".join(items[:8]) + (f" and {len(items) - 8} more" if items[8:] else "")
+
+
+def _projection(parent: Parts) -> str:
+    """The field that `extends` makes."""
+    return f"to{parent[-1]}"
 
 
 def _unresolved(file: LeanFile, command: CommandNames, later: NameUse) -> dict[str, str]:
@@ -120,7 +125,10 @@ class Renaming:
         self._respelling = Respelling(self._old, new)
         self._affected = files.above(subject.file)
         alike = sorted([subject.constant.name, ".".join(new)], key=lambda n: -len(name_parts(n)))
-        self._request = ReadNames([self._old[-1], self._new[-1]], alike=alike)
+        to_parent = [_projection(self._old), _projection(self._new)] * subject.constant.is_type
+        self._request = ReadNames([self._old[-1], self._new[-1], *to_parent], alike=alike)
+        self._projections: set[Parts] = set()
+        """Those to it from the structures that extend it."""
         self._staying: list[Parts] = []
         self._derived: list[str] = []
         """Lean makes these names from the old one, as for an instance or by `to_additive`."""
@@ -139,6 +147,7 @@ class Renaming:
                 if self._new in declared:
                     place = f"{file.name}:{line_of(file.data, command.first)}"
                     raise Refused(f"`{'.'.join(self._new)}` is declared already, at {place}.")
+                self._projections |= self._projections_of(command)
                 if (file, command.first) != (subject.file, subject.command.first):
                     others += (n for n in declared if is_under(n[:-1], self._old))
         self._staying = [] if subject.constant.is_type else others
@@ -193,6 +202,15 @@ class Renaming:
         """Whether it is declared in a file that is no module."""
         return not self._ws.project.has_module(mention.module or "")
 
+    def _projections_of(self, command: CommandNames) -> set[Parts]:
+        """A field that is written out keeps its name."""
+        mentions = command.mentions or ()
+        if not any(meaning(mention) == self._old for mention in mentions):
+            return set()
+        declared = {name_parts(constant.name) for constant in command.declared}
+        made = declared - {meaning(m) for m in mentions if m.kind == "binder"}
+        return {n for n in made if n[-1] == _projection(self._old) and n[:-1] in declared}
+
     def _sites(self, file: LeanFile, command: CommandNames) -> Iterator[_Site]:
         ordered = sorted(_mentions(file, command), key=lambda m: (m.stop, m.kind != "binder"))
         for _, group in groupby(ordered, key=lambda mention: mention.stop):
@@ -205,6 +223,8 @@ class Renaming:
                 expected |= {meaning(m) for m in mentions if m not in renamed}
             if mention.kind == "unknown":
                 yield _Site(mention, set(), self._respelling.of_unknown(mention, written))
+            elif made := next((m for m in mentions if meaning(m) in self._projections), None):
+                yield self._projection_site(file, command, made)
             elif renamed:
                 spellings = self._respelling.of_renamed(mention, file.data, command)
                 if mention.kind == "guess" and self._new[-1] in _unresolved(file, command, mention):
@@ -213,6 +233,13 @@ class Renaming:
                 yield _Site(mention, expected, spellings or [Spelling()])
             else:
                 yield _Site(mention, expected, self._respelling.of_bystander(mention, written))
+
+    def _projection_site(self, file: LeanFile, command: CommandNames, mention: NameUse) -> _Site:
+        old = meaning(mention)
+        new = (*old[:-1], _projection(self._new))
+        spellings = Respelling(old, quoted(new)).of_renamed(mention, file.data, command)
+        expected = self._new + new[len(self._old) :] if self._follows(mention) else new
+        return _Site(mention, {expected}, spellings)
 
     async def _rewrite(
         self, proposal: ProposedTexts, file: LeanFile, before: FileNames

@@ -47,7 +47,7 @@ class Respelling:
         """A name that stays, but that the new one may shadow."""
         if mention.kind not in ("constant", "guess") or mention.receiver is not None:
             return [Spelling()]
-        full = _quoted(name_parts(mention.name))
+        full = quoted(name_parts(mention.name))
         return _spelled(mention, written, [written, *_longer(full, written)])
 
     def of_renamed(self, mention: NameUse, data: bytes, command: CommandNames) -> list[Spelling]:
@@ -55,7 +55,7 @@ class Respelling:
         written = data[mention.start : mention.stop].decode()
         was, pieces = name_parts(mention.name), pieces_of(written)
         tail = len(was) - len(self._old)
-        full = [*self._new, *_quoted(was[len(self._old) :])]
+        full = [*self._new, *quoted(was[len(self._old) :])]
         if tail >= len(pieces):
             first = written
         elif self._same_namespace or mention.receiver is not None:
@@ -110,7 +110,7 @@ def _longer(full: list[str], tried: str) -> list[str]:
     return [".".join(pieces) for pieces in (*longer, [ROOT, *full])]
 
 
-def _quoted(parts: Parts) -> list[str]:
+def quoted(parts: Parts) -> list[str]:
     return [part if _PLAIN.fullmatch(part) else f"«{part}»" for part in parts]
 
 

@@ -50,6 +50,9 @@ instance : Inhabited In.Box := ⟨⟨1⟩⟩
 structure Crate where box : In.Box deriving Inhabited
 def same_ (n : Nat) := n + 0
 @[simp] theorem same_eq (n) : same_ n = n := rfl
+structure Tray extends In.Box
+structure Has where toBox : In.Box
+def parts (s : Tray) (h : Has) (toBox : In.Box) := (s.toBox, h.toBox, ({{ toBox }} : Tray))
 """
 OTHER = """prelude
 import Lib.Odd
@@ -127,8 +130,9 @@ async def test_a_rename_in_a_mutual_block(agent):
 async def test_the_end_of_a_name_stays_in_its_namespace_and_derived_names_are_told(agent):
     reply, _ = await changed(agent, "rename", "Point.norm_eq", "Point.sum")
     assert "to Geo.Point.sum in" in reply
-    reply, _ = await changed(agent, "rename", "Box", "Bin")
-    assert "has a new name too: `instInhabitedBox`" in reply
+    reply, after = await changed(agent, "rename", "Box", "Bin")
+    assert "has a new name too: `instInhabitedBox`, `Tray.toBox`" in reply
+    assert after["Lib/Odd.lean"].endswith("(s.toBin, h.toBox, ({ toBin := toBox } : Tray))\n")
 
 
 async def test_a_move_to_a_module_keeps_what_importers_see(agent):
@@ -180,6 +184,17 @@ async def test_a_refusal_gives_its_reason_and_changes_nothing(agent, action, nam
     reply = await agent.error("lean_refactor", action=action, name=name, to=to)
     assert reply.startswith("Nothing changed: ") and why in reply
     assert texts(agent.root) == FILES
+
+
+async def test_a_linked_file_does_not_overwrite_the_moved_text(agent):
+    real = agent.root / agent.write(
+        "prelude\nimport Lib.Plain\nexample := plain\n", "Lib/Real.lean"
+    )
+    (link := agent.root / "Lib/Link.lean").symlink_to(real)
+    reply, _ = await agent.result("lean_refactor", action="move", name="plain", to="Lib/Real.lean")
+    link.unlink()
+    real.unlink()
+    assert "Lib/Real.lean is linked to" in reply and texts(agent.root) == FILES
 
 
 async def test_from_python_lake_agrees_and_an_importer_keeps_its_instance(tmp_path, engine):
