@@ -9,7 +9,8 @@ from lean_mcp.api.refactoring.scopes import MovedScope, ends_of, in_force, text_
 from lean_mcp.api.refactoring.text_edits import Replacement, line_start
 from lean_mcp.engine.operations.refactoring import CommandNames, FileNames
 
-_COMMENTS_ABOVE = re.compile(rb"(?:^[ \t]*--.*\n)*[ \t]*\Z", re.MULTILINE)
+_COMMENTS_ABOVE = re.compile(rb"(?:^[ \t]*--(?! !).*\n)*[ \t]*\Z", re.MULTILINE)
+"""Up to a marker such as `-- !benchmark @start`, which belongs to its place."""
 _COMMENT_BESIDE = re.compile(rb"[ \t]*(?:--.*)?(?=\n|\Z)")
 _EXPORTS = re.compile(r"@\[\s*expose|public\b|(?:noncomputable\s+)?meta\b")
 """Starts a section that changes what importers see of its declarations."""

@@ -30,6 +30,7 @@ theorem free : Nat.succ unbound = Nat.succ unbound := rfl
 
 namespace Top
 variable {α : Type} [Size α] (a : α) (k : Nat)
+-- !marker
 -- Twice.
 /-- 𝓢 -/
 @[simp] private def twice := Size.size a * 2
