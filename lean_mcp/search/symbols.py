@@ -68,19 +68,16 @@ class SymbolFinder:
             return found
         if found := await self._imported(await state.built.own(), request):
             return found
-        if found := await self._in_first(await self._unbuilt_with(request.name or ""), request):
-            return found
-        if found := await self._imported(await state.built.libraries(), request):
-            return found
-        # Last, since Lake may have to build their imports.
-        last = "".join(name_parts(request.name or "")[-1:])
-        return await self._in_first(await declaring(state, last), request)
-
-    async def _in_first(self, sources: list[Source], request: LookUp) -> list[Found]:
-        for source in sources:
+        for source in await self._unbuilt_with(request.name or ""):
             with suppress(LeanMcpError):
                 if found := await self._elaborating(source, request, self._timeout):
                     return found
+        if found := await self._imported(await state.built.libraries(), request):
+            return found
+        # Last, since Lake may have to build their imports. If that fails, the caller hears why.
+        for source in await declaring(state, "".join(name_parts(request.name or "")[-1:])):
+            if found := await self._elaborating(source, request, self._timeout):
+                return found
         return []
 
     async def uses(self, found: Found) -> dict[Path, list[int]]:
