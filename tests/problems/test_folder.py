@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from lean_mcp.problems.audit.private_copy import PrivateCopy, digest
-from lean_mcp.problems.folder.folder_verdict import FolderVerdict, OpenTarget
+from lean_mcp.problems.folder.folder_verdict import FileViolation, FolderVerdict, OpenTarget
 from lean_mcp.problems.folder.locked_folder import load_folder
 from lean_mcp.server.replies.folder_text import folder_reply
 from lean_mcp.store.database import Store, store_path
 from lean_mcp.store.receipt import folder_judge_version
+from safeverify.verdict import Rule
 from tests.agent import LAKEFILE, SMALL, make_project
 
 pytestmark = pytest.mark.anyio
@@ -264,3 +265,10 @@ def test_the_reply_is_short_for_thousands_of_targets():
     verdict = FolderVerdict(tuple(target.name for target in targets), open=targets)
     text = folder_reply(verdict).text
     assert text.startswith("REJECTED 0 of 2700 proved\n") and len(text) < 600
+
+
+def test_of_many_errors_the_first_are_given_whole():
+    message = "a long message " * 20
+    errors = tuple(FileViolation(Rule.ERROR, n, message, (), "A.lean") for n in range(100))
+    text = folder_reply(FolderVerdict(("t",), errors, built=False)).text
+    assert message.strip() in text and "more left out" in text

@@ -12,6 +12,8 @@ from safeverify.verdict import Rule, Status
 
 _NEXT = 12
 _FILES = 8
+_READABLE = 600
+"""A folder can have hundreds of errors, and some whole ones help more than scraps of all."""
 
 
 def folder_reply(verdict: FolderVerdict) -> Reply:
@@ -39,7 +41,8 @@ def folder_legality_reply(verdict: FolderVerdict, *, sketch: bool) -> Reply:
 
 def opened_folder_reply(opened: OpenedFolder, memory: list[str]) -> Reply:
     if (verdict := opened.verdict) is None:
-        return Reply.of("INVALID", "", *fitted([hanging("", reason) for reason in opened.reasons]))
+        reasons = [hanging("", reason) for reason in opened.reasons]
+        return Reply.of("INVALID", "", *fitted(reasons, least=_READABLE))
     lines = [*opened.lapsed]
     if opened.submitted:
         lines.append(f"submitted: {opened.submitted}")
@@ -67,7 +70,7 @@ def _disproved(verdict: FolderVerdict) -> list[str]:
 def _left(verdict: FolderVerdict, room: int) -> list[str]:
     rest = [*_disproved(verdict), *_open(verdict.open)]
     violations = [_violation_text(violation) for violation in verdict.violations]
-    return [*fitted(violations, room - size("\n".join(rest)) - 200), *rest]
+    return [*fitted(violations, room - size("\n".join(rest)) - 200, _READABLE), *rest]
 
 
 def _violation_text(violation: FileViolation) -> str:

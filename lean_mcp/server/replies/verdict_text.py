@@ -72,8 +72,8 @@ def _violation_text(violation: Violation) -> str:
     return hanging(f"{place}{violation.rule}: ", "\n".join([violation.message, *violation.details]))
 
 
-def fitted(entries: list[str], room: int = ROOM) -> list[str]:
-    shown = share(entries, room)
+def fitted(entries: list[str], room: int = ROOM, least: int = 120) -> list[str]:
+    shown = share(entries, room, least)
     left = len(entries) - len(shown)
     return [*shown, f"{left} more left out: fix these, then call again"] if left else shown
 
