@@ -161,8 +161,8 @@ class Settings(BaseModel):
         description="Most seconds that a reply waits for hints on unknown names; 0 turns them off",
     )
     embedding_model: str = Field(
-        "sentence-transformers/all-MiniLM-L6-v2",
-        description="A Hugging Face model, downloaded once, or a folder; empty for none",
+        "Xenova/all-MiniLM-L6-v2",
+        description="An ONNX sentence encoder, on Hugging Face or in a folder; empty for none",
     )
     loogle_url: str = Field(
         "https://loogle.lean-lang.org", description="Loogle's address; empty turns it off"

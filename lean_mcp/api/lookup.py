@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
+import anyio
+
 from lean_mcp.api.compile import Report, check
 from lean_mcp.api.goals import require_line
 from lean_mcp.api.outline import declarations
@@ -12,11 +14,14 @@ from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.naming import LookUp, Show
 from lean_mcp.engine.source import Source, normalise
 from lean_mcp.errors import LeanMcpError
+from lean_mcp.search.hits import Hit, Query
 
 if TYPE_CHECKING:
     from lean_mcp.search.symbols import Found, SymbolFinder
 
 _RECENT_SECONDS = 10
+_MAX_NAME = 200
+_NEAR = 4
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,19 @@ async def describe(
     """
     finder, found = await locate(ws, name, path, line, column, show, timeout)
     return [await _complete(ws, finder, item, show) for item in found]
+
+
+async def near(
+    ws: Workspace, name: str, path: str | None, timeout: float | None
+) -> tuple[Hit, ...]:
+    """The declarations that an unknown or outdated name may stand for, the likeliest first."""
+    name = ws.accept(name, "`name`").strip().removeprefix("@")
+    if not ws.settings.hint_wait or not 0 < len(name) <= _MAX_NAME:
+        return ()
+    with suppress(LeanMcpError), anyio.move_on_after(timeout or ws.settings.hint_wait):
+        query = Query(name, _NEAR, ws.source(path) if path else None, timeout)
+        return (await (await ws.searchers.local()).near(query)).hits
+    return ()
 
 
 async def locate(

@@ -54,7 +54,7 @@ class Searchers:
                 state = SearchState(
                     self._project, self._engine, backend, self._tasks, self._read, self._progress
                 )
-                self._local = LocalSearch(state, self._tasks)
+                self._local = LocalSearch(state)
         return self._local
 
     def expect_library_search(self, source: Source, pool: Pool) -> None:

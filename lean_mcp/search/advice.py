@@ -68,7 +68,7 @@ class Advisor:
         env = await self._environments.imports(source)
         near = [match.name for match, _ in await _from_file(env, name, line)]
         if catalog := await self._names.catalog((env.modules, await self._builds.dependencies())):
-            found = [m.name for m in _candidates(replace(catalog, imported=env.modules), name)]
+            found = [m.name for m in likely_meant(replace(catalog, imported=env.modules), name)]
             near += filter((await env.describe(found)).get, found)
         return near
 
@@ -126,7 +126,8 @@ def _likely(name: str, matches: list[NameMatch], slack: float = 0) -> list[NameM
     return [match for match in good if match.cost <= good[0].cost + _SPREAD][:_SHOWN]
 
 
-def _candidates(catalog: Catalog, name: str) -> list[NameMatch]:
+def likely_meant(catalog: Catalog, name: str) -> list[NameMatch]:
+    """The few declarations that an unknown name may stand for."""
     matches = rank_names(catalog, name, 2 * _SHOWN)
     if name.isalpha() and name.islower():  # The compiler has a use for most plain words.
         matches = [match for match in matches if not match.name.startswith("Lean.")]
@@ -149,7 +150,7 @@ async def _from_libraries(
     catalog: Catalog, env: LeanEnvironment, home: str | None, name: str
 ) -> list[tuple[NameMatch, str]]:
     """`home` is the file's own module, whose last build may be in the index."""
-    matches = _candidates(catalog, name)
+    matches = likely_meant(catalog, name)
     seen = await env.describe([match.name for match in matches])
     found = []
     for match in matches:

@@ -27,7 +27,9 @@ class Hit:
     replacement: str | None = None
     path: str | None = None
     line: int | None = None
-    text: str | None = None  # the matching line, or a remote service's description
+    text: str | None = (
+        None  # the matching line, a sentence of its docstring, or a service's description
+    )
     needs_import: bool = False  # the file does not import `module`
     tactic: str | None = None  # a use of it on the goal, which Lean has run
     goals: tuple[str, ...] = ()  # what that tactic leaves

@@ -1,7 +1,7 @@
 """The kinds of search that stay on this machine, and how `auto` chooses among them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
@@ -10,20 +10,18 @@ from typing import Literal
 
 import anyio
 
-from lean_mcp.engine.background import Background
 from lean_mcp.engine.results import Unsupported
 from lean_mcp.engine.source import Source
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.project.lake import ImportsFailed
-from lean_mcp.search.advice import Advisor
+from lean_mcp.search.advice import Advisor, likely_meant
 from lean_mcp.search.context_finder import ContextFinder
 from lean_mcp.search.hits import Hit, Query, Results
 from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.lean_environments import LeanEnvironment
 from lean_mcp.search.modules import module_of
-from lean_mcp.search.patterns import BadPattern, find_by_type
-from lean_mcp.search.rank.embedding import Embedder
-from lean_mcp.search.rank.meaning import rank_meanings
+from lean_mcp.search.patterns import BadPattern, find_by_type, flipped
+from lean_mcp.search.rank.meaning import explanation, rank_meanings
 from lean_mcp.search.rank.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.ripgrep import find_ripgrep
 from lean_mcp.search.search_scope import SearchScope
@@ -33,15 +31,17 @@ from lean_mcp.search.text_search import Occurrence, files_with, occurrences
 
 _PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
 _PROSE = re.compile(r"[$\\]|\b[A-Za-z]{3,} [A-Za-z]{2,}\b")
+_TYPESET = re.compile(r"(?<!\w)`[^`]+`|\$[^$\s][^$]*\$|\\[A-Za-z]{2}")
+_SOURCE = re.compile(r"^(?:theorem|lemma|def|instance|class|structure|open|import|--) |:=|@\[")
 # The index may know a few names that Lean does not confirm, such as those of a stale build.
 _SPARE = 5
+_EXPLAINED = 3
 
 
 class LocalSearch:
-    def __init__(self, state: SearchState, tasks: Background) -> None:
+    def __init__(self, state: SearchState) -> None:
         self._project = state.project
         self._state = state
-        self._embedder = Embedder(state.project.settings, tasks)
         self.advisor = Advisor(self._state)
 
     async def prepare(self) -> None:
@@ -70,6 +70,10 @@ class LocalSearch:
         if kind == "text":
             return await self._text(query)
         scope = self.scope(query)
+        if re.fullmatch(r"`[^`]+`", query.text) and _is_exact(inner := query.text[1:-1].strip()):
+            query = replace(query, text=inner)
+        if kind == "auto" and _TYPESET.search(query.text) and not _SOURCE.search(query.text):
+            kind = "meaning"
         patterned = kind == "type" or (kind == "auto" and bool(_PATTERN.search(query.text)))
         # A statement can match a pattern, or mean a sentence, without having any of its words.
         by_words = kind == "name" or (kind == "auto" and not patterned and " " not in query.text)
@@ -89,6 +93,14 @@ class LocalSearch:
         """Those of `names` that the project's libraries and built modules declare."""
         return await SearchScope(self._state, timeout).describe(names)
 
+    async def near(self, query: Query) -> Results:
+        """What an unknown name may stand for."""
+        scope = self.scope(query)
+        names = [
+            match.name for match in likely_meant(await scope.open(query, query.text), query.text)
+        ]
+        return await _with_replacements(scope, names, query.limit)
+
     async def _auto_words(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
         named, tier = await self._name(scope, catalog, query)
         if tier <= Tier.WORDS:
@@ -106,7 +118,8 @@ class LocalSearch:
         refusal = None
         if not prose or (patterned and "$" not in query.text):
             try:
-                if (typed := await self._type(scope, catalog, query)).hits or patterned:
+                typed = await self._either_way(scope, catalog, query, query.text)
+                if typed.hits or patterned:
                     return typed
             except Unsupported as lack:
                 if patterned:
@@ -115,16 +128,32 @@ class LocalSearch:
                 refusal = bad
                 # A formula with variables of its own is a pattern, once they are holes.
                 if bad.corrected and _without_holes(bad.corrected) == _without_holes(query.text):
-                    typed = await self._type(scope, catalog, replace(query, text=bad.corrected))
+                    typed = await self._either_way(scope, catalog, query, bad.corrected)
                     if typed.hits:
-                        return replace(typed, notes=(*typed.notes, f"Read as: {bad.corrected}"))
-        if (literal := await self._text_if_possible(scope, query)).hits:
+                        return typed
+        # Reading a library's sources for a sentence is slow, and would only find a docstring.
+        sentence = prose and not _SOURCE.search(query.text)
+        where = replace(query, folder=self._project.root) if sentence else query
+        if (literal := await self._text_if_possible(scope, where)).hits:
             return _fused(query, scope, literal)
         if refusal and patterned and not prose:
             raise refusal
         if " " not in query.text and not prose:
             return _fused(query, scope)
         return await self._meaning(scope, catalog, query)
+
+    async def _either_way(
+        self, scope: SearchScope, catalog: Catalog, query: Query, pattern: str
+    ) -> Results:
+        """By a pattern or, if an equation has no hits, by its mirror image."""
+        typed = await self._type(scope, catalog, replace(query, text=pattern))
+        if not typed.hits and (mirrored := flipped(pattern)):
+            with suppress(BadPattern):
+                typed = await self._type(scope, catalog, replace(query, text=mirrored))
+                pattern = mirrored
+        if typed.hits and pattern != query.text:
+            return replace(typed, notes=(*typed.notes, f"Read as: {pattern}"))
+        return typed
 
     async def _name(
         self, scope: SearchScope, catalog: Catalog, query: Query
@@ -135,22 +164,20 @@ class LocalSearch:
         # Generated lemmas (`Prod.mk.injEq`) are not listed, but their full name finds them.
         if tier > Tier.SUFFIX and " " not in query.text and await scope.describe([query.text]):
             names, tier = [query.text, *names], Tier.EXACT
-        results = await _confirmed(scope, names, query.limit)
-        newer = await scope.describe([hit.replacement for hit in results.hits if hit.replacement])
-        pairs = chain.from_iterable((hit, newer.get(hit.replacement or "")) for hit in results.hits)
-        hits = _unique(hit for hit in pairs if hit)
-        more = results.more or len(hits) > query.limit
-        return Results(hits[: query.limit], more, tuple(scope.notes)), tier
+        entries = (entry for name in names[:_EXPLAINED] for entry in catalog.named(name))
+        sentences = {entry.name: explanation(entry, query.text) for entry in entries}
+        return _explained(await _with_replacements(scope, names, query.limit), sentences), tier
 
     async def _type(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
         names = await find_by_type(scope, catalog, query.text, query.limit + 1)
         return await _confirmed(scope, names, query.limit)
 
     async def _meaning(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
-        if (model := await self._embedder.model()) is None:
-            scope.notes.append(f"Ranked by words alone: {self._embedder.absence}.")
-        names = rank_meanings(catalog, query.text, model, query.limit + _SPARE)
-        return await _confirmed(scope, names, query.limit)
+        embedder = self._state.embedder
+        await embedder.refresh()
+        scope.notes += embedder.notes
+        ranked = rank_meanings(catalog, query.text, embedder, query.limit + _SPARE)
+        return _explained(await _confirmed(scope, list(ranked), query.limit), ranked)
 
     async def _text_if_possible(self, scope: SearchScope, query: Query) -> Results:
         try:
@@ -245,6 +272,13 @@ class LocalSearch:
             yield from occurrences(path, self._state.readable(path), wanted)
 
 
+def _is_exact(text: str) -> bool:
+    """Whether it is one name or a pattern, which backticks around it do not change."""
+    return (looks_like_name(text) and " " not in text) or bool(
+        re.search(r"(?<!\S)(?:_(?!\w)|\?\w)", text)
+    )
+
+
 def _without_holes(pattern: str) -> str:
     return pattern.replace("?", "")
 
@@ -257,6 +291,20 @@ async def _confirmed(scope: SearchScope, names: Sequence[str], limit: int) -> Re
         hits += (await scope.describe(left[:room])).values()
         del left[:room]
     return Results(tuple(hits), bool(left), tuple(scope.notes))
+
+
+async def _with_replacements(scope: SearchScope, names: Sequence[str], limit: int) -> Results:
+    """As `_confirmed`, and a deprecated name is followed by its replacement."""
+    results = await _confirmed(scope, names, limit)
+    newer = await scope.describe([hit.replacement for hit in results.hits if hit.replacement])
+    pairs = chain.from_iterable((hit, newer.get(hit.replacement or "")) for hit in results.hits)
+    hits = _unique(hit for hit in pairs if hit)
+    return Results(hits[:limit], results.more or len(hits) > limit, tuple(scope.notes))
+
+
+def _explained(results: Results, sentences: Mapping[str, str | None]) -> Results:
+    hits = tuple(replace(hit, text=sentences.get(hit.name or "")) for hit in results.hits)
+    return replace(results, hits=hits)
 
 
 def _unique(hits: Iterator[Hit]) -> tuple[Hit, ...]:

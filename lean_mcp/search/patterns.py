@@ -83,6 +83,15 @@ async def find_by_type(scope: SearchScope, catalog: Catalog, query: str, limit: 
         count *= 8
 
 
+def flipped(query: str) -> str | None:
+    """`b = a` for `a = b`, and the same for `↔`. None for any other query."""
+    for sign in ("↔", "="):
+        found = re.fullmatch(rf"(⊢ |\|- |)([^,→{sign}]+) {sign} ([^,→{sign}]+)", query)
+        if found:
+            return f"{found[1]}{found[3]} {sign} {found[2]}"
+    return None
+
+
 def _readers(envs: list[LeanEnvironment]) -> list[LeanEnvironment]:
     """A file is read once, with its own declarations. Its imports alone would elaborate it too."""
     return [env for env in envs if env.index is not None or env.source.path is None]

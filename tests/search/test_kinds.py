@@ -1,8 +1,12 @@
 """Search by type, meaning and goal, through a real MCP client."""
 
+import anyio
 import pytest
 
+from lean_mcp.settings import Settings
 from tests.agent import make_project, states
+
+MODEL = Settings().embedding_model
 
 pytestmark = pytest.mark.anyio
 
@@ -102,6 +106,55 @@ async def test_meaning(agent, kind, query, name):
 async def test_meaning_says_when_it_has_no_model(agent):
     reply = await agent("lean_search", query="reverse a list", kind="meaning")
     assert reply.endswith("Ranked by words alone: embedding_model is empty.")
+
+
+async def test_vectors_are_built_in_the_background(embed, agent, small):
+    async with embed(agent.root, **small | {"embedding_model": MODEL}) as default:
+        while "Farm.lemma_seven" not in await found(default, "alpacas purring happily", "auto"):
+            await anyio.sleep(0.1)
+        reply = await default("lean_search", query="a humming llama", limit=1)
+        assert reply.split("\n")[3] == "  Every llama hums when it is content."
+
+
+async def test_a_concept_comes_before_the_lemmas_about_it(agent):
+    query = "a type with a distinguished default element"
+    assert "Inhabited" in (await found(agent, query, "auto"))[:2]
+
+
+async def test_a_name_that_says_little_comes_with_its_docstring(agent):
+    assert "\n  `Inhabited α` is a typeclass" in await agent("lean_search", query="Inhabited")
+
+
+async def test_several_queries_in_one_call(agent):
+    queries = ["Nat.gcd_comm", "zzqx", "Nat.gcd (_", "reverse a list twice", "lists are joined"]
+    reply = await agent("lean_search", queries=queries)
+    head, *sections = reply.split("\n# ")
+    assert head == "FOUND for 3 of 5 queries"
+    assert [section.split("\n")[0] for section in sections] == queries
+    assert [section.split("\n")[1][:4] for section in sections[:3]] == ["FOUN", "NONE", "erro"]
+    assert sections[3].split("\n")[1] == "FOUND 5 (more exist)"
+    assert reply.count("Ranked by words alone") == 1
+    many = await agent("lean_search", queries=[f"List {word}" for word in "abcdefgh"], limit=50)
+    assert many.count("\n# ") == 8 and len(many.encode()) < 10_000
+    assert "at most 8" in await agent.error("lean_search", queries=list("abcdefghi"))
+    assert "Give a query" in await agent.error("lean_search", queries=[])
+
+
+async def test_an_equation_is_tried_the_other_way_round(agent):
+    reply = await agent("lean_search", query="a * b = Nat.gcd a b * Nat.lcm a b")
+    assert "\nNat.gcd_mul_lcm " in reply
+    assert reply.endswith("Read as: Nat.gcd ?a ?b * Nat.lcm ?a ?b = ?a * ?b")
+    assert await found(agent, "`Nat.gcd ?a ?a`", "auto") == await found(
+        agent, "Nat.gcd ?a ?a", "type"
+    )
+
+
+async def test_a_lookup_offers_what_a_name_may_stand_for(agent):
+    reply = await agent("lean_lookup", name="List.join")
+    assert reply.startswith("NONE no such name here. The closest:\nList.flatten ")
+    assert await agent("lean_lookup", name="zzqx") == "NONE no such name here: try lean_search"
+    path = agent.write('@[deprecated Nat.gcd_comm (since := "1")] theorem old : True := trivial')
+    assert "\nNat.gcd_comm (" in await agent("lean_lookup", name="old", path=path)
 
 
 async def test_auto_reads_patterns_and_formulas(agent):

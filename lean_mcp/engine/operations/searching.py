@@ -1,11 +1,14 @@
 """The operations behind search. Lean lists, tests and prints; ranking is done in Python."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from lean_mcp.engine.operations.request import Request, Wire
+
+DeclarationKind = Literal["theorem", "definition", "concept", "instance", "field"]
+"""A concept is a type, a class or a predicate. Constructors count as fields."""
 
 
 class IndexedDeclaration(NamedTuple):
@@ -15,6 +18,9 @@ class IndexedDeclaration(NamedTuple):
     deprecated: bool
     constants: str  # those in its type, one a line
     keys: str  # the outlines of its conclusion and of that equation's sides, one a line
+    kind: DeclarationKind = "theorem"
+    body: str = ""  # the constants in a definition's value, one a line
+    nestings: str = ""  # the outlines of the parts of its type and of that value, one a line
 
 
 class ModuleRecord(Wire):
@@ -24,6 +30,7 @@ class ModuleRecord(Wire):
     uses: list[tuple[str, int]] = msgspec.field(default_factory=list)
     """How many of the module's declarations cite each constant."""
     tactics: list[str] = msgspec.field(default_factory=list)
+    doc: str = ""
 
 
 class IndexModule(Request[ModuleRecord]):

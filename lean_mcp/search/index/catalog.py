@@ -28,6 +28,10 @@ class CatalogEntry(NamedTuple):
     def module(self) -> str:
         return self.library.module_of(self.row)
 
+    @property
+    def summary(self) -> str:
+        return self.library.summary(self.row)
+
 
 @dataclass(frozen=True)
 class Catalog:
@@ -47,8 +51,11 @@ class Catalog:
 
     def distance(self, index: LibraryIndex, rows: Rows) -> Scores:
         """How unlikely each row is to be wanted, whatever the query. 1 is one spare name word."""
+        return self.remoteness(index, rows) - _POPULARITY_BONUS * index.popularity[rows]
+
+    def remoteness(self, index: LibraryIndex, rows: Rows) -> Scores:
+        """The same, however much they are used."""
         cost: Scores = index.penalty[rows] + np.float32(_DEPRECATION_COST) * index.deprecated[rows]
-        cost -= _POPULARITY_BONUS * index.popularity[rows]
         if index in self.own:
             cost -= _OWN_BONUS
         elif self.imported is not None:
@@ -76,6 +83,10 @@ class Catalog:
             for index in self.indexes
             for row in index.named(name).tolist()
         )
+
+    def count(self, term: str) -> int:
+        """How many declarations have a term of the search by meaning."""
+        return sum(len(index.meaning.rows(term)) for index in self.indexes)
 
     def rarity(self, count: int) -> float:
         """The inverse document frequency of a term that `count` declarations have."""

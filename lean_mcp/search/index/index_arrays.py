@@ -6,32 +6,32 @@ the server's process.
 
 import hashlib
 import os
+import re
 import sys
+import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from lean_mcp.engine.operations.searching import IndexedDeclaration, ModuleRecord
+from lean_mcp.engine.operations.searching import DeclarationKind, ModuleRecord
+from lean_mcp.search.index.descriptions import describe
 from lean_mcp.search.index.module_records import index_file, load_record
-from lean_mcp.search.words import component_terms, squash, stem, words
+from lean_mcp.search.words import squash, words
 from lean_mcp.system import posix
 
 NICENESS = 10
-# How much a word says about a declaration, in percent, by where it stands.
-IN_NAME, IN_NAMESPACE, _IN_SUMMARY, _IN_STATEMENT, _IN_DOC = 100, 95, 80, 55, 35
-_NUMERALS = {"0": "zero", "1": "one", "2": "two"}
-_IGNORED_CONSTANTS = ("OfNat.", "DFunLike.", "outParam", "optParam", "autoParam")
 # Provers rarely want the compiler's own declarations, and they outnumber the library's.
 _PENALTIES = (("Lean.", 3.0), ("Std.Tactic.", 2.0), ("Init.Grind.", 2.0), ("Std.", 0.7))
 _INTERNAL = frozenset({"Internal", "Impl", "Raw", "Raw₀", "Linear", "Omega", "Tactic", "Meta"})
+_METAPROGRAM = re.compile(r"^Lean\.(?:Expr|T?Syntax|Meta|Elab|(?:Trailing)?Parser|Macro)", re.M)
 FIELDS = ("words", "meaning", "symbols")
+KINDS = get_args(DeclarationKind)
 
 
 def fingerprint(text: str) -> int:
@@ -66,31 +66,11 @@ class _PostingsBuilder:
         return {f"{field}.{part}": values for part, values in kept.items()}
 
 
-@lru_cache(maxsize=1 << 16)
-def _statement_terms(constant: str) -> dict[str, int]:
-    parts = _NUMERALS.get(constant, constant).split(".")
-    if constant.startswith(_IGNORED_CONSTANTS) or any(part.startswith("inst") for part in parts):
-        return {}
-    return {term: _IN_STATEMENT for part in parts for term in component_terms(part)}
-
-
-def _meaning(declaration: IndexedDeclaration, constants: list[str]) -> dict[str, int]:
-    """Later places outweigh earlier ones."""
-    summary, _, rest = declaration.doc.partition("\n\n")
-    *namespaces, last = declaration.name.split(".")
-    weights = dict.fromkeys(map(stem, words(rest[:1000])), _IN_DOC)
-    for constant in constants:
-        weights |= _statement_terms(constant)
-    weights |= dict.fromkeys(map(stem, words(summary[:400])), _IN_SUMMARY)
-    for namespace in namespaces:
-        weights |= dict.fromkeys(component_terms(namespace), IN_NAMESPACE)
-    return weights | dict.fromkeys(component_terms(last), IN_NAME)
-
-
-def _penalty(module: str, name: str) -> float:
+def _penalty(module: str, name: str, constants: str) -> float:
     parts = name.split(".")
     cost = next((cost for prefix, cost in _PENALTIES if module.startswith(prefix)), 0.0)
-    if name.startswith("Lean.") or not _INTERNAL.isdisjoint(parts):
+    tactic = ".Tactic." in module or _METAPROGRAM.search(constants)
+    if tactic or name.startswith("Lean.") or not _INTERNAL.isdisjoint(parts):
         cost = max(cost, 2.0)
     return cost + 2.0 * parts[-1].startswith(("inst", "term", "«term", "tactic"))
 
@@ -99,6 +79,8 @@ def build_arrays(records: Iterable[tuple[str, ModuleRecord]]) -> dict[str, NDArr
     matrices = {field: _PostingsBuilder() for field in FIELDS}
     names: list[str] = []
     modules: list[str] = []
+    summaries: list[bytes] = []
+    abouts: list[str] = []
     tactics: dict[str, str] = {}
     uses: Counter[str] = Counter()
     endings: defaultdict[int, dict[str, None]] = defaultdict(dict)
@@ -106,21 +88,24 @@ def build_arrays(records: Iterable[tuple[str, ModuleRecord]]) -> dict[str, NDArr
     for module, record in records:
         uses.update(dict(record.uses))
         tactics = dict.fromkeys(record.tactics, module) | tactics if record.tactics else tactics
-        for declaration in record.declarations:
+        for declaration, about in zip(record.declarations, describe(module, record), strict=True):
             name, spelled = declaration.name, words(declaration.name)
             constants = declaration.constants.splitlines()
             matrices["words"].add(dict.fromkeys(spelled, 1))
-            matrices["meaning"].add(_meaning(declaration, constants))
+            matrices["meaning"].add(about.terms)
+            summaries.append(about.summary.encode())
+            abouts.append(about.about)
             matrices["symbols"].add(dict.fromkeys(constants + declaration.keys.splitlines(), 1))
             names.append(name)
-            penalties.append(_penalty(module, name))
+            penalties.append(_penalty(module, name, declaration.constants))
             numbers.extend((len(modules), len(spelled), declaration.depth, len(constants)))
             numbers.append(declaration.deprecated)
             ending = squash(name.rpartition(".")[2])
             endings[len(ending)][ending] = None
-            numbers.extend((fingerprint(name), fingerprint(ending)))
+            numbers.extend((fingerprint(name), fingerprint(ending), KINDS.index(declaration.kind)))
+            numbers.append(about.size)
         modules.append(module)
-    columns = np.array(numbers).reshape(-1, 7).T
+    columns = np.array(numbers).reshape(-1, 9).T
     lists = {"names": names, "modules": modules, "tactics": tactics}
     terms = {field: list(matrix.columns) for field, matrix in matrices.items()}
     sized = {"endings": [(size, list(group)) for size, group in endings.items()]}
@@ -135,6 +120,11 @@ def build_arrays(records: Iterable[tuple[str, ModuleRecord]]) -> dict[str, NDArr
         "deprecated": columns[4].astype(bool),
         "identity": columns[5].copy(),
         "ending": columns[6].copy(),
+        "kind": columns[7].astype(np.uint8),
+        "size": columns[8].astype(np.int16),
+        "summaries": np.frombuffer(b"".join(summaries), np.uint8),
+        "summary_starts": np.cumsum([0, *map(len, summaries)], dtype=np.int32),
+        "abouts": np.frombuffer(zlib.compress(orjson.dumps(abouts), 1), np.uint8),
         "penalty": np.array(penalties),
         "cited": cited[order],
         "citations": np.array(list(uses.values()), np.float32)[order],

@@ -53,6 +53,14 @@ class Postings:
     def weights(self, term: str) -> NDArray[np.uint8]:
         return self._weights[self._span(term)]
 
+    def weights_at(self, term: str, rows: Rows) -> NDArray[np.uint8]:
+        """0 for a row that lacks the term."""
+        if not len(having := self.rows(term)):
+            return np.zeros(len(rows), np.uint8)
+        places = np.searchsorted(having, rows.astype(having.dtype)) % len(having)
+        found: NDArray[np.uint8] = self.weights(term)[places] * (having[places] == rows)
+        return found
+
     def _span(self, term: str) -> slice:
         if (column := self._columns.get(term)) is None:
             return slice(0)
@@ -84,6 +92,12 @@ class LibraryIndex:
         self.deprecated: NDArray[np.bool_] = arrays["deprecated"]
         self.penalty: Scores = arrays["penalty"]
         """From 0, for what a prover is likely to want, to about 5."""
+        self.kind: Rows = arrays["kind"]
+        """A place in `KINDS`."""
+        self.size: Rows = arrays["size"]
+        """The number of terms in the statement."""
+        self._summaries, self._summary_starts = arrays["summaries"], arrays["summary_starts"]
+        self.documented: NDArray[np.bool_] = np.diff(self._summary_starts) > 0
         self._identity, self._ending = arrays["identity"], arrays["ending"]
         self._cited, self._citations = arrays["cited"], arrays["citations"]
         self._masks: LRUCache[frozenset[str], NDArray[np.bool_]] = LRUCache(8)
@@ -136,6 +150,11 @@ class LibraryIndex:
 
     def module_of(self, row: int) -> str:
         return self.modules[int(self.module[row])]
+
+    def summary(self, row: int) -> str:
+        """The first paragraph of the docstring, on one line."""
+        start, end = self._summary_starts[row : row + 2]
+        return bytes(self._summaries[start:end]).decode()
 
     def within(self, modules: frozenset[str]) -> NDArray[np.bool_]:
         if (mask := self._masks.get(modules)) is None:

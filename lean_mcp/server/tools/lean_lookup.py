@@ -3,7 +3,7 @@
 from typing import Literal
 
 from lean_mcp.api.context import context_of
-from lean_mcp.api.lookup import Described, Outline, describe, outline
+from lean_mcp.api.lookup import Described, Outline, describe, near, outline
 from lean_mcp.api.references import Reference
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.engine.operations.naming import Show
@@ -12,6 +12,7 @@ from lean_mcp.server.replies.context_text import context_reply
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, counted, indented, share, size
 from lean_mcp.server.replies.report_text import report_reply
 from lean_mcp.server.reply import Reply
+from lean_mcp.server.tools.lean_search import hit_text
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
 
@@ -107,6 +108,14 @@ def _outline_reply(found: Outline) -> Reply:
     return Reply.of("FOUND", counted(len(fitting), "declaration"), *page)
 
 
+async def _missing(ws: Workspace, args: LookupArguments, at_position: str) -> Reply:
+    if not args.name:
+        return Reply.of("NONE", at_position)
+    if hits := await near(ws, args.name, args.path, args.timeout):
+        return Reply.of("NONE", "no such name here. The closest:", *map(hit_text, hits))
+    return Reply.of("NONE", "no such name here: try lean_search")
+
+
 async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:
     if args.end_line is not None and args.show != "source":
         raise LeanMcpError("`end_line` goes with show=source.")
@@ -124,14 +133,13 @@ async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:
         if args.show == "context":
             raise LeanMcpError("Give the declaration's `name`, or `path` and a `line` of it.")
         raise LeanMcpError("Give `name`, or `path` alone, or `path` with `line` and `column`.")
-    missing = "no such name here: try lean_search" if args.name else "at that position"
     if args.show == "context":
         context = await context_of(
             ws, args.name, path=args.path, line=args.line, column=args.column, timeout=args.timeout
         )
-        if args.name is None:
-            missing = "no named declaration at that line"
-        return context_reply(context) if context else Reply.of("NONE", missing)
+        if context:
+            return context_reply(context)
+        return await _missing(ws, args, "no named declaration at that line")
     found = await describe(
         ws,
         args.name,
@@ -142,8 +150,11 @@ async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:
         timeout=args.timeout,
     )
     if not found:
-        return Reply.of("NONE", missing)
+        return await _missing(ws, args, "at that position")
     texts = [_described_text(item, args.show, args.end_line) for item in found]
+    if args.show is None and (newer := found[0].replacement):
+        replacements = await describe(ws, newer, path=args.path, timeout=args.timeout)
+        texts += [_described_text(item, None, None) for item in replacements if item.name == newer]
     return Reply.of("FOUND", str(len(found)), *share(texts, MAX_BYTES))
 
 

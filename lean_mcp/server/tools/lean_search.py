@@ -1,23 +1,33 @@
 """The `lean_search` tool: its schema and its reply text."""
 
+from collections import Counter
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
 from lean_mcp.api.search import search
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.errors import LeanMcpError
 from lean_mcp.search.hits import Hit, Results
 from lean_mcp.search.kinds import DEFAULT_LIMIT, Kind
 from lean_mcp.server.replies.fitting import MAX_BYTES, clip, share, size
 from lean_mcp.server.reply import Reply
 from lean_mcp.server.tools.tool import Arguments, Position, Seconds, Tool
 
+MAX_QUERIES = 8
+_LIMIT_OF_SEVERAL = 5
 _HIT_BYTES = 1200
 _DESCRIPTION_CHARACTERS = 200
 
 
 class SearchArguments(Arguments):
     query: str = ""
+    queries: Annotated[list[str], Field(max_length=MAX_QUERIES)] | None = None
     kind: Kind = "auto"
     path: str | None = None
     line: Position | None = None
-    limit: Position = DEFAULT_LIMIT
+    limit: Position | None = None
     timeout: Seconds | None = None
 
 
@@ -25,7 +35,7 @@ def _one_line(*parts: str | None) -> str:
     return " ".join(word for part in parts if part for word in part.split())
 
 
-def _hit_text(hit: Hit) -> str:
+def hit_text(hit: Hit) -> str:
     marks = ["not in this project"] if hit.missing else []
     if hit.needs_import:
         marks.append("needs import")
@@ -51,10 +61,10 @@ def _hit_text(hit: Hit) -> str:
     return clip("\n  ".join(line for line in lines if line), _HIT_BYTES)
 
 
-def results_reply(results: Results) -> Reply:
+def results_reply(results: Results, room: int = MAX_BYTES) -> Reply:
     notes = [clip(_one_line(note), 300) for note in results.notes[:8]]
-    room = MAX_BYTES - 200 - sum(size(note) + 1 for note in notes)
-    shown = share([_hit_text(hit) for hit in results.hits], room, least=400)
+    room -= 200 + sum(size(note) + 1 for note in notes)
+    shown = share([hit_text(hit) for hit in results.hits], room, least=400)
     if left := len(results.hits) - len(shown):
         notes.append(f"{left} more did not fit: narrow the query.")
     if not shown:
@@ -63,24 +73,60 @@ def results_reply(results: Results) -> Reply:
     return Reply.of("FOUND", f"{len(shown)}{more}", *shown, *notes)
 
 
+def _several_reply(answers: dict[str, Results | LeanMcpError]) -> Reply:
+    """A section for each query. A note that several of them have stands once, at the end."""
+    found = [answer for answer in answers.values() if isinstance(answer, Results)]
+    counts = Counter(note for results in found for note in results.notes)
+    shared = [note for note, count in counts.items() if count > 1][:4]
+    foot = [clip(_one_line(note), 300) for note in shared]
+    room = (MAX_BYTES - sum(map(size, foot))) // len(answers) - 100
+    sections = []
+    for query, answer in answers.items():
+        if isinstance(answer, Results):
+            own = tuple(note for note in answer.notes if note not in shared)
+            text = results_reply(replace(answer, notes=own), room).text
+        else:
+            text = f"error: {answer}"
+        sections.append(f"# {clip(_one_line(query), 90)}\n{clip(text, room)}")
+    answered = sum(bool(results.hits) for results in found)
+    summary = f"for {answered} of {len(answers)} queries"
+    return Reply.of("FOUND" if answered else "NONE", summary if answered else "", *sections, *foot)
+
+
 async def _search(ws: Workspace, args: SearchArguments) -> Reply:
-    results = await search(
-        ws,
-        args.query,
-        args.kind,
-        path=args.path,
-        line=args.line,
-        limit=args.limit,
-        timeout=args.timeout,
+    queries = list(dict.fromkeys([*filter(None, [args.query]), *(args.queries or [])])) or [""]
+    limit = args.limit or (_LIMIT_OF_SEVERAL if queries[1:] else DEFAULT_LIMIT)
+    answers: dict[str, Results | LeanMcpError] = {}
+    for query in queries:
+        try:
+            answers[query] = await search(
+                ws,
+                query,
+                args.kind,
+                path=args.path,
+                line=args.line,
+                limit=limit,
+                timeout=args.timeout,
+            )
+        except LeanMcpError as error:
+            answers[query] = error
+    first = answers[queries[0]]
+    if isinstance(first, LeanMcpError) and not any(
+        isinstance(a, Results) for a in answers.values()
+    ):
+        raise first
+    return (
+        results_reply(first)
+        if isinstance(first, Results) and not queries[1:]
+        else _several_reply(answers)
     )
-    return results_reply(results)
 
 
 TOOL = Tool(
     "lean_search",
     "Find lemmas by name (typos ok), type (Loogle: `List.map, _ ++ _`), meaning (English), "
     "text (path=. for own files), or goal (path+line; gives checked tactics). "
-    "The last 3 kinds are online.",
+    "The last 3 kinds are online. queries: several at once.",
     SearchArguments,
     _search,
     open_world=True,

@@ -129,8 +129,10 @@ def declaredBy (r : Request) (entry : Entry) : IO (Array Name) :=
 
 def rowOf (name : Name) : MetaM Json := do
   let env ← getEnv
-  return Index.row (privateToUserName name) (← getConstInfo name) (← findSimpleDocString? env name)
+  let info ← getConstInfo name
+  return Index.row (privateToUserName name) info (← findSimpleDocString? env name)
     (Linter.isDeprecated env name)
+    (Index.kindOf info (env.isProjectionFn name) (Meta.isInstanceCore env name))
 
 /-- What the index lacks of a built file: its private declarations, and the modules that it sees. -/
 def builtFile (r : Request) : IO Json := atRoot r r.env do

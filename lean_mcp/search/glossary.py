@@ -16,7 +16,7 @@ sqrt: square root, root, √
 neg: negation, negative, negate, opposite, -
 inv: inverse, reciprocal, ⁻, ^ - 1
 abs natabs: absolute value, magnitude
-norm: length of a vector, ‖
+norm: length of a vector, ‖, magnitude
 smul: scalar multiplication, scalar, •
 succ: successor, plus one
 pred: predecessor
@@ -153,6 +153,112 @@ det: determinant
 ker: kernel
 dim finrank rank: dimension
 bdd: bounded
+iso: isomorphism, isomorphic
+epi: epimorphism
+mono: monomorphism
+adj: adjoint, adjunction, adjacent, adjacency
+alg: algebra
+lin: linear
+cat: category
+obj: object
+app: component
+op: opposite
+nattrans: natural transformation
+coprod: coproduct
+comap: preimage, pullback, contraction
+ae: almost everywhere, almost surely, a e
+lintegral: lebesgue integral, integral
+tsum: infinite sum, series
+fderiv: frechet derivative, derivative
+contdiff: smooth, continuously differentiable
+indep: independent, independence
+cond: conditional, conditioning
+t2: hausdorff
+homeomorph: homeomorphism, homeomorphic
+fg: finitely generated
+mv: multivariate
+minpoly: minimal polynomial
+charpoly: characteristic polynomial
+coeff: coefficient
+eval: evaluation, evaluate
+conj: conjugate, conjugation
+re: real part
+im: imaginary part
+icc: closed interval
+ioo: open interval
+iunion: indexed union, union, ⋃, \bigcup
+iinter: indexed intersection, intersection, ⋂, \bigcap
+bot: bottom, trivial, ⊥, \bot
+span adjoin closure: generated, generate
+range: image
+ennreal: extended nonnegative real
+nnreal: nonnegative real
+ereal: extended real
+enat: extended natural number
+pnat: positive natural number
+zmod: integers modulo
+finsupp: finitely supported
+rel: relation
+seq: sequence
+func fn fun: function
+vec: vector
+val: value
+proj: projection, projective
+rep repr: representation
+grp: group
+comon: comonoid
+coalg: coalgebra
+bialg: bialgebra
+bilin: bilinear
+clm: continuous linear map
+cfc: continuous functional calculus
+aut: automorphism
+end: endomorphism
+emb: embedding
+diffeomorph: diffeomorphism
+sset: simplicial set
+comphaus: compact hausdorff
+gal: galois group
+poly: polynomial
+deg: degree
+discr: discriminant
+diag: diagonal
+diam: diameter
+coord: coordinate
+denom den: denominator
+num: numerator
+ess: essential, essentially
+surj: surjective
+bij: bijective
+triv: trivial
+elem: element
+lex: lexicographic
+wf: well founded
+lub: least upper bound
+glb: greatest lower bound
+iic ici: closed ray, half line
+ico ioc: half open interval
+isup ssup: supremum, ⨆, \sup
+iinf sinf: infimum, ⨅, \inf
+inner: inner product, \langle, ⟪
+tmul: tensor product, ⊗, \otimes
+tprod: infinite product
+rpow: real power, power
+mfderiv: manifold derivative, derivative
+pderiv: partial derivative
+condexp: conditional expectation
+mgf: moment generating function
+cgf: cumulant generating function
+pmf: probability mass function
+pdf: probability density function
+cdf: cumulative distribution function
+rnderiv: radon nikodym derivative
+partrec: partial recursive
+primrec: primitive recursive
+tm: turing machine
+nf: normal form
+cof: cofinality
+tfae: the following are equivalent
 """
 
 GLOSSARY = [
@@ -161,11 +267,25 @@ GLOSSARY = [
     for names, _, phrases in [entry.partition(": ")]
 ]
 
+# Words of names that are English as they stand, or that stand for several things.
+_PLAIN = (
+    "of and or not left right set map sum take drop head last insert erase count cons push append "
+    "flatten reverse length swap default upper lower self one two zero false rec cases forall "
+    "exists span range mono prod iff replicate extract pairwise singleton subset norm choose "
+    "end inner real complex"
+)
+SPELLED_OUT = {
+    names[0]: sayings[0]
+    for names, sayings in reversed(GLOSSARY)
+    if sayings[0][0].isalpha() and names[0] not in _PLAIN.split()
+}
+"""The usual words for an abbreviation."""
+
 _FILLER = (
     "a an the of is are be to in on at by for from with as it its that this these those then than "
     "we which whose when where has have gives give does do into over their them they there s if "
     "and or theorem lemma law rule statement proof says holds makes make whether some two both "
-    "mathrm mathbb text operatorname left right"
+    "mathrm mathbb mathcal mathbf mathfrak text operatorname left right such each"
 )
 FILLER = frozenset(_FILLER.split())
 """Words that may be a name's, but more often only hold a sentence together."""
