@@ -16,7 +16,7 @@ from lean_mcp.system.files import atomic_write
 
 # Raise it when records or indexes change their content.
 _FORMAT = "2"
-_DAY = 24 * 3600
+_KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def index_folder(cache_dir: Path, engine: str) -> Path:
@@ -24,10 +24,10 @@ def index_folder(cache_dir: Path, engine: str) -> Path:
     return cache_dir / "index" / (_FORMAT if engine == "worker" else f"{_FORMAT}-{engine}")
 
 
-def prune(folder: Path, unused_days: int = 30) -> None:
+def prune(folder: Path) -> None:
     for file in folder.glob("*"):
         with suppress(FileNotFoundError):
-            if time.time() - file.stat().st_mtime > unused_days * _DAY:
+            if time.time() - file.stat().st_mtime > _KEEP_UNUSED_SECONDS:
                 file.unlink()
 
 
