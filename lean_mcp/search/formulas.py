@@ -138,6 +138,8 @@ _LETTERS = (
 GREEK = frozenset(f"\\{var}{letter}" for letter in _LETTERS.split() for var in ("", "var"))
 """Letters that are mostly variables."""
 _MAX_DEPTH = 40
+# In LaTeX, `a (b + c)` is a product and `f (b + c)` is not.
+_FACTORS = frozenset("abckmnrstxyz")
 
 
 class Term(NamedTuple):
@@ -215,10 +217,11 @@ class _Parser:
             body = self._term(level)
             return body if name == "->" else self._make(name, body)
         atoms: list[Term] = []
+        factor = sign in _FACTORS
         while (sign := self._next()) and sign not in _INFIXES and sign not in (",", ":"):
             atoms.append(self._operand() if sign in _PREFIXES else self._atom())
         first, *rest = atoms or [_VARIABLE]
-        if rest and self._latex and (first.arguments or first.head == _NUMERAL):
+        if rest and self._latex and (factor or first.arguments or first.head == _NUMERAL):
             return self._make("HMul.hMul", first, rest[0])
         return first if first.head == ANY else Term(first.head, (*first.arguments, *rest))
 
