@@ -125,7 +125,9 @@ async def test_a_broken_or_endless_file_is_named_and_the_rest_is_searched(agent)
 
 @pytest.mark.parametrize("kind", ["text", "auto"])
 async def test_text_is_literal_and_comes_with_its_declaration(agent, kind):
-    assert await agent("lean_search", query="𝓤 marker [x]*", kind=kind) == (
+    reply = await agent("lean_search", query="𝓤 marker [x]*", kind=kind)
+    # Lake may still be building what the earlier tests imported.
+    assert reply.partition("\nOwn files not built")[0] == (
         "FOUND 1\nZoo.zebra_stripes (n : Nat) : n + n = 2 * n\n"
         "  Lib/Zebra.lean:5 -- a 𝓤 marker [x]* here"
     )
