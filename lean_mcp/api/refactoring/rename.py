@@ -23,7 +23,7 @@ from lean_mcp.api.refactoring.meanings import (
 )
 from lean_mcp.api.refactoring.project_files import LeanFile, ProjectFiles, Refused, word_pattern
 from lean_mcp.api.refactoring.proposal import ProposedTexts, WouldBreak
-from lean_mcp.api.refactoring.spellings import Respelling, Spelling, quoted
+from lean_mcp.api.refactoring.spellings import ROOT, Respelling, Spelling, quoted
 from lean_mcp.api.refactoring.subject import Subject, read_names, require_visible_uses
 from lean_mcp.api.refactoring.text_edits import EditedText, Replacement, line_of, realigned
 from lean_mcp.api.workspace import Workspace
@@ -82,6 +82,8 @@ class _CommandRewrite:
     def __init__(self, file: LeanFile, before: CommandNames, sites: list[_Site]) -> None:
         self._file, self._before, self.sites = file, before, sites
         self._realigns = False
+        self._plain_error: str | None = None
+        """The last one that is not about a `_root_`, which is only tried as a last resort."""
 
     def edits(self) -> list[Replacement]:
         # Of two calls that open at one place, that of the later name is the outer one.
@@ -94,6 +96,9 @@ class _CommandRewrite:
         found = {s: now.get(s.spellings[0].stop(text, s.mention), set()) for s in self.sites}
         wrong = [s for s in self.sites if s.expected and not same_meaning(s.expected, found[s])]
         error = new_error(file.name, before, after)
+        if error and not (ROOT in error and self._plain_error):
+            self._plain_error = error
+        error = error and self._plain_error
         if not (wrong or (fault := error or changed_declaration(file, before, after))):
             return True
         if not self._realigns and self._alignment(self.edits()):

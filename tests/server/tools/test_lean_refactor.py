@@ -54,6 +54,8 @@ def same_ (n : Nat) := n + 0
 structure Tray extends In.Box
 structure Has where toBox : In.Box
 def parts (s : Tray) (h : Has) (toBox : In.Box) := (s.toBox, h.toBox, ({{ toBox }} : Tray))
+instance : Inhabited Has := ⟨⟨default⟩⟩
+example : Inhabited Has := instInhabitedHas
 """
 OTHER = """prelude
 import Lib.Odd
@@ -133,7 +135,7 @@ async def test_the_end_of_a_name_stays_in_its_namespace_and_derived_names_are_to
     assert "to Geo.Point.sum in" in reply
     reply, after = await changed(agent, "rename", "Box", "Bin")
     assert "has a new name too: `instInhabitedBox`, `Tray.toBox`" in reply
-    assert after["Lib/Odd.lean"].endswith("(s.toBin, h.toBox, ({ toBin := toBox } : Tray))\n")
+    assert "(s.toBin, h.toBox, ({ toBin := toBox } : Tray))" in after["Lib/Odd.lean"]
 
 
 async def test_a_move_to_a_module_keeps_what_importers_see(agent):
@@ -174,6 +176,7 @@ async def test_a_move_takes_what_it_needs_to_a_new_file(agent):
         ("move", "Crate", "Lib/Other.lean", "`Crate` at Lib/Odd.lean:12 would still compile, but"),
         ("move", "hid", "Lib/Open.lean", "`hid` is private to Lib/Shut.lean"),
         ("rename", "side", "unbound", "would mean `unbound` and not a local variable"),
+        ("rename", "Has", "Holds", "Unknown identifier `instInhabitedHas`"),
         ("rename", "use", "make", "declared already, at Lib/Top.lean:7"),
         ("rename", "use", "fun", "Lib/Top.lean:6 would get this error"),
         ("rename", "use", "a := 1\ndef b", "must be a Lean name"),
