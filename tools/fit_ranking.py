@@ -21,7 +21,7 @@ from tools.recall import read_queries
 from tools.source_search import open_search
 
 _QUERIES = Path(__file__).with_name("queries")
-_RIDGE = 3e-4
+_RIDGE = 1e-4
 # Most of MathlibQR asks for definitions, and an agent mostly asks for lemmas.
 _LEMMA_WEIGHT = 2.0
 

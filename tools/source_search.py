@@ -23,13 +23,7 @@ from tools.source_records import source_records
 def _indexed(folder: Path, cache_dir: Path) -> LibraryIndex:
     """It is kept until the sources, or the code that indexes them, change."""
     root = Path(__file__).parents[1]
-    code = [
-        "words.py",
-        "formulas.py",
-        "glossary.py",
-        "index/descriptions.py",
-        "index/index_arrays.py",
-    ]
+    code = ["words.py", "formulas.py", "index/descriptions.py", "index/index_arrays.py"]
     files = [root / "tools/source_records.py", *(root / "lean_mcp/search" / name for name in code)]
     stamps = [(str(path), path.stat().st_mtime) for path in sorted(folder.rglob("*.lean"))]
     name = digest(stamps, [file.read_bytes() for file in files])

@@ -85,7 +85,9 @@ class Question:
         self._shape, self._nesting = (_by_rarity(catalog, terms) for terms in query_shape(query))
         ways = sorted((fit, term) for terms, _ in self._concepts for term, fit in terms.items())
         self._said = {term: fit for fit, term in ways}
-        self._pairs = set(pairwise(content(query)))
+        self._stems = content(query)
+        self._pairs = set(pairwise(self._stems))
+        self._places = {word: self._stems.index(word) for word in self._stems}
         self._quoted = {w for w in re.findall(r"\w+", query) if w[1:] != w[1:].lower()}
         for quoted in re.findall(r"`([^`]+)`|\\(?:mathrm|operatorname)\{([^}]+)", query):
             self._quoted.update(re.findall(r"\w{3,}", "".join(quoted)))
@@ -125,8 +127,13 @@ class Question:
                 share += weight * (index.meaning.weights_at(term, rows) > 0)
         where = {name: weights @ (places & bits.value > 0) for name, bits in _PLACES.items()}
         missed = (weights[:, None] * (strengths == 0)).max(axis=0, initial=0)
-        covered = weights @ strengths
-        return {"covered": covered, "missed": missed, "shape": shape, "nesting": nesting, **where}
+        return where | {
+            "covered": weights @ strengths,
+            "counted": (strengths > _STRENGTHS[Place.TOPIC]).sum(axis=0) / max(len(weights), 1),
+            "missed": missed,
+            "shape": shape,
+            "nesting": nesting,
+        }
 
     def _wording(self, index: LibraryIndex, rows: Rows) -> Features:
         """How much of their names and docstrings the query has."""
@@ -136,15 +143,18 @@ class Question:
     def _worded(self, name: str, summary: str) -> dict[str, float]:
         namespace, _, last = name.rpartition(".")
         outer, stems = self._spare(namespace), content(summary)
+        places = [self._places[word] for word, _, _ in _name_words(last) if word in self._places]
         return {
             "spare": sum(self._spare(last).values()) ** 0.5 / 3,
             "spare namespace": sum(outer.values()) ** 0.5 / 3,
             "rare namespace": sum(self._rarity(w) * n for w, n in outer.items()) ** 0.5 / 6,
             "length": len(_name_words(last)) ** 0.5 / 4,
+            "order": sum(1 if a < b else -1 for a, b in pairwise(places)) / 4,
             "quoted": (last in self._quoted) / 3,
             "primed": last.endswith("'") / 3,
             "predicate": last.startswith(("Is", "Has")) / 3,
             "phrases": len(self._pairs.intersection(pairwise(stems))) / (len(self._pairs) + 1),
+            "same opening": (not set(self._stems[:1]).isdisjoint(stems[:4])) / 3,
             "summary length": len(stems) ** 0.5 / 6,
             "named result": ("**" in summary) / 3,
         }
