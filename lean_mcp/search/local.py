@@ -21,6 +21,7 @@ from lean_mcp.search.index.catalog import Catalog
 from lean_mcp.search.lean_environments import LeanEnvironment
 from lean_mcp.search.modules import module_of
 from lean_mcp.search.patterns import BadPattern, find_by_type, flipped
+from lean_mcp.search.rank.features import content
 from lean_mcp.search.rank.meaning import explanation, rank_meanings
 from lean_mcp.search.rank.names import Tier, looks_like_name, rank_names
 from lean_mcp.search.ripgrep import find_ripgrep
@@ -28,9 +29,12 @@ from lean_mcp.search.search_scope import SearchScope
 from lean_mcp.search.search_state import SearchState
 from lean_mcp.search.symbols import SymbolFinder
 from lean_mcp.search.text_search import Occurrence, files_with, occurrences
+from lean_mcp.search.words import words
 
 _PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
-_PROSE = re.compile(r"[$\\]|\b[A-Za-z]{3,} [A-Za-z]{2,}\b")
+_PROSE = re.compile(r"[$\\]|\b[A-Za-z]{3,} [A-Za-z]{2,}\b|^\w+[-\u2013][^\W\d]{4,}$")
+_CODE = re.compile(r"\w[_.]\w|[a-z][A-Z]")
+_LONG_WORD = re.compile(r"[A-Za-z][a-z]{7,}")
 _TYPESET = re.compile(r"(?<!\w)`[^`]+`|\$[^$\s][^$]*\$|\\[A-Za-z]{2}")
 _SOURCE = re.compile(r"^(?:theorem|lemma|def|instance|class|structure|open|import|--) |:=|@\[")
 # The index may know a few names that Lean does not confirm, such as those of a stale build.
@@ -103,12 +107,26 @@ class LocalSearch:
 
     async def _auto_words(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
         named, tier = await self._name(scope, catalog, query)
-        if tier <= Tier.WORDS:
-            return named
         if " " not in query.text:
-            return _fused(query, scope, named, await self._text_if_possible(scope, query))
+            rankings = [named]
+            if _LONG_WORD.fullmatch(query.text):
+                rankings.append(await self._meaning(scope, catalog, query))
+            if tier > Tier.WORDS:
+                rankings.append(await self._text_if_possible(scope, query))
+            return _fused(query, scope, *rankings)
+        plain = not _CODE.search(query.text)
+        if tier <= Tier.WORDS and not plain:
+            return named
         meant = await self._meaning(scope, catalog, query)
-        return _fused(query, scope, *([named] if tier == Tier.CLOSE else []), meant)
+        if tier > Tier.CLOSE:
+            cited = await _confirmed(scope, _cited(catalog, query.text), query.limit)
+            return _fused(query, scope, cited, meant)
+        # Many lemmas have the words `solvable group`, and the definition has only one of them.
+        extra = {word for hit in named.hits[:1] for word in words(hit.name or "")}
+        no_typo = tier == Tier.WORDS or all(map(catalog.count, content(query.text)))
+        if plain and tier >= Tier.WORDS and no_typo and extra.difference(words(query.text)):
+            return _fused(query, scope, meant, named)
+        return _fused(query, scope, named, meant)
 
     async def _auto_formula(
         self, scope: SearchScope, catalog: Catalog, query: Query, patterned: bool
@@ -274,6 +292,13 @@ def _is_exact(text: str) -> bool:
     return (looks_like_name(text) and " " not in text) or bool(
         re.search(r"(?<!\S)(?:_(?!\w)|\?\w)", text)
     )
+
+
+def _cited(catalog: Catalog, text: str) -> list[str]:
+    """The declarations that a sentence names, leaving out short names such as `of_le`."""
+    names = [w for w in text.split() if re.search(r"\w[_.]\w", w) and len(words(w)) > 2]
+    matches = (match for name in names[:3] for match in rank_names(catalog, name, 1))
+    return [match.name for match in matches if match.tier <= Tier.SUFFIX]
 
 
 def _without_holes(pattern: str) -> str:

@@ -113,6 +113,19 @@ async def test_a_name_that_says_little_comes_with_its_docstring(agent):
     assert "\n  `Inhabited α` is a typeclass" in await agent("lean_search", query="Inhabited")
 
 
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("reverse length list", "List.length_reverse"),
+        ("greatest common divisor", "Nat.gcd"),
+        ("well-founded", "WellFounded"),
+        ("gcd_mul_lcm for a product of coprime numbers", "Nat.gcd_mul_lcm"),
+    ],
+)
+async def test_auto_reads_a_few_words(agent, query, name):
+    assert name in (await found(agent, query, "auto"))[:2]
+
+
 async def test_several_queries_in_one_call(agent):
     queries = ["Nat.gcd_comm", "zzqx", "Nat.gcd (_", "reverse a list twice", "lists are joined"]
     reply = await agent("lean_search", queries=queries)
