@@ -33,13 +33,15 @@ from lean_mcp.search.words import words
 
 _PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
 _PROSE = re.compile(r"[$\\]|\b[A-Za-z]{3,} [A-Za-z]{2,}\b|^\w+[-\u2013][^\W\d]{4,}$")
-_CODE = re.compile(r"\w[_.]\w|[a-z][A-Z]")
-_LONG_WORD = re.compile(r"[A-Za-z][a-z]{7,}")
+_JOINED = re.compile(r"\w[_.]\w")
+_CODE = re.compile(rf"{_JOINED.pattern}|[a-z][A-Z]")
+_LONG_WORD = re.compile(r"[a-z]{8,}")
 _TYPESET = re.compile(r"(?<!\w)`[^`]+`|\$[^$\s][^$]*\$|\\[A-Za-z]{2}")
 _SOURCE = re.compile(r"^(?:theorem|lemma|def|instance|class|structure|open|import|--) |:=|@\[")
 # The index may know a few names that Lean does not confirm, such as those of a stale build.
 _SPARE = 5
 _EXPLAINED = 3
+_BESIDE_NAMES = 2
 
 
 class LocalSearch:
@@ -108,19 +110,20 @@ class LocalSearch:
     async def _auto_words(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
         named, tier = await self._name(scope, catalog, query)
         if " " not in query.text:
-            rankings = [named]
-            if _LONG_WORD.fullmatch(query.text):
-                rankings.append(await self._meaning(scope, catalog, query))
             if tier > Tier.WORDS:
-                rankings.append(await self._text_if_possible(scope, query))
-            return _fused(query, scope, *rankings)
+                return _fused(query, scope, named, await self._text_if_possible(scope, query))
+            # Instances called `bicategory` would hide the class.
+            terms = [query.text.title()] if _LONG_WORD.fullmatch(query.text) else []
+            return _fused(query, scope, named, await _named(scope, catalog, terms))
         plain = not _CODE.search(query.text)
         if tier <= Tier.WORDS and not plain:
             return named
-        meant = await self._meaning(scope, catalog, query)
+        few = replace(query, limit=_BESIDE_NAMES) if tier <= Tier.WORDS else query
+        meant = await self._meaning(scope, catalog, few)
         if tier > Tier.CLOSE:
-            cited = await _confirmed(scope, _cited(catalog, query.text), query.limit)
-            return _fused(query, scope, cited, meant)
+            # A short name, such as `of_le`, is in too many namespaces.
+            cited = [w for w in query.text.split() if _JOINED.search(w) and len(words(w)) > 2]
+            return _fused(query, scope, await _named(scope, catalog, cited[:3]), meant)
         # Many lemmas have the words `solvable group`, and the definition has only one of them.
         extra = {word for hit in named.hits[:1] for word in words(hit.name or "")}
         no_typo = tier == Tier.WORDS or all(map(catalog.count, content(query.text)))
@@ -294,11 +297,11 @@ def _is_exact(text: str) -> bool:
     )
 
 
-def _cited(catalog: Catalog, text: str) -> list[str]:
-    """The declarations that a sentence names, leaving out short names such as `of_le`."""
-    names = [w for w in text.split() if re.search(r"\w[_.]\w", w) and len(words(w)) > 2]
-    matches = (match for name in names[:3] for match in rank_names(catalog, name, 1))
-    return [match.name for match in matches if match.tier <= Tier.SUFFIX]
+async def _named(scope: SearchScope, catalog: Catalog, names: Sequence[str]) -> Results:
+    """For each name, the likeliest declaration that has it in some namespace."""
+    matches = (match for name in names for match in rank_names(catalog, name, 1))
+    found = [match.name for match in matches if match.tier <= Tier.SUFFIX]
+    return await _confirmed(scope, found, len(found))
 
 
 def _without_holes(pattern: str) -> str:

@@ -53,6 +53,10 @@ class Postings:
     def weights(self, term: str) -> NDArray[np.uint8]:
         return self._weights[self._span(term)]
 
+    def counts(self, size: int) -> Rows:
+        """How many terms each of `size` rows has."""
+        return np.bincount(self._rows, minlength=size).astype(np.int16)
+
     def weights_at(self, term: str, rows: Rows) -> NDArray[np.uint8]:
         """0 for a row that lacks the term."""
         if not len(having := self.rows(term)):
@@ -155,6 +159,11 @@ class LibraryIndex:
         """The first paragraph of the docstring, on one line."""
         start, end = self._summary_starts[row : row + 2]
         return bytes(self._summaries[start:end]).decode()
+
+    @cached_property
+    def breadth(self) -> Rows:
+        """How many terms of the search by meaning each row has."""
+        return self.meaning.counts(len(self))
 
     def within(self, modules: frozenset[str]) -> NDArray[np.bool_]:
         if (mask := self._masks.get(modules)) is None:

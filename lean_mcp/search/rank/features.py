@@ -151,6 +151,7 @@ class Question:
             "length": len(_name_words(last)) ** 0.5 / 4,
             "order": sum(1 if a < b else -1 for a, b in pairwise(places)) / 4,
             "quoted": (last in self._quoted) / 3,
+            "in Std": name.startswith("Std.") / 3,
             "primed": last.endswith("'") / 3,
             "predicate": last.startswith(("Is", "Has")) / 3,
             "phrases": len(self._pairs.intersection(pairwise(stems))) / (len(self._pairs) + 1),
@@ -181,6 +182,7 @@ class Question:
             "documented": index.documented[rows] / 3,
             "popularity": uses / 6,
             "size": np.log1p(index.size[rows]) / 4,
+            "breadth": np.log1p(index.breadth[rows], dtype=np.float32) / 4,
             "position": np.log1p(rows - np.searchsorted(index.module, index.module[rows])) / 5,
             "remoteness": self._catalog.remoteness(index, rows) / 5,
         }
