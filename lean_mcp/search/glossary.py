@@ -259,6 +259,27 @@ tm: turing machine
 nf: normal form
 cof: cofinality
 tfae: the following are equivalent
+directsum biprod coprod: ⊕, ⨁, \oplus, \bigoplus, \coprod, \amalg
+closure conj star: \overline, \bar
+realize model: ⊨, \models
+orthogonal: perpendicular, \perp
+gradient: ∇, \nabla
+deriv frontier boundary: \partial
+top attop: infinity, ∞, \infty
+modeq: congruent, ≡, \equiv, \pmod
+iso equiv: ≅, \cong, \simeq
+injective: \hookrightarrow
+surjective: \twoheadrightarrow
+adjoint star: †, \dagger
+transpose: ᵀ, ^ \top, ^ \mathsf t
+normal: ⊴, \trianglelefteq, \triangleleft
+integral expect: expectation, expected value, \mathbb e
+measure probability: \mathbb p, \pr
+lp memlp: l ^ p
+measure: \mu
+nhds: \mathcal n
+set powerset: power set, \mathcal p
+ideal: \mathfrak p, \mathfrak m
 """
 
 GLOSSARY = [

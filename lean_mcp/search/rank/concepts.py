@@ -68,7 +68,7 @@ def _said(tokens: Sequence[str]) -> Iterator[Concept]:
         terms = dict.fromkeys(_PHRASES.get(tuple(stems[start:end]), []), 1.0)
         word = tokens[start].removeprefix("\\")
         if end > start + 1:
-            yield Concept(terms)
+            yield Concept(terms | {stem("".join(tokens[start:end])): 1.0})
             # A docstring would have the phrase's own words.
             spelled = (token for token in tokens[start:end] if token not in FILLER)
             yield from (Concept({stem(t): 1.0}, _WEAK) for t in spelled if len(t) > 2)
@@ -76,7 +76,7 @@ def _said(tokens: Sequence[str]) -> Iterator[Concept]:
             if terms:
                 yield Concept(terms, _SIGN)
             elif len(word) > 2 and word not in FILLER and tokens[start] not in _NO_WORDS:
-                yield Concept({stem(word.lower()): 1.0}, _WEAK)
+                yield Concept({stem(word.lower()): 1.0})
         elif word not in FILLER and len(word) > 1:
             yield Concept(_shortened(word) | terms | {stem(word): 1.0})
         elif word in ("and", "or", "left", "right", "two", "if", "some"):
