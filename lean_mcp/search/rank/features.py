@@ -81,6 +81,7 @@ class Question:
     def __init__(self, catalog: Catalog, query: str) -> None:
         self._catalog = catalog
         self._query = query
+        self._described = bool(_DESCRIPTION.match(query))
         self._concepts = concepts(catalog, query)
         self._shape, self._nesting = (_by_rarity(catalog, terms) for terms in query_shape(query))
         ways = sorted((fit, term) for terms, _ in self._concepts for term, fit in terms.items())
@@ -97,7 +98,10 @@ class Question:
         """The rows that have much of the query, with costs that are good enough for a shortlist."""
         covered = _covered(index, self._concepts, 1)
         covered += _covered(index, self._shape + self._nesting, _SHAPE)
-        rows = np.flatnonzero(covered > 0.4 * covered.max(initial=0))
+        least = 0.4 * covered.max(initial=0)
+        # A description seldom has the words of the concept's name.
+        covered *= np.where(index.kind == KINDS.index("concept"), 2, 1) if self._described else 1
+        rows = np.flatnonzero(covered > least)
         cost = 0.03 * self._catalog.distance(index, rows) + 0.012 * index.length[rows]
         return rows, cost - covered[rows] - 0.08 * (index.kind[rows] == KINDS.index("concept"))
 
@@ -171,13 +175,12 @@ class Question:
     def _priors(self, index: LibraryIndex, rows: Rows) -> Features:
         """How likely they are to be wanted, by a query of this form."""
         kinds = {kind: (index.kind[rows] == number) / 3 for number, kind in enumerate(KINDS)}
-        described = bool(_DESCRIPTION.match(self._query))
-        claimed = not described and bool(_CLAIM.search(self._query))
+        claimed = not self._described and bool(_CLAIM.search(self._query))
         # Lean's elaborator puts instances into every proof, so their uses say nothing.
         uses = np.minimum(index.popularity[rows], 6) * (kinds["instance"] == 0)
         return kinds | {
             "claimed fact": claimed * (kinds["theorem"] + kinds["instance"]),
-            "described concept": described * kinds["concept"],
+            "described concept": self._described * kinds["concept"],
             "asked instance": ("instance" in self._query) * kinds["instance"],
             "documented": index.documented[rows] / 3,
             "popularity": uses / 6,
