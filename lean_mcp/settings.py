@@ -133,6 +133,11 @@ class Settings(BaseModel):
     answers: Json[dict[str, str]] | dict[str, str] = Field(
         {}, description="For HOLE or PROBLEM/HOLE, the Lean term to accept; a table or JSON object"
     )
+    all_reasons: bool = Field(
+        False,
+        description="In batches and rewards, run each attempt to its end and give every error, "
+        "not only the first",
+    )
     max_judges: int = Field(4, gt=0, description="Judge processes at work, or kept warm, at once")
 
     # Plans

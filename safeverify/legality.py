@@ -44,11 +44,14 @@ _MESSAGES = {
 }
 
 
+def lean_error(line: int, text: str) -> Violation:
+    first, *rest = text.splitlines() or [""]
+    return Violation(Rule.ERROR, line, first, tuple(rest))
+
+
 def violations(problem: Problem, submission: Export, policy: Policy) -> Iterator[Violation]:
     locked = problem.export
-    for error in submission.errors:
-        first, *rest = error.text.splitlines() or [""]
-        yield Violation(Rule.ERROR, error.line, first, tuple(rest))
+    yield from (lean_error(error.line, error.text) for error in submission.errors)
     if submission.prelude and not locked.prelude:
         yield Violation(Rule.PRELUDE, 1, "prelude drops Lean's core library")
     for module in locked.imports:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +62,7 @@ class Actor:
 
     def judge(self, rows: Sequence[Row]) -> list[Result]:
         """In one lane, since they have been put together for the starts that they share."""
-
-        async def in_order(chunk: Sequence[Row], lane: int) -> list[Result]:
-            return [await self._runner.judge(row, lane, self._timeout) for row in chunk]
-
-        [results] = self._portal.call(self._runner.map, in_order, [rows])
-        return results
+        results: dict[int, Result] = {}
+        groups = (group for _, group in groupby(enumerate(rows), lambda entry: entry[1].problem))
+        self._portal.call(self._runner.judge_groups, groups, self._timeout, results.__setitem__, 1)
+        return [results[number] for number in range(len(rows))]

@@ -13,7 +13,7 @@ from lean_mcp import sets
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.batch import environment
 from lean_mcp.batch.output import Done, Output, claimed
-from lean_mcp.batch.row_store import RowStore, StoredRow
+from lean_mcp.batch.row_store import RowStore
 from lean_mcp.batch.runner import Runner, row_of, settings_for
 from lean_mcp.batch.summary import Summary
 from lean_mcp.engine.operations.exporting import ExportText
@@ -70,13 +70,10 @@ async def run_batch(
 async def _judge_here(
     ws: Workspace, lanes: int, timeout: float, store: RowStore, done: Done
 ) -> None:
-    runner = Runner(ws, lanes)
-
-    async def judge(chunk: list[StoredRow], lane: int) -> None:
-        for entry in chunk:
-            done(entry.number, entry.id, await runner.judge(entry.row, lane, timeout))
-
-    await runner.each(judge, store.chunks(lanes))
+    groups = ([(entry, entry.row) for entry in group] for group in store.groups())
+    await Runner(ws, lanes).judge_groups(
+        groups, timeout, lambda entry, result: done(entry.number, entry.id, result)
+    )
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A batch's rows and results, in a nameless SQLite file, so that memory does not grow with them.
 
 Rows are numbered from 1 in the order of the input. They are handed out by header, then by
-statement. The system deletes the file however this process ends.
+statement, the likely slow ones first. The system deletes the file however this process ends.
 """
 
 import hashlib
@@ -12,17 +12,20 @@ from dataclasses import dataclass
 
 import orjson
 
+from lean_mcp.batch.ordering import likely_cost
 from lean_mcp.problems.rows import Row
 from lean_mcp.project.header import Header
 
 _CHUNK_ROWS = 32
-_CHUNK_BYTES = 4 << 20
+_GROUP_BYTES = 4 << 20
+_ROW_BYTES = 1000
 _TABLES = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE headers (id INTEGER PRIMARY KEY, key TEXT UNIQUE, modules BLOB);
     CREATE TABLE attempt_headers (number INTEGER PRIMARY KEY, header INTEGER);
     CREATE TABLE statements (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, header INTEGER, data BLOB);
-    CREATE TABLE rows (number INTEGER PRIMARY KEY, id TEXT, statement INTEGER, code TEXT);
+    CREATE TABLE rows (number INTEGER PRIMARY KEY, id TEXT, statement INTEGER, code TEXT,
+        cost INTEGER);
     CREATE TABLE results (number INTEGER PRIMARY KEY, verdict TEXT, layers INTEGER, line BLOB);
 """
 
@@ -34,11 +37,9 @@ class StoredRow:
     statement: int
     row: Row
 
-
-def _arranged(chunk: list[StoredRow]) -> list[StoredRow]:
-    """Sorted texts have the longest starts in common."""
-    groups = itertools.groupby(chunk, lambda entry: entry.statement)
-    return [entry for _, group in groups for entry in sorted(group, key=lambda e: e.row.code)]
+    @property
+    def size(self) -> int:
+        return len(self.row.code) + len(self.row.statement) + _ROW_BYTES
 
 
 def _names(headers: Iterable[tuple[bytes]]) -> list[str]:
@@ -64,8 +65,7 @@ class RowStore:
 
     def add(self, id: str, row: Row) -> int | None:
         """The number of its statement if that is new, and so needs `set_header`."""
-        problem = [row.statement, row.targets, row.answers, row.context]
-        data = orjson.dumps(problem, option=orjson.OPT_SORT_KEYS)
+        data = row.problem
         digest = hashlib.sha256(data).digest()
         known = self._db.execute("SELECT id FROM statements WHERE digest = ?", (digest,)).fetchone()
         insert = "INSERT INTO statements (digest, data) VALUES (?, ?)"
@@ -88,7 +88,8 @@ class RowStore:
 
     def _append(self, id: str, statement: int | None, text: str) -> None:
         self.count += 1
-        self._db.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", (self.count, id, statement, text))
+        values = (self.count, id, statement, text, likely_cost(text))
+        self._db.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", values)
         # Why a row is bad can name the input's path, which is no part of the input.
         self._hash.update(orjson.dumps([id, text] if statement else None))
 
@@ -126,7 +127,7 @@ class RowStore:
         )
 
     def chunks(self, lanes: int) -> Iterator[list[StoredRow]]:
-        """The rows that have no result yet, with the attempts at one statement kept together.
+        """The rows that have no result yet, in small lots for a cluster, by statement.
 
         Chunks shrink towards the end, so that no lane idles while another has a queue.
         """
@@ -136,20 +137,34 @@ class RowStore:
         for _, group in itertools.groupby(self._pending(), lambda entry: entry.statement):
             start = len(chunk)
             for entry in group:
-                if len(chunk) >= min(_CHUNK_ROWS, -(-left // lanes)) or size > _CHUNK_BYTES:
+                if len(chunk) >= min(_CHUNK_ROWS, -(-left // lanes)) or size > _GROUP_BYTES:
                     cut = start or len(chunk)
-                    yield _arranged(chunk[:cut])
+                    yield chunk[:cut]
                     chunk, start, left = chunk[cut:], 0, left - cut
-                    size = sum(len(e.row.code) + len(e.row.statement) for e in chunk)
+                    size = sum(e.size for e in chunk)
                 chunk.append(entry)
-                size += len(entry.row.code) + len(entry.row.statement)
+                size += entry.size
         if chunk:
-            yield _arranged(chunk)
+            yield chunk
+
+    def groups(self) -> Iterator[list[StoredRow]]:
+        """The rows that have no result yet, by statement. Only a huge group comes in parts."""
+        for _, entries in itertools.groupby(self._pending(), lambda entry: entry.statement):
+            group: list[StoredRow] = []
+            size = 0
+            for entry in entries:
+                if size > _GROUP_BYTES:
+                    yield group
+                    group, size = [], 0
+                group.append(entry)
+                size += entry.size
+            yield group
 
     def _pending(self) -> Iterator[StoredRow]:
         order = self._db.execute(
             "SELECT number FROM rows JOIN statements ON statements.id = statement"
-            " WHERE number NOT IN (SELECT number FROM results) ORDER BY header, statement, number"
+            " WHERE number NOT IN (SELECT number FROM results)"
+            " ORDER BY header, -avg(cost) OVER (PARTITION BY statement), statement, number"
         )
         query = """SELECT rows.id, statement, data, code FROM rows
             JOIN statements ON statements.id = statement WHERE number = ?"""
@@ -169,8 +184,16 @@ class RowStore:
     def finished(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM results").fetchone()[0])
 
-    def lines(self) -> Iterator[bytes]:
-        return (line for (line,) in self._db.execute("SELECT line FROM results ORDER BY number"))
+    def lines(self, verdict: str = "%") -> Iterator[bytes]:
+        query = "SELECT line FROM results WHERE verdict LIKE ? ORDER BY number"
+        return (line for (line,) in self._db.execute(query, (verdict,)))
+
+    def invalid_statements(self) -> Iterator[tuple[str, int, bytes]]:
+        """For each: the id of its first row, how many rows it has, and the first one's result."""
+        query = """SELECT id, count(*), line, min(number) first
+            FROM results JOIN rows USING (number)
+            WHERE verdict = 'INVALID' AND statement IS NOT NULL GROUP BY statement ORDER BY first"""
+        return ((id, rows, line) for id, rows, line, _ in self._db.execute(query))
 
     def outcomes(self) -> Iterator[tuple[str, int, int]]:
         """Each verdict and number of layers passed, with how many rows have them."""

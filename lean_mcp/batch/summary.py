@@ -2,12 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from lean_mcp.batch.failures import FirstErrors, InvalidStatement, first_errors, invalid_statements
 from lean_mcp.batch.row_store import RowStore
 from lean_mcp.problems.rows import LAYERS, Word
+
+_STATEMENTS_SHOWN = 10
 
 
 def pass_at(k: int, attempts: int, passed: int) -> float:
@@ -34,6 +37,10 @@ class Summary:
     layers: dict[str, float]
     problems: int
     pass_at: list[PassAt]
+    first_errors: list[FirstErrors]
+    """The commonest kinds of first reason among the rejected rows."""
+    timeouts: int
+    invalid_statements: list[InvalidStatement]
 
     @classmethod
     def of(cls, store: RowStore, ks: Sequence[int], resumed: int, seconds: float) -> "Summary":
@@ -60,6 +67,8 @@ class Summary:
             {layer: passed[layer] / judged for layer in LAYERS if judged},
             sum(ids for _, _, ids in tallies),
             rates,
+            *first_errors(store.lines("REJECTED")),
+            invalid_statements(store),
         )
 
     def text(self) -> str:
@@ -70,8 +79,25 @@ class Summary:
             lines.append(f"{layer.replace('_', ' '):<15}{rate:7.1%} of {self.judged} attempts")
         for at in self.pass_at:
             lines.append(f"{f'pass@{at.k}':<15}{at.rate:7.1%} of {at.problems} problems")
+        if self.judged:
+            lines.append(
+                f"{'timed out':<15}{self.timeouts / self.judged:7.1%} of {self.judged} attempts"
+            )
+        lines += self._failures()
         if self.verdicts["INVALID"]:
             lines.append("INVALID rows are in no rate. Their reasons say what is wrong with them.")
         if self.verdicts["FAULT"]:
             lines.append("FAULT rows are in no rate. Run the same command again to retry them.")
         return "\n".join(lines)
+
+    def _failures(self) -> Iterator[str]:
+        if self.first_errors:
+            yield "The commonest first errors:"
+        for found in self.first_errors:
+            yield f"{found.rows:>7}  {found.kind} (as in row {found.example})"
+        if invalid := self.invalid_statements:
+            yield f"Statements that could not be locked: {len(invalid)}"
+        for statement in invalid[:_STATEMENTS_SHOWN]:
+            yield f"  {statement.id}: {statement.cause}"
+        if invalid[_STATEMENTS_SHOWN:]:
+            yield "  --json lists them all."

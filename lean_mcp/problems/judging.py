@@ -6,6 +6,7 @@ A worker elaborates the code, a judge re-checks the export, and a fault of ours 
 from dataclasses import dataclass, replace
 
 from lean_mcp.api.workspace import Workspace
+from lean_mcp.engine.operations.exporting import FirstError
 from lean_mcp.engine.operations.request import WorkerFailure
 from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
@@ -98,7 +99,17 @@ async def export_or_reject(
     """One try of `elaborate`."""
     locked, code, hidden = submission.locked, submission.code, submission.hidden_lines
     try:
-        return await export_for(ws, locked, code, timeout, submitted=True, hidden_lines=hidden)
+        return await export_for(
+            ws,
+            locked,
+            code,
+            timeout,
+            submitted=True,
+            hidden_lines=hidden,
+            first_error=submission.first_error,
+        )
+    except FirstError as error:
+        return Verdict.rejected(legality.lean_error(error.line, str(error)))
     except ImportsFailed as failed:
         return Verdict.rejected(
             *(

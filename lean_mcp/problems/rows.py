@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+import orjson
+
 from lean_mcp.api.workspace import Workspace
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import submit
@@ -33,6 +35,12 @@ class Row:
     """The official answer for each hole."""
     context: str | None = None
     """The file, from the project's root, whose options and module name apply."""
+
+    @property
+    def problem(self) -> bytes:
+        """All but the code, as JSON."""
+        fields = [self.statement, self.targets, self.answers, self.context]
+        return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
 
 
 @dataclass(frozen=True)
@@ -109,7 +117,7 @@ async def _judge(ws: Workspace, row: Row, timeout: float | None) -> Result:
         context=row.context,
         timeout=timeout,
     )
-    submission = replace(submission, answers=row.answers)
+    submission = replace(submission, answers=row.answers, first_error=not ws.settings.all_reasons)
     judged = await judge_submission(ws, submission, timeout, stop_at_errors=True)
     has_sorry = any(violation.rule is Rule.SORRY for violation in judged.verdict.violations)
     return _result(judged.verdict, compiles=judged.compiled and not has_sorry)

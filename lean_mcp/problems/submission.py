@@ -15,6 +15,8 @@ class Submission:
     """Official answers by hole, from the operator's problem set. Never from an agent."""
     hidden_lines: int = 0
     """The lines that we put before the caller's code."""
+    first_error: bool = False
+    """Lean stops at its first error, which is then the verdict's only reason."""
 
     def located(self, verdict: Verdict) -> Verdict:
         """With the line numbers of the caller's code."""

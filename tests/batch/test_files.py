@@ -24,13 +24,13 @@ def stored(statements):
 
 
 @settings(derandomize=True, max_examples=50, deadline=None, database=None)
-@given(st.lists(st.integers(0, 5), max_size=200), st.integers(1, 9), st.sets(st.integers(1, 200)))
+@given(st.lists(st.integers(0, 5), max_size=200), st.integers(0, 9), st.sets(st.integers(1, 200)))
 def test_each_unfinished_row_is_handed_out_once_by_header(statements, lanes, finished):
     numbers = set(range(1, len(statements) + 1))
     with stored(statements) as store:
         for number in finished & numbers:
             store.record(number, "REJECTED", 0, b"")
-        entries = [entry for chunk in store.chunks(lanes) for entry in chunk]
+        entries = [e for lot in (store.chunks(lanes) if lanes else store.groups()) for e in lot]
     assert sorted(entry.number for entry in entries) == sorted(numbers - finished)
     assert all(entry.row.code == f"code {entry.number - 1}" for entry in entries)
     for key in (lambda e: int(e.row.statement) % 2, lambda e: e.row.statement):

@@ -119,6 +119,14 @@ def test_layers_rates_and_bad_rows(tmp_path):
         (2, 1 / 2, 1),
         (4, 1, 1),
     ]
+    assert {found["kind"]: found["example"] for found in summary["first_errors"]} == {
+        "Function expected at": 2,
+        "statement": 4,
+        "axiom": 5,
+        "sorry": 6,
+    }
+    [invalid] = summary["invalid_statements"]
+    assert (invalid["id"], invalid["rows"]) == ("broken", 1) and "nonsense" in invalid["cause"]
 
 
 async def test_resumes_after_a_kill(tmp_path):

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from lean_mcp.engine.operations.request import Counted, Request, Wire, WorkerFailure
 from lean_mcp.engine.results import Note
+from lean_mcp.errors import Unfinished
 from safeverify.worker_export import Export
 
 
@@ -42,7 +43,16 @@ class Exported(Counted):
 
 
 class _Messages(Wire):
-    messages: list[Note]
+    messages: list[Note] = msgspec.field(default_factory=list)
+    stopped_at: Note | None = None
+
+
+class FirstError(Unfinished):
+    """Lean was told to stop at the text's first error, and met this one."""
+
+    def __init__(self, error: Note) -> None:
+        super().__init__(error.text)
+        self.line = error.line
 
 
 class ExportText(Request[Exported]):
@@ -55,13 +65,18 @@ class ExportText(Request[Exported]):
     beside: str | None = None
     """The file next to which `include_str` and `bv_check` look."""
     lint: bool = False
+    first_error: bool = False
+    """Raise `FirstError` as soon as an error is certain. The fallback goes on to the end."""
 
     def read(self, reply: bytes) -> Exported:
+        said = self.decode(reply, _Messages)
+        if said.stopped_at:
+            raise FirstError(said.stopped_at)
         try:
             export = Export.model_validate_json(reply)
         except ValidationError as invalid:
             raise WorkerFailure(str(invalid)) from None
-        return Exported(export, self.decode(reply, _Messages).messages)
+        return Exported(export, said.messages)
 
 
 class ParsedCommand(msgspec.Struct, frozen=True):

@@ -208,7 +208,9 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
   let tasks := #[snapshot.map (sync := true) toSnapshotTree,
     { stx? := stx, cancelTk? := none, task := remaining.resultD default }]
   let result ← IO.Promise.new (α := Option Outcome)
-  r.job.add { map := input.fileMap, line, tasks, abandon := result.resolve none }
+  let started : Started := { map := input.fileMap, line, tasks, abandon := result.resolve none }
+  r.job.add started
+  r.watch started
   -- Lean compares byte offsets, but the messages that it reuses have lines and columns.
   let fits (old : Live) := address old.before == address before.env
     && old.map.toPosition ⟨old.first⟩ == input.fileMap.toPosition ⟨parsed.first⟩

@@ -106,6 +106,8 @@ structure Request where
   /-- Sends an event ahead of the reply. -/
   emit : Json → IO Unit
   job : Job
+  /-- Sees each command just before it runs. -/
+  watch : Started → BaseIO Unit := fun _ => pure ()
 
 def Request.get (r : Request) (α) [FromJson α] (key : String) : IO α :=
   IO.ofExcept (r.json.getObjValAs? α key)

@@ -11,6 +11,7 @@ def run (r : Request) : IO Json := do
   -- `include_str` and `bv_check` look beside the file, even if the text has no module of its own.
   let json := (r.get? String "beside").elim r.json (r.json.setObjVal! "file" ·)
   let file ← elaborateGuarded { r with json }
+  if let some error := file.stoppedAt then return json% { stoppedAt: $error }
   let steps := (file.commands.zip (file.outcomes.zip file.trees)).map fun ((stx, state), outcome, trees) =>
     { stx, state, trees := trees.get, names := outcome.names, failed := outcome.notes.any (·.isError),
       hasSorry := outcome.hasSorry, sorryLines := outcome.holes.map (·.line) }
