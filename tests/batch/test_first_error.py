@@ -33,7 +33,7 @@ ATTEMPTS = {
     CLAIM + "  first\n  | · exact nothing\n  | omega\n": None,
     CLAIM + "  fail_if_success\n  " + BAD + GOOD: None,
     CLAIM + "  repeat\n  " + BAD + GOOD: None,
-    "#guard_msgs (drop error) in\nexample (a b : Nat) : True := by\n" + BAD + CLAIM + GOOD: None,
+    "#guard_msgs (drop error) in\ntheorem nothing : nothing := by\n" + BAD + CLAIM + GOOD: None,
     CLAIM + STEP: 1,
     CLAIM + STEP + GOOD + "This proves it ]\n": 4,
     CLAIM + "  exact (\n": 3,
