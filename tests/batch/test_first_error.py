@@ -17,7 +17,7 @@ GOOD = "  omega\n"
 BAD = "  have wrong : a = b := by rfl\n"
 # It has an auxiliary lemma, which the kernel checks in a task of its own.
 STEP = "  have step : a ≤ a + b := by omega\n"
-ENDLESS = "  repeat rw [Nat.add_comm]\n"
+ENDLESS = "  repeat skip\n"
 NO_LIMIT = "set_option maxHeartbeats 0\n"
 LEMMA = "theorem h (a b : Nat) : a + b = b + a := by\n"
 

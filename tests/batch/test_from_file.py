@@ -120,7 +120,7 @@ def test_layers_rates_and_bad_rows(tmp_path):
         (4, 1, 1),
     ]
     assert {found["kind"]: found["example"] for found in summary["first_errors"]} == {
-        "Function expected at": 2,
+        "Type mismatch": 2,
         "statement": 4,
         "axiom": 5,
         "sorry": 6,
