@@ -138,6 +138,9 @@ class Settings(BaseModel):
         description="In batches and rewards, run each attempt to its end and give every error, "
         "not only the first",
     )
+    native_tactics: bool = Field(
+        True, description="In batches and rewards, compile Mathlib's arithmetic tactics"
+    )
     max_judges: int = Field(4, gt=0, description="Judge processes at work, or kept warm, at once")
 
     # Plans

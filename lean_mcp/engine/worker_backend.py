@@ -1,8 +1,11 @@
 """The backend that serves requests with lean-mcp's own worker."""
 
+import re
 from contextlib import suppress
+from typing import cast
 
 from cachetools import FIFOCache
+from msgspec import structs
 
 from lean_mcp.engine.background import Background
 from lean_mcp.engine.builds.follow_up import FollowUp
@@ -11,17 +14,21 @@ from lean_mcp.engine.builds.sources import NoShortcut
 from lean_mcp.engine.dispatcher import Dispatcher
 from lean_mcp.engine.lean_process import Work
 from lean_mcp.engine.operations.checking import ParsedHeader, ParseHeader
-from lean_mcp.engine.operations.request import R, Request
+from lean_mcp.engine.operations.exporting import Exported, ExportText
+from lean_mcp.engine.operations.request import R, Request, WorkerFailure
 from lean_mcp.engine.part_builder import PartBuilder
 from lean_mcp.engine.parts import BUILDS, EXPORT, PartMissing, part_for
+from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.header import Header
 from lean_mcp.project.lake import ImportFailure, ImportsFailed
+from lean_mcp.project.native_tactics import NativeTactics
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 
 _HEADER_CHARS = 4096
 _KEPT_HEADERS = 256
+_OBSERVES_HEARTBEATS = re.compile("guard_msgs|_heartbeats")
 _MODIFIERS = ("public", "meta", "private")
 _END = "\ud800"
 """Marks the end of a text, since no text that Lean reads has it."""
@@ -49,6 +56,7 @@ class WorkerBackend:
         if reuse and not project.toolchain.before(4, 33):
             self.follow_up = FollowUp(project, tasks)
         self._shortcuts: Shortcuts | None = None
+        self._tactics = NativeTactics(project, progress)
         self._headers: FIFOCache[str, Header] = FIFOCache(_KEPT_HEADERS)
         """By a start of the text that decides the header."""
 
@@ -58,7 +66,28 @@ class WorkerBackend:
         if role == "edit" and (shortcuts := await self.shortcuts()):
             with suppress(NoShortcut):
                 return await shortcuts.perform(request, work, opening)
+        if isinstance(request, ExportText) and request.native:
+            if exported := await self._export_natively(request, work, opening, role):
+                return cast(R, exported)
+            request = cast(Request[R], structs.replace(request, native=False))
         return await self.dispatcher.perform(request, work, opening, role)
+
+    async def _export_natively(
+        self, request: ExportText, work: Work, opening: Opening, role: str
+    ) -> Exported | None:
+        """None if only the interpreter can tell, as for a proof near its heartbeat limit."""
+        if _OBSERVES_HEARTBEATS.search(work.source.text):
+            return None
+        plain = await self.dispatcher.setup(opening)
+        if setup := await self._tactics.added_to(plain, opening.header):
+            try:
+                return await self.dispatcher.perform(request, work, opening, role, setup)
+            except Stopped as stopped:
+                if stopped.kind == "timeout":
+                    raise
+            except (WorkerFailure, ImportsFailed):
+                pass
+        return None
 
     async def shortcuts(self) -> Shortcuts | None:
         project, follow_up = self._project, self.follow_up

@@ -26,7 +26,7 @@ async def export(
     beside: str | None = None,
     pinned: Sequence[str] = (),
     variant_of: Problem | None = None,
-    first_error: bool = False,
+    for_row: bool = False,
 ) -> Export:
     """Elaborates a submission `against` a problem, or with None a problem.
 
@@ -52,7 +52,12 @@ async def export(
         options.signatures = [(i.name, i.binders) for i in variant_of.items if i.meaning]
     resume = against is not None and ws.settings.reuse
     beside = context or beside or "./<input>"
-    request = ExportText(options, resume, beside, first_error=first_error)
+    request = ExportText(options, resume, beside)
+    if for_row:
+        request.first_error, request.native = (
+            not ws.settings.all_reasons,
+            ws.settings.native_tactics,
+        )
     source = Source(normalise(text), project.context_file(context), hidden_lines=hidden_lines)
     role = SUBMISSION_ROLE.get() if against else "statement"
     return (await ws.engine.call(request, source, timeout, role=role)).export
@@ -66,7 +71,7 @@ async def export_for(
     *,
     submitted: bool,
     hidden_lines: int = 0,
-    first_error: bool = False,
+    for_row: bool = False,
 ) -> Export:
     """`export` in a problem's place: of a submission, or of a variant of the problem."""
     against, original = (locked.problem, None) if submitted else (None, locked.problem)
@@ -80,7 +85,7 @@ async def export_for(
         beside=locked.working_file,
         pinned=locked.pinned,
         variant_of=original,
-        first_error=first_error,
+        for_row=for_row,
     )
 
 

@@ -106,7 +106,7 @@ async def export_or_reject(
             timeout,
             submitted=True,
             hidden_lines=hidden,
-            first_error=submission.first_error,
+            for_row=submission.for_row,
         )
     except FirstError as error:
         return Verdict.rejected(legality.lean_error(error.line, str(error)))

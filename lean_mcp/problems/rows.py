@@ -117,7 +117,7 @@ async def _judge(ws: Workspace, row: Row, timeout: float | None) -> Result:
         context=row.context,
         timeout=timeout,
     )
-    submission = replace(submission, answers=row.answers, first_error=not ws.settings.all_reasons)
+    submission = replace(submission, answers=row.answers, for_row=True)
     judged = await judge_submission(ws, submission, timeout, stop_at_errors=True)
     has_sorry = any(violation.rule is Rule.SORRY for violation in judged.verdict.violations)
     return _result(judged.verdict, compiles=judged.compiled and not has_sorry)

@@ -15,8 +15,8 @@ class Submission:
     """Official answers by hole, from the operator's problem set. Never from an agent."""
     hidden_lines: int = 0
     """The lines that we put before the caller's code."""
-    first_error: bool = False
-    """Lean stops at its first error, which is then the verdict's only reason."""
+    for_row: bool = False
+    """Of a batch or a reward, to which the settings `all_reasons` and `native_tactics` apply."""
 
     def located(self, verdict: Verdict) -> Verdict:
         """With the line numbers of the caller's code."""

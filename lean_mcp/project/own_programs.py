@@ -61,8 +61,7 @@ class OwnPackage:
         self._toolchain = toolchain
         self._cache_dir = cache_dir
         self._files = _read_package(sources)
-        self._identity = (str(toolchain.prefix), toolchain.version, toolchain.githash)
-        place = _digest((*self._identity, sources.name), str(sources.resolve()))
+        place = _digest((*_identity(toolchain), sources.name), str(sources.resolve()))
         self._work = cache_dir / "build" / f"{sources.name}-{place}"
         self._folders: dict[Target, Path] = {}
 
@@ -93,8 +92,8 @@ class OwnPackage:
     def _folder(self, target: Target) -> Path:
         if target not in self._folders:
             files = sorted(item for item in self._files.items() if target.rests_on(item[0]))
-            digest = _digest((*self._identity, target.name), files)
-            self._folders[target] = self.products / f"{target.name}-{digest}"
+            folder = product_folder(self._toolchain, self._cache_dir, target.name, files)
+            self._folders[target] = folder
         return self._folders[target]
 
     def _failure(self, target: Target) -> Path:
@@ -120,7 +119,7 @@ class OwnPackage:
         made = await _run_lake(self._toolchain, self._work, wanted, self._cache_dir, progress)
         for target, file in zip(targets, made, strict=True):
             product = self._folder(target) / file.name
-            await anyio.to_thread.run_sync(_publish, file, product)
+            await anyio.to_thread.run_sync(publish, file, product)
         _prune(self._cache_dir)
 
 
@@ -130,6 +129,15 @@ async def build_executable(
     """The executable `name` of the Lake package in `sources`, which is only read."""
     [program] = await OwnPackage(toolchain, sources, cache_dir).build([Target(name)], progress)
     return program
+
+
+def product_folder(toolchain: Toolchain, cache_dir: Path, name: str, sources: object) -> Path:
+    """Workers can read it. It is pruned if it is not touched for a month."""
+    return cache_dir / "bin" / f"{name}-{_digest((*_identity(toolchain), name), sources)}"
+
+
+def _identity(toolchain: Toolchain) -> tuple[object, ...]:
+    return str(toolchain.prefix), toolchain.version, toolchain.githash
 
 
 def _digest(*parts: object) -> str:
@@ -177,7 +185,7 @@ async def _run_lake(
     )
 
 
-def _publish(made: Path, product: Path) -> None:
+def publish(made: Path, product: Path) -> None:
     product.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(product, made.read_bytes(), mode=0o777)
 

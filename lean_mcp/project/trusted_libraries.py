@@ -24,14 +24,14 @@ def trusted_path(project: Project, *, pinned: bool = False) -> list[Path]:
 
     The exception is for a problem that has `pinned` their build. It comes last, to hide nothing.
     """
-    path = [*_dependencies(project), project.toolchain.prefix / "lib" / "lean"]
+    path = [*dependencies(project), project.toolchain.prefix / "lib" / "lean"]
     return [*path, *project.own_lib_dirs] if pinned else path
 
 
 def hides_toolchain(project: Project) -> bool:
     """Whether a dependency has an `Init` or `Std` of its own, which Lean would load instead."""
     roots = ("Init", "Init.olean", "Std", "Std.olean")
-    return any((folder / root).exists() for folder in _dependencies(project) for root in roots)
+    return any((folder / root).exists() for folder in dependencies(project) for root in roots)
 
 
 def in_no_library(project: Project, modules: Iterable[Module]) -> list[str]:
@@ -43,7 +43,8 @@ def from_mathlib(modules: Iterable[str]) -> list[str]:
     return [module for module in modules if module.partition(".")[0] == "Mathlib"]
 
 
-def _dependencies(project: Project) -> tuple[Path, ...]:
+def dependencies(project: Project) -> tuple[Path, ...]:
+    """The folders of the compiled modules that are neither the project's nor the toolchain's."""
     return _outside(project.lean_path, (*project.own_lib_dirs, project.toolchain.prefix))
 
 
@@ -54,7 +55,7 @@ def _outside(folders: tuple[Path, ...], others: tuple[Path, ...]) -> tuple[Path,
 
 def versions(project: Project, modules: Iterable[Module]) -> dict[str, str]:
     """The `build_hashes` of those modules that are a dependency's."""
-    return build_hashes(project, map(module_name, modules), _dependencies(project))
+    return build_hashes(project, map(module_name, modules), dependencies(project))
 
 
 def build_hashes(project: Project, names: Iterable[str], folders: Sequence[Path]) -> dict[str, str]:

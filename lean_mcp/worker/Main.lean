@@ -1,5 +1,6 @@
 import Core.Certificates
 import Core.Goals
+import Core.NativeTactics
 import Core.OwnCode
 import Core.Parts
 import Core.Paste
@@ -105,6 +106,7 @@ def main (arguments : List String) : IO Unit := do
   registerPartTactics
   registerCertificates
   registerHooks
+  registerHeartbeatWatch
   let send (request message : Json) : IO Unit := do
     replies.putStr ((message.setObjVal! "id" (request.getObjValD "id")).compress ++ "\n")
     replies.flush

@@ -25,6 +25,7 @@ from tools.soak.site import Site
 
 T = TypeVar("T")
 
+_SLOW_FLAGS = ("--all-reasons", "--no-reuse", "--no-native-tactics")
 _STEP_ROWS = 256
 """A reward is asked for this many rows at once, as in a step of training."""
 
@@ -96,7 +97,7 @@ def _batch(bench: Bench, samples: list[Sample], *flags: str) -> list[Result]:
 def _slow_path(bench: Bench, samples: list[Sample]) -> list[Result]:
     """Each attempt is run whole and as it is written, and the input is shuffled."""
     order = random.Random(bench.args.seed).sample(range(len(samples)), len(samples))
-    results = _batch(bench, [samples[n] for n in order], "--all-reasons", "--no-reuse")
+    results = _batch(bench, [samples[n] for n in order], *_SLOW_FLAGS)
     return [result for _, result in sorted(zip(order, results, strict=True))]
 
 

@@ -67,6 +67,8 @@ class ExportText(Request[Exported]):
     lint: bool = False
     first_error: bool = False
     """Raise `FirstError` as soon as an error is certain. The fallback goes on to the end."""
+    native: bool = False
+    """Mathlib's tactics may run as native code, where that gives what plain Lean gives."""
 
     def read(self, reply: bytes) -> Exported:
         said = self.decode(reply, _Messages)

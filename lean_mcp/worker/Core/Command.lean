@@ -87,17 +87,19 @@ def showExpectedType (context : ContextInfo) (info : TermInfo) : IO String :=
     let type ← info.expectedType?.getDM (Meta.inferType info.expr)
     toString <$> Meta.ppGoal (← Meta.mkFreshExprMVar type).mvarId!
 
-def holesOf (live : Live) : IO (Array Hole) := do
+def holesOf (live : Live) (printsGoals := true) : IO (Array Hole) := do
   let mut holes : Array Hole := #[]
   for (context, info) in infosOf live.trees.get (isSorry ·.stx) do
     let some start := startOf info.stx | continue
     let ⟨line, column⟩ := live.map.toPosition ⟨start⟩
     let goals ← match info with
-      | .ofTacticInfo info => showGoals context info.mctxBefore (info.goalsBefore.take 1)
+      | .ofTacticInfo info =>
+        let goals := info.goalsBefore.take 1
+        if printsGoals then showGoals context info.mctxBefore goals else pure (goals.toArray.map fun _ => "")
       | .ofTermInfo info =>
         -- The tactic expands to the term, at the same place.
         if holes.any (fun hole => hole.line == line && hole.column == column + 1) then pure #[]
-        else pure #[← showExpectedType context info]
+        else pure #[← if printsGoals then showExpectedType context info else pure ""]
       | _ => pure #[]
     for goal in goals do
       let hole : Hole := { line, column := column + 1, goal }
@@ -135,7 +137,7 @@ def observations (live : Live) (shape : Shape) (env : Environment) (plugins : Ar
   found ++ [{ volatile := volatile }]
 
 def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : SnapshotTree)
-    (added : Array ConstantInfo) (plugins : Array Plugin) : IO Outcome := do
+    (added : Array ConstantInfo) (plugins : Array Plugin) (printsGoals := true) : IO Outcome := do
   let notes ← tree.getAll.flatMapM (notesOf ·.diagnostics.msgLog)
   let names := added.map (·.name)
   let transient := if shape.role == .theorem then #[] else
@@ -159,7 +161,7 @@ def outcomeOf (live : Live) (shape : Shape) (state : Command.State) (tree : Snap
     name != shape.name && shape.name.isPrefixOf name && !name.isInternal
       && !name.components.any (isAuxiliaryWord <| lastWord ·)
   let main := added.find? (privateToUserName ·.name == shape.name && !declares)
-  let holes ← if hasSorry || notes.any (·.isError) then holesOf live else pure #[]
+  let holes ← if hasSorry || notes.any (·.isError) then holesOf live printsGoals else pure #[]
   return {
     abridged := ← live.resume?.elim (pure false) (·.skipped.get)
     notes, holes, hasSorry, names, uses := own (data ++ proofs), dataUses := own data
@@ -235,7 +237,7 @@ def Request.run (r : Request) (input : Parser.InputContext) (parsed : Parsed)
   let finish : IO Outcome := do
     unhook
     r.job.check
-    let outcome ← outcomeOf live shape state tree added.get plugins.get
+    let outcome ← outcomeOf live shape state tree added.get plugins.get r.printsGoals
     live.resume?.forM (·.finish input.fileMap snapshot later (outcome.holes.map (·.line)) added.get)
     if announce then r.emit (json% { finished: $(report line shape.name parsed.notes outcome) })
     return outcome

@@ -106,6 +106,8 @@ structure Request where
   /-- Sends an event ahead of the reply. -/
   emit : Json → IO Unit
   job : Job
+  /-- Whether a `sorry` comes with its goal, which takes about as long to print as a statement to elaborate. -/
+  printsGoals : Bool := true
   /-- Sees each command just before it runs. -/
   watch : Started → BaseIO Unit := fun _ => pure ()
 
