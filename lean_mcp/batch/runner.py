@@ -208,7 +208,7 @@ class Runner:
         """Loads the code's imports while another worker loads the statement's."""
         if not row.context:
             code = await with_library(self._ws, self._ws.accept(row.code))
-            await self._ws.engine.warm(code, role)
+            await self._ws.engine.warm(code, role, native=self._ws.settings.native_tactics)
 
 
 _SHARED: dict[Workspace, Runner] = {}

@@ -29,5 +29,5 @@ class Backend(Protocol):
     async def shortcuts(self) -> Shortcuts | None:
         """None where every request has to wait for Lake."""
 
-    async def warm(self, text: str, opening: Opening, role: str) -> None:
+    async def warm(self, text: str, opening: Opening, role: str, native: bool) -> None:
         """Has a process load the imports of a text."""

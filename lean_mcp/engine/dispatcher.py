@@ -109,9 +109,9 @@ class Dispatcher:
                 if (retries := retries - 1) < 0:
                     raise
 
-    async def warm(self, opening: Opening, role: str) -> None:
+    async def warm(self, opening: Opening, role: str, given: Setup | None = None) -> None:
         """Has a process load these imports."""
-        key, load = self._plan(opening, await self.setup(opening), role)
+        key, load = self._plan(opening, given or await self.setup(opening), role)
         async with self._pool.lease(Claim(Demand(self._owner, key), self.spawn, load)):
             pass
 

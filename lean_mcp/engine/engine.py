@@ -65,10 +65,10 @@ class Engine:
             raise ImportsFailed([ImportFailure(None, 1, 1, BYTE_ORDER_MARK)])
         return await (await self.backend()).header(text)
 
-    async def warm(self, text: str, role: str = "edit") -> None:
-        """Has a process load the imports of a text."""
+    async def warm(self, text: str, role: str = "edit", *, native: bool = False) -> None:
+        """Has a process load the imports of a text. `native` is as in `ExportText`."""
         opening = Opening(await self.header(text), None)
-        await (await self.backend()).warm(text, opening, role)
+        await (await self.backend()).warm(text, opening, role, native)
 
     def recent(self) -> list[Opening]:
         """What the latest calls imported, the last one first."""

@@ -21,7 +21,7 @@ from lean_mcp.engine.parts import BUILDS, EXPORT, PartMissing, part_for
 from lean_mcp.engine.results import Stopped
 from lean_mcp.engine.source import Opening, Source
 from lean_mcp.project.header import Header
-from lean_mcp.project.lake import ImportFailure, ImportsFailed
+from lean_mcp.project.lake import ImportFailure, ImportsFailed, Setup
 from lean_mcp.project.native_tactics import NativeTactics
 from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
@@ -76,10 +76,7 @@ class WorkerBackend:
         self, request: ExportText, work: Work, opening: Opening, role: str
     ) -> Exported | None:
         """None if only the interpreter can tell, as for a proof near its heartbeat limit."""
-        if _OBSERVES_HEARTBEATS.search(work.source.text):
-            return None
-        plain = await self.dispatcher.setup(opening)
-        if setup := await self._tactics.added_to(plain, opening.header):
+        if setup := await self._native_setup(work.source.text, opening):
             try:
                 return await self.dispatcher.perform(request, work, opening, role, setup)
             except Stopped as stopped:
@@ -88,6 +85,11 @@ class WorkerBackend:
             except (WorkerFailure, ImportsFailed):
                 pass
         return None
+
+    async def _native_setup(self, text: str, opening: Opening) -> Setup | None:
+        if _OBSERVES_HEARTBEATS.search(text):
+            return None
+        return await self._tactics.added_to(await self.dispatcher.setup(opening), opening.header)
 
     async def shortcuts(self) -> Shortcuts | None:
         project, follow_up = self._project, self.follow_up
@@ -114,10 +116,11 @@ class WorkerBackend:
         except PartMissing as missing:
             raise NoShortcut(str(missing)) from None
 
-    async def warm(self, text: str, opening: Opening, role: str) -> None:
+    async def warm(self, text: str, opening: Opening, role: str, native: bool) -> None:
         if role != "edit":  # The other roles only export.
             await self._parts.libraries(EXPORT)
-        await self.dispatcher.warm(opening, role)
+        setup = await self._native_setup(text, opening) if native else None
+        await self.dispatcher.warm(opening, role, setup)
 
     async def header(self, text: str) -> Header:
         start = text[:_HEADER_CHARS]

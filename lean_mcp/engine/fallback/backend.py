@@ -68,7 +68,7 @@ class FallbackBackend:
     async def shortcuts(self) -> None:
         return None
 
-    async def warm(self, text: str, opening: Opening, role: str) -> None:
+    async def warm(self, text: str, opening: Opening, role: str, native: bool) -> None:
         if role == "edit":  # The other roles only export, and no process waits for that.
             work = Work(Source(normalise(text)), self._project.settings.timeout)
             await self.perform(CutBefore(1), work, opening, role)
