@@ -15,8 +15,12 @@ from safeverify.verdict import Rule
 _OPENING = re.compile(r"--|/-")
 _PLAIN_OPENING = re.compile(r"(?<![^ \n])(?:--|/-[-!\s\w])")
 """Joined to another symbol, it may be part of a token."""
-_DOUBT = re.compile(r'["«]|guard_msgs|warningAsError|[eE]lab|run_|#eval|\bLean\b')
-"""A comment's marks mean nothing in a string or a name. Linters and programs can read comments."""
+_DOUBT = re.compile(
+    r'["«]'  # A comment's marks mean nothing in a string or a name.
+    r"|guard_msgs|warningAsError|[eE]lab|run_|#eval|\bLean\b"  # Linters and programs read comments.
+    r"|(?:panic|unreachable|assert)!"  # These put their line's number in the term.
+    r"|[\r\ufeff]|\n'"  # Trimming could make a line end, a file's mark or a character of these.
+)
 _REST_OF_LINE = re.compile(r" *(?:\n|\Z)")
 _PLACE = re.compile(r"(?<=\bline )\d+")
 _STOPS = (Rule.TIMEOUT.value, Rule.CRASH.value)

@@ -37,6 +37,9 @@ def test_comments_go_and_tokens_keep_their_columns(text, left, lines):
         "/-/- a -/",
         "#guard_msgs in",
         "run_tac a",
+        "a\r ",
+        "\ufeffa",
+        "' \n'",
     ],
 )
 def test_a_text_in_doubt_is_left_as_it_is(code):

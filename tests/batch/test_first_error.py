@@ -84,6 +84,13 @@ async def test_all_reasons_gives_the_same_verdicts_and_every_error(runner, tmp_p
     assert [reason.line for reason in full[2].reasons] == [3, 4]
 
 
+@pytest.mark.parametrize("term", ["unreachable!", "assert! false; 1"])
+async def test_a_definition_that_holds_its_line_number_is_unchanged(runner, term):
+    start = f"-- Why.\n\ndef f : Nat := {term}\n{CLAIM}"
+    [result] = await runner.judge_all([row("t", start + GOOD, start + "  sorry\n")])
+    assert result.verdict == "ACCEPTED"
+
+
 @pytest.mark.parametrize(
     "code",
     [
