@@ -82,7 +82,11 @@ class WorkerBackend:
             except Stopped as stopped:
                 if stopped.kind == "timeout":
                     raise
-            except (WorkerFailure, ImportsFailed):
+                if stopped.loading:
+                    self._tactics.give_up(setup)
+            except ImportsFailed:
+                self._tactics.give_up(setup)
+            except WorkerFailure:
                 pass
         return None
 

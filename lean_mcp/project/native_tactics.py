@@ -58,7 +58,18 @@ class NativeTactics:
         library = self._libraries[setup.stamp]
         return replace(setup, dynlibs=[str(library)]) if library else None
 
+    def give_up(self, setup: Setup) -> None:
+        """For imports that did not load with the library. Each try would cost a worker."""
+        self._libraries[setup.stamp] = None
+
     async def _library(self) -> Path | None:
+        try:
+            return await self._found_or_compiled()
+        except* (BuildFailed, OSError) as errors:
+            logger.warning("Mathlib's tactics stay interpreted: %s", errors.exceptions[0])
+        return None
+
+    async def _found_or_compiled(self) -> Path | None:
         """It is named by the content of its sources, so it cannot be another version's."""
         project = self._project
         folders = [folder.parent.parent / "ir" for folder in dependencies(project)]
@@ -72,7 +83,7 @@ class NativeTactics:
         async with locked(folder / "lock", lambda: self._progress(waiting)):
             folder.touch()  # So that it is not pruned.
             known = await run_sync(_read, folders, build_memo.recall(members) or ())
-            if (library := folder / f"{_digest(known)}.so").is_file():
+            if await run_sync(_is_whole, library := folder / f"{_digest(known)}.so"):
                 return library
             if build_memo.recall(failure):
                 return None
@@ -81,10 +92,9 @@ class NativeTactics:
                 sources, stubs = await run_sync(_needed, folders, [*roots])
                 library = folder / f"{_digest(sources)}.so"
                 await self._compile([*sources.values(), stubs], library)
-            except (BuildFailed, OSError) as error:
-                logger.warning("Mathlib's tactics stay interpreted: %s", error)
+            except Exception as error:
                 build_memo.remember(failure, str(error), build_memo.PASSING)
-                return None
+                raise
             build_memo.remember(members, [*sources])
         return library
 
@@ -112,7 +122,18 @@ class NativeTactics:
             await leanc("-shared", "-Wl,-z,now", *objects, "-o", work / library.name)
             if failures:
                 raise BuildFailed(failures[0])
+            build_memo.remember(library.with_suffix(".memo"), _checksum(work / library.name))
             await run_sync(publish, work / library.name, library)
+
+
+def _checksum(file: Path) -> str:
+    return xxh3_128_hexdigest(file.read_bytes())
+
+
+def _is_whole(library: Path) -> bool:
+    """One whose checksum could not be remembered counts as whole."""
+    remembered = build_memo.recall(library.with_suffix(".memo"))
+    return library.is_file() and remembered in (None, _checksum(library))
 
 
 def _read(folders: Sequence[Path], modules: Iterable[str]) -> dict[str, bytes]:

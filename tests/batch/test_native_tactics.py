@@ -1,6 +1,7 @@
 """Rows run a library's tactics as native code, and get the verdicts that plain Lean gives."""
 
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -70,3 +71,10 @@ async def test_native_tactics_follow_the_library_and_its_limits(tmp_path):
     [changed], second = await judged(0)
     assert changed.reasons[0].message == "wrong total"
     assert len(second) == 1 and second != first
+
+    [library] = map(Path, second)
+    damaged = library.with_suffix(".new")  # Another process may have the old file mapped.
+    damaged.write_bytes(library.read_bytes()[:1000])
+    damaged.replace(library)
+    [same], mended = await judged(0)
+    assert same.reasons == changed.reasons and mended == second
