@@ -13,19 +13,14 @@ from safeverify import facts
 from safeverify.worker_export import Export
 
 
-async def library_for(ws: Workspace, text: str) -> str:
-    """`import Mathlib` if the project has it and the text has no header. Otherwise nothing."""
+async def with_library(ws: Workspace, text: str) -> str:
+    """After `import Mathlib`, if the project has it and the text has no header."""
     imports = ws.library_imports().strip()
     with suppress(ImportsFailed):
         engine = ws.engine
         if imports and await engine.header(text) == await engine.header(""):
-            return imports
-    return ""
-
-
-async def with_library(ws: Workspace, statement: str) -> str:
-    imports = await library_for(ws, statement)
-    return f"{imports}\n\n{statement}" if imports else statement
+            return f"{imports}\n\n{text}"
+    return text
 
 
 async def build_imports(ws: Workspace, text: str, context: str | None) -> str | None:

@@ -9,7 +9,7 @@ from lean_mcp.engine.results import Stopped
 from lean_mcp.errors import LeanMcpError
 from lean_mcp.problems import statements
 from lean_mcp.problems.judging import judge_submission
-from lean_mcp.problems.libraries import build_imports, changed_libraries, library_for, with_library
+from lean_mcp.problems.libraries import build_imports, changed_libraries, with_library
 from lean_mcp.problems.policy import policy_with_answers
 from lean_mcp.problems.renewal import renewed
 from lean_mcp.problems.submission import Submission
@@ -45,10 +45,10 @@ async def prepare(
         raise LeanMcpError("With `statement`, give the whole solved file as `code`.")
     given, code = ws.accept(statement, "The statement"), ws.accept(code)
     statement = await with_library(ws, given)
-    imports = await library_for(ws, code) if statement != given else ""
-    code = f"{imports}\n{code}" if imports else code
-    paired = await pair(ws, statement, code, targets=targets, context=context, timeout=timeout)
-    return replace(paired, hidden_lines=1 if imports else 0)
+    # The same lines go before both, since a term such as `unreachable!` holds its line's number.
+    whole = await with_library(ws, code) if statement != given else code
+    paired = await pair(ws, statement, whole, targets=targets, context=context, timeout=timeout)
+    return replace(paired, hidden_lines=whole.removesuffix(code).count("\n"))
 
 
 async def pair(

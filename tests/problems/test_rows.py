@@ -13,14 +13,16 @@ pytestmark = pytest.mark.anyio
 
 async def test_an_added_import_moves_no_column_and_no_line(tmp_path, monkeypatch):
     def library(self):
-        return "prelude import Init.Data.Nat.Basic\n"
+        return "prelude import Init.Util import Init.Data.Nat.Basic\n"
 
     monkeypatch.setattr(Workspace, "library_imports", library)
     start = "theorem t : 1 = 1 ∧ 2 = 2 := by\n  "
     async with Workspace.open(Settings(project=tmp_path, data_dir=tmp_path / "data")) as ws:
         right = await judge_row(ws, Row(f"{start}sorry", f"{start}constructor\n  rfl\n  rfl"))
         wrong = await judge_row(ws, Row(f"{start}sorry", f"{start}constructor\n  rfl\n  sorry"))
-    assert right.verdict == "ACCEPTED"
+        placed = "def f : Nat := unreachable!\ntheorem t : True := "  # It holds its line's number.
+        unmoved = await judge_row(ws, Row(f"{placed}sorry", f"{placed}trivial"))
+    assert right.verdict == unmoved.verdict == "ACCEPTED"
     assert [(reason.rule, reason.line) for reason in wrong.reasons] == [("sorry", 4)]
 
 
