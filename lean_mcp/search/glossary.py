@@ -217,7 +217,6 @@ end: endomorphism
 emb: embedding
 diffeomorph: diffeomorphism
 sset: simplicial set
-comphaus: compact hausdorff
 gal: galois group
 poly: polynomial
 deg: degree
@@ -259,26 +258,24 @@ tm: turing machine
 nf: normal form
 cof: cofinality
 tfae: the following are equivalent
-directsum biprod coprod: ⊕, ⨁, \oplus, \bigoplus, \coprod, \amalg
+directsum biprod coprod: ⊕, ⨁, \bigoplus, \coprod, \amalg
 closure conj star: \overline, \bar
 realize model: ⊨, \models
 orthogonal: perpendicular, \perp
 gradient: ∇, \nabla
 deriv frontier boundary: \partial
-top attop: infinity, ∞, \infty
+top attop: ∞
 modeq: congruent, ≡, \equiv, \pmod
 iso equiv: ≅, \cong, \simeq
 injective: \hookrightarrow
-surjective: \twoheadrightarrow
 adjoint star: †, \dagger
 transpose: ᵀ, ^ \top, ^ \mathsf t
-normal: ⊴, \trianglelefteq, \triangleleft
-integral expect: expectation, expected value, \mathbb e
+normal: ⊴, \triangleleft
+integral expect: expected value
 measure probability: \mathbb p, \pr
 lp memlp: l ^ p
 measure: \mu
-nhds: \mathcal n
-set powerset: power set, \mathcal p
+set powerset: \mathcal p
 ideal: \mathfrak p, \mathfrak m
 """
 
