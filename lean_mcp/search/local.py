@@ -32,11 +32,13 @@ from lean_mcp.search.text_search import Occurrence, files_with, occurrences
 from lean_mcp.search.words import words
 
 _PATTERN = re.compile(r'(?<!\w)_(?!\w)|(?<!\w)\?\w|⊢|\|-|^"|^#find |^[\w.]+(, *[\w."]+)+$')
-_PROSE = re.compile(r"[$\\]|\b[A-Za-z]{3,} [A-Za-z]{2,}\b|^\w+[-\u2013][^\W\d]{4,}$")
+# Lean's `<$>`, and its `\` for a difference of sets, are no LaTeX.
+_LATEX = re.compile(r"(?<!<)\$|\\[A-Za-z|{]")
+_PROSE = re.compile(r"\b[A-Za-z]{3,} [A-Za-z]{2,}\b|^\w+[-\u2013][^\W\d]{4,}$")
 _JOINED = re.compile(r"\w[_.]\w")
 _CODE = re.compile(rf"{_JOINED.pattern}|[a-z][A-Z]")
 _LONG_WORD = re.compile(r"[a-z]{8,}")
-_TYPESET = re.compile(r"(?<!\w)`[^`]+`|\$[^$\s][^$]*\$|\\[A-Za-z]{2}")
+_TYPESET = re.compile(r"(?<!\w)`[^`]+`|(?<!<)\$[^$\s][^$]*\$|\\[A-Za-z]{2}")
 _SOURCE = re.compile(r"^(?:theorem|lemma|def|instance|class|structure|open|import|--) |:=|@\[")
 # The index may know a few names that Lean does not confirm, such as those of a stale build.
 _SPARE = 5
@@ -135,9 +137,10 @@ class LocalSearch:
         self, scope: SearchScope, catalog: Catalog, query: Query, patterned: bool
     ) -> Results:
         """The first of these that finds anything: a pattern, source text, a meaning."""
-        prose = bool(_PROSE.search(query.text))
+        latex = bool(_LATEX.search(query.text))
+        prose = latex or bool(_PROSE.search(query.text))
         refusal = None
-        if not prose or (patterned and "$" not in query.text):
+        if not prose or (patterned and not latex):
             try:
                 typed = await self._either_way(scope, catalog, query, query.text)
                 if typed.hits or patterned:

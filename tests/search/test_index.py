@@ -45,7 +45,12 @@ def own_names(indexer):
 async def test_only_a_changed_module_is_read_again_and_projects_share(tmp_path):
     root = project(tmp_path / "one")
     async with built(root) as (ws, indexer):
+        left = ws.settings.cache_dir / "index/1/shelves" / str(uuid4())  # By 0.1.0, long ago.
+        left.parent.mkdir(parents=True, exist_ok=True)
+        left.touch()
+        os.utime(left, (1, 1))
         assert await indexer.update() >= 2
+        assert not left.exists()
         assert await indexer.update() == 0
         (root / "Lib/B.lean").write_text(LIGHT + f'def yakC := "{uuid4()}"\n')
         await ws.project.setup(Header(False, (Import("Lib.B"),)), None, ws.progress)

@@ -138,6 +138,8 @@ async def test_several_queries_in_one_call(agent):
     assert many.count("\n# ") == 8 and len(many.encode()) < 10_000
     assert "at most 8" in await agent.error("lean_search", queries=list("abcdefghi"))
     assert "Give a query" in await agent.error("lean_search", queries=[])
+    failed = await agent.error("lean_search", queries=["Foo.one, _", "Foo.two, _"])
+    assert "constant `Foo.one`" in failed and "constant `Foo.two`" in failed
 
 
 async def test_an_equation_is_tried_the_other_way_round(agent):
@@ -155,10 +157,13 @@ async def test_a_lookup_offers_what_a_name_may_stand_for(agent):
     assert await agent("lean_lookup", name="zzqx") == "NONE no such name here: try lean_search"
     path = agent.write('@[deprecated Nat.gcd_comm (since := "1")] theorem old : True := trivial')
     assert "\nNat.gcd_comm (" in await agent("lean_lookup", name="old", path=path)
+    reply = await agent("lean_lookup", name="Farm.lemma_seven", path=path)
+    assert reply.startswith("NONE it is not in scope here:\nFarm.lemma_seven ")
 
 
 async def test_auto_reads_patterns_and_formulas(agent):
     assert "Nat.gcd_self" in await found(agent, "Nat.gcd ?a ?a", "auto")
+    assert "Functor.map_map" in await found(agent, "_ <$> _ <$> _", "auto")
     reply = await agent("lean_search", query="Nat.gcd p q = Nat.gcd q p")
     assert "\nNat.gcd_comm " in reply
     assert reply.endswith("Read as: Nat.gcd ?p ?q = Nat.gcd ?q ?p")

@@ -25,7 +25,8 @@ def index_folder(cache_dir: Path, engine: str) -> Path:
 
 
 def prune(folder: Path) -> None:
-    for file in folder.glob("*"):
+    """Removes a subfolder's unused files in every format, so that an old release's go too."""
+    for file in folder.parents[1].glob(f"*/{folder.name}/*"):
         with suppress(FileNotFoundError):
             if time.time() - file.stat().st_mtime > _KEEP_UNUSED_SECONDS:
                 file.unlink()

@@ -89,7 +89,8 @@ class Question:
         self._stems = content(query)
         self._pairs = set(pairwise(self._stems))
         self._places = {word: self._stems.index(word) for word in self._stems}
-        self._quoted = {w for w in re.findall(r"\w+", query) if w[1:] != w[1:].lower()}
+        # Whoever cites a name wants something about it, unless that name is the whole query.
+        self._quoted = {w for w in re.findall(r"\w+", query) if w[1:] != w[1:].lower()} - {query}
         for quoted in re.findall(r"`([^`]+)`|\\(?:mathrm|operatorname)\{([^}]+)", query):
             self._quoted.update(re.findall(r"\w{3,}", "".join(quoted)))
         self._rarity = cache(lambda term: catalog.rarity(catalog.count(term)))

@@ -109,11 +109,13 @@ def _outline_reply(found: Outline) -> Reply:
 
 
 async def _missing(ws: Workspace, args: LookupArguments, at_position: str) -> Reply:
-    if not args.name:
+    if args.name is None:
         return Reply.of("NONE", at_position)
-    if hits := await near(ws, args.name, args.path, args.timeout):
-        return Reply.of("NONE", "no such name here. The closest:", *map(hit_text, hits))
-    return Reply.of("NONE", "no such name here: try lean_search")
+    if not (hits := await near(ws, args.name, args.path, args.timeout)):
+        return Reply.of("NONE", "no such name here: try lean_search")
+    exists = hits[0].name == args.name
+    summary = "it is not in scope here:" if exists else "no such name here. The closest:"
+    return Reply.of("NONE", summary, *map(hit_text, hits))
 
 
 async def _lookup(ws: Workspace, args: LookupArguments) -> Reply:

@@ -20,6 +20,8 @@ _LIMIT_OF_SEVERAL = 5
 _HIT_BYTES = 1200
 _DESCRIPTION_CHARACTERS = 200
 
+Answers = dict[str, Results | LeanMcpError]
+
 
 class SearchArguments(Arguments):
     query: str = ""
@@ -73,8 +75,8 @@ def results_reply(results: Results, room: int = MAX_BYTES) -> Reply:
     return Reply.of("FOUND", f"{len(shown)}{more}", *shown, *notes)
 
 
-def _several_reply(answers: dict[str, Results | LeanMcpError]) -> Reply:
-    """A section for each query. A note that several of them have stands once, at the end."""
+def _sections(answers: Answers) -> list[str]:
+    """One for each query. A note that several of them have stands once, at the end."""
     found = [answer for answer in answers.values() if isinstance(answer, Results)]
     counts = Counter(note for results in found for note in results.notes)
     shared = [note for note, count in counts.items() if count > 1][:4]
@@ -88,15 +90,19 @@ def _several_reply(answers: dict[str, Results | LeanMcpError]) -> Reply:
         else:
             text = f"error: {answer}"
         sections.append(f"# {clip(_one_line(query), 90)}\n{clip(text, room)}")
-    answered = sum(bool(results.hits) for results in found)
-    summary = f"for {answered} of {len(answers)} queries"
-    return Reply.of("FOUND" if answered else "NONE", summary if answered else "", *sections, *foot)
+    return sections + foot
+
+
+def _several_reply(answers: Answers) -> Reply:
+    if count := sum(isinstance(a, Results) and bool(a.hits) for a in answers.values()):
+        return Reply.of("FOUND", f"for {count} of {len(answers)} queries", *_sections(answers))
+    return Reply.of("NONE", "", *_sections(answers))
 
 
 async def _search(ws: Workspace, args: SearchArguments) -> Reply:
     queries = list(dict.fromkeys([*filter(None, [args.query]), *(args.queries or [])])) or [""]
     limit = args.limit or (_LIMIT_OF_SEVERAL if queries[1:] else DEFAULT_LIMIT)
-    answers: dict[str, Results | LeanMcpError] = {}
+    answers: Answers = {}
     for query in queries:
         try:
             answers[query] = await search(
@@ -111,15 +117,13 @@ async def _search(ws: Workspace, args: SearchArguments) -> Reply:
         except LeanMcpError as error:
             answers[query] = error
     first = answers[queries[0]]
-    if isinstance(first, LeanMcpError) and not any(
-        isinstance(a, Results) for a in answers.values()
-    ):
+    if isinstance(first, Results):
+        return _several_reply(answers) if queries[1:] else results_reply(first)
+    if any(isinstance(answer, Results) for answer in answers.values()):
+        return _several_reply(answers)
+    if len({str(error) for error in answers.values()}) == 1:
         raise first
-    return (
-        results_reply(first)
-        if isinstance(first, Results) and not queries[1:]
-        else _several_reply(answers)
-    )
+    raise LeanMcpError("\n".join(["Every query failed.", *_sections(answers)]))
 
 
 TOOL = Tool(
