@@ -168,7 +168,10 @@ class Settings(BaseModel):
         ge=0,
         description="Most seconds that a reply waits for hints on unknown names; 0 turns them off",
     )
-    embedding_model: str = Field("", description="Ignored, since search uses no model")
+    embedding_model: str = Field(
+        "Xenova/all-MiniLM-L6-v2",
+        description="An ONNX sentence encoder, on Hugging Face or in a folder; empty for none",
+    )
     loogle_url: str = Field(
         "https://loogle.lean-lang.org", description="Loogle's address; empty turns it off"
     )

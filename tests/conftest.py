@@ -53,14 +53,19 @@ def sockets():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("LEAN_MCP_SOCKET_DIR", folder)
         patch.setenv("LEAN_MCP_IDLE_EXIT", "0")
+        patch.setenv("LEAN_MCP_EMBEDDING_MODEL", "")
         yield Path(folder)
         for path in Path(folder).glob("*.sock"):
             dismiss(path, Stop())
 
 
 def settings_for(folders, engine, given):
-    """Fixes are off, since which ones a reply has depends on the machine's load."""
-    return {"engine": engine, "data_dir": folders.mktemp("data"), "fix_seconds": 0, **given}
+    """Fixes are off, since which ones a reply has depends on the machine's load.
+
+    So are vectors, since those of the toolchain take minutes.
+    """
+    off = {"fix_seconds": 0, "embedding_model": ""}
+    return {"engine": engine, "data_dir": folders.mktemp("data"), **off, **given}
 
 
 @pytest.fixture(scope="session")

@@ -63,6 +63,7 @@ class BrokenSite(Site):
             search_toolchain="Init",
             index_wait=500,
             fix_seconds=200,
+            embedding_model="",
         )
         self._copy = folder / "copy"
         self.sources = self._copy / "lean_mcp" / "worker"

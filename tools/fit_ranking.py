@@ -49,21 +49,23 @@ def fit(examples: list[Example]) -> NDArray[np.float64]:
 
 async def refit(args: argparse.Namespace) -> None:
     async with Workspace.open(load_settings(args, os.environ)) as ws:
-        _, catalog = await open_search(ws, args.sources)
+        _, catalog, embedder = await open_search(ws, args.sources)
     toolchain = Catalog([i for i in catalog.indexes if not i.modules[0].startswith("Mathlib")])
     sets = [
         (catalog, read_queries(args.file, "tuning"), 1.0),
         (catalog, read_queries(_QUERIES / "tuning-mathlib.jsonl"), _LEMMA_WEIGHT),
         (toolchain, read_queries(_QUERIES / "tuning.jsonl"), _LEMMA_WEIGHT),
     ]
-    examples: list[Example] = []
-    for searched, queries, count in sets:
-        for query, _, names in queries:
-            entries, features = shortlist(searched, query)
-            if (right := np.isin([entry.name for entry in entries], names)).any():
-                examples.append((np.stack(list(features.values()), axis=1), right, count))
-                columns = list(features)
-    fitted = dict(zip(columns, fit(examples).round(2).tolist(), strict=True))
+    fitted = {}
+    for title, embeddings in (("by words", None), ("with vectors", embedder)):
+        examples: list[Example] = []
+        for searched, queries, count in sets:
+            for query, _, names in queries:
+                entries, features = shortlist(searched, query, embeddings)
+                if (right := np.isin([entry.name for entry in entries], names)).any():
+                    examples.append((np.stack(list(features.values()), axis=1), right, count))
+                    columns = list(features)
+        fitted[title] = dict(zip(columns, fit(examples).round(2).tolist(), strict=True))
     WEIGHTS_FILE.write_text(json.dumps(fitted, indent=2) + "\n", encoding="utf-8")
 
 

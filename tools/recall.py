@@ -73,7 +73,7 @@ async def score(args: argparse.Namespace) -> None:
     seconds, processor = [], []
     notes: set[str] = set()
     async with Workspace.open(settings) as ws:
-        local, catalog = await open_search(ws, args.sources)
+        local, catalog, _ = await open_search(ws, args.sources)
         present = [row for row in queries if any(any(catalog.named(name)) for name in row.names)]
         for query, style, names in present:
             started = time.perf_counter(), time.process_time()

@@ -89,7 +89,7 @@ async def prove(agent: DemoAgent, project: Path) -> None:
     await agent.call("GOALS", "lean_goals", path=path, line=first_sorry())
 
     _step("Search the library.")
-    await agent.call("FOUND", "lean_search", query="list reverse append", limit=3)
+    await agent.call("FOUND", "lean_search", query="list reverse append", kind="name", limit=3)
 
     _step("Sketch an induction.")
     await agent.call("SORRY", "lean_edit", path=path, declaration=THEOREM, proof=SKETCH)

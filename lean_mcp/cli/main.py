@@ -32,7 +32,7 @@ COMMANDS = {
     "batch": "judge many attempts, and print the rates and pass@k",
     "export": "write verified results of `prove` as training data",
     "doctor": "set up what is missing, and report on it",
-    "index": "build the search index now",
+    "index": "fetch the embedding model, and build the search index and its vectors now",
     "status": "show this project's workers, memory, queue and latencies",
     "stop": "end this project's background and Lean processes",
     "hook": "answer a hook of the Claude Code plugin",

@@ -285,6 +285,20 @@ GLOSSARY = [
     for names, _, phrases in [entry.partition(": ")]
 ]
 
+# Words of names that are English as they stand, or that stand for several things.
+_PLAIN = (
+    "of and or not left right set map sum take drop head last insert erase count cons push append "
+    "flatten reverse length swap default upper lower self one two zero false rec cases forall "
+    "exists span range mono prod iff replicate extract pairwise singleton subset norm choose "
+    "end inner real complex integral lp transpose modeq orthogonal"
+)
+SPELLED_OUT = {
+    names[0]: sayings[0]
+    for names, sayings in reversed(GLOSSARY)
+    if sayings[0][0].isalpha() and names[0] not in _PLAIN.split()
+}
+"""The usual words for an abbreviation."""
+
 _FILLER = (
     "a an the of is are be to in on at by for from with as it its that this these those then than "
     "we which whose when where has have gives give does do into over their them they there s if "

@@ -197,7 +197,10 @@ class LocalSearch:
         return await _confirmed(scope, names, query.limit)
 
     async def _meaning(self, scope: SearchScope, catalog: Catalog, query: Query) -> Results:
-        ranked = rank_meanings(catalog, query.text, query.limit + _SPARE)
+        embedder = self._state.embedder
+        await embedder.refresh()
+        scope.notes += embedder.notes
+        ranked = rank_meanings(catalog, query.text, embedder, query.limit + _SPARE)
         return _explained(await _confirmed(scope, list(ranked), query.limit), ranked)
 
     async def _text_if_possible(self, scope: SearchScope, query: Query) -> Results:

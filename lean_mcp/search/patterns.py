@@ -22,6 +22,10 @@ from lean_mcp.search.unknown import quoted_name
 
 _FIRST_BATCH = 200
 _MAX_REPAIRS = 6
+_NO_CONSTANT = (
+    "The query needs a constant or a quoted part of a name. "
+    "Some signs stand for one only once a type is given, as in `(_ : Set _) ⊆ _`."
+)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "⟨": "⟩"}
 
 
@@ -40,7 +44,7 @@ async def find_by_type(scope: SearchScope, catalog: Catalog, query: str, limit: 
     readings = [await env.call(ParsePattern(query, env.opens)) for env in envs]
     able = [env for env, reading in zip(envs, readings, strict=True) if reading.usable]
     if not able:
-        reason = readings[-1].error or "The query needs a constant or a quoted part of a name."
+        reason = readings[-1].error or _NO_CONSTANT
         raise BadPattern(reason[:600], await _repair(envs[-1], catalog, query, readings[-1]))
     reading = next(reading for reading in readings if reading.usable)
     imports = {(e.lean, e.source): e.modules for e in await scope.everything() if e.modules}

@@ -11,6 +11,7 @@ from lean_mcp.project.project import Project
 from lean_mcp.project.toolchain import Progress
 from lean_mcp.search.build_status import Builds
 from lean_mcp.search.built_environments import BuiltEnvironments
+from lean_mcp.search.index.embedder import Embedder
 from lean_mcp.search.index.indexer import Indexer
 from lean_mcp.search.index.name_index import NameIndex
 from lean_mcp.search.lean_environments import LeanEnvironments
@@ -32,6 +33,7 @@ class SearchState:
         self.progress = progress
         self.names = NameIndex(project, backend, tasks)
         self.indexer = Indexer(project, backend, tasks, self.names)
+        self.embedder = Embedder(project.settings, self.indexer, tasks)
         self.builds = Builds(project)
         self.environments = LeanEnvironments(project, engine, self.builds)
         self.built = BuiltEnvironments(project, engine, backend, self.builds, progress)

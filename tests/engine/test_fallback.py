@@ -64,7 +64,7 @@ async def diagnosis(broken, tmp_path_factory):
 @pytest.fixture(scope="module")
 async def lean(serve, broken, diagnosis, tmp_path_factory):
     root = make_project(tmp_path_factory.mktemp("fallback").resolve() / "mon projét")
-    search = {"search_toolchain": "Init", "index_wait": 500}
+    search = {"search_toolchain": "Init", "index_wait": 500, "embedding_model": ""}
     async with serve(root, env=broken, watch=False, **search) as agent:
         yield agent
 

@@ -62,8 +62,8 @@ def service():
 
 @pytest.fixture(scope="session")
 def small():
-    """Settings for an index of Init alone, which searches wait for."""
-    return {"search_toolchain": "Init", "index_wait": 500}
+    """Settings for an index of Init alone, which searches wait for, and no download."""
+    return {"search_toolchain": "Init", "index_wait": 500, "embedding_model": ""}
 
 
 @pytest.fixture(scope="session")

@@ -85,12 +85,12 @@ async def test_a_build_is_partial_then_survives_interruption_and_damage(tmp_path
 
 
 def test_the_command(tmp_path, capsys):
-    # Settings of 0.1.0 may still name a model.
     settings = ["--search-toolchain", "Init", "--embedding-model", str(tmp_path / "absent")]
     assert main(["index", "--project", str(make_project(tmp_path / "p")), *settings]) == 0
     printed = capsys.readouterr()
     assert " declarations in " in printed.out
     assert "Indexing: 100%" in printed.err
+    assert "will use words alone" in printed.err
 
 
 async def test_a_first_search_has_hits_before_the_index_is_whole(tmp_path, unindexed, monkeypatch):

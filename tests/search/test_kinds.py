@@ -1,14 +1,20 @@
 """Search by type, meaning and goal, through a real MCP client."""
 
+import anyio
 import pytest
 
+from lean_mcp.settings import Settings
 from tests.agent import make_project, states
+
+MODEL = Settings().embedding_model
 
 pytestmark = pytest.mark.anyio
 
 FARM = """
     /-- Every llama hums when it is content. -/
     theorem Farm.lemma_seven (n : Nat) (h : 0 < n) : n ∣ n * n * n := ⟨n * n, by ac_rfl⟩
+    /-- A dog eats its food. -/
+    theorem Farm.lemma_eight : True := trivial
 """
 OPEN = """
     def woolly (n : Nat) := n + 1
@@ -99,9 +105,20 @@ async def test_meaning(agent, kind, query, name):
     assert name in (await found(agent, query, kind))[:3]
 
 
-async def test_a_hit_says_why_it_was_found(agent):
-    reply = await agent("lean_search", query="a humming llama", limit=1)
-    assert reply.split("\n")[3] == "  Every llama hums when it is content."
+async def test_meaning_says_when_it_has_no_model(agent):
+    reply = await agent("lean_search", query="reverse a list", kind="meaning")
+    assert reply.endswith("Ranked by words alone: embedding_model is empty.")
+
+
+async def test_vectors_are_built_in_the_background(embed, agent, small):
+    async with embed(agent.root, **small | {"embedding_model": MODEL}) as default:
+        query = "a puppy has a meal"
+        assert "Farm.lemma_eight" not in await found(agent, query, "auto")
+        while "Farm.lemma_eight" not in (reply := await default("lean_search", query=query)):
+            assert "did not load" not in reply and "are found:" not in reply
+            await anyio.sleep(0.1)
+        reply = await default("lean_search", query="a humming llama", limit=1)
+        assert reply.split("\n")[3] == "  Every llama hums when it is content."
 
 
 async def test_a_concept_comes_before_the_lemmas_about_it(agent):
@@ -134,6 +151,7 @@ async def test_several_queries_in_one_call(agent):
     assert [section.split("\n")[0] for section in sections] == queries
     assert [section.split("\n")[1][:4] for section in sections[:3]] == ["FOUN", "NONE", "erro"]
     assert sections[3].split("\n")[1] == "FOUND 5 (more exist)"
+    assert reply.count("Ranked by words alone") == 1
     many = await agent("lean_search", queries=[f"List {word}" for word in "abcdefgh"], limit=50)
     assert many.count("\n# ") == 8 and len(many.encode()) < 10_000
     assert "at most 8" in await agent.error("lean_search", queries=list("abcdefghi"))

@@ -25,7 +25,7 @@ def test_scoring_in_the_format_of_mathlibqr(tmp_path, capsys):
     (library := tmp_path / "Unbuilt").mkdir()
     source = "namespace Farm\n/-- Llamas hum. -/\n@[simp]\nlemma seven : 7 = 7 := rfl\nend Farm\n"
     (library / "A.lean").write_text(source)
-    settings = ["--search-toolchain", "Init", "--sources", str(library)]
+    settings = ["--search-toolchain", "Init", "--embedding-model", "", "--sources", str(library)]
     main([str(tmp_path / "qr.json"), "--project", str(make_project(tmp_path / "p")), *settings])
     printed = capsys.readouterr().out
     assert "3 queries  recall@10 0.667" in printed

@@ -25,11 +25,11 @@ _PASSED_ON = [
     # Which Lean runs, and how.
     "ELAN_HOME", "ELAN_TOOLCHAIN", "LD_LIBRARY_PATH", "LEAN_CC", "LEAN_NUM_THREADS", "SDKROOT",
     # Where our files are.
-    "LEAN_MCP_CONFIG", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+    "LEAN_MCP_CONFIG", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "HF_HOME",
     # Downloads: git and curl read the lower-case names.
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
     "http_proxy", "https_proxy", "all_proxy", "no_proxy",
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO",
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "HF_ENDPOINT", "HF_HUB_OFFLINE",
     # Dependencies that git fetches over SSH.
     "SSH_AUTH_SOCK", "GIT_SSH_COMMAND",
 ]  # fmt: skip

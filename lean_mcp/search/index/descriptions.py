@@ -1,4 +1,4 @@
-"""What a module says about each of its declarations, as terms to match."""
+"""What a module says about each of its declarations: as terms to match, and as a text to embed."""
 
 import re
 from collections import defaultdict
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lean_mcp.engine.operations.searching import IndexedDeclaration, ModuleRecord
 from lean_mcp.search.formulas import nesting_terms, shape_terms
+from lean_mcp.search.glossary import SPELLED_OUT
 from lean_mcp.search.words import component_terms, prose_terms
 
 
@@ -29,6 +30,8 @@ class Description(NamedTuple):
     terms: dict[str, int]
     """The places of each term."""
     summary: str
+    about: str
+    """What is embedded with its name."""
     size: int
     """How many terms its statement has."""
 
@@ -40,7 +43,7 @@ _INSTANCE = re.compile(r"(?:^|\.)inst|^[A-Z]\w*\.to[A-Z](?!.*(?:[Ss]et|List|Arra
 _ITEM = re.compile(r"\n\s*\n|\n\s*[*+-] |\n#+ .*")
 _CODE = re.compile(r"`([^`\s]+)[^`]*`")
 _TITLE = re.compile(r"^# +(.*)", re.MULTILINE)
-_SUMMARY, _DETAILS, _MENTION = 400, 1000, 250
+_SUMMARY, _DETAILS, _MENTION, _TEXT = 400, 1000, 250, 320
 
 
 @lru_cache(maxsize=1 << 16)
@@ -102,7 +105,8 @@ def describe(module: str, record: ModuleRecord) -> Iterator[Description]:
             (Place.MENTION, prose_terms(mention)),
             (Place.TOPIC, topic),
         ]
-        for member in fields.get(declaration.name, []):
+        members = fields.get(declaration.name, [])
+        for member in members:
             places += [
                 (Place.BODY, component_terms(member.name.rpartition(".")[2])),
                 (Place.BODY, _used(member.constants)),
@@ -114,4 +118,22 @@ def describe(module: str, record: ModuleRecord) -> Iterator[Description]:
             bit = place.value
             for term in found:
                 terms[term] = terms.get(term, 0) | bit
-        yield Description(terms, summary, len(stated))
+        listed = ", ".join(member.name.rpartition(".")[2] for member in members)
+        about = f"{summary or mention} {listed}".strip()
+        yield Description(terms, summary, about, len(stated))
+
+
+def spelled(text: str) -> str:
+    """Lean's names as words, and without markup: as a sentence encoder can read them."""
+    text = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\w)\.(?=\w)", " ", text)
+    return " ".join(re.sub(r"[`$\\{}_]|\*\*", " ", text).split())
+
+
+def text_to_embed(name: str, about: str) -> str:
+    said, left = [], spelled(name).split()
+    while left:
+        count = 2 if "".join(left[:2]).lower() in SPELLED_OUT else 1  # As in `SMul`.
+        word = "".join(left[:count])
+        said += [] if word == "inst" else [SPELLED_OUT.get(word.lower(), word)]
+        del left[:count]
+    return ": ".join(filter(None, [" ".join(said), spelled(about)]))[:_TEXT]

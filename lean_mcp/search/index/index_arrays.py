@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import sys
+import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -79,6 +80,7 @@ def build_arrays(records: Iterable[tuple[str, ModuleRecord]]) -> dict[str, NDArr
     names: list[str] = []
     modules: list[str] = []
     summaries: list[bytes] = []
+    abouts: list[str] = []
     tactics: dict[str, str] = {}
     uses: Counter[str] = Counter()
     endings: defaultdict[int, dict[str, None]] = defaultdict(dict)
@@ -92,6 +94,7 @@ def build_arrays(records: Iterable[tuple[str, ModuleRecord]]) -> dict[str, NDArr
             matrices["words"].add(dict.fromkeys(spelled, 1))
             matrices["meaning"].add(about.terms)
             summaries.append(about.summary.encode())
+            abouts.append(about.about)
             matrices["symbols"].add(dict.fromkeys(constants + declaration.keys.splitlines(), 1))
             names.append(name)
             penalties.append(_penalty(module, name, declaration.constants))
@@ -121,6 +124,7 @@ def build_arrays(records: Iterable[tuple[str, ModuleRecord]]) -> dict[str, NDArr
         "size": columns[8].astype(np.int16),
         "summaries": np.frombuffer(b"".join(summaries), np.uint8),
         "summary_starts": np.cumsum([0, *map(len, summaries)], dtype=np.int32),
+        "abouts": np.frombuffer(zlib.compress(orjson.dumps(abouts), 1), np.uint8),
         "penalty": np.array(penalties),
         "cited": cited[order],
         "citations": np.array(list(uses.values()), np.float32)[order],

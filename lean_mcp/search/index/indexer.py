@@ -30,6 +30,7 @@ from lean_mcp.search.index.library_index import LibraryIndex
 from lean_mcp.search.index.module_records import index_folder, prune, save_record
 from lean_mcp.search.index.name_index import NameIndex
 from lean_mcp.search.index.reader import Reader
+from lean_mcp.settings import Settings
 from lean_mcp.system.locks import locked
 from lean_mcp.system.process import run
 from lean_mcp.system.supervisor import Launch
@@ -79,8 +80,19 @@ class Indexer:
     def own(self) -> list[LibraryIndex]:
         return [index for library, index in self._indexes() if library.own]
 
+    @property
+    def files(self) -> dict[LibraryIndex, Path]:
+        """The whole indexes that have declarations, with their files. The project's come first."""
+        whole = sorted(
+            self._whole().items(), key=lambda item: (not item[0].own, bool(item[0].root))
+        )
+        return {index: path for _, (path, index) in whole if len(index)}
+
+    def _whole(self) -> dict[Library, tuple[Path, LibraryIndex]]:
+        return dict(self._open)
+
     def _indexes(self) -> list[tuple[Library, LibraryIndex]]:
-        whole = [(library, index) for library, (_, index) in self._open.items()]
+        whole = [(library, index) for library, (_, index) in self._whole().items()]
         return whole + [(lib, index) for lib, parts in self._partial.items() for index in parts]
 
     @property
@@ -174,13 +186,15 @@ class Indexer:
         for library in missing:
             await self._build(library, listed[library], advance)
             await self._publish()
-        for kind in ("records", "shelves", "hashes") if missing else ():
-            await run_sync(prune, self._folder / kind)
+        for kind in ("records", "shelves", "hashes", "names") if missing else ():
+            # In every format, so that the files of an older release go too.
+            for folder in self._folder.parent.glob(f"*/{kind}"):
+                await run_sync(prune, folder)
 
     async def _publish(self) -> None:
         indexes = self.indexes
         # Hints share the indexes of names, and must not depend on how far this update has got.
-        for _, index in list(self._open.values()):
+        for _, index in self._whole().values():
             await run_sync(index.count_uses, indexes)
         self._step()
 
@@ -259,11 +273,23 @@ class Indexer:
         path = self._index_path(modules)
         readable = [module for module in modules if module.digest not in self._unreadable]
         records = await run_sync(lambda: [(m.name, str(self._record_path(m))) for m in readable])
-        command = [sys.executable, "-m", "lean_mcp.search.index.index_arrays", str(path)]
-        # `-m` looks in the working folder first, so that must be ours and never the project's.
-        home = Path(__file__).parents[3]
-        launch = Launch(command, home, os.environ, self._project.settings.cache_dir)
-        result = await run(launch, stdin=orjson.dumps(records))
-        if result.code != 0:
-            raise LeanMcpError(f"Building the index failed: {result.log[-200:] or result.fate}")
+        settings = self._project.settings
+        await run_builder("index_arrays", [path], settings, stdin=orjson.dumps(records))
         return path
+
+
+async def run_builder(
+    module: str,
+    files: Sequence[Path],
+    settings: Settings,
+    *,
+    stdin: bytes = b"",
+    on_line: Callable[[str], None] | None = None,
+) -> None:
+    """Runs a module of this package as a program."""
+    command = [sys.executable, "-m", f"{__package__}.{module}", *map(os.path.abspath, files)]
+    # `-m` looks in the working folder first, so that must be ours and never the project's.
+    launch = Launch(command, Path(__file__).parents[3], os.environ, settings.cache_dir)
+    result = await run(launch, stdin=stdin, on_line=on_line)
+    if result.code != 0:
+        raise LeanMcpError(f"Building the index failed: {result.stderr[-200:] or result.fate}")

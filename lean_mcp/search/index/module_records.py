@@ -15,8 +15,8 @@ from lean_mcp.engine.operations.searching import ModuleRecord
 from lean_mcp.system.files import atomic_write
 
 # Raise it when records or indexes change their content.
-_FORMAT = "2"
-_KEEP_UNUSED_SECONDS = 30 * 24 * 3600
+_FORMAT = "3"
+_DAY = 24 * 3600
 
 
 def index_folder(cache_dir: Path, engine: str) -> Path:
@@ -24,11 +24,10 @@ def index_folder(cache_dir: Path, engine: str) -> Path:
     return cache_dir / "index" / (_FORMAT if engine == "worker" else f"{_FORMAT}-{engine}")
 
 
-def prune(folder: Path) -> None:
-    """Removes a subfolder's unused files in every format, so that an old release's go too."""
-    for file in folder.parents[1].glob(f"*/{folder.name}/*"):
+def prune(folder: Path, unused_days: int = 30) -> None:
+    for file in folder.glob("*"):
         with suppress(FileNotFoundError):
-            if time.time() - file.stat().st_mtime > _KEEP_UNUSED_SECONDS:
+            if time.time() - file.stat().st_mtime > unused_days * _DAY:
                 file.unlink()
 
 
