@@ -106,6 +106,7 @@ def main (arguments : List String) : IO Unit := do
   registerPartTactics
   registerCertificates
   registerHooks
+  registerEarlyFailure
   registerHeartbeatWatch
   let send (request message : Json) : IO Unit := do
     replies.putStr ((message.setObjVal! "id" (request.getObjValD "id")).compress ++ "\n")

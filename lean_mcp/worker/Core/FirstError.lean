@@ -2,9 +2,9 @@ import Core.Request
 /-! Stopping a text at its first certain error.
 
 An error is certain once it is in a command's tree of snapshots, since the final messages are read
-from there. What `first`, `try` or `#guard_msgs` takes back never gets that far. Lean elaborates as
-it always does, so a text with no error cannot tell that it is being watched. -/
-open Lean Language
+from there. What `first`, `try` or `#guard_msgs` takes back never gets that far. Error recovery
+stays on, since turning it off can change what a backtracking tactic does. -/
+open Lean Elab Language
 
 namespace Worker
 
@@ -33,5 +33,21 @@ def Request.stoppingAtError (r : Request) (failed : IO.Ref Bool) : Request :=
         task.cancelTk?.forM (·.set)
         failed.set true
         ((← r.job.started.get).extract count).forM (·.cancel) }
+
+/-- Set before a text runs that is to stop at its first error. -/
+initialize stopsAtError : IO.Ref Bool ← IO.mkRef false
+
+open Tactic in
+/-- After a failure, `all_goals` and `<;>` try the other goals and then fail. They may as well fail at
+once: whatever catches that either keeps the error or goes back to the state before them. -/
+def registerEarlyFailure : IO Unit :=
+  wrapBuiltin tacticElabAttribute ``Parser.Tactic.allGoals fun lean stx => do
+    unless ← stopsAtError.get do return ← lean stx
+    let mut left := #[]
+    for goal in ← getGoals do
+      setGoals [goal]
+      lean stx
+      left := left ++ (← getGoals)
+    setGoals left.toList
 
 end Worker

@@ -70,6 +70,7 @@ def Request.elaborateWith (r : Request) (each : Parsed → Command.State → IO 
   let input := r.input
   let (resume, stops) := (r.get? Bool "resume" == some true, r.get? Bool "firstError" == some true)
   let (mode, failed) := ((r.needsLinters, stops), ← IO.mkRef false)
+  stopsAtError.set stops
   let r := if stops then r.stoppingAtError failed else r
   let firstError (notes : Array Note) := if stops then notes.find? (·.isFailure) else none
   let last := (← lastText.swap none).filter (·.sameHeader r)
