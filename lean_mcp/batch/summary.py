@@ -6,7 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from lean_mcp.batch.failures import FirstErrors, InvalidStatement, first_errors, invalid_statements
+from lean_mcp.batch.first_errors import (
+    FirstErrors,
+    UnlockedStatement,
+    first_errors,
+    invalid_statements,
+)
 from lean_mcp.batch.row_store import RowStore
 from lean_mcp.problems.rows import LAYERS, Word
 
@@ -40,7 +45,7 @@ class Summary:
     first_errors: list[FirstErrors]
     """The commonest kinds of first reason among the rejected rows."""
     timeouts: int
-    invalid_statements: list[InvalidStatement]
+    invalid_statements: list[UnlockedStatement]
 
     @classmethod
     def of(cls, store: RowStore, ks: Sequence[int], resumed: int, seconds: float) -> "Summary":

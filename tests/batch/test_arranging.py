@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from lean_mcp.batch.comments import uncommented
-from lean_mcp.batch.failures import kind_of
+from lean_mcp.batch.first_errors import kind_of
 from lean_mcp.batch.ordering import slow_first
 from lean_mcp.batch.runner import Runner
 

@@ -13,7 +13,7 @@ from lean_mcp.search.glossary import SPELLED_OUT
 from lean_mcp.search.words import component_terms, prose_terms
 
 
-class Place(IntFlag):
+class WordPlace(IntFlag):
     """Where a declaration has a term."""
 
     NAME = 1
@@ -93,25 +93,25 @@ def describe(module: str, record: ModuleRecord) -> Iterator[Description]:
         *namespaces, last = declaration.name.split(".")
         mention = mentions.get(declaration.name, "")
         stated = dict.fromkeys(_used(declaration.constants))
-        places: list[tuple[Place, Iterable[str]]] = [
-            (Place.NAME, component_terms(last)),
-            *((Place.NAMESPACE, component_terms(namespace)) for namespace in namespaces),
-            (Place.SUMMARY, prose_terms(summary)),
-            (Place.STATEMENT, stated),
-            (Place.STATEMENT, shape_terms(declaration.keys.splitlines())),
-            (Place.STATEMENT, _nested(declaration)),
-            (Place.DETAILS, prose_terms(details[:_DETAILS])),
-            (Place.BODY, _used(declaration.body)),
-            (Place.MENTION, prose_terms(mention)),
-            (Place.TOPIC, topic),
+        places: list[tuple[WordPlace, Iterable[str]]] = [
+            (WordPlace.NAME, component_terms(last)),
+            *((WordPlace.NAMESPACE, component_terms(namespace)) for namespace in namespaces),
+            (WordPlace.SUMMARY, prose_terms(summary)),
+            (WordPlace.STATEMENT, stated),
+            (WordPlace.STATEMENT, shape_terms(declaration.keys.splitlines())),
+            (WordPlace.STATEMENT, _nested(declaration)),
+            (WordPlace.DETAILS, prose_terms(details[:_DETAILS])),
+            (WordPlace.BODY, _used(declaration.body)),
+            (WordPlace.MENTION, prose_terms(mention)),
+            (WordPlace.TOPIC, topic),
         ]
         members = fields.get(declaration.name, [])
         for member in members:
             places += [
-                (Place.BODY, component_terms(member.name.rpartition(".")[2])),
-                (Place.BODY, _used(member.constants)),
-                (Place.BODY, _nested(member)),
-                (Place.DETAILS, prose_terms(member.doc[:_MENTION])),
+                (WordPlace.BODY, component_terms(member.name.rpartition(".")[2])),
+                (WordPlace.BODY, _used(member.constants)),
+                (WordPlace.BODY, _nested(member)),
+                (WordPlace.DETAILS, prose_terms(member.doc[:_MENTION])),
             ]
         terms: dict[str, int] = {}
         for place, found in places:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lean_mcp.search.formulas import query_shape
 from lean_mcp.search.glossary import FILLER
 from lean_mcp.search.index.catalog import Catalog
-from lean_mcp.search.index.descriptions import Place
+from lean_mcp.search.index.descriptions import WordPlace
 from lean_mcp.search.index.index_arrays import KINDS
 from lean_mcp.search.index.library_index import LibraryIndex, Rows, Scores
 from lean_mcp.search.rank.concepts import Concept, concepts
@@ -21,14 +21,14 @@ from lean_mcp.search.words import stem, unaccented, words
 Features = dict[str, NDArray[Any]]
 
 _STRENGTHS = {
-    Place.NAME: 1.0,
-    Place.NAMESPACE: 0.9,
-    Place.SUMMARY: 0.85,
-    Place.MENTION: 0.75,
-    Place.STATEMENT: 0.6,
-    Place.BODY: 0.6,
-    Place.DETAILS: 0.5,
-    Place.TOPIC: 0.4,
+    WordPlace.NAME: 1.0,
+    WordPlace.NAMESPACE: 0.9,
+    WordPlace.SUMMARY: 0.85,
+    WordPlace.MENTION: 0.75,
+    WordPlace.STATEMENT: 0.6,
+    WordPlace.BODY: 0.6,
+    WordPlace.DETAILS: 0.5,
+    WordPlace.TOPIC: 0.4,
 }
 # For each set of places, how much a term says about a declaration that has it there.
 _STRENGTH = np.array(
@@ -36,12 +36,12 @@ _STRENGTH = np.array(
     np.float32,
 )
 _PLACES = {
-    "in name": Place.NAME | Place.NAMESPACE,
-    "in code": Place.NAME | Place.NAMESPACE | Place.STATEMENT | Place.BODY,
-    "in body": Place.BODY,
-    "in summary": Place.SUMMARY | Place.MENTION,
-    "in topic": Place.TOPIC,
-    "anywhere": ~Place(0),
+    "in name": WordPlace.NAME | WordPlace.NAMESPACE,
+    "in code": WordPlace.NAME | WordPlace.NAMESPACE | WordPlace.STATEMENT | WordPlace.BODY,
+    "in body": WordPlace.BODY,
+    "in summary": WordPlace.SUMMARY | WordPlace.MENTION,
+    "in topic": WordPlace.TOPIC,
+    "anywhere": ~WordPlace(0),
 }
 _SHAPE = 0.3
 _FACTS = [KINDS.index("theorem"), KINDS.index("instance")]
@@ -75,7 +75,7 @@ def _name_words(name: str) -> tuple[tuple[str, str, float], ...]:
     )
 
 
-class Question:
+class ReadQuery:
     """A query, as it is read against one catalog."""
 
     def __init__(self, catalog: Catalog, query: str) -> None:
@@ -134,7 +134,7 @@ class Question:
         missed = (weights[:, None] * (strengths == 0)).max(axis=0, initial=0)
         return where | {
             "covered": weights @ strengths,
-            "counted": (strengths > _STRENGTHS[Place.TOPIC]).sum(axis=0) / max(len(weights), 1),
+            "counted": (strengths > _STRENGTHS[WordPlace.TOPIC]).sum(axis=0) / max(len(weights), 1),
             "missed": missed,
             "shape": shape,
             "nesting": nesting,

@@ -19,7 +19,7 @@ from lean_mcp.search.index.encoder import Encoder
 from lean_mcp.search.index.index_arrays import KINDS
 from lean_mcp.search.index.library_index import NOTHING, LibraryIndex, Rows, Scores
 from lean_mcp.search.index.vectors import Vectors
-from lean_mcp.search.rank.features import Features, Question, content
+from lean_mcp.search.rank.features import Features, ReadQuery, content
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 _WEIGHTS: dict[str, dict[str, float]] = orjson.loads(WEIGHTS_FILE.read_bytes())
@@ -51,7 +51,7 @@ class Shortlist(NamedTuple):
 
 
 def shortlist(catalog: Catalog, query: str, embeddings: Embeddings | None) -> Shortlist:
-    question = Question(catalog, query)
+    question = ReadQuery(catalog, query)
     encoder = embeddings.encoder if embeddings else None
     vectors = embeddings.vectors if embeddings and encoder else {}
     asked = encoder.encode([spelled(query)])[0] if encoder else np.zeros(0)

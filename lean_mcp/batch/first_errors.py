@@ -32,7 +32,7 @@ class FirstErrors:
 
 
 @dataclass(frozen=True)
-class InvalidStatement:
+class UnlockedStatement:
     id: str
     rows: int
     cause: str
@@ -61,10 +61,10 @@ def first_errors(lines: Iterable[bytes]) -> tuple[list[FirstErrors], int]:
     return commonest, counts[Rule.TIMEOUT.value]
 
 
-def invalid_statements(store: RowStore) -> list[InvalidStatement]:
+def invalid_statements(store: RowStore) -> list[UnlockedStatement]:
     found = []
     for id, rows, line in store.invalid_statements():
         said = " ".join(reason["message"] for reason in orjson.loads(line).get("reasons", []))
         cause = " ".join(said.partition("\n")[2].split()) or said
-        found.append(InvalidStatement(id, rows, cause[:_LONGEST_CAUSE]))
+        found.append(UnlockedStatement(id, rows, cause[:_LONGEST_CAUSE]))
     return found
