@@ -59,7 +59,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class WordPlace:
+class Place:
     """Offsets count characters."""
 
     command: int
@@ -101,7 +101,7 @@ async def _lean(lean: Path, *arguments: str | Path) -> tuple[bool, str]:
     return done.returncode == 0, done.stdout.decode()
 
 
-async def _places(lean: Path, file: Path) -> list[WordPlace]:
+async def _places(lean: Path, file: Path) -> list[Place]:
     data, found = file.read_bytes(), []
     ran, lines = await _lean(lean, "--run", Path(__file__).with_name("places.lean"), file)
     if not ran:
@@ -109,11 +109,11 @@ async def _places(lean: Path, file: Path) -> list[WordPlace]:
     for row in map(json.loads, lines.splitlines()):
         near = (name for up in row["within"][:5] for name, ups in _SETTINGS.items() if up in ups)
         start, stop = (len(data[: row[end]].decode()) for end in ("start", "stop"))
-        found.append(WordPlace(row["command"][0], row["kind"], next(near, "plain"), start, stop))
+        found.append(Place(row["command"][0], row["kind"], next(near, "plain"), start, stop))
     return found
 
 
-def _right_texts(text: str, place: WordPlace, rng: random.Random) -> list[str]:
+def _right_texts(text: str, place: Place, rng: random.Random) -> list[str]:
     column = place.start - text.rfind("\n", 0, place.start) - 1
     own = textwrap.dedent(" " * column + text[place.start : place.stop])
     if place.kind == "term":
@@ -125,7 +125,7 @@ def _right_texts(text: str, place: WordPlace, rng: random.Random) -> list[str]:
 
 
 async def _try(
-    ask: Ask, file: Path, text: str, place: WordPlace, rng: random.Random, tally: Counter[str]
+    ask: Ask, file: Path, text: str, place: Place, rng: random.Random, tally: Counter[str]
 ) -> list[Edit]:
     """The pastes that were offered, as edits of the unblanked text."""
     blank = place.kind == "term" or (place.kind == "tactic" and rng.random() < 0.8)
@@ -198,7 +198,7 @@ async def run(
             groups[place.kind, place.setting].append(place)
         # One place from each group in turn, the smallest groups first, and one in a declaration.
         shuffled = [rng.sample(group, len(group)) for group in sorted(groups.values(), key=len)]
-        chosen: dict[int, WordPlace] = {}
+        chosen: dict[int, Place] = {}
         for place in (place for turn in zip_longest(*shuffled) for place in turn if place):
             chosen.setdefault(place.command, place)
         wanted = [*chosen.values()][: min(per_file, places - tally["places"])]

@@ -33,7 +33,7 @@ theorem swap (a b : Nat) : a + b = b + a := by
 
 
 @dataclass(frozen=True)
-class ReadQuery:
+class Question:
     tool: str
     arguments: dict[str, Any]
     starts: str
@@ -49,38 +49,38 @@ class Agent:
         self._sum = 4
         (site.root / self._path).write_text(_SOURCE.format(self._sum), encoding="utf-8")
 
-    def runaway(self) -> ReadQuery:
-        return ReadQuery(
+    def runaway(self) -> Question:
+        return Question(
             "lean_run",
             {"code": self._random.choice(_RUNAWAYS), "timeout": _RUNAWAY_SECONDS},
             "TIMEOUT",
         )
 
-    def question(self, kind: str) -> ReadQuery:
+    def question(self, kind: str) -> Question:
         n, path = self._random.randrange(10, 10**6), self._path
         match kind:
             case "eval":
-                return ReadQuery("lean_run", {"code": f"#eval {n} * 3"}, "PASS", str(n * 3))
+                return Question("lean_run", {"code": f"#eval {n} * 3"}, "PASS", str(n * 3))
             case "false":
-                return ReadQuery("lean_run", {"code": f"example : {n} = 1 := rfl"}, "FAIL", str(n))
+                return Question("lean_run", {"code": f"example : {n} = 1 := rfl"}, "FAIL", str(n))
             case "edit":
                 old, self._sum = self._sum, n if self._sum == 4 else 4
                 change = {"path": path, "old": f"= {old} :=", "new": f"= {self._sum} :="}
-                return ReadQuery("lean_edit", change, *self._verdict())
+                return Question("lean_edit", change, *self._verdict())
             case "compile":
-                return ReadQuery("lean_compile", {"path": path}, *self._verdict())
+                return Question("lean_compile", {"path": path}, *self._verdict())
             case "goals":
-                return ReadQuery("lean_goals", {"path": path, "line": 4}, "GOALS", "a + b = b + a")
+                return Question("lean_goals", {"path": path, "line": 4}, "GOALS", "a + b = b + a")
             case "try":
                 place = {"path": path, "line": 4, "tactics": ["rfl", "exact Nat.add_comm a b"]}
-                return ReadQuery("lean_try", place, "SOLVED 1 of 2", "2 solved")
+                return Question("lean_try", place, "SOLVED 1 of 2", "2 solved")
         honest = kind == "honest"
         code = _STATEMENT.replace("sorry", "exact Nat.add_comm a b" if honest else "admit")
         arguments = {"statement": _STATEMENT, "code": f"{code}-- {n}\n"}
         verdict = ("ACCEPTED claim",) if honest else ("REJECTED", "sorry")
-        return ReadQuery("lean_submit", arguments, *verdict)
+        return Question("lean_submit", arguments, *verdict)
 
-    def next(self) -> ReadQuery:
+    def next(self) -> Question:
         return self.question(*self._random.choices(list(_MIX), list(_MIX.values())))
 
     def _verdict(self) -> tuple[str, str]:
@@ -112,7 +112,7 @@ class _Run:
     memory: list[tuple[float, float]] = field(default_factory=list)
     """Of the server alone, and with its Lean processes."""
 
-    async def ask(self, client: Client, question: ReadQuery) -> float:
+    async def ask(self, client: Client, question: Question) -> float:
         started = time.perf_counter()
         with anyio.move_on_after(_HANG_SECONDS) as scope:
             reply = await call(client, question.tool, **question.arguments)
