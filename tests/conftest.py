@@ -19,6 +19,7 @@ from lean_mcp.server.daemon.messages import Stop
 from lean_mcp.server.stats import Stats
 from tests.agent import Agent, make_project
 from tests.engine.lacks import LACKS
+from tests.slow import SLOW
 from tools.soak.site import Site
 
 REPOSITORY = Path(__file__).parent.parent
@@ -26,9 +27,13 @@ REPOSITORY = Path(__file__).parent.parent
 
 def pytest_addoption(parser):
     parser.addoption("--engine", default="worker", choices=["worker", "lsp"])
+    parser.addoption("--slow", action="store_true", help="also run those in tests/slow.py")
 
 
 def pytest_collection_modifyitems(config, items):
+    for item in () if config.getoption("--slow") else items:
+        if any(part in item.nodeid for part in SLOW):
+            item.add_marker(pytest.mark.skip("needs --slow"))
     for item in items if config.getoption("--engine") == "lsp" else ():
         for reason in (reason for part, reason in LACKS.items() if part in item.nodeid):
             item.add_marker(pytest.mark.skip(reason))
